@@ -1,0 +1,63 @@
+"""The Transformer of *Attention Is All You Need*, from parallel text to a SavedModel."""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from keras_transformer.config.architecture import TransformerConfig
+    from keras_transformer.data.corpus import load_corpus
+    from keras_transformer.data.dataset import make_dataset
+    from keras_transformer.errors import InputError
+    from keras_transformer.export.translator import Translator
+    from keras_transformer.model import Transformer
+    from keras_transformer.text.tokenizer import Tokenizer
+    from keras_transformer.training.loss import LabelSmoothedCrossentropy
+    from keras_transformer.training.schedule import WarmupSchedule
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "LabelSmoothedCrossentropy",
+    "Tokenizer",
+    "Transformer",
+    "TransformerConfig",
+    "Translator",
+    "WarmupSchedule",
+    "load_corpus",
+    "make_dataset",
+]
+
+# Names load on first use, so that the command line starts without Keras or TensorFlow.
+_MODULES = {
+    "InputError": "errors",
+    "LabelSmoothedCrossentropy": "training.loss",
+    "Tokenizer": "text.tokenizer",
+    "Transformer": "model",
+    "TransformerConfig": "config.architecture",
+    "Translator": "export.translator",
+    "WarmupSchedule": "training.schedule",
+    "load_corpus": "data.corpus",
+    "make_dataset": "data.dataset",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _register_with_keras()
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _register_with_keras() -> None:
+    """`keras.saving.load_model` finds only the classes whose modules were imported."""
+    if "keras" in sys.modules:
+        for name in ("Transformer", "LabelSmoothedCrossentropy", "WarmupSchedule"):
+            importlib.import_module(f"{__name__}.{_MODULES[name]}")
+
+
+_register_with_keras()

@@ -1,0 +1,97 @@
+"""The tables of a run's config. Where the paper gives a value, it is the default."""
+
+import io
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.section import Section
+
+MAX_BEAM_SIZE = 256
+
+
+class DataSettings(Section):
+    dataset: Literal["demo", "multi30k"] | None = None
+    dir: str | None = None
+    source: str = Field(default="en", min_length=1)
+    target: str = Field(default="de", min_length=1)
+    train: str = Field(default="train", min_length=1)
+    validation: str = Field(default="val", min_length=1)
+    test: str = "test"
+    encoding: str = "utf-8"
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_a_text_encoding(cls, encoding: str) -> str:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise ValueError(f"Python knows no text encoding {encoding!r}") from None
+        return encoding
+
+    @model_validator(mode="after")
+    def _names_a_corpus(self) -> "DataSettings":
+        if self.dir is None and self.dataset is None:
+            raise ValueError("no corpus is named. Set data.dir, or pass --data")
+        if self.source == self.target:
+            raise ValueError(f"source and target are both {self.source!r}")
+        if self.train == self.validation:
+            raise ValueError(f"train and validation are both {self.train!r}")
+        return self
+
+
+class VocabularySettings(Section):
+    # 256 byte pieces and 4 special ones come before the first character.
+    size: int = Field(default=37_000, ge=300, le=1_000_000)
+
+
+class TrainSettings(Section):
+    max_steps: PositiveInt = 100_000
+    batch_tokens: PositiveInt = 25_000
+    device_tokens: PositiveInt = 4096
+    max_length: int = Field(default=256, ge=2)
+    warmup_steps: PositiveInt = 4000
+    learning_rate: float | None = Field(default=None, gt=0)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    adam_beta_1: float = Field(default=0.9, ge=0, lt=1)
+    adam_beta_2: float = Field(default=0.98, ge=0, lt=1)
+    adam_epsilon: float = Field(default=1e-9, gt=0)
+    clip_norm: float | None = Field(default=None, gt=0)
+    checkpoint_steps: PositiveInt = 1500
+    average_checkpoints: PositiveInt = 5
+    patience: NonNegativeInt = 0
+    precision: Literal["auto", "float32", "mixed_bfloat16"] = "auto"
+    seed: int = Field(default=1, ge=0, lt=2**31)
+
+
+class DecodeSettings(Section):
+    beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
+    length_penalty: float = Field(default=0.6, ge=0, le=10)
+    max_extra_tokens: int = Field(default=50, ge=0, le=1024)
+    max_input_tokens: int = Field(default=512, ge=2, le=4096)
+
+
+class GateSettings(Section):
+    min_bleu: float = Field(default=0.0, ge=0, le=100)
+    max_drop: float = Field(default=0.0, ge=0, le=100)
+
+
+class Config(Section):
+    format_version: Literal[1] = 1
+    data: DataSettings
+    vocabulary: VocabularySettings = VocabularySettings()
+    model: Architecture = Architecture()
+    train: TrainSettings = TrainSettings()
+    decode: DecodeSettings = DecodeSettings()
+    gate: GateSettings = GateSettings()
+
+    @model_validator(mode="after")
+    def _positions_cover_the_data(self) -> "Config":
+        limit = self.model.position_limit
+        if limit is not None and self.train.max_length > limit:
+            raise ValueError(
+                f"train.max_length = {self.train.max_length} is more than "
+                f"model.max_positions = {limit}"
+            )
+        return self

@@ -1,0 +1,1 @@
+"""Corpora: finding, reading, cleaning, storing and batching them."""

@@ -1,0 +1,14 @@
+"""The error that users can mend themselves."""
+
+
+class InputError(ValueError):
+    """Bad data, config or model. The message is one line: where, what, and what to do."""
+
+
+def require_format(found: int, supported: int, what: object) -> None:
+    """Refuses something that a later release stored, rather than misread it."""
+    if found > supported:
+        raise InputError(
+            f"{what} has format version {found}, and this release reads up to {supported}. "
+            "Upgrade keras-transformer-tfx."
+        )

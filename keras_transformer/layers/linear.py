@@ -1,0 +1,39 @@
+"""The linear map that attention and the feed-forward network are made of."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_transformer.tensors import Shape, Tensor
+
+# The paper names no initializer. Sub-layers that start small leave a post-norm stack close to the
+# identity, so that it takes a high learning rate after a short warmup.
+BRANCH_GAIN = 0.5
+
+
+def matmul_positions(x: Tensor, matrix: Tensor) -> Tensor:
+    """`x @ matrix` as one 2-D product: TensorFlow would multiply sentence by sentence."""
+    flat = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
+    return ops.reshape(flat, (*ops.shape(x)[:-1], matrix.shape[1]))
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class Linear(keras.layers.Layer):
+    """xW + b at every position. W starts as Glorot's, times `gain`."""
+
+    def __init__(self, units: int, gain: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.gain = gain
+
+    def build(self, x_shape: Shape) -> None:
+        initializer = keras.initializers.VarianceScaling(self.gain**2, "fan_avg", "uniform")
+        self.kernel = self.add_weight((x_shape[-1], self.units), initializer, name="kernel")
+        self.bias = self.add_weight((self.units,), "zeros", name="bias")
+
+    def call(self, x: Tensor) -> Tensor:
+        return matmul_positions(x, self.kernel) + self.bias
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units, "gain": self.gain}

@@ -1,0 +1,127 @@
+"""Figure 1 of the paper: the encoder-decoder Transformer."""
+
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from keras_transformer.config.architecture import TransformerConfig
+from keras_transformer.errors import require_format
+from keras_transformer.layers import (
+    DecoderLayer,
+    EncoderLayer,
+    LearnedPositions,
+    SinusoidalPositions,
+    TiedEmbedding,
+    padding_mask,
+)
+from keras_transformer.layers.attention import KeysAndValues
+from keras_transformer.tensors import Shape, Tensor
+
+FORMAT_VERSION = 1
+
+
+class DecoderCache(NamedTuple):
+    """What decoding carries from token to token. The tuples have one entry for each layer."""
+
+    past: tuple[KeysAndValues, ...]  # [batch * beam, heads, capacity, depth]
+    memory: tuple[KeysAndValues, ...]  # [batch, heads, source_length, depth]
+    memory_visible: Tensor  # [batch, 1, source_length]
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class Transformer(keras.Model):
+    """Maps `(source, target)` token ids to the logits of each next target token.
+
+    Both are [batch, length], padded on the right with 0. The target starts with the start
+    token. The logits are float32, [batch, target_length, vocabulary_size].
+    """
+
+    def __init__(self, config: TransformerConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config = config
+        dtype = self.dtype_policy
+        self.embedding = TiedEmbedding(
+            config.vocabulary_size, config.d_model, dtype=dtype, name="embedding"
+        )
+        self.positions = (
+            LearnedPositions(config.max_positions, dtype=dtype, name="positions")
+            if config.positions == "learned"
+            else SinusoidalPositions(dtype=dtype, name="positions")
+        )
+        self.dropout = keras.layers.Dropout(config.dropout, dtype=dtype, name="dropout")
+        sizes = config.model_dump(include={"heads", "d_ff", "d_k", "d_v", "dropout"})
+        numbers = range(config.layers)
+        self.encoder = [EncoderLayer(**sizes, dtype=dtype, name=f"encoder_{n}") for n in numbers]
+        self.decoder = [DecoderLayer(**sizes, dtype=dtype, name=f"decoder_{n}") for n in numbers]
+        self.build()  # The config fixes every shape, so the weights need not wait for a batch.
+
+    def build(self, inputs_shape: tuple[Shape, Shape] | None = None) -> None:
+        if self.built:
+            return
+        vectors = (None, None, self.config.d_model)
+        self.embedding.build((None, None))
+        self.positions.build(vectors)
+        for layer in self.encoder:
+            layer.build(vectors)
+        for layer in self.decoder:
+            layer.build(vectors, vectors)
+
+    def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
+        source, target = inputs
+        memory = self.encode(source, training)
+        memory_visible = padding_mask(source)
+        x = self._embed(target, 0, training)
+        for layer in self.decoder:
+            x = layer(x, memory, memory_visible, training=training)
+        return self.embedding.logits(x)
+
+    def encode(self, source: Tensor, training: bool = False) -> Tensor:
+        """[batch, length] -> [batch, length, d_model]"""
+        visible = padding_mask(source)
+        x = self._embed(source, 0, training)
+        for layer in self.encoder:
+            x = layer(x, visible, training=training)
+        return x
+
+    def start_decoding(
+        self, source: Tensor, beam_size: int | Tensor, capacity: int | Tensor
+    ) -> DecoderCache:
+        """Encodes the source, and makes room for `capacity` tokens in each hypothesis."""
+        encoded = self.encode(source)
+        memory = tuple(layer.cross_attention.project(encoded) for layer in self.decoder)
+        rows = ops.shape(source)[0] * beam_size
+
+        def empty_like(x: Tensor) -> Tensor:
+            return ops.zeros((rows, self.config.heads, capacity, x.shape[-1]), x.dtype)
+
+        past = keras.tree.map_structure(empty_like, memory)
+        return DecoderCache(past, memory, padding_mask(source))
+
+    def decode_step(
+        self, tokens: Tensor, position: Tensor, cache: DecoderCache
+    ) -> tuple[Tensor, DecoderCache]:
+        """Reads tokens [batch, beam] at `position`; gives logits [batch, beam, vocabulary]."""
+        x = self._embed(ops.reshape(tokens, (-1, 1)), position, training=False)
+        x = ops.reshape(x, (*ops.shape(tokens), self.config.d_model))
+        updated = []
+        for layer, past, memory in zip(self.decoder, cache.past, cache.memory, strict=True):
+            x, past = layer.step(x, position, past, memory, cache.memory_visible)
+            updated.append(past)
+        return self.embedding.logits(x), cache._replace(past=tuple(updated))
+
+    def _embed(self, ids: Tensor, start: int | Tensor, training: bool) -> Tensor:
+        return self.dropout(self.positions(self.embedding(ids), start=start), training=training)
+
+    def compute_output_spec(self, inputs: tuple[Tensor, Tensor], **kwargs: Any) -> Tensor:
+        return keras.KerasTensor((*inputs[1].shape, self.config.vocabulary_size), "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        stored = {"format_version": FORMAT_VERSION, "config": self.config.model_dump()}
+        return {**super().get_config(), **stored}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Transformer":
+        arguments = dict(config)
+        require_format(arguments.pop("format_version"), FORMAT_VERSION, "This model")
+        return cls(TransformerConfig(**arguments.pop("config")), **arguments)

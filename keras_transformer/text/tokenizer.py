@@ -1,0 +1,98 @@
+"""One SentencePiece vocabulary for both languages, as TensorFlow ops."""
+
+import io
+import itertools
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import keras_nlp
+import sentencepiece
+import tensorflow as tf
+
+from keras_transformer import special_ids
+from keras_transformer.errors import InputError
+
+VOCABULARY_FILE = "vocabulary.model"
+# A larger corpus is sampled, so memory does not grow with it.
+MAX_TRAINING_SENTENCES = 2_000_000
+
+
+class Tokenizer:
+    """Byte-pair encoding with byte fallback and no normalisation: no character is unknown."""
+
+    def __init__(self, proto: bytes) -> None:
+        """`proto` is a serialized SentencePiece model. Use `train` or `load`."""
+        self._proto = proto
+        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=proto)
+        self.layer = keras_nlp.tokenizers.SentencePieceTokenizer(proto)
+        self.encode_tensor = tf.function(
+            self._encode, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
+        )
+        self.decode_tensor = tf.function(
+            self.layer.detokenize,
+            input_signature=[tf.RaggedTensorSpec([None, None], tf.int32)],
+            autograph=False,
+        )
+
+    @classmethod
+    def train(cls, pairs: Iterable[tuple[str, str]], vocabulary_size: int) -> "Tokenizer":
+        """Learns from both sides of `pairs`. A small corpus may give fewer pieces than asked."""
+        proto = io.BytesIO()
+        sentencepiece.set_random_generator_seed(1)
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=itertools.chain.from_iterable(pairs),
+                model_writer=proto,
+                model_type="bpe",
+                vocab_size=vocabulary_size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                character_coverage=0.9999,
+                normalization_rule_name="identity",
+                remove_extra_whitespaces=False,
+                input_sentence_size=MAX_TRAINING_SENTENCES,
+                pad_id=special_ids.PAD,
+                unk_id=special_ids.UNKNOWN,
+                bos_id=special_ids.START,
+                eos_id=special_ids.END,
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
+                raise InputError(
+                    f"A vocabulary of {vocabulary_size:,} pieces cannot hold this corpus's "
+                    f"characters. Set vocabulary.size above {needed[1]}."
+                ) from None
+            raise InputError(f"SentencePiece cannot learn from this corpus: {error}") from None
+        return cls(proto.getvalue())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Tokenizer":
+        return cls(Path(path).read_bytes())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a standard SentencePiece model file."""
+        Path(path).write_bytes(self._proto)
+
+    @property
+    def vocabulary_size(self) -> int:
+        return int(self._pieces.get_piece_size())
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, closed by the end token."""
+        return list(self.encode_tensor(tf.constant(texts, tf.string)).to_list())
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
+        return [text.decode() for text in self.decode_tensor(rows).numpy()]
+
+    def unwritable_ids(self) -> list[int]:
+        """Ids that no translation may contain: markers, and bytes that would break its line."""
+        line_breaks = [self._pieces.piece_to_id(piece) for piece in ("<0x00>", "<0x0A>", "<0x0D>")]
+        return [special_ids.PAD, special_ids.UNKNOWN, special_ids.START, *line_breaks]
+
+    def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        ends = tf.fill([tf.size(texts), 1], special_ids.END)
+        return tf.concat([self.layer.tokenize(texts), ends], axis=1)

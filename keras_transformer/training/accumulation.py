@@ -1,0 +1,81 @@
+"""An update that is the same on any number of devices, however little fits on each."""
+
+import keras
+import tensorflow as tf
+
+from keras_transformer.config.settings import TrainSettings
+from keras_transformer.model import Transformer
+from keras_transformer.tensors import Tensor
+from keras_transformer.training.loss import real_tokens, token_losses
+from keras_transformer.training.replicas import sum_over_replicas
+
+Batch = tuple[tuple[Tensor, Tensor], Tensor]
+
+
+class AccumulatingTrainer(keras.Model):
+    """Gives `fit` a step that runs a replica's share of the batch in slices that fit the device.
+
+    Keras's own `gradient_accumulation_steps` averages per-batch means, and its `global_clipnorm`
+    clips before replicas are summed. Both make the update depend on how the batch was divided.
+    """
+
+    def __init__(self, transformer: Transformer, settings: TrainSettings) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.settings = settings
+        self.built = True
+
+    def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
+        return self.transformer(inputs, training=training)
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return []  # Each step reports its own figures, and `fit` must not replace them.
+
+    def train_step(self, data: Batch) -> dict[str, Tensor]:
+        tokens = sum_over_replicas(tf.reduce_sum(real_tokens(data[1])))
+        gradients, losses = self._accumulate(data, tokens)
+        if self.settings.clip_norm:
+            # The optimizer sums over replicas again, so each hands it an equal share.
+            replicas = self.distribute_strategy.num_replicas_in_sync
+            clipped, _ = tf.clip_by_global_norm(
+                sum_over_replicas(gradients), self.settings.clip_norm
+            )
+            gradients = [gradient / replicas for gradient in clipped]
+        self.optimizer.apply(gradients, self.transformer.trainable_weights)
+        loss, cross_entropy = tf.unstack(sum_over_replicas(losses))
+        return {"loss": loss, "cross_entropy": cross_entropy, "tokens": tokens}
+
+    def _accumulate(self, data: Batch, tokens: Tensor) -> tuple[list[Tensor], Tensor]:
+        if self.settings.batch_tokens <= self.settings.device_tokens:
+            return self._differentiate(data, tokens)
+
+        (source, target), _ = data
+        length = tf.maximum(tf.shape(source)[1], tf.shape(target)[1])
+        rows = tf.maximum(self.settings.device_tokens // tf.maximum(length, 1), 1)
+
+        def add_slice(start: Tensor, total: tuple[list[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+            part = tf.nest.map_structure(lambda x: x[start : start + rows], data)
+            return start + rows, tf.nest.map_structure(
+                tf.add, total, self._differentiate(part, tokens)
+            )
+
+        zeros = [tf.zeros(weight.shape) for weight in self.transformer.trainable_weights]
+        _, (gradients, losses) = tf.while_loop(
+            lambda start, _: start < tf.shape(source)[0],
+            add_slice,
+            (0, (zeros, tf.zeros(2))),
+            parallel_iterations=1,  # One slice's activations at a time is the whole point.
+        )
+        return gradients, losses
+
+    def _differentiate(self, data: Batch, tokens: Tensor) -> tuple[list[Tensor], Tensor]:
+        """These rows' share of the gradients, and of the smoothed and the plain loss."""
+        inputs, labels = data
+        share = real_tokens(labels) / tf.maximum(tokens, 1.0)
+        with tf.GradientTape() as tape:
+            logits = self.transformer(inputs, training=True)
+            smoothed, plain = token_losses(labels, logits, self.settings.label_smoothing)
+            loss = tf.reduce_sum(smoothed * share)
+        gradients = tape.gradient(loss, self.transformer.trainable_weights)
+        return gradients, tf.stack([loss, tf.reduce_sum(plain * share)])

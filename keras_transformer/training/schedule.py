@@ -1,0 +1,32 @@
+"""Section 5.3: the learning rate."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_transformer.tensors import Tensor
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
+    """Equation 3: d_model^-0.5 · min(step^-0.5, step · warmup_steps^-1.5).
+
+    The rate peaks at (d_model · warmup_steps)^-0.5, or at `peak_rate` if that is given.
+    """
+
+    def __init__(
+        self, d_model: int, warmup_steps: int = 4000, peak_rate: float | None = None
+    ) -> None:
+        self.d_model = d_model
+        self.warmup_steps = warmup_steps
+        self.peak_rate = peak_rate
+
+    def __call__(self, step: int | Tensor) -> Tensor:
+        peak_rate = self.peak_rate or (self.d_model * self.warmup_steps) ** -0.5
+        # The optimizer's first step is 0, where the equation is undefined.
+        warmed_up = (ops.cast(step, "float32") + 1) / self.warmup_steps
+        return peak_rate * ops.minimum(ops.rsqrt(warmed_up), warmed_up)
+
+    def get_config(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("d_model", "warmup_steps", "peak_rate")}
