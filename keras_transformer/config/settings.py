@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.section import Section
 
+FORMAT_VERSION = 1
 MAX_BEAM_SIZE = 256
 
 

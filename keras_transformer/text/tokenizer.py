@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import keras_nlp
+
 import sentencepiece
 import tensorflow as tf
 
 from keras_transformer import special_ids
 from keras_transformer.errors import InputError
+from keras_transformer.text.sentencepiece_layer import sentencepiece_layer
 
 VOCABULARY_FILE = "vocabulary.model"
 # A larger corpus is sampled, so memory does not grow with it.
@@ -26,7 +27,7 @@ class Tokenizer:
         """`proto` is a serialized SentencePiece model. Use `train` or `load`."""
         self._proto = proto
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=proto)
-        self.layer = keras_nlp.tokenizers.SentencePieceTokenizer(proto)
+        self.layer = sentencepiece_layer(proto)
         self.encode_tensor = tf.function(
             self._encode, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )
@@ -83,6 +84,10 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, closed by the end token."""
         return list(self.encode_tensor(tf.constant(texts, tf.string)).to_list())
+
+    def encode_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[int], list[int]]]:
+        sources, targets = zip(*pairs, strict=True)
+        return list(zip(self.encode(sources), self.encode(targets), strict=True))
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
         rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)

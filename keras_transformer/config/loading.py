@@ -1,0 +1,120 @@
+"""From a recipe name or a TOML file, and command-line changes, to a checked `Config`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli
+from pydantic import ValidationError
+
+from keras_transformer.config.architecture import preset_values
+from keras_transformer.config.problems import Layer, describe_problem, suggestion
+from keras_transformer.config.settings import FORMAT_VERSION, Config
+from keras_transformer.errors import InputError, require_format
+
+RECIPES = Path(__file__).parent.parent / "recipes"
+MAX_CONFIG_BYTES = 100_000
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def load_config(
+    name_or_file: str | os.PathLike[str],
+    *,
+    data: str | os.PathLike[str] | None = None,
+    changes: Sequence[str] = (),
+) -> Config:
+    """Later wins: what the file extends, the file, `KEY=VALUE` changes, the `data` folder."""
+    layers = _file_layers(_locate(os.fspath(name_or_file), Path()), seen=())
+    layers += map(_change_layer, changes)
+    if data is not None:
+        layers.append(Layer("--data", {"data": {"dir": os.fspath(data)}}))
+
+    merged: dict[str, Any] = {"data": {}}
+    for layer in layers:
+        for name, value in _with_preset(layer).items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
+            merged[name] = merged[name] | value if both_tables else value
+    try:
+        return Config.model_validate(merged)
+    except ValidationError as error:
+        raise InputError(describe_problem(error, layers)) from None
+
+
+def _locate(name: str, folder: Path) -> Path:
+    if name in recipe_names():
+        return RECIPES / f"{name}.toml"
+    if (folder / name).is_file():
+        return folder / name
+    raise InputError(
+        f"{folder / name} is neither a file nor a recipe.{suggestion(name, recipe_names())} "
+        f"The recipes are: {', '.join(recipe_names())}."
+    )
+
+
+def _file_layers(path: Path, seen: tuple[Path, ...]) -> list[Layer]:
+    """The file, after all that it extends."""
+    layer = _read_layer(path)
+    if isinstance(version := layer.values.get("format_version"), int):
+        require_format(version, FORMAT_VERSION, path)
+    data = layer.values.get("data")
+    if isinstance(data, dict) and isinstance(data.get("dir"), str):
+        data["dir"] = str(path.parent / os.path.expanduser(data["dir"]))
+
+    parent = layer.values.pop("extends", None)
+    if parent is None:
+        return [layer]
+    where = layer.where(("extends",))
+    if not isinstance(parent, str):
+        raise InputError(f"{where}: extends must name one recipe or file, in quotes.")
+    try:
+        parent_path = _locate(parent, path.parent)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    seen += (path.resolve(),)
+    if parent_path.resolve() in seen:
+        raise InputError(f"{where}: extending {parent} leads back to this file.")
+    return [*_file_layers(parent_path, seen), layer]
+
+
+def _read_layer(path: Path) -> Layer:
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is larger than a config may be ({MAX_CONFIG_BYTES:,} bytes).")
+    try:
+        text = path.read_text("utf-8-sig")
+        return Layer(str(path), tomli.loads(text), text)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
+    except tomli.TOMLDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid TOML: {error.msg}.") from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+
+
+def _change_layer(change: str) -> Layer:
+    key, equals, text = (part.strip() for part in change.partition("="))
+    table, dot, name = key.partition(".")
+    if not (equals and dot):
+        raise InputError(f"--set {change}: write TABLE.KEY=VALUE, as in train.max_steps=2000.")
+    try:
+        value = tomli.loads(f"value = {text}")["value"]
+    except (RecursionError, ValueError):
+        value = text  # The shell has eaten a string's quotes.
+    return Layer(f"--set {change}", {table: {name: value}})
+
+
+def _with_preset(layer: Layer) -> dict[str, Any]:
+    """`model.preset` stands for its sizes: over what came before, under the keys beside it."""
+    model = layer.values.get("model")
+    if not isinstance(model, dict) or "preset" not in model:
+        return layer.values
+    own = dict(model)
+    try:
+        sizes = preset_values(own.pop("preset"))
+    except InputError as error:
+        raise InputError(f"{layer.where(('model', 'preset'))}: {error}") from None
+    return layer.values | {"model": sizes | own}

@@ -1,0 +1,76 @@
+"""Turns a failed validation into one line: the file, the line, the key and the cause."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from keras_transformer.config.section import Section
+from keras_transformer.config.settings import Config
+
+Key = tuple[str, ...]
+
+
+class Layer(NamedTuple):
+    """One source of settings: a file with its text, or a command-line option."""
+
+    origin: str
+    values: dict[str, Any]
+    text: str = ""
+
+    def sets(self, key: Key) -> bool:
+        value: object = self.values
+        for name in key:
+            if not isinstance(value, dict) or name not in value:
+                return False
+            value = value[name]
+        return True
+
+    def where(self, key: Key) -> str:
+        """TOML parsers keep no positions, so this looks for the line that names the key."""
+        table: Key = ()
+        for number, line in enumerate(self.text.split("\n"), start=1):
+            if header := re.match(r"\s*\[\s*([\w.-]+)\s*\]", line):
+                named = table = tuple(header[1].split("."))
+            elif assignment := re.match(r"\s*([\w.-]+)\s*=", line):
+                named = (*table, *assignment[1].split("."))
+            else:
+                continue
+            if key and named[: len(key)] == key:
+                return f"{self.origin}, line {number}"
+        return self.origin
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), list(choices), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
+    # A misspelt key often causes the other problems, so it comes first.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    key = tuple(map(str, problem["loc"]))
+    name = ".".join(key)
+    layer = next((layer for layer in reversed(layers) if layer.sets(key)), layers[0])
+
+    if problem["type"] == "extra_forbidden":
+        cause = f"unknown key {name}.{_nearest_key(key)}"
+    elif problem["type"] == "model_type":
+        cause = f"{name} must be a table: [{name}]."
+    elif problem["type"] == "value_error":
+        cause = f"{name or 'config'}: {problem['ctx']['error']}."
+    else:
+        cause = f"{name} = {problem['input']!r}: {problem['msg'].removeprefix('Input ')}."
+    return f"{layer.where(key)}: {cause}"
+
+
+def _nearest_key(key: Key) -> str:
+    known = {"extends": "extends", "preset": "model.preset"}
+    for table, field in Config.model_fields.items():
+        known[table] = table
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            known |= {name: f"{table}.{name}" for name in field.annotation.model_fields}
+    nearest = difflib.get_close_matches(key[-1].lower(), known, n=1)
+    return f" Did you mean {known[nearest[0]]}?" if nearest else ""

@@ -1,0 +1,16 @@
+"""Exports what training wrote."""
+
+from pathlib import Path
+
+import keras
+
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.export.translator import Translator
+from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+from keras_transformer.training.train import MODEL_FILE
+
+
+def export_trained(trained: Path, settings: DecodeSettings, output: Path) -> None:
+    model = keras.saving.load_model(trained / MODEL_FILE, compile=False)
+    tokenizer = Tokenizer.load(trained / VOCABULARY_FILE)
+    Translator(model, tokenizer, **settings.model_dump()).export(output)

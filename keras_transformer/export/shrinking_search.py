@@ -1,0 +1,91 @@
+"""Drives `BeamSearch` in TensorFlow, where shapes may change between steps.
+
+The cache grows with the translations instead of starting at their limit, and sentences leave the
+batch when they are done. The result is that of the fixed-shape loop.
+"""
+
+import tensorflow as tf
+
+from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses, SearchState
+from keras_transformer.model import DecoderCache
+
+STEPS_BETWEEN_RESIZES = 4
+
+
+def shrinking_search(
+    search: BeamSearch, source: tf.Tensor, limits: tf.Tensor, beam_size: tf.Tensor
+) -> Hypotheses:
+    batch, longest = tf.shape(source)[0], tf.reduce_max(limits)
+    start = search.start(source, limits, beam_size, capacity=0)
+    shapes = _loose_shapes(start)
+
+    def has_work(state: SearchState) -> tf.Tensor:
+        return (state.position < tf.shape(state.ids)[2]) & tf.reduce_any(search.is_open(state))
+
+    def run_a_stretch(
+        state: SearchState, rows: tf.Tensor, results: Hypotheses
+    ) -> tuple[SearchState, tf.Tensor, Hypotheses]:
+        state = _with_room(state, tf.minimum(STEPS_BETWEEN_RESIZES, longest - state.position))
+        (state,) = tf.while_loop(
+            has_work, lambda state: (search.advance(state),), (state,), shape_invariants=(shapes,)
+        )
+        ids = _pad(state.best.ids, 1, longest - tf.shape(state.best.ids)[1])
+        results = Hypotheses(
+            tf.tensor_scatter_nd_update(results.ids, rows[:, None], ids),
+            tf.tensor_scatter_nd_update(results.scores, rows[:, None], state.best.scores),
+        )
+        still_open = tf.cast(tf.where(search.is_open(state))[:, 0], tf.int32)
+        return _select(state, still_open), tf.gather(rows, still_open), results
+
+    _, _, results = tf.while_loop(
+        lambda state, rows, results: tf.size(rows) > 0,
+        run_a_stretch,
+        (start, tf.range(batch), Hypotheses(tf.zeros([batch, longest], tf.int32), tf.zeros([batch]))),
+        shape_invariants=(shapes, tf.TensorShape([None]), shapes.best),
+    )
+    return Hypotheses(*results)
+
+
+def _loose_shapes(state: SearchState) -> SearchState:
+    """Every size may change, but for the number and depth of the heads."""
+
+    def loose(x: tf.Tensor) -> tf.TensorShape:
+        if x.shape.rank == 4:
+            return tf.TensorShape([None, x.shape[1], None, x.shape[3]])
+        return tf.TensorShape([None] * x.shape.rank)
+
+    return SearchState(*tf.nest.map_structure(loose, state))
+
+
+def _pad(x: tf.Tensor, axis: int, amount: tf.Tensor) -> tf.Tensor:
+    return tf.pad(x, [[0, amount if n == axis else 0] for n in range(x.shape.rank)])
+
+
+def _with_room(state: SearchState, tokens: tf.Tensor) -> SearchState:
+    past = tf.nest.map_structure(lambda x: _pad(x, 2, tokens), state.cache.past)
+    return state._replace(
+        ids=_pad(state.ids, 2, tokens),
+        cache=state.cache._replace(past=past),
+        best=state.best._replace(ids=_pad(state.best.ids, 1, tokens)),
+    )
+
+
+def _select(state: SearchState, sentences: tf.Tensor) -> SearchState:
+    beam_size = tf.shape(state.ids)[1]
+    hypotheses = tf.reshape(sentences[:, None] * beam_size + tf.range(beam_size), [-1])
+
+    def pick(structure: tf.Tensor, rows: tf.Tensor = sentences) -> tf.Tensor:
+        return tf.nest.map_structure(lambda x: tf.gather(x, rows), structure)
+
+    cache = state.cache
+    return SearchState(
+        position=state.position,
+        limits=pick(state.limits),
+        ids=pick(state.ids),
+        last_ids=pick(state.last_ids),
+        log_probabilities=pick(state.log_probabilities),
+        cache=DecoderCache(
+            pick(cache.past, hypotheses), pick(cache.memory), pick(cache.memory_visible)
+        ),
+        best=pick(state.best),
+    )

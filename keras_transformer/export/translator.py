@@ -1,0 +1,61 @@
+"""A model and its tokenizer, ready to translate or to be exported."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.errors import InputError
+from keras_transformer.export.graph import TranslationGraph
+from keras_transformer.fingerprint import code_fingerprint, fingerprint
+from keras_transformer.model import Transformer
+from keras_transformer.text.tokenizer import Tokenizer
+from serving.manifest import write_manifest
+from serving.versions import appearing_whole
+
+
+class Translator:
+    """Translates with the very graph that `export` saves. It follows the model as it trains.
+
+    `decode` takes the keys of the config's `[decode]` table, such as `beam_size`.
+    """
+
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, **decode: Any) -> None:
+        if tokenizer.vocabulary_size > model.config.vocabulary_size:
+            raise InputError(
+                f"The tokenizer has {tokenizer.vocabulary_size:,} pieces, and the model only "
+                f"{model.config.vocabulary_size:,}. Use the tokenizer that it was trained with."
+            )
+        self._model = model
+        self._tokenizer = tokenizer
+        self._settings = DecodeSettings(**decode)
+        self._graph = TranslationGraph(model, tokenizer, self._settings)
+
+    def translate(self, texts: Sequence[str]) -> list[str]:
+        if isinstance(texts, str):
+            raise TypeError("translate takes a list of strings, not one string.")
+        outputs = self._graph.translate(tf.constant(list(texts), tf.string))
+        for index, error in enumerate(outputs["error"].numpy()):
+            if error:
+                raise InputError(f"texts[{index}]: {error.decode()}.")
+        return [translation.decode() for translation in outputs["translation"].numpy()]
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes a SavedModel to a new folder, which appears whole or not at all."""
+        signatures = {"serving_default": self._graph.translate, "beam": self._graph.beam}
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        with appearing_whole(Path(path)) as folder:
+            tf.saved_model.save(self._graph, str(folder), signatures, options)
+            write_manifest(folder, model_id=self._model_id(), decode=self._settings.model_dump())
+
+    def _model_id(self) -> str:
+        """Equal for two exports that translate alike, though their files differ."""
+        content = hashlib.sha256(self._tokenizer.layer.proto)
+        for weight in self._model.get_weights():
+            content.update(weight.tobytes())
+        settings = self._model.config.model_dump(), self._settings.model_dump()
+        return fingerprint(content.hexdigest(), settings, code_fingerprint())

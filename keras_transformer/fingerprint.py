@@ -1,0 +1,29 @@
+"""Names for content, so that caches and checkpoints follow what changed and nothing else."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def fingerprint(*values: object) -> str:
+    """A SHA-256 of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def file_checksum(path: Path) -> str:
+    """What `sha256sum` prints."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def files_fingerprint(paths: Iterable[Path]) -> str:
+    return fingerprint([file_checksum(path) for path in paths])
+
+
+def code_fingerprint(package: Path = Path(__file__).parent) -> str:
+    """Changes with any source file of the package: by default, this library."""
+    return files_fingerprint(sorted(package.rglob("*.py")))

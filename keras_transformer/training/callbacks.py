@@ -1,0 +1,125 @@
+"""What happens between training steps. One Keras epoch is the stretch between two checkpoints."""
+
+import logging
+import math
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_transformer.config.settings import TrainSettings
+from keras_transformer.errors import InputError
+from keras_transformer.training.checkpoints import Checkpoints, TrainingState
+from keras_transformer.training.progress import TrainingProgress
+from keras_transformer.training.validation import Validator, perplexity
+
+logger = logging.getLogger(__name__)
+
+REPORT_STEPS = 20
+
+
+def is_finished(state: TrainingState, settings: TrainSettings) -> bool:
+    out_of_patience = 0 < settings.patience <= state.checkpoints_since_best
+    return state.step >= settings.max_steps or out_of_patience
+
+
+def _diverged(step: int) -> InputError:
+    return InputError(
+        f"The loss is no longer a number at step {step:,}, so training stopped. "
+        "Lower train.learning_rate, or raise train.warmup_steps."
+    )
+
+
+class Supervisor(keras.callbacks.Callback):
+    """Validates, saves a checkpoint, and ends training: on time, early, or on a NaN."""
+
+    def __init__(
+        self,
+        settings: TrainSettings,
+        state: TrainingState,
+        validator: Validator,
+        checkpoints: Checkpoints,
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        self.state = state
+        self.validator = validator
+        self.checkpoints = checkpoints
+        self.step = state.step
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
+        self.step += 1
+        if not math.isfinite(logs["loss"]):
+            raise _diverged(self.step)
+        if self.step >= self.settings.max_steps:
+            self.model.stop_training = True
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        self.validator.model.set_weights(self.model.transformer.get_weights())
+        logs["validation"] = scores = self.validator()
+        if not math.isfinite(scores.loss):
+            raise _diverged(self.step)
+        logger.info("step %d: %s", self.step, scores)
+        self.state.record(self.step, scores.bleu)
+        self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
+        self.model.stop_training = is_finished(self.state, self.settings)
+
+
+class Reporter(keras.callbacks.Callback):
+    """Writes TensorBoard's scalars and reports progress. It goes after the `Supervisor`."""
+
+    def __init__(self, folder: Path, step: int, max_steps: int) -> None:
+        super().__init__()
+        self.writers = {
+            name: tf.summary.create_file_writer(str(folder / name))
+            for name in ("train", "validation")
+        }
+        self.first_step = self.step = step
+        self.max_steps = max_steps
+        self.bleu: float | None = None
+        self.window: Counter[str] = Counter()
+        self.first_step_done = self.step_began = 0.0
+
+    def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
+        self.step_began = time.monotonic()
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
+        self.step += 1
+        if self.step == self.first_step + 1:  # Mostly tracing, which says nothing about speed.
+            self.first_step_done = time.monotonic()
+            return
+        tokens = float(logs["tokens"])
+        self.window.update(
+            {name: float(logs[name]) * tokens for name in ("loss", "cross_entropy")},
+            tokens=tokens,
+            seconds=time.monotonic() - self.step_began,
+        )
+        if self.step % REPORT_STEPS == 0 or self.step == self.max_steps:
+            self._report_window()
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        self.bleu = logs["validation"].bleu
+        self._write("validation", **logs["validation"]._asdict())
+
+    def _report_window(self) -> None:
+        window, self.window = self.window, Counter()
+        loss, speed = window["loss"] / window["tokens"], window["tokens"] / window["seconds"]
+        self._write(
+            "train",
+            loss=loss,
+            perplexity=perplexity(window["cross_entropy"] / window["tokens"]),
+            learning_rate=float(self.model.optimizer.learning_rate),
+            tokens_per_second=speed,
+        )
+        pace = (time.monotonic() - self.first_step_done) / (self.step - self.first_step - 1)
+        left = pace * (self.max_steps - self.step)
+        TrainingProgress(self.step, self.max_steps, loss, speed, left, self.bleu).report()
+
+    def _write(self, run: str, **scalars: float) -> None:
+        with self.writers[run].as_default(self.step):
+            for name, value in scalars.items():
+                tf.summary.scalar(name, value)
+        self.writers[run].flush()

@@ -1,0 +1,160 @@
+"""The one training function. The pipeline's Trainer and the `train` command both call it."""
+
+import itertools
+import logging
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+
+from keras_transformer.config.architecture import Architecture, TransformerConfig
+from keras_transformer.config.settings import TrainSettings
+from keras_transformer.data import records
+from keras_transformer.data.dataset import as_dataset
+from keras_transformer.data.stream import BatchStream
+from keras_transformer.errors import InputError
+from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
+from keras_transformer.model import Transformer
+from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+from keras_transformer.training.accumulation import AccumulatingTrainer
+from keras_transformer.training.callbacks import Reporter, Supervisor, is_finished
+from keras_transformer.training.checkpoints import Checkpoints, TrainingState
+from keras_transformer.training.schedule import WarmupSchedule
+from keras_transformer.training.strategy import choose_precision, mirrored_strategy
+from keras_transformer.training.validation import Validator
+from keras_transformer.workdir import Workdir
+
+logger = logging.getLogger(__name__)
+
+MODEL_FILE = "model.keras"
+# Validation runs at every checkpoint, from memory. The gate scores the whole split.
+MAX_VALIDATION_PAIRS = 5000
+
+
+class TrainingResult(NamedTuple):
+    steps: int
+    resumed_from: int
+    averaged_steps: list[int]
+    bleu: float  # Greedy, on the validation split.
+    parameters: int
+    precision: str
+
+    def __str__(self) -> str:
+        resumed = f" (from step {self.resumed_from:,})" if self.resumed_from else ""
+        count = len(self.averaged_steps)
+        kept = f"mean of {count} checkpoints" if count > 1 else f"step {self.averaged_steps[0]:,}"
+        return (
+            f"{self.steps:,} steps{resumed} in {self.precision}, "
+            f"{self.parameters:,} parameters, kept {kept}"
+        )
+
+
+def train(
+    tokens: Path,
+    architecture: Architecture,
+    settings: TrainSettings,
+    workdir: Workdir,
+    output: Path,
+) -> TrainingResult:
+    """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
+
+    Goes on from the last checkpoint of the same data, settings and code.
+    """
+    tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
+    config = TransformerConfig(vocabulary_size=tokenizer.vocabulary_size, **dict(architecture))
+    train_parts, validation_parts = (
+        _parts_with_pairs(tokens, split, settings) for split in ("train", "validation")
+    )
+    data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
+    run = fingerprint(data, config.model_dump(), settings.model_dump(), code_fingerprint())[:12]
+    checkpoints = Checkpoints(workdir.checkpoints / run, settings.average_checkpoints)
+
+    keras.utils.set_random_seed(settings.seed)
+    precision = choose_precision(settings.precision)
+    with mirrored_strategy().scope():
+        trainer = compile_trainer(Transformer(config, dtype=precision), settings)
+    state = checkpoints.restore(trainer.transformer, trainer.optimizer)
+    resumed_from = state.step
+
+    # What is scored and saved is a copy in float32, on one device.
+    model = Transformer(config, dtype="float32")
+    pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
+    validator = Validator(model, tokenizer, list(pairs), settings)
+    if not is_finished(state, settings):
+        callbacks = [
+            Supervisor(settings, state, validator, checkpoints),
+            Reporter(workdir.tensorboard / run, state.step, settings.max_steps),
+        ]
+        _fit(trainer, train_parts, state, callbacks)
+    averaged_steps, bleu = _load_final_weights(validator, checkpoints, state)
+
+    output.mkdir(parents=True, exist_ok=True)
+    model.save(output / MODEL_FILE)
+    tokenizer.save(output / VOCABULARY_FILE)
+    return TrainingResult(
+        state.step, resumed_from, averaged_steps, bleu, model.count_params(), precision
+    )
+
+
+def compile_trainer(model: Transformer, settings: TrainSettings) -> AccumulatingTrainer:
+    """Section 5.3's optimizer around `model`. Call it in the scope that the model was made in."""
+    optimizer = keras.optimizers.Adam(
+        WarmupSchedule(model.config.d_model, settings.warmup_steps, settings.learning_rate),
+        beta_1=settings.adam_beta_1,
+        beta_2=settings.adam_beta_2,
+        epsilon=settings.adam_epsilon,
+    )
+    optimizer.build(model.trainable_weights)
+    trainer = AccumulatingTrainer(model, settings)
+    # XLA would compile once for every batch shape.
+    trainer.compile(optimizer=optimizer, jit_compile=False)
+    return trainer
+
+
+def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list[Path]:
+    parts = records.parts(tokens, split)
+    if next(records.read_id_pairs(parts), None) is None:
+        raise InputError(
+            f"Every pair of the {split} split is longer than "
+            f"train.max_length = {settings.max_length} tokens."
+        )
+    return parts
+
+
+def _fit(
+    trainer: AccumulatingTrainer,
+    parts: list[Path],
+    state: TrainingState,
+    callbacks: list[keras.callbacks.Callback],
+) -> None:
+    settings, first_step = trainer.settings, state.step
+    stream = BatchStream(
+        lambda: records.read_id_pairs(parts),
+        settings.batch_tokens,
+        settings.seed,
+        state.epoch_starts,
+    )
+    state.epoch_starts = stream.epoch_starts
+    trainer.fit(
+        as_dataset(lambda: stream.from_step(first_step)),
+        steps_per_epoch=settings.checkpoint_steps,
+        epochs=math.ceil((settings.max_steps - first_step) / settings.checkpoint_steps),
+        callbacks=callbacks,
+        shuffle=False,
+        verbose=0,
+    )
+
+
+def _load_final_weights(
+    validator: Validator, checkpoints: Checkpoints, state: TrainingState
+) -> tuple[list[int], float]:
+    """The mean of the last checkpoints, unless the best single one scores higher."""
+    last = checkpoints.steps()[-checkpoints.keep :]
+    checkpoints.load_average(validator.model, last)
+    bleu = validator().bleu
+    logger.info("mean of steps %s: BLEU %.2f; best single: %.2f", last, bleu, state.best_bleu)
+    if bleu >= state.best_bleu:
+        return last, bleu
+    checkpoints.load_average(validator.model, [state.best_step])
+    return [state.best_step], state.best_bleu

@@ -1,0 +1,64 @@
+"""Scoring a model on the validation split while it trains."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_transformer.config.settings import TrainSettings
+from keras_transformer.data.batching import Batch, IdPair, token_batches
+from keras_transformer.data.dataset import BATCH_SPEC
+from keras_transformer.evaluation.bleu import BleuCounts
+from keras_transformer.export.graph import TranslationGraph
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.model import Transformer
+from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.training.loss import real_tokens, token_losses
+
+
+class ValidationScores(NamedTuple):
+    loss: float
+    perplexity: float
+    bleu: float
+
+
+def perplexity(cross_entropy: float) -> float:
+    return math.exp(min(cross_entropy, 80.0))  # Beyond that, float32 summaries overflow.
+
+
+class Validator:
+    """Scores `model` as it is at each call.
+
+    Decoding is greedy, which is quick, and keeps training free of the `[decode]` settings.
+    """
+
+    def __init__(
+        self,
+        model: Transformer,
+        tokenizer: Tokenizer,
+        pairs: Sequence[IdPair],
+        settings: TrainSettings,
+    ) -> None:
+        self.model = model
+        self._smoothing = settings.label_smoothing
+        self._batches = list(token_batches(pairs, settings.device_tokens, np.random.default_rng(0)))
+        self._sources, self._references = (
+            tokenizer.decode([ids.tolist() for ids in side]) for side in zip(*pairs, strict=True)
+        )
+        self._graph = TranslationGraph(model, tokenizer, DecodeSettings(beam_size=1))
+        self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
+
+    def __call__(self) -> ValidationScores:
+        loss, cross_entropy, tokens = sum(self._sums(batch).numpy() for batch in self._batches)
+        outputs = self._graph.translate(tf.constant(self._sources))
+        translations = [translation.decode() for translation in outputs["translation"].numpy()]
+        bleu = BleuCounts.of(translations, self._references).score
+        return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), bleu)
+
+    def _sum_losses(self, batch: Batch) -> tf.Tensor:
+        inputs, labels = batch
+        real = real_tokens(labels)
+        smoothed, plain = token_losses(labels, self.model(inputs), self._smoothing)
+        return tf.reduce_sum(tf.stack([smoothed * real, plain * real, real]), axis=[1, 2])

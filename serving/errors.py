@@ -1,0 +1,5 @@
+"""The error that users can mend themselves."""
+
+
+class ServingError(Exception):
+    """A model, folder or server that cannot be used. The message is one line."""

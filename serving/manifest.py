@@ -1,0 +1,35 @@
+"""What a SavedModel says about itself: a JSON file that TF Serving leaves alone."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from serving.errors import ServingError
+
+FORMAT_VERSION = 1
+MANIFEST = Path("assets.extra/manifest.json")
+
+
+def read_manifest(model: Path) -> dict[str, Any]:
+    """Empty for a SavedModel that has none."""
+    path = model / MANIFEST
+    if not path.exists():
+        return {}
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        version = int(manifest["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ServingError(f"{path} is damaged: {error!r}.") from None
+    if version > FORMAT_VERSION:
+        raise ServingError(
+            f"{model} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade keras-transformer-tfx."
+        )
+    return manifest
+
+
+def write_manifest(model: Path, **fields: object) -> None:
+    """Adds `fields` to what the manifest already says."""
+    manifest = {"format_version": FORMAT_VERSION, **read_manifest(model), **fields}
+    (model / MANIFEST).parent.mkdir(exist_ok=True)
+    (model / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")

@@ -1,0 +1,57 @@
+"""The version folder that TF Serving watches. Served always means the highest number."""
+
+import contextlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from serving.errors import ServingError
+from serving.manifest import write_manifest
+
+
+def list_versions(base: Path) -> dict[int, Path]:
+    """The whole-number folders, lowest first."""
+    folders = base.iterdir() if base.is_dir() else ()
+    numbered = (path for path in folders if re.fullmatch("[0-9]+", path.name) and path.is_dir())
+    return dict(sorted((int(path.name), path) for path in numbered))
+
+
+def is_saved_model(path: Path) -> bool:
+    return (path / "saved_model.pb").is_file()
+
+
+def publish(model: Path, base: Path, version: int, **manifest: object) -> Path:
+    """Copies a SavedModel in as `version`, adding to its manifest. Never replaces a version."""
+    with appearing_whole(base / str(version)) as folder:
+        shutil.copytree(model, folder, dirs_exist_ok=True)
+        write_manifest(folder, **manifest)
+    return base / str(version)
+
+
+@contextlib.contextmanager
+def appearing_whole(destination: Path) -> Iterator[Path]:
+    """Yields a folder to fill, under a name that no server takes for a version, then renames it."""
+    if destination.exists() and any(destination.iterdir()):
+        raise ServingError(f"{destination} already exists. Choose a new folder.")
+    staging = destination.with_name(f".unfinished-{uuid.uuid4().hex}")
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        # Otherwise a power cut could keep the rename and lose the content.
+        for path in (*staging.rglob("*"), staging):
+            _sync(path)
+        staging.rename(destination)
+        _sync(destination.parent)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
