@@ -1,5 +1,7 @@
 """The error that users can mend themselves."""
 
+from importlib.util import find_spec
+
 
 class InputError(ValueError):
     """Bad data, config or model. The message is one line: where, what, and what to do."""
@@ -11,4 +13,12 @@ def require_format(found: int, supported: int, what: object) -> None:
         raise InputError(
             f"{what} has format version {found}, and this release reads up to {supported}. "
             "Upgrade keras-transformer-tfx."
+        )
+
+
+def require_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f"This command needs {module}, from the `{extra}` extra: "
+            f"install keras-transformer-tfx[{extra}]."
         )

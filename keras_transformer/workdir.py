@@ -41,6 +41,10 @@ class Workdir:
         return self.root / "trained"
 
     @property
+    def trained_export(self) -> Path:
+        return self.trained / "saved_model"
+
+    @property
     def metadata(self) -> Path:
         return self.root / "metadata.sqlite"
 

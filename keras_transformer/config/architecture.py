@@ -17,8 +17,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 def preset_values(name: object) -> dict[str, Any]:
     if not isinstance(name, str) or name not in PRESETS:
         raise InputError(f"There is no preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
-    return Architecture().model_dump(include={"layers", "d_model", "heads", "d_ff", "dropout"}) | (
-        PRESETS[name]
+    return (
+        Architecture().model_dump(include={"layers", "d_model", "heads", "d_ff", "dropout"})
+        | (PRESETS[name])
     )
 
 

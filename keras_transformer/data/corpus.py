@@ -53,13 +53,15 @@ class ParallelText:
 
 @dataclass(frozen=True)
 class Corpus:
+    folder: Path
     train: ParallelText
     validation: ParallelText
     test: ParallelText | None
 
     @property
     def splits(self) -> dict[str, ParallelText]:
-        return {name: text for name, text in vars(self).items() if text is not None}
+        test = {} if self.test is None else {"test": self.test}
+        return {"train": self.train, "validation": self.validation, **test}
 
     def check(self) -> "Corpus":
         for text in self.splits.values():
@@ -98,7 +100,7 @@ def find_corpus(settings: DataSettings, datasets: Path) -> Corpus:
         return ParallelText(source, target, settings.encoding)
 
     has_test = settings.test != "" and (settings.test != "test" or _has_test(folder, settings))
-    return Corpus(split("train"), split("validation"), split("test") if has_test else None)
+    return Corpus(folder, split("train"), split("validation"), split("test") if has_test else None)
 
 
 def _has_test(folder: Path, settings: DataSettings) -> bool:

@@ -14,6 +14,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 MIN_SHARD_LINES = 50_000
 # Gzip cannot seek, so a shard reads past the lines before it. The cap keeps the total linear.
 MAX_SHARDS = 16
+TOKENIZED_SPLITS = ("train", "validation")  # Training never sees the test split.
 _TOKENIZE_BATCH = 1024
 
 
@@ -43,12 +44,8 @@ def ingest_shard(shard: Shard, output: Path) -> Counter[str]:
 
 
 def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
-    """The parts that training reads, with their splits. It never sees the test split."""
-    return [
-        (split, part)
-        for split in ("train", "validation")
-        for part in records.parts(examples, split)
-    ]
+    """The parts that training reads, with their splits."""
+    return [(split, part) for split in TOKENIZED_SPLITS for part in records.parts(examples, split)]
 
 
 def tokenize_part(

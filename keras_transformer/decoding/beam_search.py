@@ -76,7 +76,9 @@ class BeamSearch:
             last_ids=ops.zeros((batch, beam_size), "int32") + START,
             log_probabilities=ops.zeros((batch, beam_size)) + first_only,
             cache=self.model.start_decoding(source, beam_size, capacity),
-            best=Hypotheses(ops.zeros((batch, capacity), "int32"), ops.zeros((batch,)) + IMPOSSIBLE),
+            best=Hypotheses(
+                ops.zeros((batch, capacity), "int32"), ops.zeros((batch,)) + IMPOSSIBLE
+            ),
         )
 
     def is_open(self, state: SearchState) -> Tensor:

@@ -13,8 +13,8 @@ from keras_transformer.text.tokenizer import Tokenizer
 CHUNK_TOKENS = 8192
 # No piece is longer, so a row with more bytes than this for each token allowed is over the limit.
 MAX_PIECE_BYTES = 64
-# RE2's \s is ASCII only.
-_SPACE = r"[\s\p{Z}\x{85}\x{0b}\x{1c}-\x{1f}]"
+# RE2's \s is ASCII only. U+FEFF is a byte-order mark.
+_SPACE = r"[\s\p{Z}\x{feff}\x{85}\x{0b}\x{1c}-\x{1f}]"
 
 TEXT = tf.TensorSpec([None], tf.string, name="text")
 BEAM_SIZE = tf.TensorSpec([None], tf.int32, name="beam_size")
@@ -49,6 +49,7 @@ class TranslationGraph(tf.Module):
         too_long = tf.strings.length(text) > self._max_tokens * MAX_PIECE_BYTES
         text = tf.where(too_long, "", text)
         not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
+        not_utf8 |= tf.strings.regex_replace(text, r"\x00", "") != text  # As UTF-16 would be.
         text = _strip(tf.where(not_utf8, "", text))
         source = self._tokenizer.encode_tensor(text)
         too_long |= source.row_lengths() > self._max_tokens

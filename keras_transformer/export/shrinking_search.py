@@ -40,7 +40,11 @@ def shrinking_search(
     _, _, results = tf.while_loop(
         lambda state, rows, results: tf.size(rows) > 0,
         run_a_stretch,
-        (start, tf.range(batch), Hypotheses(tf.zeros([batch, longest], tf.int32), tf.zeros([batch]))),
+        (
+            start,
+            tf.range(batch),
+            Hypotheses(tf.zeros([batch, longest], tf.int32), tf.zeros([batch])),
+        ),
         shape_invariants=(shapes, tf.TensorShape([None]), shapes.best),
     )
     return Hypotheses(*results)

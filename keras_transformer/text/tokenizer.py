@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-
 import sentencepiece
 import tensorflow as tf
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_transformer.config.settings import TrainSettings
+from keras_transformer.config.settings import DecodeSettings, TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
 from keras_transformer.evaluation.bleu import BleuCounts
 from keras_transformer.export.graph import TranslationGraph
-from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.loss import real_tokens, token_losses

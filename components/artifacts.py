@@ -1,0 +1,38 @@
+"""The artifacts that TFX has no standard type for, and the properties that components share."""
+
+from pathlib import Path
+
+from tfx.types import Artifact
+from tfx.utils import path_utils
+
+
+class SubwordVocabulary(Artifact):
+    """A SentencePiece model file."""
+
+    TYPE_NAME = "SubwordVocabulary"
+
+
+class ServedVersion(Artifact):
+    """The serving folder as a run found it.
+
+    Its custom properties are `version` (0 if there is none), `path`, `languages`, and `released`:
+    the version of each model id in the folder.
+    """
+
+    TYPE_NAME = "ServedVersion"
+
+
+def model_folder(model: Artifact) -> Path:
+    """Where TFX keeps the files of a `Model`."""
+    return Path(path_utils.serving_model_dir(model.uri))
+
+
+def set_summary(artifact: Artifact, summary: str) -> None:
+    """One line for the run's screen. It is kept in ML Metadata, so a cached stage has it too."""
+    artifact.set_string_custom_property("summary", summary)
+
+
+def set_blessing(artifact: Artifact, blessed: bool, reason: str) -> None:
+    """As TFX's Evaluator and InfraValidator record theirs."""
+    artifact.set_int_custom_property("blessed", int(blessed))
+    set_summary(artifact, reason)

@@ -1,0 +1,54 @@
+"""Pusher: publishes a version by rename. TFX's own copies in place, where a server sees half."""
+
+import json
+from pathlib import Path
+
+from tfx.components.util.model_utils import is_infra_validated, is_model_blessed
+from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
+from tfx.dsl.component.experimental.decorators import component
+from tfx.types.standard_artifacts import (
+    InfraBlessing,
+    Model,
+    ModelBlessing,
+    PushedModel,
+)
+
+from components.artifacts import model_folder, set_summary
+from serving.errors import ServingError
+from serving.versions import list_versions, publish
+
+
+@component
+def Pusher(
+    saved_model: InputArtifact[Model],
+    model_blessing: InputArtifact[ModelBlessing],
+    infra_blessing: InputArtifact[InfraBlessing],
+    pushed_model: OutputArtifact[PushedModel],
+    versions_dir: Parameter[str],
+    provenance: Parameter[str],
+) -> None:
+    """`provenance` is a JSON object that goes into the version's manifest."""
+    pushed_model.set_int_custom_property("pushed", 0)
+    if not (is_model_blessed(model_blessing) and is_infra_validated(infra_blessing)):
+        set_summary(pushed_model, "nothing")
+        return
+
+    compared_with = model_blessing.get_int_custom_property("served_version")
+    if max(list_versions(Path(versions_dir)), default=0) != compared_with:
+        raise ServingError(
+            f"{versions_dir} changed during this run, so the gate compared with a model that is "
+            "no longer served. Run again: training comes from the cache."
+        )
+    version = compared_with + 1
+    destination = publish(
+        model_folder(saved_model),
+        Path(versions_dir),
+        version,
+        **json.loads(provenance),
+        scores=json.loads(model_blessing.get_string_custom_property("scores")),
+        artifact_id=saved_model.id,
+    )
+    pushed_model.set_int_custom_property("pushed", 1)
+    pushed_model.set_string_custom_property("pushed_version", str(version))
+    pushed_model.set_string_custom_property("pushed_destination", str(destination))
+    set_summary(pushed_model, f"version {version}")

@@ -1,0 +1,60 @@
+"""Tokenize: writes token ids, in Beam, with the vocabulary beside them."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import apache_beam as beam
+from tfx.dsl.component.experimental.annotations import (
+    BeamComponentParameter,
+    InputArtifact,
+    OutputArtifact,
+    Parameter,
+)
+from tfx.dsl.component.experimental.decorators import component
+from tfx.types import artifact_utils
+from tfx.types.standard_artifacts import (
+    Examples,
+)
+
+from components.artifacts import SubwordVocabulary, set_summary
+from components.totals import WriteTotals, add_counters, read_total
+from keras_transformer.data.counts import describe_counts
+from keras_transformer.data.shards import TOKENIZED_SPLITS, plan_tokenizing, tokenize_part
+from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+
+
+class _TokenizePart(beam.DoFn):
+    def __init__(self, output: Path, max_length: int) -> None:
+        self._output = output
+        self._max_length = max_length
+
+    def setup(self) -> None:
+        self._tokenizer = Tokenizer.load(self._output / VOCABULARY_FILE)
+
+    def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, Counter[str]]]:
+        split, part = element
+        yield "counts", tokenize_part(split, part, self._tokenizer, self._max_length, self._output)
+
+
+@component(use_beam=True)
+def Tokenize(
+    examples: InputArtifact[Examples],
+    vocabulary: InputArtifact[SubwordVocabulary],
+    tokens: OutputArtifact[Examples],
+    max_length: Parameter[int],
+    cache_key: Parameter[str],
+    beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
+) -> None:
+    output = Path(tokens.uri)
+    shutil.copy(Path(vocabulary.uri, VOCABULARY_FILE), output)
+    with beam_pipeline as pipeline:
+        _ = (
+            pipeline
+            | "Parts" >> beam.Create(plan_tokenizing(Path(examples.uri)))
+            | "Tokenize" >> beam.ParDo(_TokenizePart(output, max_length))
+            | "Count" >> WriteTotals(output, add_counters)
+        )
+    tokens.split_names = artifact_utils.encode_split_names(list(TOKENIZED_SPLITS))
+    set_summary(tokens, describe_counts(read_total(output, "counts")))

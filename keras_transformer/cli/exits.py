@@ -1,0 +1,34 @@
+"""How commands end: an exit status, and for a failure one line and no traceback."""
+
+from typing import Any
+
+import click
+
+from keras_transformer.errors import InputError
+from serving.errors import ServingError
+
+BAD_INPUT = 2
+REFUSED = 3
+USER_ERRORS = (InputError, ServingError, OSError)
+
+
+def printable(text: str) -> str:
+    """Users' text stays on its line, and cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)
+
+
+class BadInput(click.ClickException):
+    exit_code = BAD_INPUT
+
+
+class Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # The reader has seen enough, and click ends quietly.
+        except USER_ERRORS as error:
+            message = str(error)
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}."
+            raise BadInput(printable(message)) from None

@@ -1,0 +1,63 @@
+"""The options that `run` and `train` share, and the checked job that they describe."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from keras_transformer.config.loading import load_config, recipe_names
+from keras_transformer.config.settings import Config
+from keras_transformer.data.corpus import Corpus, find_corpus
+from keras_transformer.workdir import Workdir
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    config: Config
+    corpus: Corpus
+    workdir: Workdir
+
+
+def job_options() -> list[click.Parameter]:
+    return [
+        click.Option(
+            ["--config"],
+            metavar="NAME_OR_FILE",
+            default="demo",
+            envvar="KERAS_TRANSFORMER_CONFIG",
+            show_default=True,
+            show_envvar=True,
+            help=f"A TOML file, or a recipe: {', '.join(recipe_names())}.",
+        ),
+        click.Option(["--data"], metavar="DIR", help="The corpus folder, in place of data.dir."),
+        click.Option(
+            ["--workdir"], metavar="DIR", help="Where the run keeps things.  [default: runs/NAME]"
+        ),
+        click.Option(
+            ["--set", "changes"],
+            metavar="KEY=VALUE",
+            multiple=True,
+            help="Change one setting, as in train.max_steps=2000. May be repeated.",
+        ),
+    ]
+
+
+def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
+    """Checks the config and every line of the corpus, then calls `command`."""
+
+    @functools.wraps(command)
+    def with_job(
+        config: str, data: str | None, workdir: str | None, changes: tuple[str, ...]
+    ) -> None:
+        checked = load_config(config, data=data, changes=changes)
+        name = Path(config).stem
+        folder = Workdir(Path(os.path.expanduser(workdir or f"runs/{name}")))
+        corpus = find_corpus(checked.data, folder.datasets).check()
+        folder.create()
+        command(Job(name, checked, corpus, folder))
+
+    return with_job

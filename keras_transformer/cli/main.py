@@ -1,0 +1,24 @@
+"""The command group. Other packages add to it through an entry-point group."""
+
+from importlib.metadata import entry_points
+
+import click
+
+from keras_transformer import __version__
+from keras_transformer.cli.evaluate import evaluate
+from keras_transformer.cli.serve import serve
+from keras_transformer.cli.train import train
+from keras_transformer.cli.translate import translate
+
+
+@click.group(commands=[train, translate, evaluate, serve])
+@click.version_option(__version__, prog_name="keras-transformer")
+def main() -> None:
+    """From parallel text to a served Transformer.
+
+    Exit status: 0 done, 2 bad input or config, 3 trained but refused by the gate.
+    """
+
+
+for entry_point in entry_points(group="keras_transformer.commands"):
+    main.add_command(entry_point.load(), entry_point.name)

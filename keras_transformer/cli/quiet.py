@@ -1,0 +1,39 @@
+"""Keeps the libraries' logs off the terminal.
+
+Much of it is written by C++ straight to the file descriptors, so those are what is redirected.
+"""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+
+@contextlib.contextmanager
+def output_to(path: Path) -> Iterator[TextIO]:
+    """Appends all standard output and error to `path`. Yields the real standard output."""
+    _flush()
+    with path.open("ab") as log, open(os.dup(1), "w", encoding="utf-8") as terminal:
+        real_error = os.dup(2)
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield terminal
+        finally:
+            _flush()
+            os.dup2(terminal.fileno(), 1)
+            os.dup2(real_error, 2)
+            os.close(real_error)
+
+
+def silenced() -> contextlib.AbstractContextManager[TextIO]:
+    """For importing TensorFlow and loading a model, where failures arrive as exceptions."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    return output_to(Path(os.devnull))
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()

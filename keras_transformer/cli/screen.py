@@ -1,0 +1,115 @@
+"""What a run shows: a line for each stage, and a bar while it trains. The rest goes to the log."""
+
+import contextlib
+import logging
+import shlex
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from keras_transformer.cli.exits import USER_ERRORS, printable
+from keras_transformer.cli.quiet import output_to
+
+LABEL_WIDTH = 11
+# Without a terminal there is no bar, so training prints this many lines instead.
+PROGRESS_LINES = 10
+
+
+@dataclass
+class Stage:
+    label: str
+    summary: str = ""
+    passed: bool = True
+
+
+class Screen(logging.Handler):
+    """It is a log handler, because that is how training reports from inside TFX's Trainer."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+        self._live = Live()
+        self._spinner = Spinner("dots")
+        self._label = ""
+        self._lines_printed = 0
+
+    def say(self, text: str = "", style: str = "") -> None:
+        self._console.print(Text(printable(text), style), soft_wrap=True)
+
+    def show_command(self, purpose: str, *words: object) -> None:
+        self.say(f"  {purpose:<{LABEL_WIDTH}}  {shlex.join(map(str, words))}")
+
+    @contextlib.contextmanager
+    def waiting(self, label: str) -> Iterator[None]:
+        self._label = f"{label:<{LABEL_WIDTH}}"
+        self._spinner.update(text=self._label)
+        self._live = Live(
+            self._spinner,
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            refresh_per_second=4,
+        )
+        with self._live if self._console.is_terminal else contextlib.nullcontext():
+            yield
+
+    @contextlib.contextmanager
+    def stage(self, label: str) -> Iterator[Stage]:
+        stage, began = Stage(label), time.monotonic()
+        with self.waiting(label):
+            yield stage
+        minutes, seconds = divmod(round(time.monotonic() - began), 60)
+        line = Text.assemble(
+            ("✓ ", "green") if stage.passed else ("✗ ", "red"),
+            f"{label:<{LABEL_WIDTH}}{printable(stage.summary)}",
+            (f"  {minutes}:{seconds:02d}", "dim"),
+        )
+        self._console.print(line, soft_wrap=True)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (progress := getattr(record, "progress", None)) is None:
+            return
+        if self._console.is_terminal:
+            row = Table.grid(padding=(0, 1))
+            bar = ProgressBar(progress.max_steps, progress.step, width=12)
+            self._spinner.update(text=self._label[:-1])
+            row.add_row(self._spinner, bar, str(progress))
+            self._live.update(row)
+        elif (due := progress.step * PROGRESS_LINES // progress.max_steps) > self._lines_printed:
+            self._lines_printed = due
+            self.say(f"  {self._label}{progress}")
+
+
+@contextlib.contextmanager
+def open_screen(log: Path) -> Iterator[Screen]:
+    root = logging.getLogger()
+    with output_to(log) as terminal:
+        screen = Screen(Console(file=terminal))
+        logging.basicConfig(
+            level=logging.INFO,
+            format="%(asctime)s %(levelname)s %(name)s: %(message)s",
+            handlers=[logging.StreamHandler(), screen],
+            force=True,
+        )
+        try:
+            yield screen
+        except (*USER_ERRORS, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            root.exception("The run failed.")
+            cause = str(error).strip().partition("\n")[0]
+            raise click.ClickException(
+                printable(f"{type(error).__name__}: {cause} The traceback is in {log}.")
+            ) from None
+        finally:
+            root.removeHandler(screen)

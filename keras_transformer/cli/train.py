@@ -1,0 +1,46 @@
+"""`keras-transformer train`"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from keras_transformer.cli.exits import Command
+from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.cli.next_steps import show_next_steps
+from keras_transformer.cli.screen import open_screen
+from keras_transformer.data.counts import describe_counts
+
+
+@click.command(cls=Command, params=job_options())
+@pass_job
+def train(job: Job) -> None:
+    """Train and export without TFX. Nothing is gated or released."""
+    config, workdir = job.config, job.workdir
+    with (
+        open_screen(workdir.log) as screen,
+        tempfile.TemporaryDirectory(prefix=".train-", dir=workdir.root) as scratch,
+    ):
+        with screen.waiting("start"):
+            from keras_transformer.data import standalone
+            from keras_transformer.export.from_trained import export_trained
+            from keras_transformer.training import train as training
+
+        examples, tokens, trained = (Path(scratch, name) for name in ("text", "ids", "trained"))
+        with screen.stage("ingest") as stage:
+            stage.summary = describe_counts(standalone.ingest(job.corpus, examples))
+        with screen.stage("tokenize") as stage:
+            stage.summary = describe_counts(standalone.tokenize(examples, config, tokens))
+        with screen.stage("train") as stage:
+            result = training.train(tokens, config.model, config.train, workdir, trained)
+            stage.summary = str(result)
+        with screen.stage("export") as stage:
+            export_trained(trained, config.decode, trained / workdir.trained_export.name)
+            shutil.rmtree(workdir.trained, ignore_errors=True)
+            trained.rename(workdir.trained)
+            stage.summary = f"{training.MODEL_FILE} and a SavedModel in {workdir.trained}"
+
+        screen.say()
+        screen.say(f"BLEU {result.bleu:.2f} on validation, decoding greedily", "bold")
+        show_next_steps(screen, workdir, workdir.trained_export)

@@ -1,0 +1,1 @@
+"""The TFX pipeline: its graph, its runner, and the commands that start it."""

@@ -1,0 +1,125 @@
+"""The components, and what each takes from the others."""
+
+import json
+import re
+import uuid
+from datetime import datetime, timezone
+from pathlib import Path
+
+import tensorflow_data_validation as tfdv
+from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+from tfx.orchestration.pipeline import Pipeline
+
+import components
+import serving
+from components.bleu_evaluator import BleuEvaluator
+from components.corpus_example_gen import CorpusExampleGen
+from components.corpus_gate import CorpusGate
+from components.exporter import Exporter
+from components.pusher import Pusher
+from components.served_model import ServedModel
+from components.serving_validator import ServingValidator
+from components.tokenize import Tokenize
+from components.trainer import make_trainer
+from components.vocabulary import Vocabulary
+from keras_transformer.cli.job import Job
+from keras_transformer.data.records import DESCRIBED_FEATURES
+from keras_transformer.fingerprint import code_fingerprint, fingerprint
+from keras_transformer.workdir import Workdir
+
+BEAM_OPTIONS = (
+    # Beam's default would first download the Prism runner.
+    "--runner=FnApiRunner",
+    # No container starts. Without an image named, TFX packages itself for each Beam component.
+    "--sdk_container_image=unused",
+)
+
+
+def create_pipeline(job: Job) -> Pipeline:
+    config, workdir = job.config, Workdir(job.workdir.root.resolve())
+    key = _cache_key(workdir)
+    now = datetime.now(timezone.utc).isoformat()
+    languages = f"{config.data.source}-{config.data.target}"
+    checksums = job.corpus.checksums()
+    data = config.data.model_copy(update={"dir": str(job.corpus.folder.resolve())})
+
+    served_model = ServedModel(versions_dir=str(workdir.versions), asked_at=now)
+    served = served_model.outputs["served"]
+    example_gen = CorpusExampleGen(
+        settings=data.model_dump_json(), checksums=json.dumps(checksums), cache_key=key
+    )
+    examples = example_gen.outputs["examples"]
+
+    statistics_gen = StatisticsGen(
+        examples, stats_options=tfdv.StatsOptions(feature_allowlist=list(DESCRIBED_FEATURES))
+    )
+    statistics = statistics_gen.outputs["statistics"]
+    schema_gen = SchemaGen(statistics, exclude_splits=["validation", "test"])
+    example_validator = ExampleValidator(statistics, schema_gen.outputs["schema"])
+    corpus_gate = CorpusGate(
+        statistics=statistics,
+        anomalies=example_validator.outputs["anomalies"],
+        served=served,
+        languages=languages,
+    )
+
+    vocabulary = Vocabulary(examples=examples, size=config.vocabulary.size, cache_key=key)
+    # An order and not an input: the gate runs every time, and would keep all after it uncached.
+    vocabulary.add_upstream_node(corpus_gate)
+    tokenize = Tokenize(
+        examples=examples,
+        vocabulary=vocabulary.outputs["vocabulary"],
+        max_length=config.train.max_length,
+        cache_key=key,
+    )
+    trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, key)
+    exporter = Exporter(
+        model=trainer.outputs["model"], settings=config.decode.model_dump_json(), cache_key=key
+    )
+    saved_model = exporter.outputs["saved_model"]
+
+    evaluator = BleuEvaluator(
+        saved_model=saved_model,
+        examples=examples,
+        served=served,
+        settings=config.gate.model_dump_json(),
+    )
+    # Uncached: a refusal may be the machine's fault, such as running out of memory.
+    serving_validator = ServingValidator(saved_model=saved_model, asked_at=now)
+    provenance = {
+        "languages": languages,
+        "run_started": now,
+        "config": config.model_dump(),
+        "data_checksums": checksums,
+    }
+    pusher = Pusher(
+        saved_model=saved_model,
+        model_blessing=evaluator.outputs["blessing"],
+        infra_blessing=serving_validator.outputs["blessing"],
+        versions_dir=str(workdir.versions),
+        provenance=json.dumps(provenance),
+    )
+
+    return Pipeline(
+        pipeline_name=re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
+        pipeline_root=str(workdir.artifacts),
+        metadata_connection_config=sqlite_metadata_connection_config(str(workdir.metadata)),
+        components=[
+            *(served_model, example_gen, statistics_gen, schema_gen, example_validator),
+            *(corpus_gate, vocabulary, tokenize, trainer, exporter),
+            *(evaluator, serving_validator, pusher),
+        ],
+        beam_pipeline_args=list(BEAM_OPTIONS),
+        enable_cache=True,
+    )
+
+
+def _cache_key(workdir: Workdir) -> str:
+    """Changes with this project's code, and when the artifacts are moved or deleted."""
+    folder_id = workdir.artifacts / "folder-id"
+    if not folder_id.exists():
+        workdir.artifacts.mkdir(exist_ok=True)
+        folder_id.write_text(uuid.uuid4().hex)
+    code = [code_fingerprint(Path(package.__file__).parent) for package in (components, serving)]
+    return fingerprint(code_fingerprint(), code, str(folder_id), folder_id.read_text())

@@ -1,0 +1,26 @@
+"""`keras-transformer run`"""
+
+import click
+
+from keras_transformer.cli.exits import Command
+from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.cli.screen import open_screen
+from keras_transformer.errors import require_extra
+
+
+@click.command(cls=Command, params=job_options())
+@pass_job
+def run(job: Job) -> None:
+    """Run the pipeline: ingest, train, gate on BLEU, and release."""
+    require_extra("pipeline", "tfx")
+    with open_screen(job.workdir.log) as screen:
+        screen.say(f"Pipeline {job.name}, logging to {job.workdir.log}", "dim")
+        with screen.waiting("start"):
+            from pipeline.graph import create_pipeline
+            from pipeline.outcome import show_outcome
+            from pipeline.runner import StagedRunner
+
+        history = StagedRunner(job.workdir, screen).run(create_pipeline(job))
+        # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.
+        if history is not None:
+            raise click.exceptions.Exit(show_outcome(job, history, screen))

@@ -1,0 +1,79 @@
+"""TFX's local runner, with a line on the screen for each stage."""
+
+import copy
+import itertools
+from datetime import datetime
+from pathlib import Path
+
+from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
+from tfx.proto.orchestration import pipeline_pb2
+from tfx.types import Artifact
+
+from components.trainer import SUMMARY_FILE
+from keras_transformer.cli.screen import Screen
+from keras_transformer.workdir import Workdir
+from pipeline.history import Execution, RunHistory
+
+STAGES = {
+    "ServedModel": "served",
+    "CorpusExampleGen": "ingest",
+    "StatisticsGen": "check",
+    "SchemaGen": "check",
+    "ExampleValidator": "check",
+    "CorpusGate": "check",
+    "Vocabulary": "vocabulary",
+    "Tokenize": "tokenize",
+    "Trainer": "train",
+    "Exporter": "export",
+    "BleuEvaluator": "gate",
+    "ServingValidator": "validate",
+    "Pusher": "push",
+}
+
+
+class StagedRunner(LocalDagRunner):
+    """`LocalDagRunner` has no hooks, so this hands it one component at a time under one run id."""
+
+    def __init__(self, workdir: Workdir, screen: Screen) -> None:
+        super().__init__()
+        self._workdir = workdir
+        self._screen = screen
+
+    def run_with_ir(
+        self, pipeline: pipeline_pb2.Pipeline, run_options: pipeline_pb2.RunOptions | None = None
+    ) -> RunHistory:
+        run_id = datetime.now().isoformat()
+        substitute_runtime_parameter(pipeline, {PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
+        history = RunHistory(self._workdir, pipeline.pipeline_info.id, run_id)
+        for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
+            with self._screen.stage(label) as stage:
+                for node in nodes:
+                    alone = copy.deepcopy(pipeline)
+                    del alone.nodes[:]
+                    alone.nodes.append(node)
+                    super().run_with_ir(alone, run_options)
+                execution = history.execution(node.pipeline_node.node_info.id)
+                stage.summary = _summary(execution)
+                stage.passed = not any(map(is_refusal, execution.outputs.values()))
+        return history
+
+
+def is_refusal(artifact: Artifact) -> bool:
+    withheld = artifact.get_custom_property("blessed") == 0
+    return withheld and not artifact.has_custom_property("released_as")
+
+
+def _stage_label(node: pipeline_pb2.Pipeline.PipelineOrNode) -> str:
+    component: str = node.pipeline_node.node_info.id
+    return STAGES.get(component, component)
+
+
+def _summary(execution: Execution) -> str:
+    if model_run := execution.outputs.get("model_run"):
+        summary = Path(model_run.uri, SUMMARY_FILE).read_text()
+    else:
+        outputs = execution.outputs.values()
+        summary = "".join(artifact.get_string_custom_property("summary") for artifact in outputs)
+    return f"{summary} (cached)" if execution.cached else summary

@@ -1,0 +1,59 @@
+"""Keeps the highest version of a folder loaded, as TF Serving's default policy does."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from serving.errors import ServingError
+from serving.loaded_model import LoadedModel
+from serving.versions import is_saved_model, list_versions
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+
+
+class Version(NamedTuple):
+    number: int
+    model: LoadedModel
+
+
+class VersionWatcher:
+    """`path` is a version folder, or one SavedModel, which is served as version 1."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        highest = self._highest()
+        if highest is None:
+            raise ServingError(f"{path} holds no version of a model.")
+        self._tried = highest
+        self.current = self._load(*highest)
+
+    def watch(self, stop: threading.Event) -> None:
+        while not stop.wait(POLL_SECONDS):
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Requests that already hold the old version finish on it."""
+        highest = self._highest()
+        if highest is None or highest == self._tried:
+            return
+        self._tried = highest
+        try:
+            self.current = self._load(*highest)
+        except Exception as error:  # However a version is broken, the old one goes on serving.
+            logger.error("Still serving version %d. %s", self.current.number, error)
+        else:
+            logger.info("Now serving version %d.", self.current.number)
+
+    def _highest(self) -> tuple[int, Path] | None:
+        if is_saved_model(self._path):
+            return 1, self._path
+        return max(list_versions(self._path).items(), default=None)
+
+    @staticmethod
+    def _load(number: int, path: Path) -> Version:
+        model = LoadedModel(path)
+        model.translate(["Warm up."])  # The first call optimizes the graph, which takes seconds.
+        return Version(number, model)

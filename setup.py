@@ -1,0 +1,46 @@
+"""Packages, extras and entry points. The tools' settings are in pyproject.toml."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOT = Path(__file__).parent
+VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__.py").read_text())
+
+SERVING = ["grpcio", "tensorflow-serving-api"]
+# TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
+PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", *SERVING]
+DEV = ["hypothesis", "import-linter", "mypy", "pytest", "pyyaml", "ruff"]
+
+setup(
+    name="keras-transformer-tfx",
+    version=VERSION[1],
+    description="From parallel text to a served Transformer, with Keras and TFX",
+    long_description=(ROOT / "README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.10",
+    packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
+    package_data={"": ["py.typed", "recipes/*.toml", "compose.yaml"]},
+    install_requires=[
+        "click>=8.2",
+        "keras>=3.12,<3.13",
+        "keras-nlp",
+        "more-itertools",
+        "numpy",
+        "pooch",
+        "pydantic>=2",
+        "rich",
+        "sacrebleu>=2",
+        "sentencepiece",
+        "tensorboard",
+        "tensorflow>=2.16",
+        "tensorflow-text>=2.16",
+        "tomli>=2.1",
+    ],
+    extras_require={"pipeline": PIPELINE, "serving": SERVING, "dev": DEV},
+    entry_points={
+        "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
+        "keras_transformer.commands": ["run = pipeline.run_command:run"],
+    },
+)
