@@ -4,6 +4,7 @@ PYTHON ?= $(firstword $(foreach name,python3.11 python3.10,\
 BIN := .venv/bin
 # The system's certificates, so that a proxy with its own works.
 UV := $(BIN)/uv --quiet --system-certs
+LOCK = requirements/python$$($(BIN)/python -c 'import sys; print("%d.%d" % sys.version_info[:2])').txt
 INSTALLED := .venv/installed
 
 .PHONY: run test install lock
@@ -16,14 +17,17 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: $(INSTALLED)
 
+# One lock for each Python: on 3.10 TFX needs protobuf 3.20, which has no compiled wheel for 3.11.
 lock: | $(BIN)/uv
-	$(UV) pip compile setup.py requirements/constraints.in --extra pipeline --extra dev \
-	    --python-version 3.10 --python-platform x86_64-manylinux_2_28 --no-header --no-annotate \
-	    --output-file requirements/lock.txt
+	for version in 3.10 3.11; do \
+	    $(UV) pip compile setup.py --extra pipeline --extra dev --no-header --no-annotate \
+	        --constraint requirements/constraints.txt --python-platform x86_64-manylinux_2_28 \
+	        --python-version $$version --output-file requirements/python$$version.txt || exit; \
+	done
 
 $(BIN)/uv:
 	@test -n "$(PYTHON)" || { echo "Error: Python 3.10 or 3.11 is needed. Set PYTHON to one."; exit 2; }
@@ -31,10 +35,10 @@ $(BIN)/uv:
 	@$(BIN)/pip install --quiet --quiet --requirement requirements/uv.txt
 
 # uv and not pip: TFX 1.16 declares Python < 3.11, though it works there, and only uv allows that.
-$(INSTALLED): requirements/lock.txt setup.py | $(BIN)/uv
+$(INSTALLED): $(wildcard requirements/python*.txt) setup.py | $(BIN)/uv
 	@echo "Installing into .venv (about 3 GB)"
 	@$(UV) pip install --python $(BIN)/python --compile-bytecode --no-deps \
-	    --requirement requirements/lock.txt --editable .
+	    --requirement $(LOCK) --editable .
 	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx
 	@grep -q pipeline.tfx_command $(BIN)/tfx
 	@touch $@

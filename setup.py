@@ -11,7 +11,7 @@ VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__
 SERVING = ["grpcio", "tensorflow-serving-api"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
 PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", *SERVING]
-DEV = ["hypothesis", "import-linter", "mypy", "pytest", "pyyaml", "ruff"]
+DEV = ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "pyyaml", "ruff"]
 
 setup(
     name="keras-transformer-tfx",

@@ -4,7 +4,6 @@ import click
 
 from keras_transformer.cli.exits import Command
 from keras_transformer.cli.job import Job, job_options, pass_job
-from keras_transformer.cli.screen import open_screen
 from keras_transformer.errors import require_extra
 
 
@@ -12,6 +11,8 @@ from keras_transformer.errors import require_extra
 @pass_job
 def run(job: Job) -> None:
     """Run the pipeline: ingest, train, gate on BLEU, and release."""
+    from keras_transformer.cli.screen import open_screen
+
     require_extra("pipeline", "tfx")
     with open_screen(job.workdir.log) as screen:
         screen.say(f"Pipeline {job.name}, logging to {job.workdir.log}", "dim")

@@ -101,6 +101,7 @@ def open_screen(log: Path) -> Iterator[Screen]:
             handlers=[logging.StreamHandler(), screen],
             force=True,
         )
+        logging.getLogger("apache_beam.typehints").setLevel(logging.WARNING)
         try:
             yield screen
         except (*USER_ERRORS, click.exceptions.Exit):

@@ -8,8 +8,6 @@ import click
 
 from keras_transformer.cli.exits import Command
 from keras_transformer.cli.job import Job, job_options, pass_job
-from keras_transformer.cli.next_steps import show_next_steps
-from keras_transformer.cli.screen import open_screen
 from keras_transformer.data.counts import describe_counts
 
 
@@ -17,6 +15,9 @@ from keras_transformer.data.counts import describe_counts
 @pass_job
 def train(job: Job) -> None:
     """Train and export without TFX. Nothing is gated or released."""
+    from keras_transformer.cli.next_steps import show_next_steps
+    from keras_transformer.cli.screen import open_screen
+
     config, workdir = job.config, job.workdir
     with (
         open_screen(workdir.log) as screen,

@@ -1,0 +1,135 @@
+"""Each component's function, called with real artifacts and no orchestrator."""
+
+import json
+import shutil
+from pathlib import Path
+
+import apache_beam as beam
+import pytest
+import sacrebleu
+from tfx.types import standard_artifacts as standard
+
+import keras_transformer as kt
+from components.artifacts import ServedVersion, SubwordVocabulary, model_folder, set_blessing
+from components.bleu_evaluator import BleuEvaluator
+from components.corpus_example_gen import CorpusExampleGen
+from components.corpus_gate import CorpusGate
+from components.pusher import Pusher
+from components.served_model import ServedModel
+from components.serving_validator import ServingValidator
+from components.vocabulary import Vocabulary
+from keras_transformer.config.settings import DataSettings
+from keras_transformer.data import records, shards
+from serving.errors import ServingError
+from serving.versions import list_versions, publish
+
+
+@pytest.fixture
+def new(tmp_path_factory):
+    def new(artifact_type):
+        artifact = artifact_type()
+        artifact.uri = str(tmp_path_factory.mktemp(artifact_type.__name__))
+        return artifact
+
+    return new
+
+
+@pytest.fixture
+def candidate(new, saved_model):
+    artifact = new(standard.Model)
+    shutil.copytree(saved_model, model_folder(artifact))
+    return artifact
+
+
+def local_beam():
+    return beam.Pipeline("FnApiRunner")
+
+
+def ingest(new, folder):
+    examples = new(standard.Examples)
+    settings = DataSettings(dir=str(folder)).model_dump_json()
+    CorpusExampleGen.test_call(examples, settings, "{}", "", local_beam())
+    return examples
+
+
+def look_up(new, versions):
+    served = new(ServedVersion)
+    ServedModel.test_call(served, str(versions), "now")
+    return served
+
+
+def test_beam_ingests_every_shard(new, write_corpus, monkeypatch):
+    monkeypatch.setattr(shards, "MIN_SHARD_LINES", 5)
+    folder = write_corpus(train_de=b"\n" + b"b\n" * 11)
+    examples = ingest(new, folder)
+    stored = records.read_pairs(records.parts(Path(examples.uri), "train"))
+    assert sorted(stored) == sorted(kt.load_corpus("demo", folder).train)
+    assert "11 training, 12 validation pairs; 1 dropped" in examples.get_custom_property("summary")
+
+
+def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
+    examples, vocabulary = ingest(new, write_corpus(val_de=b"Zzz\n" * 12)), new(SubwordVocabulary)
+    Vocabulary.test_call(examples, vocabulary, 1000, "")
+    trained, unseen = kt.Tokenizer.load(f"{vocabulary.uri}/vocabulary.model").encode(
+        ["Hund", "Zzz"]
+    )
+    assert (len(trained), len(unseen)) == (2, 5)
+
+
+def test_another_language_pair_stops_the_run(new, saved_model, tmp_path):
+    publish(saved_model, tmp_path, 1, languages="de-en")
+    with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
+        CorpusGate.test_call(None, None, look_up(new, tmp_path), None, "en-de")
+
+
+def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
+    new, candidate, translator, saved_model, write_corpus, corpus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(shards, "MIN_SHARD_LINES", 8)
+    sources = [pair.source for pair in corpus.validation][:20]
+    translations = translator.translate(sources)
+    references = [f"{text} und so" for text in translations]
+    files = {"val_en": "\n".join(sources).encode(), "val_de": "\n".join(references).encode()}
+    publish(saved_model, tmp_path / "versions", 1, model_id="another")
+    blessing = new(standard.ModelBlessing)
+
+    BleuEvaluator.test_call(
+        *(candidate, ingest(new, write_corpus(**files)), look_up(new, tmp_path / "versions")),
+        *(new(standard.ModelEvaluation), blessing, '{"min_bleu": 99.9}', local_beam()),
+    )
+    scores = json.loads(blessing.get_string_custom_property("scores"))
+    expected = sacrebleu.corpus_bleu(translations, [references]).score
+    assert scores["bleu"]["validation"] == scores["served_bleu"] == expected > 0
+    assert blessing.get_custom_property("blessed") == 0
+
+
+def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate):
+    shutil.rmtree(model_folder(candidate) / "variables")
+    (model_folder(candidate) / "saved_model.pb").write_text("damaged")
+    blessing = new(standard.InfraBlessing)
+    ServingValidator.test_call(candidate, blessing, "now")
+    assert blessing.get_custom_property("blessed") == 0
+    assert "bare Session" in blessing.get_custom_property("summary")
+
+
+def push(new, candidate, versions, by_gate, by_validator):
+    gate, validator = new(standard.ModelBlessing), new(standard.InfraBlessing)
+    set_blessing(gate, by_gate, "")
+    set_blessing(validator, by_validator, "")
+    gate.set_string_custom_property("scores", "{}")
+    Pusher.test_call(candidate, gate, validator, new(standard.PushedModel), str(versions), "{}")
+    return list(list_versions(versions))
+
+
+@pytest.mark.parametrize(
+    ("by_gate", "by_validator", "versions"),
+    [(True, True, [1]), (True, False, []), (False, True, [])],
+)
+def test_a_push_takes_both_blessings(new, candidate, tmp_path, by_gate, by_validator, versions):
+    assert push(new, candidate, tmp_path, by_gate, by_validator) == versions
+
+
+def test_a_version_that_the_gate_never_saw_is_not_overtaken(new, candidate, saved_model, tmp_path):
+    publish(saved_model, tmp_path, 5)
+    with pytest.raises(ServingError, match="changed during this run"):
+        push(new, candidate, tmp_path, True, True)

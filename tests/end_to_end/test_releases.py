@@ -1,0 +1,164 @@
+"""One work folder through its life, by the commands that users type. Each step needs the last."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import keras
+import ml_metadata
+import pytest
+from numpy.testing import assert_allclose
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+
+from serving.client import Client
+from serving.manifest import read_manifest
+from serving.versions import list_versions
+
+PIPELINE = Path(__file__).parents[2] / "pipeline"
+BIN = Path(sys.executable).parent
+UNDERTRAINED = ("--set", "train.max_steps=20", "--set", "gate.min_bleu=0")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def shell(home):
+    environment = {
+        **os.environ,
+        "LOCAL_HOME": str(home / "tfx"),
+        "KERAS_TRANSFORMER_CONFIG": "demo",
+    }
+    environment["PATH"] = f"{BIN}:{environment['PATH']}"
+
+    def shell(*command, status=0, stdin=None):
+        result = subprocess.run(
+            command, cwd=home, env=environment, input=stdin, capture_output=True, text=True
+        )
+        assert (result.returncode, result.stderr) == (status, ""), result.stdout
+        return result.stdout
+
+    return shell
+
+
+@pytest.fixture(scope="module")
+def workdir(home):
+    return home / "runs/demo"
+
+
+@pytest.fixture(scope="module")
+def first_run(shell):
+    return shell("tfx", "run", "create", f"--pipeline_path={PIPELINE}/")
+
+
+@pytest.fixture(scope="module")
+def server(first_run, workdir):
+    command = [BIN / "keras-transformer", "serve", "--model", workdir, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+        assert process.wait(60) == 0
+
+
+@pytest.fixture(scope="module")
+def worse_run(first_run, shell):
+    return shell("keras-transformer", "run", *UNDERTRAINED, status=3)
+
+
+def versions(workdir):
+    return list_versions(workdir / "serving/translator")
+
+
+def metadata(workdir):
+    connection = sqlite_metadata_connection_config(str(workdir / "metadata.sqlite"))
+    return ml_metadata.MetadataStore(connection)
+
+
+def times_executed(workdir, component):
+    store = metadata(workdir)
+    node = store.get_context_by_type_and_name("node", f"demo.{component}")
+    return sum(
+        run.last_known_state == run.COMPLETE for run in store.get_executions_by_context(node.id)
+    )
+
+
+def ask(server, text="Today the old woman helps a small dog."):
+    with Client(server) as client:
+        return client.translate([text])[0]
+
+
+def test_the_demo_releases_a_good_model_and_says_little(first_run, workdir):
+    assert list(versions(workdir)) == [1]
+    bleu = read_manifest(versions(workdir)[1])["scores"]["bleu"]
+    assert bleu["validation"] > 90
+    assert f"BLEU {bleu['validation']:.2f} on validation" in first_run
+    assert "keras-transformer serve --model runs/demo" in first_run
+    assert len(first_run.splitlines()) < 60
+
+
+def test_the_version_answers_over_grpc(server):
+    assert ask(server).text == "Heute hilft die alte Frau einem kleinen Hund."
+
+
+def test_the_manifest_leads_back_to_the_data_and_the_metadata(first_run, workdir, shell):
+    manifest = read_manifest(versions(workdir)[1])
+    checksum = shell("sha256sum", "runs/demo/datasets/demo/train.en").split()[0]
+    assert manifest["data_checksums"]["train.en"] == checksum
+    (artifact,) = metadata(workdir).get_artifacts_by_id([manifest["artifact_id"]])
+    assert read_manifest(Path(artifact.uri, "Format-Serving"))["model_id"] == manifest["model_id"]
+
+
+def test_the_gates_bleu_is_that_of_the_sacrebleu_command(first_run, workdir, shell):
+    source = (workdir / "datasets/demo/test.en").read_text()
+    translations = shell("keras-transformer", "translate", "--model", "runs/demo", stdin=source)
+    printed = shell("sacrebleu", workdir / "datasets/demo/test.de", "-w", "4", stdin=translations)
+    gate = read_manifest(versions(workdir)[1])["scores"]["bleu"]["test"]
+    assert json.loads(printed)["score"] == pytest.approx(gate, abs=1e-4)
+
+
+def test_a_worse_model_is_refused_and_the_old_one_stays(worse_run, workdir, server):
+    assert "below the served model's" in worse_run
+    assert "Version 1 stays served" in worse_run
+    assert [path.name for path in (workdir / "serving/translator").iterdir()] == ["1"]
+    assert ask(server).text == "Heute hilft die alte Frau einem kleinen Hund."
+    assert (times_executed(workdir, "Tokenize"), times_executed(workdir, "Trainer")) == (1, 2)
+
+
+def test_train_gives_the_pipelines_model_without_releasing_it(worse_run, workdir, home, shell):
+    shell("keras-transformer", "train", "--workdir", "alone", *UNDERTRAINED)
+    in_pipeline = max(workdir.glob("artifacts/Trainer/model/*"), key=lambda path: int(path.name))
+    ours, theirs = (
+        keras.saving.load_model(folder / "model.keras").get_weights()
+        for folder in (home / "alone/trained", in_pipeline / "Format-Serving")
+    )
+    for alone, piped in zip(ours, theirs, strict=True):
+        assert_allclose(alone, piped, atol=1e-4)
+    assert (home / "alone/trained/saved_model/saved_model.pb").exists()
+    assert not (home / "alone/serving").exists()
+
+
+def test_tfxs_two_steps_rerun_without_training_or_pushing(worse_run, workdir, shell):
+    runner = PIPELINE / "local_runner.py"
+    shell("tfx", "pipeline", "create", "--engine=local", f"--pipeline_path={runner}")
+    output = shell("tfx", "run", "create", "--engine=local", "--pipeline_name=demo")
+    assert "already released, as version 1" in output
+    assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1], 2)
+
+
+def test_new_decoding_is_released_without_training_and_served(worse_run, workdir, server, shell):
+    before = ask(server).score
+    shell(
+        "keras-transformer", "run", "--set", "decode.length_penalty=1", "--set", "gate.max_drop=1"
+    )
+    assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1, 2], 2)
+    deadline = time.monotonic() + 60
+    while ask(server).score == before and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert before < ask(server).score < 0

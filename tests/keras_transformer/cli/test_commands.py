@@ -1,0 +1,83 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from keras_transformer.cli.main import main
+
+# Runs the command, then fails loudly if it paid for a heavy import.
+WITHOUT_TENSORFLOW = """
+import atexit, sys
+from keras_transformer.cli.main import main
+atexit.register(lambda: {"tensorflow", "keras", "tfx"} & set(sys.modules) and print("HEAVY"))
+main()
+"""
+
+
+def run_light(folder, *arguments):
+    command = [sys.executable, "-c", WITHOUT_TENSORFLOW, *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=folder, check=False)
+    assert "HEAVY" not in result.stdout
+    return result
+
+
+def invoke(*arguments, stdin=None):
+    return CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+
+
+def test_help_lists_the_commands_without_tensorflow(tmp_path):
+    listing = run_light(tmp_path, "--help").stdout.partition("Commands:\n")[2]
+    names = [line.split()[0] for line in listing.splitlines()]
+    assert names == ["evaluate", "run", "serve", "train", "translate"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run --set train.max_step=1", "Did you mean train.max_steps?"),
+        ("train --config nothing.toml", "nothing.toml is neither a file nor a recipe"),
+        ("run --data nowhere", "nowhere is not a folder"),
+        ("run --data corpus", "corpus/val.en has 12 lines and corpus/val.de has 1."),
+        ("train --workdir corpus/val.de", "corpus/val.de"),
+        ("translate --model corpus", "neither a SavedModel nor a work folder"),
+        ("serve --model nowhere", "nowhere does not exist"),
+    ],
+)
+def test_bad_input_is_one_line_before_any_work(write_corpus, tmp_path, arguments, message):
+    write_corpus(val_de=b"one\n")
+    result = run_light(tmp_path, *arguments.split())
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in line
+    assert not (tmp_path / "runs").exists()
+
+
+def test_translate_answers_line_for_line_and_names_what_failed(translator, saved_model):
+    stdin = b"A dog.\r\n\nT\xfcr\nA\rcat."
+    result = invoke("translate", "--model", saved_model, stdin=stdin)
+    dog, cat = translator.translate(["A dog.", "A\rcat."])
+    assert result.stdout == f"{dog}\n\n\n{cat}\n"
+    assert "standard input, line 3: the text is not valid UTF-8" in result.stderr
+    assert result.exit_code == 2
+
+
+def test_evaluate_scores_the_highest_version_of_a_work_folder(translator, saved_model, tmp_path):
+    (tmp_path / "serving/translator/9").mkdir(parents=True)
+    shutil.copytree(saved_model, tmp_path / "serving/translator/10")
+    sources = ["A dog.", "The old woman sees a hungry cat."]
+    (tmp_path / "en").write_text("\n".join(sources))
+    (tmp_path / "de").write_text("\n".join(translator.translate(sources)))
+    files = ("--source", tmp_path / "en", "--reference", tmp_path / "de")
+    report = json.loads(invoke("evaluate", "--model", tmp_path, *files, "--json").stdout)
+    assert (report["sentences"], report["chrf"]) == (2, 100)
+
+
+def test_a_damaged_model_is_one_line(saved_model, tmp_path):
+    shutil.copytree(saved_model, tmp_path / "model")
+    shutil.rmtree(tmp_path / "model/variables")
+    result = invoke("translate", "--model", tmp_path / "model", stdin="A dog.")
+    assert result.exit_code == 2
+    assert "does not load as a SavedModel" in result.stderr

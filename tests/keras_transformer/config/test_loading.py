@@ -1,0 +1,104 @@
+import pytest
+
+from keras_transformer.config.loading import load_config, recipe_names
+from keras_transformer.errors import InputError
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **options):
+        path = tmp_path / "my.toml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_config(path, **options)
+
+    return load
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_every_recipe_names_its_dataset(name):
+    assert load_config(name).data.dataset == name
+
+
+def test_the_defaults_are_the_papers(load):
+    config = load('[data]\ndir = "corpus"')
+    model, train, decode = config.model, config.train, config.decode
+    assert (model.layers, model.d_model, model.heads, model.d_ff) == (6, 512, 8, 2048)
+    assert (train.max_steps, train.batch_tokens, train.warmup_steps) == (100_000, 25_000, 4000)
+    assert (train.adam_beta_2, train.adam_epsilon, train.label_smoothing) == (0.98, 1e-9, 0.1)
+    assert (decode.beam_size, decode.length_penalty, decode.max_extra_tokens) == (4, 0.6, 50)
+
+
+def test_later_sources_win_key_by_key(load):
+    text = 'extends = "multi30k"\n[train]\nmax_steps = 7\nseed = 8\n[data]\ndir = "a"'
+    config = load(text, changes=["train.seed=9", "model.positions=learned"], data="b")
+    assert (config.train.max_steps, config.train.seed, config.data.dir) == (7, 9, "b")
+    assert config.model.positions == "learned"
+    assert config.train.batch_tokens == load_config("multi30k").train.batch_tokens
+
+
+def test_a_preset_overrides_what_is_extended_but_not_its_neighbours(load):
+    model = load('extends = "demo"\n[model]\nheads = 2\npreset = "base"').model
+    assert (model.layers, model.d_model, model.heads, model.dropout) == (6, 512, 2, 0.1)
+
+
+def test_paths_are_relative_to_their_file(load, tmp_path):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/shared.toml").write_text('[data]\ndir = "corpus"')
+    assert load('extends = "base/shared.toml"').data.dir == str(tmp_path / "base/corpus")
+
+
+def test_a_file_from_windows_reads_the_same(load):
+    text = 'extends = "demo"\n[gate]\nmin_bleu = 5\n'
+    assert load(text.replace("\n", "\r\n").encode("utf-8-sig")) == load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "[train]\nmax_step = 1",
+            "line 3: unknown key train.max_step. Did you mean train.max_steps?",
+        ),
+        ("[train]\nbeam_size = 1", "line 3: unknown key train.beam_size. Did you mean decode.beam"),
+        ("[modle]\nheads = 1", "line 2: unknown key modle. Did you mean model?"),
+        ('[train]\nseed = "1"', "line 3: train.seed = '1': should be a valid integer"),
+        ("train.max_steps = 0", "line 2: train.max_steps = 0: should be greater than 0"),
+        ("[gate]\nmin_bleu = nan", "line 3: gate.min_bleu = nan"),
+        ("[model]\nheads = 5", "line 2: model: 5 heads do not divide d_model = 64"),
+        ('[model]\npreset = "huge"', "line 3: There is no preset 'huge'"),
+        ('[data]\nencoding = "zip"', "line 3: data.encoding: Python knows no text encoding"),
+        ('[model]\npositions = "learned"\nmax_positions = 9', "more than model.max_positions"),
+        ("model = 3", "line 2: model must be a table"),
+        ("[train", "line 2: not valid TOML"),
+        ("format_version = 2", "has format version 2"),
+        ("#" * 200_000, "larger than a config may be"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_mistake_is_named_with_its_line(load, text, message):
+    with pytest.raises(InputError) as refusal:
+        load(f'extends = "demo"\n{text}')
+    assert "my.toml" in str(refusal.value)
+    assert message in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "my.toml"', "leads back to this file"),
+        ('extends = "multi30"', "Did you mean multi30k"),
+        ("", "no corpus is named"),
+        (b"\n# \xfc", "line 2: not UTF-8"),
+    ],
+)
+def test_a_file_that_leads_nowhere_is_refused(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)
+
+
+@pytest.mark.parametrize("change", ["max_steps=5", "train.max_steps", "train.max_steps=many"])
+def test_a_bad_change_is_named(change):
+    with pytest.raises(InputError, match=f"^--set {change}: "):
+        load_config("demo", changes=[change])

@@ -1,0 +1,76 @@
+import gzip
+import re
+
+import pytest
+
+import keras_transformer as kt
+from keras_transformer.config.loading import load_config
+from keras_transformer.data.corpus import find_corpus
+
+CLEAN = "Tür\nzwei\n"
+PAIRS = [("door", "Tür"), ("two", "zwei")]
+
+
+def training_pairs(folder, *changes):
+    settings = load_config("demo", data=folder, changes=changes).data
+    return list(find_corpus(settings, folder).check().train)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train_de": CLEAN.encode()},
+        {"train_de": CLEAN.replace("\n", "\r\n").encode()},
+        {"train_de": CLEAN.encode("utf-8-sig")},
+        {"train_de": CLEAN.rstrip().encode()},
+        {"train_de": None, "train_de_gz": gzip.compress(CLEAN.encode())},
+    ],
+    ids=["clean", "CRLF", "byte-order mark", "no final newline", "gzip"],
+)
+def test_files_as_people_save_them_give_the_same_pairs(write_corpus, files):
+    assert training_pairs(write_corpus(train_en=b"door\ntwo\n", **files)) == PAIRS
+
+
+@pytest.mark.parametrize("inside", ["\r", "\x85", "\u2028", "\f", "\t", '"', "\xa0"], ids=repr)
+def test_only_a_line_feed_ends_a_line(write_corpus, inside):
+    folder = write_corpus(train_en=f"a{inside}b\ntwo\n".encode(), train_de=CLEAN.encode())
+    assert training_pairs(folder) == [(f"a{inside}b", "Tür"), ("two", "zwei")]
+
+
+def test_a_blank_side_drops_its_pair_alone(write_corpus):
+    folder = write_corpus(train_en=b"door\n \ntwo\n", train_de="Tür\nallein\nzwei\n".encode())
+    assert training_pairs(folder) == PAIRS
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_read_when_named(write_corpus, encoding):
+    english, german = "door\ntwo\n".encode(encoding), CLEAN.encode(encoding)
+    folder = write_corpus(train_en=english, train_de=german, val_en=english, val_de=german)
+    assert training_pairs(folder, f"data.encoding={encoding}") == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"train_de": b"eins\n"}, r"train\.en has 12 lines and \S+train\.de has 1\."),
+        ({"val_de": None}, r"val\.de does not exist"),
+        ({"test_en": b"one\n"}, r"test\.de does not exist"),
+        ({"train_de": b"ok\nT\xfcr\n"}, r"train\.de, line 2: not utf-8 text.*data\.encoding"),
+        ({"train_de": "Tür\n".encode("utf-16-le")}, r"train\.de, line 1: not utf-8"),
+        ({"train_de": b"a\n" + b"b" * 200_000}, r"train\.de, line 2: longer than"),
+        ({"val_de": b"\n" * 12}, "no line with text in both"),
+        ({"train_de_gz": b""}, r"Both \S+train\.de and \S+train\.de\.gz"),
+        ({"val_de": None, "val_de_gz": gzip.compress(b"a\n" * 12)[:-9]}, r"gz cannot be read"),
+        ({"val_de": None, "val_de_gz": b"plain text\n"}, r"gz cannot be read"),
+    ],
+)
+def test_bad_files_are_refused_in_one_line(write_corpus, files, message):
+    with pytest.raises(kt.InputError, match=message) as refusal:
+        training_pairs(write_corpus(**files))
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_test_split_is_optional_unless_it_is_named(write_corpus):
+    assert kt.load_corpus("demo", write_corpus()).test is None
+    with pytest.raises(kt.InputError, match=re.escape("test_2016_flickr.en does not exist")):
+        kt.load_corpus("multi30k", write_corpus())

@@ -1,0 +1,75 @@
+import itertools
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import ops
+from numpy.testing import assert_allclose, assert_array_equal
+
+from keras_transformer.decoding.beam_search import BeamSearch
+from keras_transformer.export.shrinking_search import shrinking_search
+from keras_transformer.special_ids import END, PAD, START
+
+WORDS = [1, 4, 5]
+SOURCE = np.array([[4, 5, 1, 3], [5, 3, 0, 0], [1, 1, 3, 0]], "int32")
+
+
+def exhaustive_search(model, source, limit, alpha):
+    scored = []
+    for length in range(1, limit):
+        words = np.array(list(itertools.product(WORDS, repeat=length)), "int32")
+        shifted, labels = np.insert(words, 0, START, axis=1), np.insert(words, length, END, axis=1)
+        logits = model((np.tile(source, (len(words), 1)), shifted))
+        chosen = np.take_along_axis(np.asarray(ops.log_softmax(logits)), labels[..., None], -1)
+        scores = chosen.sum(axis=(1, 2)) / ((5 + length + 1) / 6) ** alpha
+        scored += zip(scores, labels.tolist(), strict=True)
+    return max(scored)
+
+
+def unpadded(ids):
+    return [int(token) for token in ids if token != PAD]
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.6, 4.0])
+def test_a_wide_beam_finds_what_exhaustive_search_finds(make_model, alpha):
+    model, limits = make_model(vocabulary_size=6), np.array([5, 4, 5])
+    best = BeamSearch(model, alpha)(SOURCE, limits, beam_size=120)
+    for row, limit in enumerate(limits):
+        score, ids = exhaustive_search(model, SOURCE[row], limit, alpha)
+        assert unpadded(best.ids[row]) == ids
+        assert float(best.scores[row]) == pytest.approx(score, abs=1e-4)
+
+
+def test_the_length_penalty_favours_longer_translations(make_model):
+    model, limits = make_model(vocabulary_size=6), np.full(3, 5)
+    short, long = (BeamSearch(model, alpha)(SOURCE, limits, 8).ids for alpha in (0.0, 8.0))
+    assert np.count_nonzero(short) < np.count_nonzero(long)
+
+
+def test_a_beam_of_one_is_greedy(model, source):
+    best = BeamSearch(model)(source, np.full(2, 6), beam_size=1)
+    for row in range(2):
+        ids = [START]
+        while ids[-1] != END:
+            logits = np.array(model((source[row : row + 1], np.array([ids]))))[0, -1]
+            logits[[PAD, START] + [END] * (len(ids) == 1)] = -np.inf
+            ids.append(END if len(ids) == 6 else int(logits.argmax()))
+        assert unpadded(best.ids[row]) == ids[1:]
+
+
+def test_a_translation_is_not_empty_even_when_the_model_wants_it_to_be(model, source):
+    model.decoder[-1].after_feed_forward.norm.beta.assign(50 * model.embedding.table[END])
+    assert np.all(np.argmax(model((source, np.full((2, 1), START))), axis=-1) == END)
+    best = BeamSearch(model)(source, np.full(2, 6), beam_size=3)
+    assert [len(unpadded(ids)) for ids in best.ids] == [2, 2]
+
+
+def test_the_shrinking_loop_equals_the_fixed_one(model):
+    search, limits = BeamSearch(model, length_penalty=3.0), np.array([11, 2, 6], "int32")
+    fixed = search(SOURCE, limits, 3)
+    shrinking = tf.function(lambda *inputs: shrinking_search(search, *inputs), autograph=False)(
+        SOURCE, limits, tf.constant(3)
+    )
+    assert np.count_nonzero(fixed.ids, axis=1).tolist() == [11, 2, 6]
+    assert_array_equal(shrinking.ids, fixed.ids)
+    assert_allclose(shrinking.scores, fixed.scores, atol=1e-5)

@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import keras_transformer as kt
+
+
+@pytest.mark.parametrize(("preset", "parameters"), [("base", 63_082_496), ("big", 214_245_376)])
+def test_presets_have_the_papers_sizes(preset, parameters):
+    with keras.StatelessScope(initialize_variables=False):  # Shapes without the memory.
+        model = kt.Transformer(kt.TransformerConfig.preset(preset, vocabulary_size=37_000))
+    assert model.count_params() == parameters
+
+
+def test_tiny_has_the_published_size():
+    model = kt.Transformer(kt.TransformerConfig.preset("tiny", vocabulary_size=10_000))
+    assert round(model.count_params() / 1e6, 1) == 2.6
+
+
+def test_no_position_sees_the_future(model, source, target):
+    changed = target.copy()
+    changed[:, 3:] += 1
+    before, after = model((source, target)), model((source, changed))
+    assert_allclose(before[:, :3], after[:, :3], atol=1e-6)
+    assert not np.allclose(before[:, 3], after[:, 3], atol=1e-2)
+
+
+def test_padding_changes_nothing(model, source, target):
+    alone = model((source[1:, :3], target[1:, :4]))
+    assert_allclose(model((source, target))[1:, :4], alone, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"positions": "learned"}, {"heads": 3, "d_k": 4, "d_v": 6}], ids=str
+)
+def test_cached_decoding_equals_the_full_pass(make_model, source, target, changes):
+    model = make_model(**changes)
+    beams = np.stack([target, target[::-1]], axis=1)
+    full = np.stack([model((source, beams[:, beam])) for beam in range(2)], axis=1)
+    cache = model.start_decoding(source, beam_size=2, capacity=8)
+    for position in range(target.shape[1]):
+        logits, cache = model.decode_step(beams[:, :, position], position, cache)
+        assert_allclose(logits, full[:, :, position], atol=1e-4)
+
+
+def test_dropout_acts_in_training_alone(make_model, source, target):
+    model, inputs = make_model(dropout=0.3), (source, target)
+    assert_allclose(model(inputs), model(inputs))
+    assert not np.allclose(model(inputs, training=True), model(inputs, training=True))
+
+
+@pytest.mark.parametrize("dtype", ["mixed_bfloat16", "mixed_float16"])
+def test_half_precision_survives_a_fully_padded_row(make_model, source, target, dtype):
+    source[1] = target[1] = 0
+    half, full = (np.asarray(make_model(d)((source, target))) for d in (dtype, "float32"))
+    assert half.dtype == np.float32
+    assert np.isfinite(half).all()
+    assert 0 < np.abs(half[0] - full[0]).max() < 0.3
+
+
+def test_plain_fit_learns_and_a_keras_file_keeps_everything(tokenizer, corpus, tmp_path):
+    keras.utils.set_random_seed(0)
+    config = kt.TransformerConfig.preset(
+        "tiny", vocabulary_size=400, layers=1, d_model=32, dropout=0.1, positions="learned"
+    )
+    model = kt.Transformer(config)
+    schedule = kt.WarmupSchedule(d_model=32, warmup_steps=20, peak_rate=0.01)
+    model.compile(keras.optimizers.Adam(schedule), kt.LabelSmoothedCrossentropy(0.05))
+    dataset = kt.make_dataset(corpus.validation, tokenizer, batch_tokens=400)
+    losses = model.fit(dataset, epochs=8, verbose=0).history["loss"]
+    assert losses[-1] < 0.6 * losses[0]
+
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    inputs, _ = next(iter(dataset))
+    assert_allclose(loaded(inputs), model(inputs))
+    assert loaded.config == config
+    assert loaded.loss.smoothing == 0.05
+    assert float(loaded.optimizer.learning_rate) == float(model.optimizer.learning_rate)
+
+
+def test_importing_the_package_is_enough_to_load_a_model(model, tmp_path):
+    model.save(tmp_path / "model.keras")
+    program = (
+        "import keras, keras_transformer; "
+        "print(keras.saving.load_model('model.keras').count_params())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert int(printed) == model.count_params()
+
+
+def test_a_model_from_a_later_release_is_refused(model):
+    with pytest.raises(kt.InputError, match="format version 2"):
+        kt.Transformer.from_config(model.get_config() | {"format_version": 2})

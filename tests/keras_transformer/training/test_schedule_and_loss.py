@@ -1,0 +1,39 @@
+import keras
+import numpy as np
+import pytest
+
+import keras_transformer as kt
+from keras_transformer.training.loss import token_losses
+
+
+@pytest.mark.parametrize("step", [1, 100, 4000, 4001, 100_000])
+def test_the_schedule_is_equation_3(step):
+    expected = 512**-0.5 * min(step**-0.5, step * 4000**-1.5)
+    assert float(kt.WarmupSchedule(512)(step - 1)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_peak_rate_scales_the_schedule():
+    schedule = kt.WarmupSchedule(128, warmup_steps=100, peak_rate=0.004)
+    assert [float(schedule(n - 1)) for n in (50, 100, 400)] == pytest.approx([0.002, 0.004, 0.002])
+
+
+@pytest.fixture
+def logits(target):
+    return np.random.default_rng(0).normal(0, 3, (*target.shape, 20)).astype("float32")
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_the_loss_is_the_mean_over_real_tokens(target, logits, smoothing):
+    real = target != 0
+    reference = keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=smoothing)
+    expected = float(reference(np.eye(20)[target[real]], logits[real]))
+    assert float(kt.LabelSmoothedCrossentropy(smoothing)(target, logits)) == pytest.approx(expected)
+
+
+def test_perplexity_is_from_the_unsmoothed_loss(target, logits):
+    expected = keras.losses.sparse_categorical_crossentropy(target, logits, from_logits=True)
+    np.testing.assert_allclose(token_losses(target, logits, 0.1)[1], expected, atol=1e-5)
+
+
+def test_a_batch_of_padding_costs_nothing(target, logits):
+    assert float(kt.LabelSmoothedCrossentropy()(0 * target, logits)) == 0

@@ -1,0 +1,123 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import keras_transformer as kt
+from keras_transformer.config.loading import load_config
+from keras_transformer.data import standalone
+from keras_transformer.training import train as training
+from keras_transformer.training.checkpoints import Checkpoints
+from keras_transformer.training.validation import ValidationScores, Validator
+from keras_transformer.workdir import Workdir
+
+CONFIG = load_config(
+    "demo",
+    changes=[
+        *("model.layers=1", "model.d_model=16", "model.dropout=0.2", "vocabulary.size=400"),
+        *("train.max_steps=25", "train.checkpoint_steps=10", "train.batch_tokens=500"),
+        *("train.device_tokens=128", "train.warmup_steps=5", "train.precision=float32"),
+    ],
+)
+
+
+@pytest.fixture(scope="module")
+def tokens(corpus, tmp_path_factory):
+    """200 training pairs, so that a few steps span several epochs."""
+    folder = tmp_path_factory.mktemp("tokens")
+    few = type(corpus)(corpus.folder, corpus.test, corpus.validation, None)
+    standalone.ingest(few, folder / "text")
+    standalone.tokenize(folder / "text", CONFIG, folder / "ids")
+    return folder / "ids"
+
+
+def train(tokens, folder, **changes):
+    settings = CONFIG.train.model_copy(update=changes)
+    return training.train(tokens, CONFIG.model, settings, Workdir(folder), folder / "model")
+
+
+def script_bleu(monkeypatch, *scores):
+    remaining = iter(scores)
+    monkeypatch.setattr(Validator, "__call__", lambda _: ValidationScores(1, 1, next(remaining)))
+
+
+def stored_weights(folder, step):
+    (path,) = folder.glob(f"checkpoints/*/step-{step:08d}.npz")
+    return np.load(path)["weights_0"]
+
+
+def final_weights(folder):
+    return keras.saving.load_model(folder / "model/model.keras").get_weights()[0]
+
+
+@pytest.fixture
+def one_replica(monkeypatch):
+    """Half the tracing, for tests that are not about replicas."""
+    monkeypatch.setattr(
+        training, "mirrored_strategy", lambda: tf.distribute.MirroredStrategy(["CPU:0"])
+    )
+
+
+@pytest.fixture(scope="module")
+def finished(tokens, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    return folder, train(tokens, folder)
+
+
+def test_training_ends_at_max_steps_between_checkpoints(finished):
+    _, result = finished
+    assert (result.steps, result.resumed_from) == (25, 0)
+
+
+def test_tensorboard_gets_every_scalar(finished):
+    def scalars(run):
+        (folder,) = finished[0].glob(f"tensorboard/*/{run}")
+        events = EventAccumulator(str(folder)).Reload()
+        return {
+            tag: {e.step: float(tf.make_ndarray(e.tensor_proto)) for e in events.Tensors(tag)}
+            for tag in events.Tags()["tensors"]
+        }
+
+    train_scalars, validation = scalars("train"), scalars("validation")
+    assert set(train_scalars) == {"loss", "perplexity", "learning_rate", "tokens_per_second"}
+    assert train_scalars["learning_rate"][20] == pytest.approx(0.006 * (5 / 20) ** 0.5, rel=0.05)
+    assert set(validation) == {"loss", "perplexity", "bleu"}
+    assert list(validation["bleu"]) == [10, 20, 25]
+    assert validation["perplexity"][25] < validation["perplexity"][10]
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tokens, finished, tmp_path, monkeypatch):
+    save = Checkpoints.save
+
+    def save_then_die(self, model, optimizer, state):
+        save(self, model, optimizer, state)
+        if state.step == 20:
+            raise KeyboardInterrupt
+
+    script_bleu(monkeypatch, 1, 2, 3, 4)
+    monkeypatch.setattr(Checkpoints, "save", save_then_die)
+    with pytest.raises(KeyboardInterrupt):
+        train(tokens, tmp_path)
+    result = train(tokens, tmp_path)
+
+    assert (result.resumed_from, result.averaged_steps) == (20, [20, 25])
+    assert_allclose(stored_weights(tmp_path, 25), stored_weights(finished[0], 25), atol=1e-6)
+    mean = (stored_weights(tmp_path, 20) + stored_weights(tmp_path, 25)) / 2
+    assert_allclose(final_weights(tmp_path), mean, atol=1e-6)
+
+
+@pytest.mark.usefixtures("one_replica")
+def test_early_stopping_keeps_the_best_checkpoint(tokens, tmp_path, monkeypatch):
+    script_bleu(monkeypatch, 5, 9, 8, 7, 8.5)
+    result = train(tokens, tmp_path, checkpoint_steps=2, patience=2)
+    assert (result.steps, result.averaged_steps, result.bleu) == (8, [4], 9)
+    assert_allclose(final_weights(tmp_path), stored_weights(tmp_path, 4))
+
+
+@pytest.mark.usefixtures("one_replica")
+def test_a_diverging_run_stops_and_writes_no_model(tokens, tmp_path):
+    with pytest.raises(kt.InputError, match="no longer a number"):
+        train(tokens, tmp_path, learning_rate=1e30)
+    assert not (tmp_path / "model").exists()

@@ -1,0 +1,100 @@
+"""However a batch is divided, the update is that of the whole. SGD shows any error in scale."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+import keras_transformer as kt
+from keras_transformer.config.settings import TrainSettings
+from keras_transformer.data.dataset import as_dataset
+from keras_transformer.training import strategy
+from keras_transformer.training.accumulation import AccumulatingTrainer
+
+
+def flat(arrays):
+    return np.concatenate([np.ravel(array) for array in arrays])
+
+
+def whole_batch(model, batch):
+    """The loss and its gradient on one device, in one piece."""
+    with tf.GradientTape() as tape:
+        loss = kt.LabelSmoothedCrossentropy()(batch[1], model(batch[0]))
+    return float(loss), flat(tape.gradient(loss, model.trainable_weights))
+
+
+def one_step(trainer, batch):
+    before = flat(trainer.get_weights())
+    history = trainer.fit(as_dataset(lambda: iter([batch])), steps_per_epoch=1, verbose=0)
+    return history.history["loss"][0], before - flat(trainer.get_weights())
+
+
+@pytest.fixture
+def two_replicas():
+    mirrored = strategy.mirrored_strategy()
+    assert mirrored.num_replicas_in_sync == 2
+    return mirrored
+
+
+def test_plain_fit_on_two_uneven_replicas_makes_the_update_of_one(
+    make_model, uneven_batch, two_replicas
+):
+    _, gradient = whole_batch(make_model(layers=1), uneven_batch)
+    with two_replicas.scope():
+        model = make_model(layers=1)
+        model.compile(keras.optimizers.SGD(1.0), kt.LabelSmoothedCrossentropy())
+    assert_allclose(one_step(model, uneven_batch)[1], gradient, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        TrainSettings(batch_tokens=24),
+        TrainSettings(batch_tokens=24, device_tokens=6, clip_norm=0.1),
+    ],
+    ids=["whole", "accumulated and clipped"],
+)
+def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
+    make_model, uneven_batch, two_replicas, settings
+):
+    with two_replicas.scope():
+        model = make_model(layers=1)
+        trainer = AccumulatingTrainer(model, settings)
+        trainer.compile(keras.optimizers.SGD(1.0))
+    start = model.get_weights()
+    leaves_a_replica_idle = tf.nest.map_structure(lambda rows: rows[3:], uneven_batch)
+
+    for batch in (uneven_batch, leaves_a_replica_idle):
+        loss, gradient = whole_batch(make_model(layers=1), batch)
+        if settings.clip_norm:
+            assert np.linalg.norm(gradient) > settings.clip_norm
+            gradient *= settings.clip_norm / np.linalg.norm(gradient)
+        model.set_weights(start)
+        reported, update = one_step(trainer, batch)
+        assert reported == pytest.approx(loss, rel=1e-5)
+        assert_allclose(update, gradient, atol=1e-5)
+
+
+def test_mixed_precision_makes_nearly_the_float32_update(make_model, uneven_batch):
+    _, gradient = whole_batch(make_model(layers=1), uneven_batch)
+    trainer = AccumulatingTrainer(make_model("mixed_bfloat16", layers=1), TrainSettings())
+    trainer.compile(keras.optimizers.SGD(1.0))
+    _, update = one_step(trainer, uneven_batch)
+    assert 1e-4 < np.linalg.norm(update - gradient) / np.linalg.norm(gradient) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("flags", "setting", "precision"),
+    [
+        ("avx2 avx512f", "auto", "float32"),
+        ("avx512f avx512_bf16", "auto", "mixed_bfloat16"),
+        ("amx_bf16", "auto", "mixed_bfloat16"),
+        ("avx512_bf16", "float32", "float32"),
+    ],
+)
+def test_bfloat16_turns_on_where_the_cpu_has_it(flags, setting, precision, tmp_path, monkeypatch):
+    (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
+    monkeypatch.setattr(strategy, "CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
+    assert strategy.choose_precision(setting) == precision

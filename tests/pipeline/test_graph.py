@@ -1,0 +1,76 @@
+import os
+import shutil
+
+import pytest
+
+import keras_transformer as kt
+from keras_transformer.cli.job import Job
+from keras_transformer.config.loading import load_config
+from keras_transformer.fingerprint import code_fingerprint
+from keras_transformer.workdir import Workdir
+from pipeline.graph import create_pipeline
+from pipeline.runner import STAGES
+
+# These run every time.
+UNCACHED = {"ServedModel", "ServingValidator", "Pusher"}
+
+
+@pytest.fixture
+def parameters(write_corpus, tmp_path):
+    """What each component is given, which is what TFX's cache goes by."""
+    folder = write_corpus()
+
+    def parameters(*changes):
+        config = load_config("demo", data=folder, changes=changes)
+        job = Job("my run", config, kt.load_corpus("demo", folder), Workdir(tmp_path))
+        return {node.id: dict(node.exec_properties) for node in create_pipeline(job).components}
+
+    return parameters
+
+
+def changed(before, after):
+    return {name for name in before if before[name] != after[name]} - UNCACHED
+
+
+def test_every_component_has_a_stage_on_the_screen(parameters):
+    assert set(parameters()) == set(STAGES)
+
+
+def test_only_the_uncached_components_differ_between_runs(parameters):
+    before, after = parameters(), parameters()
+    assert {name for name in before if before[name] != after[name]} == UNCACHED
+
+
+@pytest.mark.parametrize(
+    ("change", "component"),
+    [
+        ("gate.min_bleu=1", "BleuEvaluator"),
+        ("decode.beam_size=2", "Exporter"),
+        ("train.learning_rate=0.1", "Trainer"),
+        ("vocabulary.size=500", "Vocabulary"),
+    ],
+)
+def test_a_setting_reaches_only_the_component_that_uses_it(parameters, change, component):
+    assert changed(parameters(), parameters(change)) == {component}
+
+
+def test_an_edit_of_the_same_size_and_time_is_seen(parameters, tmp_path):
+    before, path = parameters(), tmp_path / "corpus/train.en"
+    stat = path.stat()
+    path.write_bytes(path.read_bytes().replace(b"dog", b"cat"))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert changed(before, parameters()) == {"CorpusExampleGen"}
+
+
+def test_deleted_artifacts_are_not_taken_from_the_cache(parameters, tmp_path):
+    before = parameters()
+    shutil.rmtree(tmp_path / "artifacts")
+    assert "CorpusExampleGen" in changed(before, parameters())
+
+
+def test_the_code_fingerprint_follows_any_source_file(tmp_path):
+    (tmp_path / "layers").mkdir()
+    (tmp_path / "layers/attention.py").write_text("a = 1")
+    before = code_fingerprint(tmp_path)
+    (tmp_path / "layers/attention.py").write_text("a = 2")
+    assert code_fingerprint(tmp_path) != before

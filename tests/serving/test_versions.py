@@ -1,0 +1,71 @@
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+import serving
+from keras_transformer.workdir import MODEL_NAME, Workdir
+from serving.errors import ServingError
+from serving.manifest import read_manifest, write_manifest
+from serving.versions import list_versions, publish
+
+
+@pytest.fixture
+def exported(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/saved_model.pb").write_text("graph")
+    write_manifest(tmp_path / "model", model_id="a")
+    return tmp_path / "model"
+
+
+def test_versions_are_whole_number_folders_in_numeric_order(tmp_path):
+    for name in ("10", "9", "3.tmp", "²", ".unfinished-1"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "11").touch()
+    assert list(list_versions(tmp_path)) == [9, 10]
+
+
+def test_a_published_version_has_the_files_and_both_manifests(exported, tmp_path):
+    version = publish(exported, tmp_path / "base", 1, languages="en-de")
+    assert (version / "saved_model.pb").read_text() == "graph"
+    assert read_manifest(version) == {"format_version": 1, "model_id": "a", "languages": "en-de"}
+
+
+def test_no_version_shows_during_or_after_a_failed_copy(exported, tmp_path, monkeypatch):
+    copytree, seen = shutil.copytree, []
+
+    def copy_then_fail(*arguments, **options):
+        monkeypatch.undo()
+        copytree(*arguments, **options)
+        seen.append(list_versions(tmp_path / "base"))
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(shutil, "copytree", copy_then_fail)
+    with pytest.raises(OSError, match="No space"):
+        publish(exported, tmp_path / "base", 1)
+    assert seen == [{}]
+    assert not list((tmp_path / "base").iterdir())
+
+
+def test_a_version_is_never_replaced(exported, tmp_path):
+    first = publish(exported, tmp_path / "base", 1, note="first")
+    with pytest.raises(ServingError, match="already exists"):
+        publish(exported, tmp_path / "base", 1, note="second")
+    assert read_manifest(first)["note"] == "first"
+
+
+def test_a_manifest_from_a_later_release_is_refused(exported):
+    write_manifest(exported, format_version=2)
+    with pytest.raises(ServingError, match="format version 2"):
+        read_manifest(exported)
+
+
+def test_compose_mounts_the_version_folder_and_listens_on_loopback():
+    text = Path(serving.__file__).with_name("compose.yaml").read_text()
+    (service,) = yaml.safe_load(text)["services"].values()
+    (volume,) = service["volumes"]
+    assert volume["source"].endswith(f"}}/{Workdir(Path()).versions}")
+    assert volume["target"] == f"/models/{service['environment']['MODEL_NAME']}"
+    assert service["environment"]["MODEL_NAME"] == MODEL_NAME
+    assert all(port.startswith("${LISTEN:-127.0.0.1}:") for port in service["ports"])
