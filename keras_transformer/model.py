@@ -113,6 +113,12 @@ class Transformer(keras.Model):
     def _embed(self, ids: Tensor, start: int | Tensor, training: bool) -> Tensor:
         return self.dropout(self.positions(self.embedding(ids), start=start), training=training)
 
+    def _maybe_symbolic_build(self, iterator: object = None, data_batch: object = None) -> None:
+        # Under tf.distribute, Keras would build the loss from the mean of the replicas' first
+        # batches. That makes ids floats, and fails if the replicas got different numbers of rows.
+        ids = ops.ones((1, 1), "int32")
+        super()._maybe_symbolic_build(data_batch=((ids, ids), ids))
+
     def compute_output_spec(self, inputs: tuple[Tensor, Tensor], **kwargs: Any) -> Tensor:
         return keras.KerasTensor((*inputs[1].shape, self.config.vocabulary_size), "float32")
 

@@ -121,5 +121,5 @@ def _cache_key(workdir: Workdir) -> str:
     if not folder_id.exists():
         workdir.artifacts.mkdir(exist_ok=True)
         folder_id.write_text(uuid.uuid4().hex)
-    code = [code_fingerprint(Path(package.__file__).parent) for package in (components, serving)]
+    code = [code_fingerprint(Path(package.__path__[0])) for package in (components, serving)]
     return fingerprint(code_fingerprint(), code, str(folder_id), folder_id.read_text())

@@ -22,7 +22,7 @@ def evaluate(model: Path, source: Path, reference: Path, as_json: bool) -> None:
 
     A line that cannot be translated is scored as empty, and gives a message and exit status 2.
     """
-    from sacrebleu.metrics import BLEU, CHRF
+    from sacrebleu import BLEU, CHRF
 
     sources, references = list(read_lines(source)), list(read_lines(reference))
     require_same_length(source, len(sources), reference, len(references))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_transformer.data.batching import IdPair
+from keras_transformer.data.batching import IdPair, Ids
 from keras_transformer.data.corpus import Pair
 
 _PARSE_BATCH = 1024
@@ -38,7 +38,7 @@ def write_id_pairs(path: Path, pairs: Iterable[tuple[list[int], list[int]]]) -> 
 
 
 def read_id_pairs(paths: Sequence[Path]) -> Iterator[IdPair]:
-    def rows(ragged: tf.RaggedTensor) -> list[np.ndarray]:
+    def rows(ragged: tf.RaggedTensor) -> list[Ids]:
         return np.split(ragged.values.numpy().astype(np.int32), ragged.row_splits.numpy()[1:-1])
 
     feature = tf.io.RaggedFeature(tf.int64)

@@ -18,8 +18,10 @@ class FeedForward(keras.layers.Layer):
         self.d_ff = d_ff
 
     def build(self, x_shape: Shape) -> None:
+        d_model = x_shape[-1]
+        assert d_model is not None
         self.inner = Linear(self.d_ff, dtype=self.dtype_policy, name="inner")
-        self.outer = Linear(x_shape[-1], BRANCH_GAIN, dtype=self.dtype_policy, name="outer")
+        self.outer = Linear(d_model, BRANCH_GAIN, dtype=self.dtype_policy, name="outer")
         self.inner.build(x_shape)
         self.outer.build((*x_shape[:-1], self.d_ff))
 

@@ -28,11 +28,15 @@ class AccumulatingTrainer(keras.Model):
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         return self.transformer(inputs, training=training)
 
+    def _maybe_symbolic_build(self, iterator: object = None, data_batch: object = None) -> None:
+        """There is nothing left to build, and Keras's way fails on an odd batch: see the model."""
+
     @property
     def metrics(self) -> list[keras.Metric]:
         return []  # Each step reports its own figures, and `fit` must not replace them.
 
     def train_step(self, data: Batch) -> dict[str, Tensor]:
+        self._seed_dropout()
         tokens = sum_over_replicas(tf.reduce_sum(real_tokens(data[1])))
         gradients, losses = self._accumulate(data, tokens)
         if self.settings.clip_norm:
@@ -45,6 +49,18 @@ class AccumulatingTrainer(keras.Model):
         self.optimizer.apply(gradients, self.transformer.trainable_weights)
         loss, cross_entropy = tf.unstack(sum_over_replicas(losses))
         return {"loss": loss, "cross_entropy": cross_entropy, "tokens": tokens}
+
+    def _seed_dropout(self) -> None:
+        """By step and replica: replicas drop different units, and a resumed run the same ones."""
+        context = tf.distribute.get_replica_context()
+        step = tf.cast(self.optimizer.iterations, tf.int32)
+        stream = step * context.num_replicas_in_sync + context.replica_id_in_sync_group
+        states = self.transformer.non_trainable_variables  # One for each dropout layer.
+        seeds = tf.random.stateless_uniform(
+            [len(states), 2], [self.settings.seed, stream], maxval=2**30, dtype=tf.int32
+        )
+        for number, state in enumerate(states):
+            state.assign(tf.cast(seeds[number], state.dtype))
 
     def _accumulate(self, data: Batch, tokens: Tensor) -> tuple[list[Tensor], Tensor]:
         if self.settings.batch_tokens <= self.settings.device_tokens:

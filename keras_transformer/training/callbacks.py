@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class Reporter(keras.callbacks.Callback):
         self.first_step = self.step = step
         self.max_steps = max_steps
         self.bleu: float | None = None
-        self.window: Counter[str] = Counter()
+        self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
         self.first_step_done = self.step_began = 0.0
 
     def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
@@ -92,11 +92,10 @@ class Reporter(keras.callbacks.Callback):
             self.first_step_done = time.monotonic()
             return
         tokens = float(logs["tokens"])
-        self.window.update(
-            {name: float(logs[name]) * tokens for name in ("loss", "cross_entropy")},
-            tokens=tokens,
-            seconds=time.monotonic() - self.step_began,
-        )
+        for name in ("loss", "cross_entropy"):
+            self.window[name] += float(logs[name]) * tokens
+        self.window["tokens"] += tokens
+        self.window["seconds"] += time.monotonic() - self.step_began
         if self.step % REPORT_STEPS == 0 or self.step == self.max_steps:
             self._report_window()
 
@@ -105,7 +104,7 @@ class Reporter(keras.callbacks.Callback):
         self._write("validation", **logs["validation"]._asdict())
 
     def _report_window(self) -> None:
-        window, self.window = self.window, Counter()
+        window, self.window = self.window, defaultdict(float)
         loss, speed = window["loss"] / window["tokens"], window["tokens"] / window["seconds"]
         self._write(
             "train",

@@ -81,12 +81,7 @@ class Checkpoints:
 
 
 def _named(model: keras.Model, optimizer: keras.Optimizer) -> dict[str, keras.Variable]:
-    weights = {id(weight) for weight in model.weights}
-    groups = {
-        "weights": model.weights,
-        "dropout_seeds": [variable for variable in model.variables if id(variable) not in weights],
-        "optimizer": optimizer.variables,
-    }
+    groups = {"weights": model.weights, "optimizer": optimizer.variables}
     return {
         f"{group}_{number}": variable
         for group, variables in groups.items()

@@ -1,5 +1,6 @@
 """Which devices train, and in what precision."""
 
+import functools
 from pathlib import Path
 
 import tensorflow as tf
@@ -9,6 +10,8 @@ BFLOAT16_COMPUTE_CAPABILITY = (8, 0)
 CPU_INFO = Path("/proc/cpuinfo")
 
 
+# One for the process: a second would reuse the first's collective keys for other shapes.
+@functools.cache
 def mirrored_strategy() -> tf.distribute.MirroredStrategy:
     """A replica on each GPU or, without any, on each logical CPU device."""
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")

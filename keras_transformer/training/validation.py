@@ -50,7 +50,7 @@ class Validator:
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
-        loss, cross_entropy, tokens = sum(self._sums(batch).numpy() for batch in self._batches)
+        loss, cross_entropy, tokens = np.sum([self._sums(b) for b in self._batches], axis=0)
         outputs = self._graph.translate(tf.constant(self._sources))
         translations = [translation.decode() for translation in outputs["translation"].numpy()]
         bleu = BleuCounts.of(translations, self._references).score

@@ -10,6 +10,7 @@ import sacrebleu
 from tfx.types import standard_artifacts as standard
 
 import keras_transformer as kt
+from components import score_model
 from components.artifacts import ServedVersion, SubwordVocabulary, model_folder, set_blessing
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
@@ -21,6 +22,7 @@ from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data import records, shards
 from serving.errors import ServingError
+from serving.signature import Translation
 from serving.versions import list_versions, publish
 
 
@@ -82,25 +84,38 @@ def test_another_language_pair_stops_the_run(new, saved_model, tmp_path):
         CorpusGate.test_call(None, None, look_up(new, tmp_path), None, "en-de")
 
 
+class ForgetfulModel:
+    """Copies its input, less its first word as a candidate, and less two as version 1."""
+
+    def __init__(self, path):
+        self.forgets = 2 if path.name == "1" else 1
+
+    def translate(self, texts):
+        return [Translation(text.split(" ", self.forgets)[-1], 0, "") for text in texts]
+
+
 def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
-    new, candidate, translator, saved_model, write_corpus, corpus, tmp_path, monkeypatch
+    new, candidate, saved_model, write_corpus, corpus, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(shards, "MIN_SHARD_LINES", 8)
-    sources = [pair.source for pair in corpus.validation][:20]
-    translations = translator.translate(sources)
-    references = [f"{text} und so" for text in translations]
-    files = {"val_en": "\n".join(sources).encode(), "val_de": "\n".join(references).encode()}
-    publish(saved_model, tmp_path / "versions", 1, model_id="another")
-    blessing = new(standard.ModelBlessing)
+    monkeypatch.setattr(score_model, "LoadedModel", ForgetfulModel)
+    texts = [pair.source for pair in corpus.validation][:20]
+    lines = "\n".join(texts).encode()
+    examples = ingest(new, write_corpus(val_en=lines, val_de=lines))
+    served = publish(saved_model, tmp_path / "versions", 1, model_id="another")
+    evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
 
     BleuEvaluator.test_call(
-        *(candidate, ingest(new, write_corpus(**files)), look_up(new, tmp_path / "versions")),
-        *(new(standard.ModelEvaluation), blessing, '{"min_bleu": 99.9}', local_beam()),
+        candidate, examples, look_up(new, served.parent), evaluation, blessing, "{}", local_beam()
     )
+
+    def bleu(path):
+        translations = [row.text for row in ForgetfulModel(path).translate(texts)]
+        return sacrebleu.corpus_bleu(translations, [texts]).score
+
     scores = json.loads(blessing.get_string_custom_property("scores"))
-    expected = sacrebleu.corpus_bleu(translations, [references]).score
-    assert scores["bleu"]["validation"] == scores["served_bleu"] == expected > 0
-    assert blessing.get_custom_property("blessed") == 0
+    assert scores["bleu"]["validation"] == bleu(saved_model) > bleu(served) == scores["served_bleu"]
+    assert blessing.get_custom_property("blessed") == 1
 
 
 def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate):

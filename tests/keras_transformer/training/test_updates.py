@@ -40,11 +40,12 @@ def two_replicas():
 def test_plain_fit_on_two_uneven_replicas_makes_the_update_of_one(
     make_model, uneven_batch, two_replicas
 ):
-    _, gradient = whole_batch(make_model(layers=1), uneven_batch)
+    batch = tf.nest.map_structure(lambda rows: rows[:3], uneven_batch)  # 2 tokens and 6.
+    _, gradient = whole_batch(make_model(layers=1), batch)
     with two_replicas.scope():
         model = make_model(layers=1)
         model.compile(keras.optimizers.SGD(1.0), kt.LabelSmoothedCrossentropy())
-    assert_allclose(one_step(model, uneven_batch)[1], gradient, atol=1e-5)
+    assert_allclose(one_step(model, batch)[1], gradient, atol=1e-5)
 
 
 @pytest.mark.parametrize(
