@@ -19,6 +19,7 @@ from keras_transformer.layers.attention import KeysAndValues
 from keras_transformer.tensors import Shape, Tensor
 
 FORMAT_VERSION = 1
+MODEL_FILE = "model.keras"
 
 
 class DecoderCache(NamedTuple):

@@ -8,7 +8,7 @@ import click
 from keras_transformer.cli.exits import BAD_INPUT, Command
 from keras_transformer.cli.model_option import load_model, model_option
 from keras_transformer.cli.translate import translate_lines
-from keras_transformer.data.lines import read_lines, require_same_length
+from keras_transformer.data.lines import aligned_length, read_lines
 from keras_transformer.errors import InputError
 
 
@@ -25,7 +25,8 @@ def evaluate(model: Path, source: Path, reference: Path, as_json: bool) -> None:
     from sacrebleu import BLEU, CHRF
 
     sources, references = list(read_lines(source)), list(read_lines(reference))
-    require_same_length(source, len(sources), reference, len(references))
+    length = aligned_length(source, sources, reference, references)
+    sources, references = sources[:length], references[:length]
     if not sources:
         raise InputError(f"{source} and {reference} are empty.")
     rows = list(translate_lines(load_model(model), sources, str(source)))

@@ -40,7 +40,7 @@ def train(job: Job) -> None:
             export_trained(trained, config.decode, trained / workdir.trained_export.name)
             shutil.rmtree(workdir.trained, ignore_errors=True)
             trained.rename(workdir.trained)
-            stage.summary = f"{training.MODEL_FILE} and a SavedModel in {workdir.trained}"
+            stage.summary = f"a .keras file and a SavedModel in {workdir.trained}"
 
         screen.say()
         screen.say(f"BLEU {result.bleu:.2f} on validation, decoding greedily", "bold")

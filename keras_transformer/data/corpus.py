@@ -10,7 +10,7 @@ from typing import NamedTuple
 from keras_transformer.config.loading import load_config
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.known import fetch_dataset
-from keras_transformer.data.lines import read_lines, require_same_length
+from keras_transformer.data.lines import aligned_length, read_lines
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import file_checksum
 
@@ -40,9 +40,8 @@ class ParallelText:
 
     def check(self) -> int:
         """Reads both files to the end, refuses what is wrong with them, and counts the lines."""
-        lines = sum(1 for _ in self._read(self.source))
-        target_lines = sum(1 for _ in self._read(self.target))
-        require_same_length(self.source, lines, self.target, target_lines)
+        source, target = self.source, self.target
+        lines = aligned_length(source, self._read(source), target, self._read(target))
         if next(iter(self), None) is None:
             raise InputError(f"{self.source} and {self.target} have no line with text in both.")
         return lines

@@ -11,7 +11,7 @@ def require_fit_corpus(training_pairs: int, copied_share: float) -> None:
     if training_pairs < MIN_TRAINING_PAIRS:
         raise InputError(
             f"The training split has {training_pairs} usable pairs, and it takes at least "
-            f"{MIN_TRAINING_PAIRS}. Put one sentence on each line, ended by LF or CRLF."
+            f"{MIN_TRAINING_PAIRS}. Put one sentence on each line."
         )
     if copied_share > MAX_COPIED_SHARE:
         raise InputError(

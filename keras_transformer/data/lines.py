@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -19,15 +19,13 @@ def read_lines(path: Path, encoding: str = "utf-8", advice: str = "") -> Iterato
     """The stripped lines of a file, which is gzipped if its name ends in `.gz`."""
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-            yield from decode_lines(cast(BinaryIO, stream), str(path), encoding, advice)
+            yield from _decode_lines(cast(BinaryIO, stream), str(path), encoding, advice)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}.") from None
 
 
-def decode_lines(
-    stream: BinaryIO, name: str, encoding: str = "utf-8", advice: str = ""
-) -> Iterator[str]:
+def _decode_lines(stream: BinaryIO, name: str, encoding: str, advice: str) -> Iterator[str]:
     """Only LF ends a line. A lone CR, U+0085 or U+2028 would shift all later pairs."""
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="\n")
     problem = f"not {encoding} text. {advice or 'Save it as UTF-8.'}"
@@ -37,6 +35,8 @@ def decode_lines(
             number += 1
             if _NOT_TEXT.search(line):
                 raise InputError(f"{name}, line {number:,}: {problem}")
+            if number == 1 and not line.endswith("\n") and "\r" in line.strip():
+                raise InputError(f"{name}, line 1: lines end in CR alone. Save it with LF or CRLF.")
             if len(line.removesuffix("\n")) > MAX_LINE_CHARACTERS:
                 raise InputError(
                     f"{name}, line {number:,}: longer than {MAX_LINE_CHARACTERS:,} characters. "
@@ -47,9 +47,26 @@ def decode_lines(
         raise InputError(f"{name}, line {number + 1:,} or soon after: {problem}") from None
 
 
-def require_same_length(first: Path, first_lines: int, second: Path, second_lines: int) -> None:
-    if first_lines != second_lines:
+def aligned_length(
+    first: Path, first_lines: Iterable[str], second: Path, second_lines: Iterable[str]
+) -> int:
+    """How many lines two files share. One may go on with blank lines, and with nothing else."""
+    (first_count, first_text), (second_count, second_text) = map(
+        _count, (first_lines, second_lines)
+    )
+    shared = min(first_count, second_count)
+    if max(first_text, second_text) > shared:
         raise InputError(
-            f"{first} has {first_lines:,} lines and {second} has {second_lines:,}. "
+            f"{first} has {first_count:,} lines and {second} has {second_count:,}. "
             "Line N of one must translate line N of the other."
         )
+    return shared
+
+
+def _count(lines: Iterable[str]) -> tuple[int, int]:
+    """The number of lines, and that of the last one with text."""
+    number = last_with_text = 0
+    for number, line in enumerate(lines, start=1):
+        if line:
+            last_with_text = number
+    return number, last_with_text

@@ -15,7 +15,7 @@ from keras_transformer.data.dataset import as_dataset
 from keras_transformer.data.stream import BatchStream
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
-from keras_transformer.model import Transformer
+from keras_transformer.model import MODEL_FILE, Transformer
 from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
 from keras_transformer.training.accumulation import AccumulatingTrainer
 from keras_transformer.training.callbacks import Reporter, Supervisor, is_finished
@@ -27,7 +27,6 @@ from keras_transformer.workdir import Workdir
 
 logger = logging.getLogger(__name__)
 
-MODEL_FILE = "model.keras"
 # Validation runs at every checkpoint, from memory. The gate scores the whole split.
 MAX_VALIDATION_PAIRS = 5000
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 import sacrebleu
+from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.types import standard_artifacts as standard
 
 import keras_transformer as kt
@@ -82,6 +84,34 @@ def test_another_language_pair_stops_the_run(new, saved_model, tmp_path):
     publish(saved_model, tmp_path, 1, languages="de-en")
     with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
         CorpusGate.test_call(None, None, look_up(new, tmp_path), None, "en-de")
+
+
+def write_split(artifact, name, message):
+    artifact.split_names = '["train"]'
+    Path(artifact.uri, "Split-train").mkdir()
+    Path(artifact.uri, "Split-train", name).write_bytes(message.SerializeToString())
+    return artifact
+
+
+@pytest.mark.parametrize(
+    ("pairs", "copied", "found", "message"),
+    [
+        (9, 0.0, {}, "has 9 usable pairs"),
+        (50, 0.95, {}, "95% of the training pairs"),
+        (50, 0.0, {"length_ratio": {"description": "Too high."}}, "in length_ratio: Too high."),
+    ],
+)
+def test_unfit_data_stops_the_run(new, tmp_path, pairs, copied, found, message):
+    feature = {"path": {"step": ["copied"]}, "num_stats": {"mean": copied}}
+    described = DatasetFeatureStatisticsList(
+        datasets=[{"num_examples": pairs, "features": [feature]}]
+    )
+    statistics = write_split(new(standard.ExampleStatistics), "FeatureStats.pb", described)
+    anomalies = write_split(
+        new(standard.ExampleAnomalies), "SchemaDiff.pb", Anomalies(anomaly_info=found)
+    )
+    with pytest.raises(kt.InputError, match=message):
+        CorpusGate.test_call(statistics, anomalies, look_up(new, tmp_path), None, "en-de")
 
 
 class ForgetfulModel:

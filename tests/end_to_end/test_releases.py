@@ -69,7 +69,7 @@ def server(first_run, workdir):
 
 @pytest.fixture(scope="module")
 def worse_run(first_run, shell):
-    return shell("keras-transformer", "run", *UNDERTRAINED, status=3)
+    return shell("tfx", "run", "create", f"--pipeline_path={PIPELINE}", *UNDERTRAINED, status=3)
 
 
 def versions(workdir):

@@ -23,9 +23,10 @@ def training_pairs(folder, *changes):
         {"train_de": CLEAN.replace("\n", "\r\n").encode()},
         {"train_de": CLEAN.encode("utf-8-sig")},
         {"train_de": CLEAN.rstrip().encode()},
+        {"train_de": f"{CLEAN}\n \n".encode()},
         {"train_de": None, "train_de_gz": gzip.compress(CLEAN.encode())},
     ],
-    ids=["clean", "CRLF", "byte-order mark", "no final newline", "gzip"],
+    ids=["clean", "CRLF", "byte-order mark", "no final newline", "blank lines after", "gzip"],
 )
 def test_files_as_people_save_them_give_the_same_pairs(write_corpus, files):
     assert training_pairs(write_corpus(train_en=b"door\ntwo\n", **files)) == PAIRS
@@ -53,6 +54,8 @@ def test_another_encoding_is_read_when_named(write_corpus, encoding):
     ("files", "message"),
     [
         ({"train_de": b"eins\n"}, r"train\.en has 12 lines and \S+train\.de has 1\."),
+        ({"val_de": b"\n" + b"a\n" * 12}, r"val\.en has 12 lines and \S+val\.de has 13\."),
+        ({"val_en": b"a\rb\r", "val_de": b"c\rd\r"}, r"val\.en, line 1: lines end in CR alone"),
         ({"val_de": None}, r"val\.de does not exist"),
         ({"test_en": b"one\n"}, r"test\.de does not exist"),
         ({"train_de": b"ok\nT\xfcr\n"}, r"train\.de, line 2: not utf-8 text.*data\.encoding"),
