@@ -12,22 +12,12 @@ from tfx.dsl.component.experimental.annotations import (
 )
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types import artifact_utils
-from tfx.types.standard_artifacts import (
-    Examples,
-    Model,
-    ModelBlessing,
-    ModelEvaluation,
-)
+from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
-from components.artifacts import (
-    ServedVersion,
-    model_folder,
-    set_blessing,
-)
-from components.score_model import ScoreModel
-from components.totals import read_total
+from components.artifacts import ServedVersion, model_folder, set_blessing
+from components.score_model import ScoreModel, Tally
 from keras_transformer.config.settings import GateSettings
-from keras_transformer.evaluation.bleu import BleuCounts, bleu_signature
+from keras_transformer.evaluation.bleu import bleu_signature
 from keras_transformer.evaluation.gate import judge
 from serving.manifest import read_manifest
 
@@ -61,14 +51,16 @@ def BleuEvaluator(
             rescore = ScoreModel(Path(served_path), corpus, ["validation"], output / SERVED)
             _ = pipeline | "Served" >> rescore
 
-    bleu = {split: _score(output / CANDIDATE, split) for split in splits}
-    served_bleu = _score(output / SERVED, "validation") if served_path else None
+    tallies = {split: Tally.read(output / CANDIDATE, split) for split in splits}
+    bleu = {split: tally.bleu.score for split, tally in tallies.items()}
+    served_bleu = Tally.read(output / SERVED, "validation").bleu.score if served_path else None
     verdict = judge(bleu["validation"], served_bleu, GateSettings.model_validate_json(settings))
     set_blessing(blessing, *verdict)
     blessing.set_int_custom_property("served_version", served.get_int_custom_property("version"))
-    scores = {"bleu": bleu, "served_bleu": served_bleu, "signature": bleu_signature()}
+    scores = {
+        "bleu": bleu,
+        "untranslated": {split: tally.untranslated for split, tally in tallies.items()},
+        "served_bleu": served_bleu,
+        "signature": bleu_signature(),
+    }
     blessing.set_string_custom_property("scores", json.dumps(scores))
-
-
-def _score(folder: Path, split: str) -> float:
-    return BleuCounts(*read_total(folder, split)).score

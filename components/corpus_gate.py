@@ -42,7 +42,7 @@ def CorpusGate(
     set_summary(
         approval,
         f"{means['source_characters']:.0f} source and {means['target_characters']:.0f} target "
-        "characters a pair; no anomalies",
+        "characters a pair",
     )
 
 

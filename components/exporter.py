@@ -2,9 +2,7 @@
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import (
-    Model,
-)
+from tfx.types.standard_artifacts import Model
 
 from components.artifacts import model_folder, set_summary
 from keras_transformer.config.settings import DecodeSettings

@@ -6,12 +6,7 @@ from pathlib import Path
 from tfx.components.util.model_utils import is_infra_validated, is_model_blessed
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import (
-    InfraBlessing,
-    Model,
-    ModelBlessing,
-    PushedModel,
-)
+from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing, PushedModel
 
 from components.artifacts import model_folder, set_summary
 from serving.errors import ServingError

@@ -1,21 +1,37 @@
 """The Beam transform that translates stored pairs with a SavedModel, and counts for BLEU."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import apache_beam as beam
 from more_itertools import chunked
 
-from components.totals import WriteTotals
+from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
 from keras_transformer.evaluation.bleu import BleuCounts
 from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
 
 
+class Tally(NamedTuple):
+    bleu: BleuCounts
+    untranslated: int  # Rows that the model gave an error for. BLEU counts them as empty.
+
+    @classmethod
+    def total(cls, parts: Iterable["Tally"]) -> "Tally":
+        bleu, untranslated = zip(*parts, strict=True)
+        return cls(BleuCounts.total(bleu), sum(untranslated))
+
+    @classmethod
+    def read(cls, output: Path, split: str) -> "Tally":
+        bleu, untranslated = read_total(output, split)
+        return cls(BleuCounts(*bleu), untranslated)
+
+
 class ScoreModel(beam.PTransform):
-    """Writes `<output>/<split>.json`, the `BleuCounts`, and the translations as JSON Lines."""
+    """Writes each split's `Tally` to `output`, and the translations as JSON Lines."""
 
     def __init__(self, model: Path, examples: Path, splits: Sequence[str], output: Path) -> None:
         super().__init__()
@@ -28,7 +44,7 @@ class ScoreModel(beam.PTransform):
             start
             | "Parts" >> beam.Create(self._parts)
             | "Translate" >> beam.ParDo(_TranslatePart(self._model, self._output))
-            | "Count" >> WriteTotals(self._output, BleuCounts.total)
+            | "Count" >> WriteTotals(self._output, Tally.total)
         )
 
 
@@ -44,7 +60,7 @@ class _TranslatePart(beam.DoFn):
     def setup(self) -> None:
         self._model = LoadedModel(self._path)
 
-    def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, BleuCounts]]:
+    def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, Tally]]:
         split, part = element
         self._output.mkdir(exist_ok=True)
         with translations_path(self._output, split, part.stem).open("w") as file:
@@ -53,5 +69,5 @@ class _TranslatePart(beam.DoFn):
                 for (source, reference), row in zip(pairs, rows, strict=True):
                     fields = {"source": source, "reference": reference, "translation": row.text}
                     print(json.dumps({**fields, "error": row.error}), file=file)
-                references = [pair.target for pair in pairs]
-                yield split, BleuCounts.of([row.text for row in rows], references)
+                bleu = BleuCounts.of([row.text for row in rows], [pair.target for pair in pairs])
+                yield split, Tally(bleu, sum(bool(row.error) for row in rows))

@@ -2,10 +2,7 @@
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import (
-    InfraBlessing,
-    Model,
-)
+from tfx.types.standard_artifacts import InfraBlessing, Model
 
 from components.artifacts import model_folder, set_blessing
 from serving.bare_session import translate_in_bare_session

@@ -24,6 +24,8 @@ from components.tokenize import Tokenize
 from components.trainer import make_trainer
 from components.vocabulary import Vocabulary
 from keras_transformer.cli.job import Job
+from keras_transformer.config.settings import DataSettings
+from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.records import DESCRIBED_FEATURES
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.workdir import Workdir
@@ -42,7 +44,7 @@ def create_pipeline(job: Job) -> Pipeline:
     now = datetime.now(timezone.utc).isoformat()
     languages = f"{config.data.source}-{config.data.target}"
     checksums = job.corpus.checksums()
-    data = config.data.model_copy(update={"dir": str(job.corpus.folder.resolve())})
+    data = _as_read(config.data, job.corpus)
 
     served_model = ServedModel(versions_dir=str(workdir.versions), asked_at=now)
     served = served_model.outputs["served"]
@@ -56,7 +58,9 @@ def create_pipeline(job: Job) -> Pipeline:
     )
     statistics = statistics_gen.outputs["statistics"]
     schema_gen = SchemaGen(statistics, exclude_splits=["validation", "test"])
-    example_validator = ExampleValidator(statistics, schema_gen.outputs["schema"])
+    example_validator = ExampleValidator(
+        statistics, schema_gen.outputs["schema"], exclude_splits=["test"]
+    )
     corpus_gate = CorpusGate(
         statistics=statistics,
         anomalies=example_validator.outputs["anomalies"],
@@ -90,7 +94,7 @@ def create_pipeline(job: Job) -> Pipeline:
     provenance = {
         "languages": languages,
         "run_started": now,
-        "config": config.model_dump(),
+        "config": config.model_dump() | {"data": data.model_dump()},
         "data_checksums": checksums,
     }
     pusher = Pusher(
@@ -113,6 +117,12 @@ def create_pipeline(job: Job) -> Pipeline:
         beam_pipeline_args=list(BEAM_OPTIONS),
         enable_cache=True,
     )
+
+
+def _as_read(settings: DataSettings, corpus: Corpus) -> DataSettings:
+    """A config that extends a recipe inherits its dataset's name, though it reads other files."""
+    dataset = settings.dataset if settings.dir is None else None
+    return settings.model_copy(update={"dataset": dataset, "dir": str(corpus.folder.resolve())})
 
 
 def _cache_key(workdir: Workdir) -> str:

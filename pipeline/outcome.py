@@ -33,11 +33,11 @@ def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
     screen.say()
     if earlier := evaluator["blessing"].get_int_custom_property("released_as"):
         if scores := read_manifest(versions[earlier]).get("scores"):
-            _show_scores(job, scores, screen)
+            _show_scores(job, scores, screen, "BLEU at its release:")
         verdict = f"This model was already released, as version {earlier}. {serving}"
     else:
         scores = json.loads(evaluator["blessing"].get_string_custom_property("scores"))
-        _show_scores(job, scores, screen)
+        _show_scores(job, scores, screen, "BLEU")
         _show_samples(job, Path(evaluator["evaluation"].uri, CANDIDATE), screen)
         verdict = f"Released version {served} in {job.workdir.versions}."
     if refusals:
@@ -47,11 +47,16 @@ def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
     return REFUSED if refusals else 0
 
 
-def _show_scores(job: Job, scores: dict[str, Any], screen: Screen) -> None:
+def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str) -> None:
     figures = ", ".join(f"{bleu:.2f} on {split}" for split, bleu in scores["bleu"].items())
     synthetic = job.config.data.dataset == "demo" and job.config.data.dir is None
-    screen.say(f"BLEU {figures}{' (synthetic corpus)' if synthetic else ''}", "bold")
+    screen.say(f"{heading} {figures}{' (synthetic corpus)' if synthetic else ''}", "bold")
     screen.say(scores["signature"], "dim")
+    for split, count in scores["untranslated"].items():
+        if count:
+            screen.say(
+                f"Too long to translate, and scored as empty: {count:,} in {split}", "yellow"
+            )
     screen.say()
 
 

@@ -56,7 +56,7 @@ class StagedRunner(LocalDagRunner):
                     super().run_with_ir(alone, run_options)
                 execution = history.execution(node.pipeline_node.node_info.id)
                 stage.summary = _summary(execution)
-                stage.passed = not any(map(is_refusal, execution.outputs.values()))
+                stage.outcome = _outcome(execution)
         return history
 
 
@@ -68,6 +68,17 @@ def is_refusal(artifact: Artifact) -> bool:
 def _stage_label(node: pipeline_pb2.Pipeline.PipelineOrNode) -> str:
     component: str = node.pipeline_node.node_info.id
     return STAGES.get(component, component)
+
+
+def _outcome(execution: Execution) -> str:
+    outputs = execution.outputs.values()
+    if any(map(is_refusal, outputs)):
+        return "refused"
+    idle = any(
+        output.has_custom_property("released_as") or output.get_custom_property("pushed") == 0
+        for output in outputs
+    )
+    return "skipped" if idle else "done"
 
 
 def _summary(execution: Execution) -> str:

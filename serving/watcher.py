@@ -1,5 +1,6 @@
 """Keeps the highest version of a folder loaded, as TF Serving's default policy does."""
 
+import contextlib
 import logging
 import threading
 from pathlib import Path
@@ -27,7 +28,7 @@ class VersionWatcher:
         highest = self._highest()
         if highest is None:
             raise ServingError(f"{path} holds no version of a model.")
-        self._tried = highest
+        self._broken: object = None
         self.current = self._load(*highest)
 
     def watch(self, stop: threading.Event) -> None:
@@ -37,12 +38,16 @@ class VersionWatcher:
     def refresh(self) -> None:
         """Requests that already hold the old version finish on it."""
         highest = self._highest()
-        if highest is None or highest == self._tried:
+        if highest is None or highest[0] == self.current.number:
             return
-        self._tried = highest
+        # A version that is being copied in by hand fails now, and loads once its files are there.
+        files = _file_states(highest[1])
+        if files == self._broken:
+            return
         try:
             self.current = self._load(*highest)
         except Exception as error:  # However a version is broken, the old one goes on serving.
+            self._broken = files
             logger.error("Still serving version %d. %s", self.current.number, error)
         else:
             logger.info("Now serving version %d.", self.current.number)
@@ -57,3 +62,12 @@ class VersionWatcher:
         model = LoadedModel(path)
         model.translate(["Warm up."])  # The first call optimizes the graph, which takes seconds.
         return Version(number, model)
+
+
+def _file_states(folder: Path) -> dict[Path, tuple[int, int]]:
+    states = {}
+    with contextlib.suppress(OSError):  # Files may come and go meanwhile.
+        for path in (folder, *folder.rglob("*")):
+            status = path.stat()
+            states[path] = status.st_size, status.st_mtime_ns
+    return states

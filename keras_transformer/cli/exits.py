@@ -9,7 +9,6 @@ from serving.errors import ServingError
 
 BAD_INPUT = 2
 REFUSED = 3
-USER_ERRORS = (InputError, ServingError, OSError)
 
 
 def printable(text: str) -> str:
@@ -27,7 +26,7 @@ class Command(click.Command):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # The reader has seen enough, and click ends quietly.
-        except USER_ERRORS as error:
+        except (InputError, ServingError, OSError) as error:
             message = str(error)
             if isinstance(error, OSError) and error.filename:
                 message = f"{error.filename}: {error.strerror}."

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import click
 from keras_transformer.config.loading import load_config, recipe_names
 from keras_transformer.config.settings import Config
 from keras_transformer.data.corpus import Corpus, find_corpus
+from keras_transformer.errors import InputError
 from keras_transformer.workdir import Workdir
 
 
@@ -56,6 +58,11 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
         checked = load_config(config, data=data, changes=changes)
         name = Path(config).stem
         folder = Workdir(Path(os.path.expanduser(workdir or f"runs/{name}")))
+        if found := re.search(r"[*?[]", str(folder.root.resolve())):
+            raise InputError(
+                f"{folder.root.resolve()} has a {found[0]} in its path, which TFX and TensorFlow "
+                "read as a wildcard. Choose another --workdir."
+            )
         corpus = find_corpus(checked.data, folder.datasets).check()
         folder.create()
         command(Job(name, checked, corpus, folder))

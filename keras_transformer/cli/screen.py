@@ -1,9 +1,11 @@
 """What a run shows: a line for each stage, and a bar while it trains. The rest goes to the log."""
 
 import contextlib
+import gc
 import logging
 import shlex
 import time
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,19 +18,22 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from keras_transformer.cli.exits import USER_ERRORS, printable
+from keras_transformer.cli.exits import printable
 from keras_transformer.cli.quiet import output_to
+from keras_transformer.errors import InputError
+from serving.errors import ServingError
 
 LABEL_WIDTH = 11
 # Without a terminal there is no bar, so training prints this many lines instead.
 PROGRESS_LINES = 10
+MARKS = {"done": ("✓ ", "green"), "refused": ("✗ ", "red"), "skipped": ("- ", "dim")}
 
 
 @dataclass
 class Stage:
     label: str
     summary: str = ""
-    passed: bool = True
+    outcome: str = "done"  # One of MARKS.
 
 
 class Screen(logging.Handler):
@@ -70,7 +75,7 @@ class Screen(logging.Handler):
             yield stage
         minutes, seconds = divmod(round(time.monotonic() - began), 60)
         line = Text.assemble(
-            ("✓ ", "green") if stage.passed else ("✗ ", "red"),
+            MARKS[stage.outcome],
             f"{label:<{LABEL_WIDTH}}{printable(stage.summary)}",
             (f"  {minutes}:{seconds:02d}", "dim"),
         )
@@ -80,10 +85,11 @@ class Screen(logging.Handler):
         if (progress := getattr(record, "progress", None)) is None:
             return
         if self._console.is_terminal:
-            row = Table.grid(padding=(0, 1))
-            bar = ProgressBar(progress.max_steps, progress.step, width=12)
+            row, text = Table.grid(padding=(0, 1)), Text(str(progress), no_wrap=True)
+            room = self._console.width - LABEL_WIDTH - len(text) - 3
+            bar = ProgressBar(progress.max_steps, progress.step, width=min(room, 20))
             self._spinner.update(text=self._label[:-1])
-            row.add_row(self._spinner, bar, str(progress))
+            row.add_row(self._spinner, *([bar] if room > 0 else []), text)
             self._live.update(row)
         elif (due := progress.step * PROGRESS_LINES // progress.max_steps) > self._lines_printed:
             self._lines_printed = due
@@ -104,13 +110,26 @@ def open_screen(log: Path) -> Iterator[Screen]:
         logging.getLogger("apache_beam.typehints").setLevel(logging.WARNING)
         try:
             yield screen
-        except (*USER_ERRORS, click.exceptions.Exit):
+        except click.exceptions.Exit:
             raise
-        except Exception as error:
-            root.exception("The run failed.")
-            cause = str(error).strip().partition("\n")[0]
-            raise click.ClickException(
-                printable(f"{type(error).__name__}: {cause} The traceback is in {log}.")
-            ) from None
+        except (Exception, KeyboardInterrupt) as error:
+            root.exception("The run stopped.")
+            # An input pipeline that outlives the interpreter complains on the terminal.
+            traceback.clear_frames(error.__traceback__)
+            gc.collect()
+            raise _as_one_line(error, log) from None
         finally:
             root.removeHandler(screen)
+
+
+def _as_one_line(error: BaseException, log: Path) -> Exception:
+    if isinstance(error, InputError | ServingError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return click.ClickException(
+            "Interrupted. The same command goes on from the last checkpoint."
+        )
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    return click.ClickException(
+        printable(f"{type(error).__name__}: {cause}. The traceback is in {log}.")
+    )

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from keras_transformer.config.architecture import preset_values
 from keras_transformer.config.problems import Layer, describe_problem, suggestion
-from keras_transformer.config.settings import FORMAT_VERSION, Config
+from keras_transformer.config.settings import FORMAT_VERSION, Config, DataSettings
 from keras_transformer.errors import InputError, require_format
 
 RECIPES = Path(__file__).parent.parent / "recipes"
@@ -31,7 +31,7 @@ def load_config(
     layers = _file_layers(_locate(os.fspath(name_or_file), Path()), seen=())
     layers += map(_change_layer, changes)
     if data is not None:
-        layers.append(Layer("--data", {"data": {"dir": os.fspath(data)}}))
+        layers.append(Layer("--data", {"data": {"dir": os.path.expanduser(data)}}))
 
     merged: dict[str, Any] = {"data": {}}
     for layer in layers:
@@ -98,12 +98,16 @@ def _read_layer(path: Path) -> Layer:
 def _change_layer(change: str) -> Layer:
     key, equals, text = (part.strip() for part in change.partition("="))
     table, dot, name = key.partition(".")
-    if not (equals and dot):
+    if not (equals and dot) or table in ("extends", "format_version"):
         raise InputError(f"--set {change}: write TABLE.KEY=VALUE, as in train.max_steps=2000.")
     try:
         value = tomli.loads(f"value = {text}")["value"]
     except (RecursionError, ValueError):
         value = text  # The shell has eaten a string's quotes.
+    if table == "data" and DataSettings.holds_text(name) and not isinstance(value, str):
+        value = text  # As in data.test=2016.
+    if key == "data.dir":
+        value = os.path.expanduser(value)
     return Layer(f"--set {change}", {table: {name: value}})
 
 

@@ -53,7 +53,7 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     key = tuple(map(str, problem["loc"]))
     name = ".".join(key)
-    layer = next((layer for layer in reversed(layers) if layer.sets(key)), layers[0])
+    suspects = [key]
 
     if problem["type"] == "extra_forbidden":
         cause = f"unknown key {name}.{_nearest_key(key)}"
@@ -61,9 +61,21 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
         cause = f"{name} must be a table: [{name}]."
     elif problem["type"] == "value_error":
         cause = f"{name or 'config'}: {problem['ctx']['error']}."
+        suspects = _keys_named(str(problem["ctx"]["error"]), within=key)
     else:
         cause = f"{name} = {problem['input']!r}: {problem['msg'].removeprefix('Input ')}."
-    return f"{layer.where(key)}: {cause}"
+    where = _last_to_set(suspects, layers) or _last_to_set([key], layers) or layers[0].origin
+    return f"{where}: {cause}"
+
+
+def _last_to_set(keys: Sequence[Key], layers: Sequence[Layer]) -> str | None:
+    places = (layer.where(key) for layer in reversed(layers) for key in keys if layer.sets(key))
+    return next(places, None)
+
+
+def _keys_named(message: str, within: Key) -> list[Key]:
+    """When keys contradict each other, the message names them, and the last one set is at fault."""
+    return [(*within, *word.split(".")) for word in re.findall(r"\w+(?:\.\w+)?", message)]
 
 
 def _nearest_key(key: Key) -> str:

@@ -1,9 +1,22 @@
 """What every table of the config has in common."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 
 class Section(BaseModel):
     """Immutable, and strict: a misspelt key or a quoted number is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _unwrap_numpy_scalar(cls, value: object) -> object:
+        return (
+            value.item()
+            if getattr(value, "shape", None) == () and hasattr(value, "item")
+            else value
+        )
+
+    @classmethod
+    def holds_text(cls, key: str) -> bool:
+        return key in cls.model_fields and cls.model_fields[key].annotation in (str, str | None)

@@ -10,6 +10,7 @@ from keras_transformer.config.section import Section
 
 FORMAT_VERSION = 1
 MAX_BEAM_SIZE = 256
+MAX_TOKENS = 4096
 
 
 class DataSettings(Section):
@@ -51,7 +52,7 @@ class TrainSettings(Section):
     max_steps: PositiveInt = 100_000
     batch_tokens: PositiveInt = 25_000
     device_tokens: PositiveInt = 4096
-    max_length: int = Field(default=256, ge=2)
+    max_length: int = Field(default=256, ge=2, le=MAX_TOKENS)
     warmup_steps: PositiveInt = 4000
     learning_rate: float | None = Field(default=None, gt=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
@@ -70,7 +71,7 @@ class DecodeSettings(Section):
     beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
     length_penalty: float = Field(default=0.6, ge=0, le=10)
     max_extra_tokens: int = Field(default=50, ge=0, le=1024)
-    max_input_tokens: int = Field(default=512, ge=2, le=4096)
+    max_input_tokens: int = Field(default=512, ge=2, le=MAX_TOKENS)
 
 
 class GateSettings(Section):

@@ -46,6 +46,8 @@ class Translator:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes a SavedModel to a new folder, which appears whole or not at all."""
+        if Path(path).exists() and any(Path(path).iterdir()):
+            raise InputError(f"{path} already exists. Choose a new folder.")
         signatures = {"serving_default": self._graph.translate, "beam": self._graph.beam}
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         with appearing_whole(Path(path)) as folder:

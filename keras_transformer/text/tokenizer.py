@@ -9,6 +9,7 @@ from pathlib import Path
 
 import sentencepiece
 import tensorflow as tf
+from more_itertools import spy
 
 from keras_transformer import special_ids
 from keras_transformer.errors import InputError
@@ -39,6 +40,9 @@ class Tokenizer:
     @classmethod
     def train(cls, pairs: Iterable[tuple[str, str]], vocabulary_size: int) -> "Tokenizer":
         """Learns from both sides of `pairs`. A small corpus may give fewer pieces than asked."""
+        first, pairs = spy(pairs)
+        if first and isinstance(first[0], str):
+            raise TypeError("Tokenizer.train takes (source, target) pairs, not strings.")
         proto = io.BytesIO()
         sentencepiece.set_random_generator_seed(1)
         try:
@@ -46,7 +50,7 @@ class Tokenizer:
                 sentence_iterator=itertools.chain.from_iterable(pairs),
                 model_writer=proto,
                 model_type="bpe",
-                vocab_size=vocabulary_size,
+                vocab_size=int(vocabulary_size),
                 hard_vocab_limit=False,
                 byte_fallback=True,
                 character_coverage=0.9999,
@@ -70,7 +74,12 @@ class Tokenizer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Tokenizer":
-        return cls(Path(path).read_bytes())
+        proto = Path(path).read_bytes()
+        try:
+            sentencepiece.SentencePieceProcessor().LoadFromSerializedProto(proto)
+        except RuntimeError:
+            raise InputError(f"{path} is not a SentencePiece model.") from None
+        return cls(proto)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a standard SentencePiece model file."""
@@ -82,6 +91,8 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, closed by the end token."""
+        if isinstance(texts, str):
+            raise TypeError("encode takes a list of strings, not one string.")
         return list(self.encode_tensor(tf.constant(texts, tf.string)).to_list())
 
     def encode_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[int], list[int]]]:

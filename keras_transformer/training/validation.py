@@ -46,7 +46,8 @@ class Validator:
         self._sources, self._references = (
             tokenizer.decode([ids.tolist() for ids in side]) for side in zip(*pairs, strict=True)
         )
-        self._graph = TranslationGraph(model, tokenizer, DecodeSettings(beam_size=1))
+        greedy = DecodeSettings(beam_size=1, max_input_tokens=settings.max_length)
+        self._graph = TranslationGraph(model, tokenizer, greedy)
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:

@@ -7,7 +7,7 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 import sacrebleu
-from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
+from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies, AnomalyInfo
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.types import standard_artifacts as standard
 
@@ -98,7 +98,12 @@ def write_split(artifact, name, message):
     [
         (9, 0.0, {}, "has 9 usable pairs"),
         (50, 0.95, {}, "95% of the training pairs"),
-        (50, 0.0, {"length_ratio": {"description": "Too high."}}, "in length_ratio: Too high."),
+        (
+            50,
+            0.0,
+            {"length_ratio": AnomalyInfo(description="Too high.")},
+            "in length_ratio: Too high.",
+        ),
     ],
 )
 def test_unfit_data_stops_the_run(new, tmp_path, pairs, copied, found, message):
@@ -121,7 +126,12 @@ class ForgetfulModel:
         self.forgets = 2 if path.name == "1" else 1
 
     def translate(self, texts):
-        return [Translation(text.split(" ", self.forgets)[-1], 0, "") for text in texts]
+        return [
+            Translation("", 0, "too long")
+            if len(text) > 500
+            else Translation(text.split(" ", self.forgets)[-1], 0, "")
+            for text in texts
+        ]
 
 
 def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
@@ -129,7 +139,7 @@ def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
 ):
     monkeypatch.setattr(shards, "MIN_SHARD_LINES", 8)
     monkeypatch.setattr(score_model, "LoadedModel", ForgetfulModel)
-    texts = [pair.source for pair in corpus.validation][:20]
+    texts = [*[pair.source for pair in corpus.validation][:20], "a" * 501]
     lines = "\n".join(texts).encode()
     examples = ingest(new, write_corpus(val_en=lines, val_de=lines))
     served = publish(saved_model, tmp_path / "versions", 1, model_id="another")
@@ -145,6 +155,7 @@ def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
 
     scores = json.loads(blessing.get_string_custom_property("scores"))
     assert scores["bleu"]["validation"] == bleu(saved_model) > bleu(served) == scores["served_bleu"]
+    assert scores["untranslated"] == {"validation": 1}
     assert blessing.get_custom_property("blessed") == 1
 
 

@@ -149,6 +149,7 @@ def test_tfxs_two_steps_rerun_without_training_or_pushing(worse_run, workdir, sh
     shell("tfx", "pipeline", "create", "--engine=local", f"--pipeline_path={runner}")
     output = shell("tfx", "run", "create", "--engine=local", "--pipeline_name=demo")
     assert "already released, as version 1" in output
+    assert "BLEU at its release" in output
     assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1], 2)
 
 

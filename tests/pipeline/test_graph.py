@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -52,6 +53,11 @@ def test_only_the_uncached_components_differ_between_runs(parameters):
 )
 def test_a_setting_reaches_only_the_component_that_uses_it(parameters, change, component):
     assert changed(parameters(), parameters(change)) == {component}
+
+
+def test_a_users_corpus_is_not_recorded_as_the_recipes(parameters, tmp_path):
+    data = json.loads(parameters()["Pusher"]["provenance"])["config"]["data"]
+    assert (data["dataset"], data["dir"]) == (None, str(tmp_path / "corpus"))
 
 
 def test_an_edit_of_the_same_size_and_time_is_seen(parameters, tmp_path):

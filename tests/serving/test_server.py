@@ -1,3 +1,5 @@
+import shutil
+
 import grpc
 import pytest
 import tensorflow as tf
@@ -109,3 +111,15 @@ def test_a_new_version_replaces_the_old_unless_it_is_broken(saved_model, tmp_pat
     publish(saved_model, tmp_path, 3)
     watcher.refresh()
     assert watcher.current.number == 3
+
+
+def test_a_version_that_was_seen_half_copied_is_served_once_whole(saved_model, tmp_path, caplog):
+    publish(saved_model, tmp_path, 1)
+    watcher = VersionWatcher(tmp_path)
+    (tmp_path / "2").mkdir()
+    watcher.refresh()
+    watcher.refresh()
+    assert caplog.text.count("Still serving version 1") == 1
+    shutil.copytree(saved_model, tmp_path / "2", dirs_exist_ok=True)
+    watcher.refresh()
+    assert watcher.current.number == 2

@@ -42,6 +42,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         ("run --data nowhere", "nowhere is not a folder"),
         ("run --data corpus", "corpus/val.en has 12 lines and corpus/val.de has 1."),
         ("train --workdir corpus/val.de", "corpus/val.de"),
+        ("run --workdir try[1]", "read as a wildcard"),
         ("translate --model corpus", "neither a SavedModel nor a work folder"),
         ("serve --model nowhere", "nowhere does not exist"),
     ],

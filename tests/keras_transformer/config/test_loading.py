@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.loading import load_config, recipe_names
 from keras_transformer.errors import InputError
 
@@ -64,10 +66,10 @@ def test_a_file_from_windows_reads_the_same(load):
         ('[train]\nseed = "1"', "line 3: train.seed = '1': should be a valid integer"),
         ("train.max_steps = 0", "line 2: train.max_steps = 0: should be greater than 0"),
         ("[gate]\nmin_bleu = nan", "line 3: gate.min_bleu = nan"),
-        ("[model]\nheads = 5", "line 2: model: 5 heads do not divide d_model = 64"),
+        ("[model]\nheads = 5", "line 3: model: 5 heads do not divide d_model = 64"),
         ('[model]\npreset = "huge"', "line 3: There is no preset 'huge'"),
         ('[data]\nencoding = "zip"', "line 3: data.encoding: Python knows no text encoding"),
-        ('[model]\npositions = "learned"\nmax_positions = 9', "more than model.max_positions"),
+        ('[model]\npositions = "learned"\nmax_positions = 9', "line 4: config: train.max_length"),
         ("model = 3", "line 2: model must be a table"),
         ("[train", "line 2: not valid TOML"),
         ("format_version = 2", "has format version 2"),
@@ -98,7 +100,25 @@ def test_a_file_that_leads_nowhere_is_refused(load, text, message):
         load(text)
 
 
-@pytest.mark.parametrize("change", ["max_steps=5", "train.max_steps", "train.max_steps=many"])
+@pytest.mark.parametrize(
+    "change", ["max_steps=5", "train.max_steps", "train.max_steps=many", "extends.a=1"]
+)
 def test_a_bad_change_is_named(change):
     with pytest.raises(InputError, match=f"^--set {change}: "):
         load_config("demo", changes=[change])
+
+
+def test_a_contradiction_is_blamed_on_the_last_of_its_keys():
+    with pytest.raises(InputError, match=r"^--set model\.heads=5: "):
+        load_config("demo", changes=["model.heads=5", "model.layers=1"])
+
+
+def test_a_change_means_what_was_typed(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    data = load_config("demo", changes=["data.test=2016", "data.dir=~/corpus"]).data
+    assert (data.test, data.dir) == ("2016", "/home/me/corpus")
+    assert load_config("demo", data="~/other").data.dir == "/home/me/other"
+
+
+def test_a_numpy_number_is_a_number():
+    assert TransformerConfig(vocabulary_size=np.int64(9)) == TransformerConfig(vocabulary_size=9)

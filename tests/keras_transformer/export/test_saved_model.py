@@ -8,7 +8,6 @@ import keras_transformer as kt
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.export import graph
 from serving.bare_session import translate_in_bare_session
-from serving.errors import ServingError
 from serving.loaded_model import LoadedModel
 
 TEXTS = ["A dog.", "The old woman sees a hungry cat in the garden.", "½ 🙂 한", "Today"]
@@ -101,5 +100,5 @@ def test_the_translator_raises_for_what_it_cannot_translate(translator):
 
 
 def test_an_export_never_replaces_another(translator, saved_model):
-    with pytest.raises(ServingError, match="already exists"):
+    with pytest.raises(kt.InputError, match="already exists"):
         translator.export(saved_model)

@@ -41,3 +41,17 @@ def test_a_vocabulary_too_small_for_the_alphabet_names_the_setting():
     hangul = "".join(map(chr, range(0xAC00, 0xAC00 + 200)))
     with pytest.raises(kt.InputError, match=r"vocabulary\.size above 4\d\d"):
         kt.Tokenizer.train([("a", hangul)], vocabulary_size=300)
+
+
+def test_one_string_is_not_taken_for_a_list_or_a_pair(tokenizer):
+    with pytest.raises(TypeError, match="pairs, not strings"):
+        kt.Tokenizer.train(["A dog.", "A cat."], vocabulary_size=300)
+    with pytest.raises(TypeError, match="list of strings"):
+        tokenizer.encode("A dog.")
+
+
+@pytest.mark.parametrize("content", [b"", b"not a model"])
+def test_another_kind_of_file_is_named(tmp_path, content):
+    (tmp_path / "notes").write_bytes(content)
+    with pytest.raises(kt.InputError, match="notes is not a SentencePiece model"):
+        kt.Tokenizer.load(tmp_path / "notes")

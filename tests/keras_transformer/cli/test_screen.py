@@ -1,0 +1,33 @@
+import io
+import logging
+
+import click
+import pytest
+from rich.console import Console
+
+from keras_transformer.cli.screen import Screen, open_screen
+from keras_transformer.training.progress import TrainingProgress
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (KeyboardInterrupt(), "The same command goes on"),
+        (OSError(28, "No space left on device"), "No space left on device. The traceback is in"),
+    ],
+)
+def test_a_stopped_run_ends_in_one_line(tmp_path, monkeypatch, error, message):
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    with pytest.raises(click.ClickException, match=message) as stop, open_screen(tmp_path / "log"):
+        raise error
+    assert stop.value.exit_code == 1
+
+
+@pytest.mark.parametrize("width", [60, 80, 120])
+def test_progress_stays_on_one_line(width):
+    console = Console(file=io.StringIO(), width=width, force_terminal=True)
+    screen, progress = Screen(console), TrainingProgress(2400, 4000, 2.91, 7400, 900, 31.2)
+    with screen.waiting("train"):
+        screen.emit(logging.makeLogRecord({"progress": progress}))
+        (line,) = console.render_lines(screen._live.renderable)
+    assert "2,400/4,000" in "".join(segment.text for segment in line)
