@@ -1,6 +1,6 @@
 """Figure 1 of the paper: the encoder-decoder Transformer."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 from keras import ops
@@ -15,19 +15,12 @@ from keras_transformer.layers import (
     TiedEmbedding,
     padding_mask,
 )
-from keras_transformer.layers.attention import KeysAndValues
+from keras_transformer.layers.cache import DecoderCache, claim_slots
+from keras_transformer.layers.dropout import Dropout
 from keras_transformer.tensors import Shape, Tensor
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.keras"
-
-
-class DecoderCache(NamedTuple):
-    """What decoding carries from token to token. The tuples have one entry for each layer."""
-
-    past: tuple[KeysAndValues, ...]  # [batch * beam, heads, capacity, depth]
-    memory: tuple[KeysAndValues, ...]  # [batch, heads, source_length, depth]
-    memory_visible: Tensor  # [batch, 1, source_length]
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -50,7 +43,7 @@ class Transformer(keras.Model):
             if config.positions == "learned"
             else SinusoidalPositions(dtype=dtype, name="positions")
         )
-        self.dropout = keras.layers.Dropout(config.dropout, dtype=dtype, name="dropout")
+        self.dropout = Dropout(config.dropout, dtype=dtype, name="dropout")
         sizes = config.model_dump(include={"heads", "d_ff", "d_k", "d_v", "dropout"})
         numbers = range(config.layers)
         self.encoder = [EncoderLayer(**sizes, dtype=dtype, name=f"encoder_{n}") for n in numbers]
@@ -91,13 +84,14 @@ class Transformer(keras.Model):
         """Encodes the source, and makes room for `capacity` tokens in each hypothesis."""
         encoded = self.encode(source)
         memory = tuple(layer.cross_attention.project(encoded) for layer in self.decoder)
-        rows = ops.shape(source)[0] * beam_size
+        batch, slots = ops.shape(source)[0], capacity * beam_size
 
         def empty_like(x: Tensor) -> Tensor:
-            return ops.zeros((rows, self.config.heads, capacity, x.shape[-1]), x.dtype)
+            return ops.zeros((batch, self.config.heads, slots, x.shape[-1]), x.dtype)
 
         past = keras.tree.map_structure(empty_like, memory)
-        return DecoderCache(past, memory, padding_mask(source))
+        nothing = ops.zeros((batch, beam_size, slots), "bool")
+        return DecoderCache(past, nothing, memory, padding_mask(source))
 
     def decode_step(
         self, tokens: Tensor, position: Tensor, cache: DecoderCache
@@ -105,9 +99,10 @@ class Transformer(keras.Model):
         """Reads tokens [batch, beam] at `position`; gives logits [batch, beam, vocabulary]."""
         x = self._embed(ops.reshape(tokens, (-1, 1)), position, training=False)
         x = ops.reshape(x, (*ops.shape(tokens), self.config.d_model))
+        cache, places = claim_slots(cache, position)
         updated = []
-        for layer, past, memory in zip(self.decoder, cache.past, cache.memory, strict=True):
-            x, past = layer.step(x, position, past, memory, cache.memory_visible)
+        for number, layer in enumerate(self.decoder):
+            x, past = layer.step(x, cache, number, places)
             updated.append(past)
         return self.embedding.logits(x), cache._replace(past=tuple(updated))
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import keras
 import numpy as np
 from keras import ops
 
-from keras_transformer.model import DecoderCache, Transformer
+from keras_transformer.decoding.length_penalty import length_penalty
+from keras_transformer.decoding.top_tokens import at_most, log_normalizer, top_tokens
+from keras_transformer.layers.cache import DecoderCache
+from keras_transformer.model import Transformer
 from keras_transformer.special_ids import END, PAD, START
 from keras_transformer.tensors import Tensor
 
@@ -47,8 +49,10 @@ class BeamSearch:
         self.model = model
         self.alpha = length_penalty
         vocabulary = np.arange(model.config.vocabulary_size)
-        self._is_end = vocabulary == END
-        self._is_banned = np.isin(vocabulary, banned_ids)
+        self._bans, self._first_bans = (
+            np.where(np.isin(vocabulary, ids), IMPOSSIBLE, 0).astype("float32")
+            for ids in (banned_ids, [*banned_ids, END])  # A translation is never empty.
+        )
 
     def __call__(self, source: Tensor, limits: Tensor, beam_size: int) -> Hypotheses:
         """Translates source [batch, length] into at most limits [batch] tokens, at least 2."""
@@ -61,7 +65,7 @@ class BeamSearch:
         return Hypotheses(*state.best)
 
     def length_penalty(self, length: Tensor) -> Tensor:
-        return ((5 + ops.cast(length, "float32")) / 6) ** self.alpha
+        return length_penalty(ops.cast(length, "float32"), self.alpha)
 
     def start(
         self, source: Tensor, limits: Tensor, beam_size: int | Tensor, capacity: int | Tensor
@@ -91,22 +95,18 @@ class BeamSearch:
     def advance(self, state: SearchState) -> SearchState:
         """Adds one token to every open hypothesis."""
         batch, beam_size, capacity = ops.shape(state.ids)
-        vocabulary_size = self.model.config.vocabulary_size
         logits, cache = self.model.decode_step(state.last_ids, state.position, state.cache)
-        totals = ops.log_softmax(logits) + state.log_probabilities[:, :, None]
-        totals += ops.where(self._is_forbidden(state), IMPOSSIBLE, 0.0)[:, None, :]
-        totals, choices = ops.top_k(
-            ops.reshape(totals, (batch, beam_size * vocabulary_size)), beam_size
-        )
-        last_ids = choices % vocabulary_size
-        first_rows = ops.arange(batch, dtype="int32")[:, None] * beam_size
-        parents = ops.reshape(first_rows + choices // vocabulary_size, (-1,))
+        totals, tokens = self._continuations(logits, state)
+        width = ops.shape(tokens)[2]
+        totals, choices = ops.top_k(ops.reshape(totals, (batch, -1)), beam_size)
+        choices += ops.arange(batch, dtype="int32")[:, None] * beam_size * width
+        last_ids = ops.take(ops.reshape(tokens, (-1,)), choices, axis=0)
 
-        ids = ops.take(ops.reshape(state.ids, (-1, capacity)), parents, axis=0)
+        def of_parents(x: Tensor) -> Tensor:
+            return ops.take(ops.reshape(x, (batch * beam_size, -1)), choices // width, axis=0)
+
         here = ops.equal(ops.arange(capacity, dtype="int32"), state.position)
-        ids = ops.where(here, last_ids[:, :, None], ops.reshape(ids, (batch, beam_size, capacity)))
-        past = keras.tree.map_structure(lambda x: ops.take(x, parents, axis=0), cache.past)
-
+        ids = ops.where(here, last_ids[:, :, None], of_parents(state.ids))
         ended = ops.equal(last_ids, END)
         scores = ops.where(ended, totals / self.length_penalty(state.position + 1), IMPOSSIBLE)
         return SearchState(
@@ -115,15 +115,24 @@ class BeamSearch:
             ids=ids,
             last_ids=last_ids,
             log_probabilities=ops.where(ended, IMPOSSIBLE, totals),
-            cache=cache._replace(past=past),
+            cache=cache._replace(past_visible=of_parents(cache.past_visible)),
             best=_keep_best(state.best, ids, scores),
         )
 
-    def _is_forbidden(self, state: SearchState) -> Tensor:
-        """[batch, vocabulary]: a translation is never empty, and ends at its limit."""
-        too_soon = ops.logical_and(self._is_end, ops.equal(state.position, 0))
-        too_late = ops.logical_and(~self._is_end, (state.position + 1 >= state.limits)[:, None])
-        return ops.logical_or(self._is_banned, ops.logical_or(too_soon, too_late))
+    def _continuations(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
+        """Each hypothesis's best next tokens, and its log-probability then: [batch, beam, n]."""
+        batch, beam_size, vocabulary_size = ops.shape(logits)
+        logits = ops.reshape(logits, (-1, vocabulary_size))
+        bans = ops.where(state.position > 0, self._bans, self._first_bans)
+        values, tokens = top_tokens(logits + bans, at_most(beam_size, vocabulary_size))
+
+        # At its limit, a hypothesis can only end.
+        at_limit = ops.repeat(state.position + 1 >= state.limits, beam_size)[:, None]
+        once = ops.where(ops.arange(ops.shape(tokens)[1], dtype="int32") > 0, IMPOSSIBLE, 0.0)
+        values = ops.where(at_limit, logits[:, END, None] + once, values) - log_normalizer(logits)
+        tokens = ops.where(at_limit, END, tokens)
+        totals = ops.reshape(values, (batch, beam_size, -1)) + state.log_probabilities[:, :, None]
+        return totals, ops.reshape(tokens, (batch, beam_size, -1))
 
 
 def _keep_best(best: Hypotheses, ids: Tensor, scores: Tensor) -> Hypotheses:

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import BeamSearch
+from keras_transformer.export.rows import NOT_UTF8, RowLimits
 from keras_transformer.export.shrinking_search import shrinking_search
 from keras_transformer.model import Transformer
 from keras_transformer.special_ids import END, PAD
@@ -11,8 +12,6 @@ from keras_transformer.text.tokenizer import Tokenizer
 
 # Source tokens times beam size that are decoded together. It bounds a request's memory.
 CHUNK_TOKENS = 8192
-# No piece is longer, so a row with more bytes than this for each token allowed is over the limit.
-MAX_PIECE_BYTES = 64
 # RE2's \s is ASCII only. U+FEFF is a byte-order mark.
 _SPACE = r"[\s\p{Z}\x{feff}\x{85}\x{0b}\x{1c}-\x{1f}]"
 
@@ -33,8 +32,7 @@ class TranslationGraph(tf.Module):
         self._tokenizer_layer = tokenizer.layer
         self._tokenizer = tokenizer
         self._settings = settings
-        self._position_limit = model.config.position_limit
-        self._max_tokens = min(settings.max_input_tokens, self._position_limit or 2**31)
+        self._limits = RowLimits(model.config, settings)
         without_piece = range(tokenizer.vocabulary_size, model.config.vocabulary_size)
         self._search = BeamSearch(
             model, settings.length_penalty, [*tokenizer.unwritable_ids(), *without_piece]
@@ -46,18 +44,18 @@ class TranslationGraph(tf.Module):
         return dict(self.beam(text, tf.fill(tf.shape(text), self._settings.beam_size)))
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> dict[str, tf.Tensor]:
-        too_long = tf.strings.length(text) > self._max_tokens * MAX_PIECE_BYTES
+        too_long = tf.strings.length(text) > self._limits.input_bytes
         text = tf.where(too_long, "", text)
         not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
         not_utf8 |= tf.strings.regex_replace(text, r"\x00", "") != text  # As UTF-16 would be.
         text = _strip(tf.where(not_utf8, "", text))
         source = self._tokenizer.encode_tensor(text)
-        too_long |= source.row_lengths() > self._max_tokens
+        too_long |= source.row_lengths() > self._limits.input
 
         error = tf.fill(tf.shape(text), "")
         for failed, message in (
-            (too_long, f"the text is longer than {self._max_tokens} tokens"),
-            (not_utf8, "the text is not valid UTF-8"),
+            (too_long, self._limits.too_long),
+            (not_utf8, NOT_UTF8),
             (
                 (beam_size < 1) | (beam_size > MAX_BEAM_SIZE),
                 f"beam_size is not between 1 and {MAX_BEAM_SIZE}",
@@ -107,8 +105,7 @@ class TranslationGraph(tf.Module):
         return translations, scores
 
     def _output_limits(self, source_lengths: tf.Tensor) -> tf.Tensor:
-        limits = source_lengths + self._settings.max_extra_tokens
-        return tf.minimum(limits, self._position_limit) if self._position_limit else limits
+        return tf.minimum(source_lengths + self._settings.max_extra_tokens, self._limits.output)
 
     def _to_text(self, ids: tf.Tensor) -> tf.Tensor:
         text = self._tokenizer.decode_tensor(

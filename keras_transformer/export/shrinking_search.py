@@ -7,7 +7,6 @@ batch when they are done. The result is that of the fixed-shape loop.
 import tensorflow as tf
 
 from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses, SearchState
-from keras_transformer.model import DecoderCache
 
 STEPS_BETWEEN_RESIZES = 4
 
@@ -66,30 +65,19 @@ def _pad(x: tf.Tensor, axis: int, amount: tf.Tensor) -> tf.Tensor:
 
 
 def _with_room(state: SearchState, tokens: tf.Tensor) -> SearchState:
-    past = tf.nest.map_structure(lambda x: _pad(x, 2, tokens), state.cache.past)
+    cache, slots = state.cache, tokens * tf.shape(state.ids)[1]
+    past, visible = tf.nest.map_structure(
+        lambda x: _pad(x, 2, slots), (cache.past, cache.past_visible)
+    )
     return state._replace(
         ids=_pad(state.ids, 2, tokens),
-        cache=state.cache._replace(past=past),
+        cache=cache._replace(past=past, past_visible=visible),
         best=state.best._replace(ids=_pad(state.best.ids, 1, tokens)),
     )
 
 
 def _select(state: SearchState, sentences: tf.Tensor) -> SearchState:
-    beam_size = tf.shape(state.ids)[1]
-    hypotheses = tf.reshape(sentences[:, None] * beam_size + tf.range(beam_size), [-1])
-
-    def pick(structure: tf.Tensor, rows: tf.Tensor = sentences) -> tf.Tensor:
-        return tf.nest.map_structure(lambda x: tf.gather(x, rows), structure)
-
-    cache = state.cache
+    """All but the position has a row for each sentence."""
     return SearchState(
-        position=state.position,
-        limits=pick(state.limits),
-        ids=pick(state.ids),
-        last_ids=pick(state.last_ids),
-        log_probabilities=pick(state.log_probabilities),
-        cache=DecoderCache(
-            pick(cache.past, hypotheses), pick(cache.memory), pick(cache.memory_visible)
-        ),
-        best=pick(state.best),
+        state.position, *tf.nest.map_structure(lambda x: tf.gather(x, sentences), state[1:])
     )

@@ -69,20 +69,20 @@ class MultiHeadAttention(keras.layers.Layer):
     def project(self, memory: Tensor) -> KeysAndValues:
         """The half of the work that decoding keeps in its cache."""
         return KeysAndValues(
-            self._split_heads(self.to_keys(memory)), self._split_heads(self.to_values(memory))
+            self._to_heads(self.to_keys, memory), self._to_heads(self.to_values, memory)
         )
 
     def attend(self, x: Tensor, projected: KeysAndValues, visible: Tensor | None) -> Tensor:
         if visible is not None:
             visible = ops.expand_dims(visible, 1)  # The same for every head.
-        queries = self._split_heads(self.to_queries(x))
+        queries = self._to_heads(self.to_queries, x)
         heads = scaled_dot_product_attention(queries, projected.keys, projected.values, visible)
         return self.to_output(self._join_heads(heads))
 
-    def _split_heads(self, x: Tensor) -> Tensor:
-        """[batch, length, heads * depth] -> [batch, heads, length, depth]"""
-        batch, length, width = ops.shape(x)
-        x = ops.reshape(x, (batch, length, self.heads, width // self.heads))
+    def _to_heads(self, linear: Linear, x: Tensor) -> Tensor:
+        """[batch, length, d_model] -> [batch, heads, length, depth]"""
+        batch, length, _ = ops.shape(x)
+        x = ops.reshape(linear(x), (batch, length, self.heads, linear.units // self.heads))
         return ops.transpose(x, (0, 2, 1, 3))
 
     def _join_heads(self, x: Tensor) -> Tensor:

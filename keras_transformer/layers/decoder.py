@@ -4,6 +4,7 @@ import keras
 from keras import ops
 
 from keras_transformer.layers.attention import KeysAndValues
+from keras_transformer.layers.cache import DecoderCache, write_slots
 from keras_transformer.layers.masks import causal_mask
 from keras_transformer.layers.stack_layer import StackLayer
 from keras_transformer.tensors import Shape, Tensor
@@ -33,32 +34,15 @@ class DecoderLayer(StackLayer):
         return self._read_source(x, self.cross_attention.project(memory), memory_visible, training)
 
     def step(
-        self,
-        x: Tensor,
-        position: Tensor,
-        past: KeysAndValues,
-        memory: KeysAndValues,
-        memory_visible: Tensor,
+        self, x: Tensor, cache: DecoderCache, number: int, places: Tensor
     ) -> tuple[Tensor, KeysAndValues]:
-        """Runs the token at `position` of every hypothesis, and adds it to the cache.
+        """As layer `number`, runs the newest token of each hypothesis: x [batch, beam, d_model].
 
-        Args:
-            x: [batch, beam, d_model]
-            past: [batch * beam, heads, capacity, depth], filled up to `position`.
-            memory: [batch, heads, source_length, depth]. A sentence's hypotheses attend to it
-                as if they were positions, so it is never copied for each of them.
+        Also returns the layer's past, with these tokens' keys and values at `places`.
         """
-        rows = ops.reshape(x, (-1, 1, x.shape[-1]))
-        slots = ops.arange(ops.shape(past.keys)[2], dtype="int32")
-        # `ops.slice_update` is an XLA op in TensorFlow, which TF Serving does not run by default.
-        here = ops.equal(slots, position)[:, None]
-        new = self.self_attention.project(rows)
-        past = KeysAndValues(
-            ops.where(here, new.keys, past.keys), ops.where(here, new.values, past.values)
-        )
-        attended = self.self_attention.attend(rows, past, (slots <= position)[None, None, :])
-        x = self.after_self_attention(x, ops.reshape(attended, ops.shape(x)))
-        return self._read_source(x, memory, memory_visible, training=False), past
+        past = write_slots(cache.past[number], self.self_attention.project(x), places)
+        x = self.after_self_attention(x, self.self_attention.attend(x, past, cache.past_visible))
+        return self._read_source(x, cache.memory[number], cache.memory_visible, False), past
 
     def _read_source(
         self, x: Tensor, memory: KeysAndValues, visible: Tensor | None, training: bool

@@ -34,7 +34,12 @@ class TiedEmbedding(keras.layers.Layer):
     def logits(self, x: Tensor) -> Tensor:
         """[..., d_model] -> [..., vocabulary_size], in float32 for the softmax."""
         table = ops.cast(self.table, x.dtype)
-        return ops.cast(matmul_positions(x, ops.transpose(table)), "float32")
+        logits = ops.cast(matmul_positions(x, ops.transpose(table)), "float32")
+        if keras.backend.backend() == "tensorflow":
+            # For the loss, which is faster from these. A graph then drops the unused product.
+            # Keras hands logits from its softmax to its cross-entropy in the same way.
+            logits.factors = (x, self.table)
+        return logits
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)

@@ -12,9 +12,11 @@ from keras_transformer.tensors import Shape, Tensor
 BRANCH_GAIN = 0.5
 
 
-def matmul_positions(x: Tensor, matrix: Tensor) -> Tensor:
-    """`x @ matrix` as one 2-D product: TensorFlow would multiply sentence by sentence."""
+def matmul_positions(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ matrix + bias` as one 2-D product: TensorFlow would multiply sentence by sentence."""
     flat = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
+    if bias is not None:
+        flat = ops.add(flat, bias)  # Unlike `+`, this is fused with the product.
     return ops.reshape(flat, (*ops.shape(x)[:-1], matrix.shape[1]))
 
 
@@ -33,7 +35,7 @@ class Linear(keras.layers.Layer):
         self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
     def call(self, x: Tensor) -> Tensor:
-        return matmul_positions(x, self.kernel) + self.bias
+        return matmul_positions(x, self.kernel, self.bias)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "units": self.units, "gain": self.gain}

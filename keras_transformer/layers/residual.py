@@ -4,6 +4,8 @@ from typing import Any
 
 import keras
 
+from keras_transformer.layers.dropout import Dropout
+from keras_transformer.layers.normalization import LayerNorm
 from keras_transformer.tensors import Shape, Tensor
 
 
@@ -13,14 +15,14 @@ class AddAndNorm(keras.layers.Layer):
 
     def __init__(self, dropout: float = 0.1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.dropout = keras.layers.Dropout(dropout, dtype=self.dtype_policy)
-        self.norm = keras.layers.LayerNormalization(epsilon=1e-5, dtype=self.dtype_policy)
+        self.dropout = Dropout(dropout, dtype=self.dtype_policy)
+        self.norm = LayerNorm(dtype=self.dtype_policy)
 
     def build(self, x_shape: Shape) -> None:
         self.norm.build(x_shape)
 
     def call(self, x: Tensor, sublayer_output: Tensor, training: bool = False) -> Tensor:
-        return self.norm(x + self.dropout(sublayer_output, training=training))
+        return self.norm(x + self.dropout(sublayer_output, training=training), training=training)
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape

@@ -16,13 +16,27 @@ def real_tokens(labels: Tensor) -> Tensor:
 
 
 def token_losses(labels: Tensor, logits: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """The smoothed cross-entropy at each position, and the plain one, which is only to report."""
-    vocabulary_size = logits.shape[-1]
-    wanted = ops.one_hot(labels, vocabulary_size) * (1 - smoothing) + smoothing / vocabulary_size
-    smoothed = ops.categorical_crossentropy(wanted, logits, from_logits=True)
-    # -log p(v) = logsumexp - logit(v), so the two differ by logits alone: no second softmax.
-    chosen = ops.take_along_axis(logits, labels[..., None], axis=-1)[..., 0]
-    return smoothed, ops.stop_gradient(smoothed - smoothing * (chosen - ops.mean(logits, axis=-1)))
+    """The smoothed cross-entropy at each position, and the plain one. Both are 0 at padding."""
+    surprisal = -ops.log_softmax(logits)
+    plain = ops.take_along_axis(surprisal, labels[..., None], axis=-1)[..., 0]
+    smoothed = (1 - smoothing) * plain + smoothing * ops.mean(surprisal, axis=-1)
+    return smoothed * real_tokens(labels), plain * real_tokens(labels)
+
+
+def loss_sums(labels: Tensor, logits: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    """The sums of `token_losses`, by the fastest way."""
+    if hasattr(logits, "factors"):  # Only on TensorFlow: see TiedEmbedding.logits.
+        from keras_transformer.training.fused_loss import fusing_pays, projected_loss_sums
+
+        if fusing_pays():
+            vectors, table = logits.factors
+            return projected_loss_sums(labels, vectors, ops.convert_to_tensor(table), smoothing)
+    smoothed, plain = token_losses(labels, logits, smoothing)
+    return ops.sum(smoothed), ops.sum(plain)
+
+
+def _token_count(labels: Tensor) -> Tensor:
+    return ops.maximum(sum_over_replicas(ops.sum(real_tokens(labels))), 1.0)
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -37,11 +51,17 @@ class LabelSmoothedCrossentropy(keras.losses.Loss):
         super().__init__(name=name, reduction="sum", dtype="float32")
         self.smoothing = smoothing
 
+    def __call__(
+        self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
+    ) -> Tensor:
+        if sample_weight is not None:
+            return super().__call__(y_true, y_pred, sample_weight)
+        labels = ops.cast(y_true, "int32")
+        return loss_sums(labels, y_pred, self.smoothing)[0] / _token_count(labels)
+
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         labels = ops.cast(y_true, "int32")
-        real = real_tokens(labels)
-        smoothed, _ = token_losses(labels, y_pred, self.smoothing)
-        return smoothed * real / ops.maximum(sum_over_replicas(ops.sum(real)), 1.0)
+        return token_losses(labels, y_pred, self.smoothing)[0] / _token_count(labels)
 
     def get_config(self) -> dict[str, Any]:
         return {"smoothing": self.smoothing, "name": self.name}

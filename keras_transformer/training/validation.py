@@ -14,7 +14,7 @@ from keras_transformer.evaluation.bleu import BleuCounts
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.training.loss import real_tokens, token_losses
+from keras_transformer.training.loss import loss_sums, real_tokens
 
 
 class ValidationScores(NamedTuple):
@@ -59,6 +59,5 @@ class Validator:
 
     def _sum_losses(self, batch: Batch) -> tf.Tensor:
         inputs, labels = batch
-        real = real_tokens(labels)
-        smoothed, plain = token_losses(labels, self.model(inputs), self._smoothing)
-        return tf.reduce_sum(tf.stack([smoothed * real, plain * real, real]), axis=[1, 2])
+        sums = loss_sums(labels, self.model(inputs), self._smoothing)
+        return tf.stack([*sums, tf.reduce_sum(real_tokens(labels))])

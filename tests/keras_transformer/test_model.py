@@ -62,34 +62,37 @@ def test_half_precision_survives_a_fully_padded_row(make_model, source, target, 
     assert 0 < np.abs(half[0] - full[0]).max() < 0.3
 
 
-def test_plain_fit_learns_and_a_keras_file_keeps_everything(tokenizer, corpus, tmp_path):
+@pytest.mark.parametrize("xla", ["auto", True])
+def test_plain_fit_learns_and_a_keras_file_keeps_everything(uneven_batch, tmp_path, xla):
     keras.utils.set_random_seed(0)
     config = kt.TransformerConfig.preset(
-        "tiny", vocabulary_size=400, layers=1, d_model=32, dropout=0.1, positions="learned"
+        "tiny", vocabulary_size=20, layers=1, d_model=32, dropout=0.1, positions="learned"
     )
     model = kt.Transformer(config)
     schedule = kt.WarmupSchedule(d_model=32, warmup_steps=20, peak_rate=0.01)
-    model.compile(keras.optimizers.Adam(schedule), kt.LabelSmoothedCrossentropy(0.05))
-    dataset = kt.make_dataset(corpus.validation, tokenizer, batch_tokens=400)
-    losses = model.fit(dataset, epochs=8, verbose=0).history["loss"]
+    model.compile(
+        keras.optimizers.Adam(schedule), kt.LabelSmoothedCrossentropy(0.05), jit_compile=xla
+    )
+    inputs, labels = uneven_batch
+    losses = model.fit(inputs, labels, epochs=30, verbose=0).history["loss"]
     assert losses[-1] < 0.6 * losses[0]
 
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
-    inputs, _ = next(iter(dataset))
     assert_allclose(loaded(inputs), model(inputs))
     assert loaded.config == config
     assert loaded.loss.smoothing == 0.05
     assert float(loaded.optimizer.learning_rate) == float(model.optimizer.learning_rate)
 
 
-def test_importing_the_package_is_enough_to_load_a_model(model, tmp_path):
+def test_importing_the_package_is_enough_to_load_a_model(model, tmp_path, pytestconfig):
     model.save(tmp_path / "model.keras")
     program = (
-        "import keras, keras_transformer; "
-        "print(keras.saving.load_model('model.keras').count_params())"
+        "import sys, keras, keras_transformer; "
+        "print(keras.saving.load_model(sys.argv[1]).count_params())"
     )
-    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    command = [sys.executable, "-c", program, tmp_path / "model.keras"]
+    printed = subprocess.check_output(command, cwd=pytestconfig.rootpath, text=True)
     assert int(printed) == model.count_params()
 
 

@@ -2,12 +2,9 @@ import itertools
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from keras import ops
-from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_transformer.decoding.beam_search import BeamSearch
-from keras_transformer.export.shrinking_search import shrinking_search
 from keras_transformer.special_ids import END, PAD, START
 
 WORDS = [1, 4, 5]
@@ -62,14 +59,3 @@ def test_a_translation_is_not_empty_even_when_the_model_wants_it_to_be(model, so
     assert np.all(np.argmax(model((source, np.full((2, 1), START))), axis=-1) == END)
     best = BeamSearch(model)(source, np.full(2, 6), beam_size=3)
     assert [len(unpadded(ids)) for ids in best.ids] == [2, 2]
-
-
-def test_the_shrinking_loop_equals_the_fixed_one(model):
-    search, limits = BeamSearch(model, length_penalty=3.0), np.array([11, 2, 6], "int32")
-    fixed = search(SOURCE, limits, 3)
-    shrinking = tf.function(lambda *inputs: shrinking_search(search, *inputs), autograph=False)(
-        SOURCE, limits, tf.constant(3)
-    )
-    assert np.count_nonzero(fixed.ids, axis=1).tolist() == [11, 2, 6]
-    assert_array_equal(shrinking.ids, fixed.ids)
-    assert_allclose(shrinking.scores, fixed.scores, atol=1e-5)

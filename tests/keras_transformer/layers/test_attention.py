@@ -28,8 +28,9 @@ def test_heads_of_any_width_match_keras():
     x, memory = normal(2, 4, 10), normal(2, 6, 10)
     ours = MultiHeadAttention(heads=3, d_k=5, d_v=7)
     theirs = keras.layers.MultiHeadAttention(3, key_dim=5, value_dim=7)
-    ours(x, memory), theirs(x, memory)
+    ours.build(x.shape, memory.shape), theirs.build(x.shape, memory.shape)
     weights = [normal(*weight.shape) / 3 for weight in ours.weights]
     ours.set_weights(weights)
     theirs.set_weights([w.reshape(t.shape) for w, t in zip(weights, theirs.weights, strict=True)])
-    assert_allclose(ours(x, memory), theirs(x, memory), atol=1e-5)
+    expected, _ = theirs(x, memory, return_attention_scores=True)  # JAX's kernel needs d_k = d_v.
+    assert_allclose(ours(x, memory), expected, atol=1e-5)
