@@ -55,6 +55,9 @@ class TrainSettings(Section):
     max_length: int = Field(default=256, ge=2, le=MAX_TOKENS)
     warmup_steps: PositiveInt = 4000
     learning_rate: float | None = Field(default=None, gt=0)
+    cooldown: float = Field(default=0.0, ge=0, le=1)
+    optimizer: Literal["adam", "muon"] = "adam"
+    weight_decay: float = Field(default=0.0, ge=0, le=10)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     adam_beta_1: float = Field(default=0.9, ge=0, lt=1)
     adam_beta_2: float = Field(default=0.98, ge=0, lt=1)
@@ -63,7 +66,8 @@ class TrainSettings(Section):
     checkpoint_steps: PositiveInt = 1500
     average_checkpoints: PositiveInt = 5
     patience: NonNegativeInt = 0
-    precision: Literal["auto", "float32", "mixed_bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
+    xla: Literal["auto", "on", "off"] = "auto"
     seed: int = Field(default=1, ge=0, lt=2**31)
 
 

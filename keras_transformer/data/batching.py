@@ -18,40 +18,56 @@ POOL_SIZE = 200_000
 
 
 def token_batches(
-    pairs: Iterable[IdPair], batch_tokens: int, rng: np.random.Generator
+    pairs: Iterable[IdPair], batch_tokens: int, rng: np.random.Generator, few_shapes: bool = False
 ) -> Iterator[Batch]:
     """Yields each pair once, in batches of at most `batch_tokens` a side, padding included.
 
-    A pair that is longer than that is a batch of its own.
+    A pair that is longer than that is a batch of its own. `few_shapes` is for XLA, which compiles
+    each shape: lengths are rounded up, and each length has one number of rows, some perhaps empty.
     """
     for pool in chunked(pairs, POOL_SIZE):
-        buckets = _buckets(pool, batch_tokens, rng)
+        buckets = _buckets(pool, batch_tokens, rng, few_shapes)
         for number in rng.permutation(len(buckets)):
-            yield _pad_batch([pool[index] for index in buckets[number]])
+            length, members = buckets[number]
+            shape = (max(batch_tokens // length, 1), length) if few_shapes else None
+            yield _pad_batch([pool[index] for index in members], shape)
 
 
-def _buckets(pool: list[IdPair], batch_tokens: int, rng: np.random.Generator) -> list[list[int]]:
+def _round_up(length: int) -> int:
+    """To 4, 8, ... 32, 40, ... 64, 80, ...: twenty lengths up to 256."""
+    step = max(4, 2 ** (length.bit_length() - 3))
+    return int(-(-length // step) * step)
+
+
+def _buckets(
+    pool: list[IdPair], batch_tokens: int, rng: np.random.Generator, few_shapes: bool
+) -> list[tuple[int, list[int]]]:
+    """The length of each batch, and the places of its pairs in the pool."""
     source, target = np.array([(len(source), len(target)) for source, target in pool]).T
-    longer = np.maximum(source, target)
+    lengths = np.maximum(source, target).tolist()
+    if few_shapes:
+        lengths = list(map(_round_up, lengths))
     buckets: list[list[int]] = [[]]
-    for index in np.lexsort((rng.random(len(pool)), target - source, longer)):
-        if buckets[-1] and (len(buckets[-1]) + 1) * longer[index] > batch_tokens:
+    for index in np.lexsort((rng.random(len(pool)), target - source, lengths)):
+        last = buckets[-1]
+        full = (len(last) + 1) * lengths[index] > batch_tokens
+        if last and (full or (few_shapes and lengths[index] != lengths[last[-1]])):
             buckets.append([])
         buckets[-1].append(index)
-    return buckets
+    return [(lengths[bucket[-1]], bucket) for bucket in buckets]
 
 
-def _pad_batch(pairs: Sequence[IdPair]) -> Batch:
+def _pad_batch(pairs: Sequence[IdPair], shape: tuple[int, int] | None) -> Batch:
     sources, targets = zip(*pairs, strict=True)
-    labels = _pad(targets)
+    labels = _pad(targets, shape)
     shifted = np.roll(labels, 1, axis=1)
     shifted[:, 0] = START
     shifted[labels == PAD] = PAD
-    return (_pad(sources), shifted), labels
+    return (_pad(sources, shape), shifted), labels
 
 
-def _pad(rows: Sequence[Ids]) -> Ids:
-    padded = np.full((len(rows), max(map(len, rows))), PAD, np.int32)
+def _pad(rows: Sequence[Ids], shape: tuple[int, int] | None) -> Ids:
+    padded = np.full(shape or (len(rows), max(map(len, rows))), PAD, np.int32)
     for number, row in enumerate(rows):
         padded[number, : len(row)] = row
     return padded

@@ -35,9 +35,10 @@ def make_dataset(
     if not encoded:
         raise InputError(f"There is no pair of at most {max_length} tokens to make batches from.")
     rng = np.random.default_rng(seed)
+    few_shapes = bool(tf.config.get_visible_devices("GPU"))  # There, `fit` compiles with XLA.
 
     def epoch() -> Iterator[Batch]:
-        return token_batches(encoded, batch_tokens, rng)
+        return token_batches(encoded, batch_tokens, rng, few_shapes)
 
     return as_dataset(epoch).apply(tf.data.experimental.assert_cardinality(ilen(epoch())))
 

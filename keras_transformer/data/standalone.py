@@ -8,7 +8,8 @@ from keras_transformer.data import records
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.fitness import require_fit_corpus
 from keras_transformer.data.shards import ingest_shard, plan_shards, plan_tokenizing, tokenize_part
-from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+from keras_transformer.text.pieces import VOCABULARY_FILE
+from keras_transformer.text.tokenizer import Tokenizer
 
 
 def ingest(corpus: Corpus, examples: Path) -> Counter[str]:

@@ -22,10 +22,12 @@ class BatchStream:
         batch_tokens: int,
         seed: int,
         epoch_starts: Iterable[int] = (0,),
+        few_shapes: bool = False,
     ) -> None:
         self._read = read
         self._batch_tokens = batch_tokens
         self._seed = seed
+        self._few_shapes = few_shapes
         self.epoch_starts = list(epoch_starts)
 
     def from_step(self, first_step: int) -> Iterator[Batch]:
@@ -33,7 +35,7 @@ class BatchStream:
         step = self.epoch_starts[first_epoch]
         for epoch in itertools.count(first_epoch):
             rng = np.random.default_rng([self._seed, epoch])
-            for batch in token_batches(self._read(), self._batch_tokens, rng):
+            for batch in token_batches(self._read(), self._batch_tokens, rng, self._few_shapes):
                 if step >= first_step:
                     yield batch
                 step += 1

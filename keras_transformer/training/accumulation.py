@@ -2,12 +2,14 @@
 
 import keras
 import tensorflow as tf
+from keras.optimizers import LossScaleOptimizer
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.model import Transformer
 from keras_transformer.tensors import Tensor
-from keras_transformer.training.loss import real_tokens, token_losses
+from keras_transformer.training.loss import loss_sums, real_tokens
 from keras_transformer.training.replicas import sum_over_replicas
+from keras_transformer.training.strategy import choose_xla
 
 Batch = tuple[tuple[Tensor, Tensor], Tensor]
 
@@ -23,6 +25,7 @@ class AccumulatingTrainer(keras.Model):
         super().__init__()
         self.transformer = transformer
         self.settings = settings
+        self.uses_xla = choose_xla(settings.xla)
         self.built = True
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
@@ -38,14 +41,16 @@ class AccumulatingTrainer(keras.Model):
     def train_step(self, data: Batch) -> dict[str, Tensor]:
         self._seed_dropout()
         tokens = sum_over_replicas(tf.reduce_sum(real_tokens(data[1])))
-        gradients, losses = self._accumulate(data, tokens)
-        if self.settings.clip_norm:
+        scale = tf.convert_to_tensor(self.optimizer.scale_loss(1.0))  # Above 1 for float16.
+        gradients, losses = self._accumulate(data, tokens, scale)
+        if self.settings.clip_norm or isinstance(self.optimizer, LossScaleOptimizer):
+            # Replicas must agree on the norm, and on whether an overflow skips the update.
+            gradients = sum_over_replicas(gradients)
+            if self.settings.clip_norm:
+                gradients, _ = tf.clip_by_global_norm(gradients, self.settings.clip_norm * scale)
             # The optimizer sums over replicas again, so each hands it an equal share.
-            replicas = self.distribute_strategy.num_replicas_in_sync
-            clipped, _ = tf.clip_by_global_norm(
-                sum_over_replicas(gradients), self.settings.clip_norm
-            )
-            gradients = [gradient / replicas for gradient in clipped]
+            if (replicas := self.distribute_strategy.num_replicas_in_sync) > 1:
+                gradients = [gradient / replicas for gradient in gradients]
         self.optimizer.apply(gradients, self.transformer.trainable_weights)
         loss, cross_entropy = tf.unstack(sum_over_replicas(losses))
         return {"loss": loss, "cross_entropy": cross_entropy, "tokens": tokens}
@@ -62,36 +67,49 @@ class AccumulatingTrainer(keras.Model):
         for number, state in enumerate(states):
             state.assign(tf.cast(seeds[number], state.dtype))
 
-    def _accumulate(self, data: Batch, tokens: Tensor) -> tuple[list[Tensor], Tensor]:
+    def _accumulate(
+        self, data: Batch, tokens: Tensor, scale: Tensor
+    ) -> tuple[list[Tensor], Tensor]:
+        differentiate = self._differentiate
+        if self.uses_xla:  # This alone: XLA cannot compile the sums over replicas around it.
+            differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
         if self.settings.batch_tokens <= self.settings.device_tokens:
-            return self._differentiate(data, tokens)
+            return differentiate(data, tokens, scale)
 
         (source, target), _ = data
+        count = tf.shape(source)[0]
         length = tf.maximum(tf.shape(source)[1], tf.shape(target)[1])
-        rows = tf.maximum(self.settings.device_tokens // tf.maximum(length, 1), 1)
+        most_rows = tf.maximum(self.settings.device_tokens // tf.maximum(length, 1), 1)
+        # Slices of one shape, the last filled up with empty rows.
+        slices = tf.maximum(-(-count // most_rows), 1)
+        rows = -(-count // slices)
+        data = tf.nest.map_structure(
+            lambda x: tf.pad(x, [[0, slices * rows - count], [0, 0]]), data
+        )
 
         def add_slice(start: Tensor, total: tuple[list[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
             part = tf.nest.map_structure(lambda x: x[start : start + rows], data)
             return start + rows, tf.nest.map_structure(
-                tf.add, total, self._differentiate(part, tokens)
+                tf.add, total, differentiate(part, tokens, scale)
             )
 
         zeros = [tf.zeros(weight.shape) for weight in self.transformer.trainable_weights]
         _, (gradients, losses) = tf.while_loop(
-            lambda start, _: start < tf.shape(source)[0],
+            lambda start, _: start < count,
             add_slice,
             (0, (zeros, tf.zeros(2))),
             parallel_iterations=1,  # One slice's activations at a time is the whole point.
         )
         return gradients, losses
 
-    def _differentiate(self, data: Batch, tokens: Tensor) -> tuple[list[Tensor], Tensor]:
+    def _differentiate(
+        self, data: Batch, tokens: Tensor, scale: Tensor
+    ) -> tuple[list[Tensor], Tensor]:
         """These rows' share of the gradients, and of the smoothed and the plain loss."""
         inputs, labels = data
-        share = real_tokens(labels) / tf.maximum(tokens, 1.0)
         with tf.GradientTape() as tape:
             logits = self.transformer(inputs, training=True)
-            smoothed, plain = token_losses(labels, logits, self.settings.label_smoothing)
-            loss = tf.reduce_sum(smoothed * share)
-        gradients = tape.gradient(loss, self.transformer.trainable_weights)
-        return gradients, tf.stack([loss, tf.reduce_sum(plain * share)])
+            sums = loss_sums(labels, logits, self.settings.label_smoothing)
+            losses = tf.stack(sums) / tf.maximum(tokens, 1.0)
+            loss = losses[0] * scale
+        return tape.gradient(loss, self.transformer.trainable_weights), losses

@@ -30,3 +30,16 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def get_config(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("d_model", "warmup_steps", "peak_rate")}
+
+
+class Cooldown(keras.optimizers.schedules.LearningRateSchedule):
+    """`schedule`, times a factor that falls in a line from 1 to 0 over a run's last `share`."""
+
+    def __init__(self, schedule: WarmupSchedule, share: float, max_steps: int) -> None:
+        self.schedule = schedule
+        self.steps = share * max_steps
+        self.max_steps = max_steps
+
+    def __call__(self, step: int | Tensor) -> Tensor:
+        left = self.max_steps - ops.cast(step, "float32")
+        return self.schedule(step) * ops.minimum(left / self.steps, 1.0)

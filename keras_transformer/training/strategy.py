@@ -1,4 +1,4 @@
-"""Which devices train, and in what precision."""
+"""Which devices train, in what precision, and whether under XLA."""
 
 import functools
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import tensorflow as tf
 
 BFLOAT16_CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
-BFLOAT16_COMPUTE_CAPABILITY = (8, 0)
+# The first compute capability with tensor cores for each.
+GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
 CPU_INFO = Path("/proc/cpuinfo")
 
 
@@ -19,16 +20,17 @@ def mirrored_strategy() -> tf.distribute.MirroredStrategy:
 
 
 def choose_precision(setting: str) -> str:
-    """Resolves `auto`. Emulated bfloat16 is slower than float32, so it takes the hardware."""
+    """Resolves `auto`. Emulated half precision is slower than float32, so it takes the hardware."""
     if setting != "auto":
         return setting
-    return "mixed_bfloat16" if _hardware_has_bfloat16() else "float32"
-
-
-def _hardware_has_bfloat16() -> bool:
     if gpus := tf.config.get_visible_devices("GPU"):
         details = map(tf.config.experimental.get_device_details, gpus)
-        return all(
-            gpu.get("compute_capability", (0, 0)) >= BFLOAT16_COMPUTE_CAPABILITY for gpu in details
-        )
-    return CPU_INFO.exists() and not BFLOAT16_CPU_FLAGS.isdisjoint(CPU_INFO.read_text().split())
+        oldest = min(gpu.get("compute_capability", (0, 0)) for gpu in details)
+        return next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
+    flags = CPU_INFO.read_text().split() if CPU_INFO.exists() else []
+    return "float32" if BFLOAT16_CPU_FLAGS.isdisjoint(flags) else "mixed_bfloat16"
+
+
+def choose_xla(setting: str) -> bool:
+    """Resolves `auto`. On a CPU, compiling each shape takes longer than most runs would gain."""
+    return setting == "on" or (setting == "auto" and bool(tf.config.get_visible_devices("GPU")))

@@ -16,12 +16,13 @@ from keras_transformer.data.stream import BatchStream
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
 from keras_transformer.model import MODEL_FILE, Transformer
-from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+from keras_transformer.text.pieces import VOCABULARY_FILE
+from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.accumulation import AccumulatingTrainer
 from keras_transformer.training.callbacks import Reporter, Supervisor, is_finished
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
-from keras_transformer.training.schedule import WarmupSchedule
-from keras_transformer.training.strategy import choose_precision, mirrored_strategy
+from keras_transformer.training.optimizer import make_optimizer
+from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
 from keras_transformer.training.validation import Validator
 from keras_transformer.workdir import Workdir
 
@@ -66,11 +67,14 @@ def train(
         _parts_with_pairs(tokens, split, settings) for split in ("train", "validation")
     )
     data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
-    run = fingerprint(data, config.model_dump(), settings.model_dump(), code_fingerprint())[:12]
+    precision = choose_precision(settings.precision)
+    # Loss scaling adds to the optimizer's state, and XLA changes the batches.
+    hardware = precision == "mixed_float16", choose_xla(settings.xla)
+    described = config.model_dump(), settings.model_dump()
+    run = fingerprint(data, described, hardware, code_fingerprint())[:12]
     checkpoints = Checkpoints(workdir.checkpoints / run, settings.average_checkpoints)
 
     keras.utils.set_random_seed(settings.seed)
-    precision = choose_precision(settings.precision)
     with mirrored_strategy().scope():
         trainer = compile_trainer(Transformer(config, dtype=precision), settings)
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
@@ -97,17 +101,9 @@ def train(
 
 
 def compile_trainer(model: Transformer, settings: TrainSettings) -> AccumulatingTrainer:
-    """Section 5.3's optimizer around `model`. Call it in the scope that the model was made in."""
-    optimizer = keras.optimizers.Adam(
-        WarmupSchedule(model.config.d_model, settings.warmup_steps, settings.learning_rate),
-        beta_1=settings.adam_beta_1,
-        beta_2=settings.adam_beta_2,
-        epsilon=settings.adam_epsilon,
-    )
-    optimizer.build(model.trainable_weights)
+    """Call it in the scope that the model was made in."""
     trainer = AccumulatingTrainer(model, settings)
-    # XLA would compile once for every batch shape.
-    trainer.compile(optimizer=optimizer, jit_compile=False)
+    trainer.compile(make_optimizer(model, settings), jit_compile=False)  # See its `uses_xla`.
     return trainer
 
 
@@ -133,6 +129,7 @@ def _fit(
         settings.batch_tokens,
         settings.seed,
         state.epoch_starts,
+        few_shapes=trainer.uses_xla,
     )
     state.epoch_starts = stream.epoch_starts
     trainer.fit(

@@ -17,8 +17,19 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_every_recipe_names_its_dataset(name):
-    assert load_config(name).data.dataset == name
+def test_every_recipe_loads(name):
+    assert load_config(name, data="corpus").data.target == "de"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("wmt14_base", (512, 0.1, 100_000, 5)), ("wmt14_big", (1024, 0.3, 300_000, 20))],
+)
+def test_the_wmt_recipes_are_the_papers_runs(name, expected):
+    config = load_config(name, data="corpus")
+    model, train = config.model, config.train
+    assert (model.d_model, model.dropout, train.max_steps, train.average_checkpoints) == expected
+    assert (train.batch_tokens, train.learning_rate, train.optimizer) == (25_000, None, "adam")
 
 
 def test_the_defaults_are_the_papers(load):

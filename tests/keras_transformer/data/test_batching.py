@@ -37,6 +37,17 @@ def test_each_pair_comes_once_whole_and_within_the_budget(lengths, batch_tokens)
     assert seen == Counter(enumerate(lengths))
 
 
+def test_few_shapes_gives_one_shape_for_each_of_twenty_lengths_and_loses_nothing():
+    lengths = np.random.default_rng(0).integers(1, 257, (2000, 2)).tolist()
+    lengths += [(n, n) for n in range(1, 257)]
+    batches = list(token_batches(make_pairs(lengths), 1000, np.random.default_rng(0), True))
+    shapes = {(source.shape, labels.shape) for (source, _), labels in batches}
+    assert len(shapes) == 20
+    assert all(source == labels and np.prod(source) <= 1000 for source, labels in shapes)
+    tokens = Counter(np.concatenate([labels[labels > 0] for _, labels in batches]))
+    assert tokens == {n + 4: target for n, (_, target) in enumerate(lengths)}
+
+
 def test_the_decoder_reads_the_labels_one_step_late():
     pairs = [(np.array([4, 3]), np.array([5, 6, 3])), (np.array([4, 3]), np.array([7, 3]))]
     (((_, shifted), labels),) = token_batches(pairs, 100, np.random.default_rng(0))

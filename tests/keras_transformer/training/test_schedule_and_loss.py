@@ -4,6 +4,7 @@ import pytest
 
 import keras_transformer as kt
 from keras_transformer.training.loss import token_losses
+from keras_transformer.training.schedule import Cooldown
 
 
 @pytest.mark.parametrize("step", [1, 100, 4000, 4001, 100_000])
@@ -15,6 +16,13 @@ def test_the_schedule_is_equation_3(step):
 def test_a_peak_rate_scales_the_schedule():
     schedule = kt.WarmupSchedule(128, warmup_steps=100, peak_rate=0.004)
     assert [float(schedule(n - 1)) for n in (50, 100, 400)] == pytest.approx([0.002, 0.004, 0.002])
+
+
+def test_a_cooldown_takes_the_last_steps_down_to_nothing():
+    schedule = kt.WarmupSchedule(128, warmup_steps=10)
+    cooled = Cooldown(schedule, share=0.4, max_steps=100)
+    shares = [float(cooled(step) / schedule(step)) for step in (0, 60, 80, 99, 100)]
+    assert shares == pytest.approx([1, 1, 0.5, 0.025, 0])
 
 
 @pytest.fixture
@@ -32,8 +40,15 @@ def test_the_loss_is_the_mean_over_real_tokens(target, logits, smoothing):
 
 def test_perplexity_is_from_the_unsmoothed_loss(target, logits):
     expected = keras.losses.sparse_categorical_crossentropy(target, logits, from_logits=True)
-    np.testing.assert_allclose(token_losses(target, logits, 0.1)[1], expected, atol=1e-5)
+    plain = token_losses(target, logits, 0.1)[1]
+    np.testing.assert_allclose(plain, np.where(target == 0, 0, expected), atol=1e-5)
 
 
 def test_a_batch_of_padding_costs_nothing(target, logits):
     assert float(kt.LabelSmoothedCrossentropy()(0 * target, logits)) == 0
+
+
+def test_a_sample_weight_scales_its_tokens(target, logits):
+    loss, weights = kt.LabelSmoothedCrossentropy(), np.array([[2.0] * 6, [0.0] * 6], "float32")
+    expected = 2 * 6 / 10 * float(loss(target[:1], logits[:1]))
+    assert float(loss(target, logits, weights)) == pytest.approx(expected)

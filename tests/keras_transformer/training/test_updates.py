@@ -1,5 +1,7 @@
 """However a batch is divided, the update is that of the whole. SGD shows any error in scale."""
 
+import itertools
+
 import keras
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.dataset import as_dataset
 from keras_transformer.training import strategy
 from keras_transformer.training.accumulation import AccumulatingTrainer
+from keras_transformer.training.optimizer import make_optimizer
+from keras_transformer.training.train import compile_trainer
 
 
 def flat(arrays):
@@ -53,8 +57,9 @@ def test_plain_fit_on_two_uneven_replicas_makes_the_update_of_one(
     [
         TrainSettings(batch_tokens=24),
         TrainSettings(batch_tokens=24, device_tokens=6, clip_norm=0.1),
+        TrainSettings(batch_tokens=24, device_tokens=6, xla="on"),
     ],
-    ids=["whole", "accumulated and clipped"],
+    ids=["whole", "accumulated and clipped", "accumulated under XLA"],
 )
 def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
     make_model, uneven_batch, two_replicas, settings
@@ -99,3 +104,47 @@ def test_bfloat16_turns_on_where_the_cpu_has_it(flags, setting, precision, tmp_p
     monkeypatch.setattr(strategy, "CPU_INFO", tmp_path / "cpuinfo")
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
     assert strategy.choose_precision(setting) == precision
+
+
+def test_float16_scales_the_loss_and_skips_an_update_that_overflows(
+    make_model, uneven_batch, two_replicas
+):
+    settings = TrainSettings(batch_tokens=24, clip_norm=0.1)
+    _, gradient = whole_batch(make_model(layers=1), uneven_batch)
+    with two_replicas.scope():
+        model = make_model("mixed_float16", layers=1)
+        assert isinstance(make_optimizer(model, settings), keras.optimizers.LossScaleOptimizer)
+        optimizer = keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(1.0), 2.0**30)
+        optimizer.build(model.trainable_weights)
+        trainer = AccumulatingTrainer(model, settings)
+        trainer.compile(optimizer)
+    assert not one_step(trainer, uneven_batch)[1].any()
+    assert optimizer.dynamic_scale.numpy() == 2.0**29
+
+    optimizer.dynamic_scale.assign(256.0)
+    expected = 0.1 * gradient / np.linalg.norm(gradient)
+    assert np.linalg.norm(one_step(trainer, uneven_batch)[1] - expected) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "precision"),
+    [([(9, 0)], "mixed_bfloat16"), ([(8, 0), (7, 5)], "mixed_float16"), ([(6, 1)], "float32")],
+)
+def test_gpus_get_xla_and_the_precision_of_the_oldest(capabilities, precision, monkeypatch):
+    assert not strategy.choose_xla("auto")
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: capabilities)
+    monkeypatch.setattr(
+        tf.config.experimental, "get_device_details", lambda gpu: {"compute_capability": gpu}
+    )
+    assert strategy.choose_precision("auto") == precision
+    assert [strategy.choose_xla(setting) for setting in ("auto", "off")] == [True, False]
+
+
+def test_float16_trains_with_muon_and_adam_on_two_replicas(make_model, uneven_batch, two_replicas):
+    settings = TrainSettings(batch_tokens=24, optimizer="muon", warmup_steps=1, learning_rate=0.02)
+    with two_replicas.scope():
+        trainer = compile_trainer(make_model("mixed_float16", layers=1), settings)
+    batches = as_dataset(lambda: itertools.repeat(uneven_batch))
+    losses = trainer.fit(batches, steps_per_epoch=1, epochs=15, verbose=0).history["loss"]
+    assert losses[-1] < 0.7 * losses[0]
+    assert float(trainer.optimizer.learning_rate) < 0.01
