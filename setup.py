@@ -11,7 +11,17 @@ VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__
 SERVING = ["grpcio", "tensorflow-serving-api"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
 PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", *SERVING]
-DEV = ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "pyyaml", "ruff"]
+CTRANSLATE2 = ["ctranslate2>=4"]
+DEV = [
+    "hypothesis",
+    "import-linter",
+    "matplotlib",
+    "mypy",
+    "pytest",
+    "pytest-xdist",
+    "pyyaml",
+    "ruff",
+]
 
 setup(
     name="keras-transformer-tfx",
@@ -32,13 +42,19 @@ setup(
         "pydantic>=2",
         "rich",
         "sacrebleu>=2",
+        "sacremoses",
         "sentencepiece",
         "tensorboard",
         "tensorflow>=2.16",
         "tensorflow-text>=2.16",
         "tomli>=2.1",
     ],
-    extras_require={"pipeline": PIPELINE, "serving": SERVING, "dev": DEV},
+    extras_require={
+        "pipeline": PIPELINE,
+        "serving": SERVING,
+        "ctranslate2": CTRANSLATE2,
+        "dev": DEV,
+    },
     entry_points={
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": ["run = pipeline.run_command:run"],

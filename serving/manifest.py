@@ -28,7 +28,7 @@ def read_manifest(model: Path) -> dict[str, Any]:
     return manifest
 
 
-def write_manifest(model: Path, **fields: object) -> None:
+def write_manifest(model: Path, /, **fields: object) -> None:
     """Adds `fields` to what the manifest already says."""
     manifest = {"format_version": FORMAT_VERSION, **read_manifest(model), **fields}
     (model / MANIFEST).parent.mkdir(exist_ok=True)

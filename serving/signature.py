@@ -1,7 +1,7 @@
 """What a translation model answers, whether it is called directly or through a server."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 DEFAULT_SIGNATURE = "serving_default"
 BEAM_SIGNATURE = "beam"
@@ -13,6 +13,12 @@ class Translation(NamedTuple):
     text: str
     score: float  # Log-probability over the length penalty.
     error: str  # Why this row was not translated. Empty if it was.
+
+
+class TranslatesRows(Protocol):
+    def translate(
+        self, texts: Sequence[str] | Sequence[bytes], beam_size: int | None = None
+    ) -> list[Translation]: ...
 
 
 def to_translations(outputs: Mapping[str, Iterable[Any]]) -> list[Translation]:

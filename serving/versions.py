@@ -23,7 +23,7 @@ def is_saved_model(path: Path) -> bool:
     return (path / "saved_model.pb").is_file()
 
 
-def publish(model: Path, base: Path, version: int, **manifest: object) -> Path:
+def publish(model: Path, base: Path, version: int, /, **manifest: object) -> Path:
     """Copies a SavedModel in as `version`, adding to its manifest. Never replaces a version."""
     with appearing_whole(base / str(version)) as folder:
         shutil.copytree(model, folder, dirs_exist_ok=True)
@@ -31,11 +31,19 @@ def publish(model: Path, base: Path, version: int, **manifest: object) -> Path:
     return base / str(version)
 
 
+def require_unused(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise ServingError(f"{nearest} is a file, and not a folder.")
+    # The working folder counts as used: replacing it would strand the shell.
+    if nearest == folder and (any(folder.iterdir()) or folder.samefile(Path.cwd())):
+        raise ServingError(f"{folder} already exists. Choose a new folder.")
+
+
 @contextlib.contextmanager
 def appearing_whole(destination: Path) -> Iterator[Path]:
     """Yields a folder to fill, under a name that no server takes for a version, then renames it."""
-    if destination.exists() and any(destination.iterdir()):
-        raise ServingError(f"{destination} already exists. Choose a new folder.")
+    require_unused(destination)
     staging = destination.with_name(f".unfinished-{uuid.uuid4().hex}")
     staging.mkdir(parents=True)
     try:

@@ -6,12 +6,13 @@ import click
 
 from keras_transformer import __version__
 from keras_transformer.cli.evaluate import evaluate
+from keras_transformer.cli.export import export
 from keras_transformer.cli.serve import serve
 from keras_transformer.cli.train import train
 from keras_transformer.cli.translate import translate
 
 
-@click.group(commands=[train, translate, evaluate, serve])
+@click.group(commands=[train, translate, evaluate, serve, export])
 @click.version_option(__version__, prog_name="keras-transformer")
 def main() -> None:
     """From parallel text to a served Transformer.

@@ -1,24 +1,21 @@
-"""`--model`: a work folder, meaning the version now served, or one SavedModel."""
+"""`--model`: a work folder, meaning the version now served, or one exported model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from keras_transformer.cli.quiet import silenced
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, require_extra
 from keras_transformer.workdir import Workdir
+from serving.signature import TranslatesRows
 from serving.versions import is_saved_model, list_versions
-
-if TYPE_CHECKING:
-    from serving.loaded_model import LoadedModel
 
 model_option = click.option(
     "--model",
     metavar="PATH",
     required=True,
     type=Path,
-    help="A work folder, meaning the version now served, or one SavedModel.",
+    help="A work folder, meaning the version now served, or one exported model.",
 )
 
 
@@ -35,16 +32,37 @@ def find_servable(path: Path) -> Path:
             f"{path} has no released version. For the model that `train` wrote, "
             f"pass --model {workdir.trained_export}."
         )
+    if _is_ctranslate2(path):
+        raise InputError(f"{path} is a CTranslate2 model, and this command needs a SavedModel.")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     raise InputError(f"{path} is neither a SavedModel nor a work folder with a released version.")
 
 
-def load_model(path: Path) -> "LoadedModel":
+def find_saved_model(path: Path) -> Path:
     path = find_servable(path)
-    if not is_saved_model(path):
-        _, path = max(list_versions(path).items())
+    return path if is_saved_model(path) else max(list_versions(path).items())[1]
+
+
+def find_model(path: Path) -> Path:
+    """A SavedModel or a CTranslate2 model."""
+    return path if _is_ctranslate2(path) else find_saved_model(path)
+
+
+def load_model(path: Path) -> TranslatesRows:
+    path = find_model(path)
+    if _is_ctranslate2(path):
+        require_extra("ctranslate2", "ctranslate2")
+        from keras_transformer.export.ctranslate2.loaded_model import CTranslate2Model
+
+        return CTranslate2Model(path)
     with silenced():
         from serving.loaded_model import LoadedModel
 
-        return LoadedModel(path)
+        model = LoadedModel(path)
+        model.translate([""])  # The first call optimizes the graph, and logs about it.
+        return model
+
+
+def _is_ctranslate2(path: Path) -> bool:
+    return (path / "model.bin").is_file()

@@ -114,12 +114,12 @@ def open_screen(log: Path) -> Iterator[Screen]:
             raise
         except (Exception, KeyboardInterrupt) as error:
             root.exception("The run stopped.")
-            # An input pipeline that outlives the interpreter complains on the terminal.
             traceback.clear_frames(error.__traceback__)
-            gc.collect()
             raise _as_one_line(error, log) from None
         finally:
             root.removeHandler(screen)
+            # An input pipeline that outlives the interpreter complains on the terminal.
+            gc.collect()
 
 
 def _as_one_line(error: BaseException, log: Path) -> Exception:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, AnyStr
+from typing import AnyStr
 
 import click
 from more_itertools import chunked
@@ -11,11 +11,7 @@ from more_itertools import chunked
 from keras_transformer.cli.exits import BAD_INPUT, Command
 from keras_transformer.cli.model_option import load_model, model_option
 from keras_transformer.config.settings import MAX_BEAM_SIZE
-from serving.signature import BATCH_ROWS
-
-if TYPE_CHECKING:
-    from serving.loaded_model import LoadedModel
-    from serving.signature import Translation
+from serving.signature import BATCH_ROWS, TranslatesRows, Translation
 
 
 @click.command(cls=Command)
@@ -42,12 +38,12 @@ def translate(model: Path, beam_size: int | None) -> None:
 
 
 def translate_lines(
-    model: "LoadedModel",
+    model: TranslatesRows,
     lines: Iterable[AnyStr],
     name: str,
     beam_size: int | None = None,
     batch_rows: int = BATCH_ROWS,
-) -> Iterator["Translation"]:
+) -> Iterator[Translation]:
     """Names each line that fails on standard error, and goes on."""
     rows = (
         row for batch in chunked(lines, batch_rows) for row in model.translate(batch, beam_size)

@@ -7,7 +7,8 @@ import keras
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.export.translator import Translator
 from keras_transformer.model import MODEL_FILE
-from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+from keras_transformer.text.pieces import VOCABULARY_FILE
+from keras_transformer.text.tokenizer import Tokenizer
 
 
 def export_trained(trained: Path, settings: DecodeSettings, output: Path) -> None:

@@ -13,9 +13,11 @@ from keras_transformer.errors import InputError
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.model import Transformer
+from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
-from serving.manifest import write_manifest
-from serving.versions import appearing_whole
+from serving.errors import ServingError
+from serving.manifest import MANIFEST, write_manifest
+from serving.versions import appearing_whole, require_unused
 
 
 class Translator:
@@ -46,13 +48,21 @@ class Translator:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes a SavedModel to a new folder, which appears whole or not at all."""
-        if Path(path).exists() and any(Path(path).iterdir()):
-            raise InputError(f"{path} already exists. Choose a new folder.")
+        try:
+            require_unused(Path(path))
+        except ServingError as error:
+            raise InputError(str(error)) from None
         signatures = {"serving_default": self._graph.translate, "beam": self._graph.beam}
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         with appearing_whole(Path(path)) as folder:
             tf.saved_model.save(self._graph, str(folder), signatures, options)
-            write_manifest(folder, model_id=self._model_id(), decode=self._settings.model_dump())
+            write_manifest(
+                folder,
+                model_id=self._model_id(),
+                model=self._model.config.model_dump(),
+                decode=self._settings.model_dump(),
+            )
+            self._tokenizer.save(folder / MANIFEST.with_name(VOCABULARY_FILE))
 
     def _model_id(self) -> str:
         """Equal for two exports that translate alike, though their files differ."""

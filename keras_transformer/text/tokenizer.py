@@ -13,9 +13,9 @@ from more_itertools import spy
 
 from keras_transformer import special_ids
 from keras_transformer.errors import InputError
+from keras_transformer.text.pieces import load_pieces, unwritable_ids
 from keras_transformer.text.sentencepiece_layer import sentencepiece_layer
 
-VOCABULARY_FILE = "vocabulary.model"
 # A larger corpus is sampled, so memory does not grow with it.
 MAX_TRAINING_SENTENCES = 2_000_000
 
@@ -74,12 +74,7 @@ class Tokenizer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Tokenizer":
-        proto = Path(path).read_bytes()
-        try:
-            sentencepiece.SentencePieceProcessor().LoadFromSerializedProto(proto)
-        except RuntimeError:
-            raise InputError(f"{path} is not a SentencePiece model.") from None
-        return cls(proto)
+        return cls(load_pieces(path).serialized_model_proto())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a standard SentencePiece model file."""
@@ -103,10 +98,12 @@ class Tokenizer:
         rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
         return [text.decode() for text in self.decode_tensor(rows).numpy()]
 
+    def pieces(self) -> list[str]:
+        """The text of each id."""
+        return list(self._pieces.id_to_piece(list(range(self.vocabulary_size))))
+
     def unwritable_ids(self) -> list[int]:
-        """Ids that no translation may contain: markers, and bytes that would break its line."""
-        line_breaks = [self._pieces.piece_to_id(piece) for piece in ("<0x00>", "<0x0A>", "<0x0D>")]
-        return [special_ids.PAD, special_ids.UNKNOWN, special_ids.START, *line_breaks]
+        return unwritable_ids(self._pieces)
 
     def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         ends = tf.fill([tf.size(texts), 1], special_ids.END)

@@ -31,7 +31,7 @@ def invoke(*arguments, stdin=None):
 def test_help_lists_the_commands_without_tensorflow(tmp_path):
     listing = run_light(tmp_path, "--help").stdout.partition("Commands:\n")[2]
     names = [line.split()[0] for line in listing.splitlines()]
-    assert names == ["evaluate", "run", "serve", "train", "translate"]
+    assert names == ["evaluate", "export", "run", "serve", "train", "translate"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,11 @@ def test_evaluate_scores_the_highest_version_of_a_work_folder(translator, saved_
     files = ("--source", tmp_path / "en", "--reference", tmp_path / "de")
     report = json.loads(invoke("evaluate", "--model", tmp_path, *files, "--json").stdout)
     assert (report["sentences"], report["chrf"]) == (2, 100)
+
+    moses = ("evaluate", "--model", tmp_path, *files, "--moses-lowercase")
+    assert "tok:moses-de" in invoke(*moses, "--language", "de").stdout
+    assert "does not record its languages" in invoke(*moses).stderr
+    assert "no rules for 'tgt'" in invoke(*moses, "--language", "tgt").stderr
 
 
 def test_a_damaged_model_is_one_line(saved_model, tmp_path):

@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 import sacrebleu
 
 from keras_transformer.config.settings import GateSettings
+from keras_transformer.data.lines import read_lines
 from keras_transformer.evaluation.bleu import BleuCounts, bleu_signature
 from keras_transformer.evaluation.gate import judge
+from keras_transformer.evaluation.moses import moses_bleu
 
 
 def test_counts_from_batches_add_up_to_sacrebleu(corpus):
@@ -35,3 +39,19 @@ def test_the_gate_has_a_floor_and_a_rival(candidate, served, max_drop, blessed, 
     verdict = judge(candidate, served, GateSettings(min_bleu=20.0, max_drop=max_drop))
     assert verdict.blessed == blessed
     assert reason in verdict.reason
+
+
+def test_moses_bleu_ignores_case_and_the_style_of_quotes():
+    score, signature = moses_bleu(
+        ['ein "Hund" läuft, schnell.'], ["Ein „Hund“ läuft, schnell."], "de"
+    )
+    assert score == pytest.approx(100)
+    assert signature.endswith("ref_len:8")
+
+
+def test_the_moses_reference_of_multi30k_has_the_published_length():
+    path = Path(__file__).parents[4] / "shared/data/multi30k/test_2016_flickr.de.gz"
+    if not path.exists():
+        pytest.skip("Multi30k is not in ../shared/data")
+    references = list(read_lines(path))
+    assert moses_bleu(references, references, "de")[1].endswith("ref_len:12103")

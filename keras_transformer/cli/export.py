@@ -1,0 +1,34 @@
+"""`keras-transformer export`"""
+
+from pathlib import Path
+
+import click
+
+from keras_transformer.cli.exits import Command
+from keras_transformer.cli.model_option import find_saved_model, model_option
+from keras_transformer.cli.quiet import silenced
+from keras_transformer.errors import require_extra
+from serving.manifest import read_manifest
+from serving.versions import require_unused
+
+# Scores stay behind: another runtime, or int8, may translate a little differently.
+PROVENANCE = ("model_id", "languages", "config", "data_checksums", "run_started", "artifact_id")
+
+
+@click.command(cls=Command)
+@model_option
+@click.option("--format", required=True, type=click.Choice(["ctranslate2"]), expose_value=False)
+@click.option("--quantize", type=click.Choice(["int8"]), help="Without it, weights are float32.")
+@click.option("--output", metavar="DIR", required=True, type=Path, help="A new folder.")
+def export(model: Path, quantize: str | None, output: Path) -> None:
+    """Convert a model for another runtime."""
+    path = find_saved_model(model)
+    require_unused(output)
+    require_extra("ctranslate2", "ctranslate2")
+    provenance = {key: value for key, value in read_manifest(path).items() if key in PROVENANCE}
+    with silenced():
+        from keras_transformer.export.ctranslate2.convert import export_ctranslate2
+        from keras_transformer.export.restore import restore
+
+        export_ctranslate2(*restore(path), output, quantize, **provenance)
+    click.echo(f"Exported {path} to {output}, in {quantize or 'float32'}.")

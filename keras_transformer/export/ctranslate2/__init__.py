@@ -1,0 +1,1 @@
+"""A model in CTranslate2's format: writing one, and translating with it."""
