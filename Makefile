@@ -6,8 +6,10 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
 LOCK = requirements/python$$($(BIN)/python -c 'import sys; print("%d.%d" % sys.version_info[:2])').txt
 INSTALLED := .venv/installed
+JAX_TESTS := $(addprefix tests/keras_transformer/,\
+    layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test install lock
+.PHONY: run test test-jax install peers lock
 
 run: $(INSTALLED)
 	$(BIN)/tfx run create --pipeline_path=pipeline/
@@ -18,16 +20,24 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	@$(MAKE) --no-print-directory test-jax
+
+test-jax: .venv-jax/installed
+	KERAS_BACKEND=jax .venv-jax/bin/pytest --numprocesses 2 $(JAX_TESTS)
 
 install: $(INSTALLED)
+
+peers: $(INSTALLED) .venv-peers/installed
 
 # One lock for each Python: on 3.10 TFX needs protobuf 3.20, which has no compiled wheel for 3.11.
 lock: | $(BIN)/uv
 	for version in 3.10 3.11; do \
-	    $(UV) pip compile setup.py --extra pipeline --extra dev --no-header --no-annotate \
+	    $(UV) pip compile setup.py --all-extras --no-header --no-annotate \
 	        --constraint requirements/constraints.txt --python-platform x86_64-manylinux_2_28 \
 	        --python-version $$version --output-file requirements/python$$version.txt || exit; \
 	done
+	$(UV) pip compile requirements/jax.in --universal --no-header --no-annotate \
+	    --python-version 3.10 --output-file requirements/jax.txt
 
 $(BIN)/uv:
 	@test -n "$(PYTHON)" || { echo "Error: Python 3.10 or 3.11 is needed. Set PYTHON to one."; exit 2; }
@@ -41,4 +51,14 @@ $(INSTALLED): $(wildcard requirements/python*.txt) setup.py | $(BIN)/uv
 	    --requirement $(LOCK) --editable .
 	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx
 	@grep -q pipeline.tfx_command $(BIN)/tfx
+	@touch $@
+
+.venv-jax/installed: requirements/jax.txt | $(BIN)/uv
+	@$(UV) venv --allow-existing --python $(BIN)/python .venv-jax
+	@$(UV) pip sync --python .venv-jax/bin/python $<
+	@touch $@
+
+.venv-peers/installed: requirements/peers.txt | $(BIN)/uv
+	@$(BIN)/python -m venv .venv-peers
+	@.venv-peers/bin/pip install --quiet --requirement $<
 	@touch $@

@@ -1,16 +1,18 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import settings
 
 import keras_transformer as kt
 from keras_transformer.data.synthetic import write_synthetic_corpus
 
-# Two logical CPUs stand in for two GPUs. This has to come before TensorFlow runs anything.
-tf.config.set_logical_device_configuration(
-    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
-)
+if keras.backend.backend() == "tensorflow":
+    import tensorflow as tf
+
+    # Two logical CPUs stand in for two GPUs. This has to come before TensorFlow runs anything.
+    tf.config.set_logical_device_configuration(
+        tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+    )
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,0 +1,63 @@
+"""Sentences a second from the SavedModel, beside CTranslate2 in float32 with the same weights."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+import keras_transformer as kt
+from benchmarks import multi30k
+from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
+from keras_transformer.cli.model_option import find_saved_model
+from keras_transformer.cli.quiet import silenced
+
+BEAM_SIZE = 4
+SENTENCES = {"one at a time": 20, "in batches": 1000}
+
+
+@click.command()
+@multi30k.data_option
+@multi30k.preset_option
+@multi30k.rounds_option
+@click.option("--model", type=Path, help="A trained model, in place of an untrained --preset.")
+def main(data: str | None, preset: str, rounds: int, model: Path | None) -> None:
+    texts = multi30k.validation_sources(data)
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
+        ours = find_saved_model(model.resolve()) if model else _untrained(preset, data, scratch)
+        theirs = Path(scratch, "ctranslate2")
+        extra_tokens = _convert(ours, theirs)
+        for mode, count in SENTENCES.items():
+            singly = mode == "one at a time"
+            job = {"texts": str(texts), "count": count, "singly": singly, "beam_size": BEAM_SIZE}
+            peer = job | {"model": str(theirs), "extra_tokens": extra_tokens}
+            contenders = {"SavedModel": Contender("saved_model", job | {"model": str(ours)})}
+            for name, workers in (("cores shared", False), ("a worker a core", True)):
+                contenders[f"CTranslate2, {name}"] = Contender(
+                    "stock_ctranslate2", peer | {"workers": workers}, PEER_PYTHON
+                )
+            title = f"Decoding with {model or preset}, {rounds} rounds of {count:,} {mode}"
+            show(title, race(contenders, rounds), "sentences a second")
+
+
+def _untrained(preset: str, data: str | None, scratch: str) -> Path:
+    """It never ends a sentence by itself, so each output is held to the length of its source."""
+    tokenizer, path = multi30k.tokenizer(data), Path(scratch, "saved_model")
+    with silenced():
+        config = kt.TransformerConfig.preset(preset, vocabulary_size=tokenizer.vocabulary_size)
+        kt.Translator(kt.Transformer(config), tokenizer, max_extra_tokens=0).export(path)
+    return path
+
+
+def _convert(saved_model: Path, output: Path) -> int:
+    """Returns how much longer than its source an output may be."""
+    with silenced():
+        from keras_transformer.export.ctranslate2.convert import export_ctranslate2
+        from keras_transformer.export.restore import restore
+
+        restored = restore(saved_model)
+        export_ctranslate2(restored.model, restored.tokenizer, restored.decode, output)
+    return restored.decode.max_extra_tokens
+
+
+if __name__ == "__main__":
+    main()
