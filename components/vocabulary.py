@@ -8,7 +8,8 @@ from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import SubwordVocabulary, set_summary
 from keras_transformer.data import records
-from keras_transformer.text.tokenizer import VOCABULARY_FILE, Tokenizer
+from keras_transformer.text.pieces import VOCABULARY_FILE
+from keras_transformer.text.tokenizer import Tokenizer
 
 
 @component
