@@ -8,11 +8,12 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__.py").read_text())
 
-SERVING = ["grpcio", "tensorflow-serving-api"]
+SERVING = ["aiohttp", "grpcio-health-checking", "grpcio-reflection", "prometheus-client"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
 PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", *SERVING]
 CTRANSLATE2 = ["ctranslate2>=4"]
 DEV = [
+    "cryptography",
     "hypothesis",
     "import-linter",
     "matplotlib",
@@ -31,9 +32,10 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
     packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
-    package_data={"": ["py.typed", "recipes/*.toml", "compose.yaml"]},
+    package_data={"": ["py.typed", "recipes/*.toml", "deploy/*"]},
     install_requires=[
         "click>=8.2",
+        "grpcio",
         "keras>=3.12,<3.13",
         "keras-nlp",
         "more-itertools",
@@ -46,6 +48,7 @@ setup(
         "sentencepiece",
         "tensorboard",
         "tensorflow>=2.16",
+        "tensorflow-serving-api",
         "tensorflow-text>=2.16",
         "tomli>=2.1",
     ],

@@ -1,7 +1,10 @@
 """BleuEvaluator: scores the candidate and the served model in Beam, and blesses or refuses."""
 
+import itertools
 import json
+import math
 from pathlib import Path
+from typing import Any
 
 import apache_beam as beam
 from tfx.dsl.component.experimental.annotations import (
@@ -15,11 +18,17 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
 from components.artifacts import ServedVersion, model_folder, set_blessing
-from components.score_model import ScoreModel, Tally
-from keras_transformer.config.settings import GateSettings
+from components.score_model import ScoreModel, read_tally, read_translations
+from keras_transformer.config.settings import DataSettings, GateSettings
+from keras_transformer.data import records
+from keras_transformer.data.corpus import find_validation_sets
+from keras_transformer.data.seen import SEEN_FILE, count_seen
 from keras_transformer.evaluation.bleu import bleu_signature
-from keras_transformer.evaluation.gate import judge
-from serving.manifest import read_manifest
+from keras_transformer.evaluation.faults import FAULTS
+from keras_transformer.evaluation.gate import Rival, judge
+from keras_transformer.evaluation.significance import MAX_SENTENCES, paired_bootstrap
+from keras_transformer.evaluation.tally import Tally
+from serving.manifest import MANIFEST, read_manifest
 
 CANDIDATE, SERVED = "candidate", "served"
 
@@ -32,35 +41,78 @@ def BleuEvaluator(
     evaluation: OutputArtifact[ModelEvaluation],
     blessing: OutputArtifact[ModelBlessing],
     settings: Parameter[str],
+    data_settings: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    """`settings` is the `[gate]` table as JSON. The test split is reported, and decides nothing."""
+    """The settings are `[gate]` and `[data]` as JSON. The test split decides nothing."""
     candidate, corpus, output = model_folder(saved_model), Path(examples.uri), Path(evaluation.uri)
-    released = served.get_json_value_custom_property("released") or {}
-    if (version := released.get(read_manifest(candidate)["model_id"])) is not None:
-        blessing.set_int_custom_property("released_as", int(version))
-        set_blessing(blessing, False, f"skipped: this model is version {int(version)}")
+    if version := _released_as(read_manifest(candidate), served):
+        blessing.set_int_custom_property("released_as", version)
+        set_blessing(blessing, False, f"skipped: this model is version {version}")
         return
 
-    splits = [s for s in artifact_utils.decode_split_names(examples.split_names) if s != "train"]
+    gate = GateSettings.model_validate_json(settings)
+    held_out = artifact_utils.decode_split_names(examples.split_names)
+    splits = {split: corpus for split in held_out if split != "train"}
+    named = find_validation_sets(gate, DataSettings.model_validate_json(data_settings))
+    for name, text in named.items():
+        records.write_pairs(records.part_path(output, name, 0), text)
+        splits[name] = output
     served_path = served.get_string_custom_property("path")
     with beam_pipeline as pipeline:
-        _ = pipeline | "Candidate" >> ScoreModel(candidate, corpus, splits, output / CANDIDATE)
+        _ = pipeline | "Candidate" >> ScoreModel(candidate, splits, output / CANDIDATE)
         if served_path:
             # Its old score may be from other sentences, so it is scored again on today's.
-            rescore = ScoreModel(Path(served_path), corpus, ["validation"], output / SERVED)
+            rescore = ScoreModel(Path(served_path), {"validation": corpus}, output / SERVED)
             _ = pipeline | "Served" >> rescore
 
-    tallies = {split: Tally.read(output / CANDIDATE, split) for split in splits}
-    bleu = {split: tally.bleu.score for split, tally in tallies.items()}
-    served_bleu = Tally.read(output / SERVED, "validation").bleu.score if served_path else None
-    verdict = judge(bleu["validation"], served_bleu, GateSettings.model_validate_json(settings))
-    set_blessing(blessing, *verdict)
-    blessing.set_int_custom_property("served_version", served.get_int_custom_property("version"))
+    tallies = {split: read_tally(output / CANDIDATE, split) for split in splits}
+    rival = _rival(output) if served_path else None
+    set_blessing(blessing, *judge(tallies, rival, gate))
+    version = served.get_int_custom_property("version")
+    blessing.set_int_custom_property("served_version", version)
     scores = {
-        "bleu": bleu,
-        "untranslated": {split: tally.untranslated for split, tally in tallies.items()},
-        "served_bleu": served_bleu,
+        "bleu": {split: tally.bleu.score for split, tally in tallies.items()},
+        "untranslated": {split: tally.counts["untranslated"] for split, tally in tallies.items()},
+        "faults": _faults(tallies["validation"]),
         "signature": bleu_signature(),
+        "served": rival
+        and {
+            "version": version,
+            "bleu": rival.tally.bleu.score,
+            "p_value": rival.p_value,
+            "faults": _faults(rival.tally),
+            "validation_seen": _seen_in_training(Path(served_path), output / SERVED),
+        },
     }
     blessing.set_string_custom_property("scores", json.dumps(scores))
+
+
+def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
+    """0 if it is new. Only the served model counts as new again, once other code exports it."""
+    released = served.get_json_value_custom_property("released") or {}
+    version = int(released.get(manifest["model_id"], 0))
+    same_code = manifest["code_id"] == served.get_string_custom_property("code_id")
+    return 0 if version == served.get_int_custom_property("version") and not same_code else version
+
+
+def _rival(output: Path) -> Rival:
+    tally = read_tally(output / SERVED, "validation")
+    stride = math.ceil(tally.counts["sentences"] / MAX_SENTENCES)
+    theirs, ours = (
+        list(itertools.islice(read_translations(output / side, "validation"), 0, None, stride))
+        for side in (SERVED, CANDIDATE)
+    )
+    old, new = ([row.translation for row in side] for side in (theirs, ours))
+    return Rival(tally, paired_bootstrap(old, new, [row.reference for row in ours]))
+
+
+def _faults(tally: Tally) -> dict[str, int]:
+    return {fault: tally.counts[fault] for fault in FAULTS}
+
+
+def _seen_in_training(model: Path, scored: Path) -> int | None:
+    """None for a model that the pipeline did not release."""
+    seen = model / MANIFEST.with_name(SEEN_FILE)
+    sources = (row.source for row in read_translations(scored, "validation"))
+    return count_seen(sources, seen) if seen.exists() else None

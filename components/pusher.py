@@ -6,9 +6,11 @@ from pathlib import Path
 from tfx.components.util.model_utils import is_infra_validated, is_model_blessed
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing, PushedModel
+from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBlessing, PushedModel
 
 from components.artifacts import model_folder, set_summary
+from keras_transformer.data import records
+from keras_transformer.data.seen import SEEN_FILE, write_seen
 from serving.errors import ServingError
 from serving.versions import list_versions, publish
 
@@ -16,11 +18,13 @@ from serving.versions import list_versions, publish
 @component
 def Pusher(
     saved_model: InputArtifact[Model],
+    examples: InputArtifact[Examples],
     model_blessing: InputArtifact[ModelBlessing],
     infra_blessing: InputArtifact[InfraBlessing],
     pushed_model: OutputArtifact[PushedModel],
     versions_dir: Parameter[str],
     provenance: Parameter[str],
+    run_id: Parameter[str],
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
@@ -35,12 +39,17 @@ def Pusher(
             "no longer served. Run again: training comes from the cache."
         )
     version = compared_with + 1
+    seen = Path(pushed_model.uri, SEEN_FILE)
+    training_pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
+    write_seen((pair.source for pair in training_pairs), seen)
     destination = publish(
         model_folder(saved_model),
         Path(versions_dir),
         version,
+        seen,
         **json.loads(provenance),
         scores=json.loads(model_blessing.get_string_custom_property("scores")),
+        run_id=run_id,
         artifact_id=saved_model.id,
     )
     pushed_model.set_int_custom_property("pushed", 1)

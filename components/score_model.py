@@ -1,9 +1,9 @@
-"""The Beam transform that translates stored pairs with a SavedModel, and counts for BLEU."""
+"""The Beam transform that translates stored pairs with a SavedModel, and tallies the result."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import apache_beam as beam
 from more_itertools import chunked
@@ -11,32 +11,20 @@ from more_itertools import chunked
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
 from keras_transformer.evaluation.bleu import BleuCounts
+from keras_transformer.evaluation.tally import Scored, Tally
 from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
 
 
-class Tally(NamedTuple):
-    bleu: BleuCounts
-    untranslated: int  # Rows that the model gave an error for. BLEU counts them as empty.
-
-    @classmethod
-    def total(cls, parts: Iterable["Tally"]) -> "Tally":
-        bleu, untranslated = zip(*parts, strict=True)
-        return cls(BleuCounts.total(bleu), sum(untranslated))
-
-    @classmethod
-    def read(cls, output: Path, split: str) -> "Tally":
-        bleu, untranslated = read_total(output, split)
-        return cls(BleuCounts(*bleu), untranslated)
-
-
 class ScoreModel(beam.PTransform):
-    """Writes each split's `Tally` to `output`, and the translations as JSON Lines."""
+    """Writes a `Tally` and the translations to `output`, for each split of its examples folder."""
 
-    def __init__(self, model: Path, examples: Path, splits: Sequence[str], output: Path) -> None:
+    def __init__(self, model: Path, splits: Mapping[str, Path], output: Path) -> None:
         super().__init__()
         self._model = model
-        self._parts = [(split, part) for split in splits for part in records.parts(examples, split)]
+        self._parts = [
+            (split, part) for split in splits for part in records.parts(splits[split], split)
+        ]
         self._output = output
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
@@ -48,8 +36,15 @@ class ScoreModel(beam.PTransform):
         )
 
 
-def translations_path(output: Path, split: str, part: str = "part-00000") -> Path:
-    return output / f"{split}-{part}.jsonl"
+def read_tally(output: Path, split: str) -> Tally:
+    bleu, counts = read_total(output, split)
+    return Tally(BleuCounts(*bleu), Counter(counts))
+
+
+def read_translations(output: Path, split: str) -> Iterator[Scored]:
+    for path in sorted((output / split).glob("*.jsonl")):
+        with path.open() as file:
+            yield from (Scored(**json.loads(line)) for line in file)
 
 
 class _TranslatePart(beam.DoFn):
@@ -62,12 +57,13 @@ class _TranslatePart(beam.DoFn):
 
     def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, Tally]]:
         split, part = element
-        self._output.mkdir(exist_ok=True)
-        with translations_path(self._output, split, part.stem).open("w") as file:
+        (self._output / split).mkdir(parents=True, exist_ok=True)
+        with (self._output / split / f"{part.stem}.jsonl").open("w") as file:
             for pairs in chunked(records.read_pairs([part]), BATCH_ROWS):
-                rows = self._model.translate([pair.source for pair in pairs])
-                for (source, reference), row in zip(pairs, rows, strict=True):
-                    fields = {"source": source, "reference": reference, "translation": row.text}
-                    print(json.dumps({**fields, "error": row.error}), file=file)
-                bleu = BleuCounts.of([row.text for row in rows], [pair.target for pair in pairs])
-                yield split, Tally(bleu, sum(bool(row.error) for row in rows))
+                answers = self._model.translate([pair.source for pair in pairs])
+                rows = [
+                    Scored(*pair, answer.text, answer.error)
+                    for pair, answer in zip(pairs, answers, strict=True)
+                ]
+                file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
+                yield split, Tally.of(rows)

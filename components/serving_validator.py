@@ -1,14 +1,17 @@
 """ServingValidator: blesses a SavedModel that loads and answers the way TF Serving runs it."""
 
+import shutil
+from pathlib import Path
+
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import InfraBlessing, Model
 
 from components.artifacts import model_folder, set_blessing
-from serving.bare_session import translate_in_bare_session
 from serving.errors import ServingError
-
-PROBES = ["A", ""]
+from serving.validation.bare_session import check_in_bare_session
+from serving.validation.linked_ops import unlinked_ops
+from serving.validation.model_server import PROGRAM, check_in_model_server
 
 
 @component
@@ -19,11 +22,16 @@ def ServingValidator(
 ) -> None:
     """`asked_at` differs on every run, so the answer never comes from the cache."""
     try:
-        rows = translate_in_bare_session(model_folder(saved_model), PROBES)
+        set_blessing(blessing, True, _validate(model_folder(saved_model)))
     except ServingError as error:
         set_blessing(blessing, False, str(error))
-        return
-    if len(rows) != len(PROBES) or any(row.error for row in rows):
-        set_blessing(blessing, False, f"the model answers {PROBES} with {rows}")
-    else:
-        set_blessing(blessing, True, "loads and answers in a bare Session")
+
+
+def _validate(model: Path) -> str:
+    check_in_bare_session(model)
+    if missing := unlinked_ops(model):
+        raise ServingError(f"the model needs what TF Serving lacks: {', '.join(missing)}")
+    if (program := shutil.which(PROGRAM)) is None:
+        return "answers its warm-up requests in a bare Session"
+    check_in_model_server(program, model)
+    return f"answers its warm-up requests in a bare Session and in {PROGRAM}"

@@ -78,6 +78,15 @@ class Transformer(keras.Model):
             x = layer(x, visible, training=training)
         return x
 
+    def source_attention(self, inputs: tuple[Tensor, Tensor], layer: int) -> Tensor:
+        """Where a decoder layer looks: [batch, heads, target_length, source_length]."""
+        source, target = inputs
+        memory, memory_visible = self.encode(source), padding_mask(source)
+        x = self._embed(target, 0, training=False)
+        for below in self.decoder[:layer]:
+            x = below(x, memory, memory_visible)
+        return self.decoder[layer].source_attention(x, memory, memory_visible)
+
     def start_decoding(
         self, source: Tensor, beam_size: int | Tensor, capacity: int | Tensor
     ) -> DecoderCache:

@@ -7,7 +7,6 @@ from pathlib import Path
 from keras_transformer.errors import InputError, require_format
 
 FORMAT_VERSION = 1
-MODEL_NAME = "translator"
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Workdir:
     @property
     def versions(self) -> Path:
         """TF Serving's `--model_base_path`."""
-        return self.root / "serving" / MODEL_NAME
+        return self.root / "serving" / "translator"
 
     @property
     def tensorboard(self) -> Path:

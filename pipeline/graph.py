@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tensorflow_data_validation as tfdv
 from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
+from tfx.dsl.placeholder import placeholder
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 
@@ -25,9 +26,9 @@ from components.trainer import make_trainer
 from components.vocabulary import Vocabulary
 from keras_transformer.cli.job import Job
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.corpus import Corpus, find_validation_sets
 from keras_transformer.data.records import DESCRIBED_FEATURES
-from keras_transformer.fingerprint import code_fingerprint, fingerprint
+from keras_transformer.fingerprint import code_fingerprint, file_checksum, fingerprint
 from keras_transformer.workdir import Workdir
 
 BEAM_OPTIONS = (
@@ -40,6 +41,7 @@ BEAM_OPTIONS = (
 
 def create_pipeline(job: Job) -> Pipeline:
     config, workdir = job.config, Workdir(job.workdir.root.resolve())
+    name = re.sub(r"[^\w-]", "-", job.name)[:63]  # What TFX allows.
     key = _cache_key(workdir)
     now = datetime.now(timezone.utc).isoformat()
     languages = f"{config.data.source}-{config.data.target}"
@@ -79,7 +81,9 @@ def create_pipeline(job: Job) -> Pipeline:
     )
     trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, key)
     exporter = Exporter(
-        model=trainer.outputs["model"], settings=config.decode.model_dump_json(), cache_key=key
+        model=trainer.outputs["model"],
+        settings=config.decode_with_language().model_dump_json(),
+        cache_key=key,
     )
     saved_model = exporter.outputs["saved_model"]
 
@@ -88,25 +92,32 @@ def create_pipeline(job: Job) -> Pipeline:
         examples=examples,
         served=served,
         settings=config.gate.model_dump_json(),
+        data_settings=data.model_dump_json(),
     )
     # Uncached: a refusal may be the machine's fault, such as running out of memory.
     serving_validator = ServingValidator(saved_model=saved_model, asked_at=now)
     provenance = {
         "languages": languages,
-        "run_started": now,
+        "pipeline": name,
         "config": config.model_dump() | {"data": data.model_dump()},
         "data_checksums": checksums,
+        "gate_checksums": {
+            label: [file_checksum(text.source), file_checksum(text.target)]
+            for label, text in find_validation_sets(config.gate, data).items()
+        },
     }
     pusher = Pusher(
         saved_model=saved_model,
+        examples=examples,
         model_blessing=evaluator.outputs["blessing"],
         infra_blessing=serving_validator.outputs["blessing"],
         versions_dir=str(workdir.versions),
         provenance=json.dumps(provenance),
+        run_id=placeholder.execution_invocation().pipeline_run_id,
     )
 
     return Pipeline(
-        pipeline_name=re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
+        pipeline_name=name,
         pipeline_root=str(workdir.artifacts),
         metadata_connection_config=sqlite_metadata_connection_config(str(workdir.metadata)),
         components=[

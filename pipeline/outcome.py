@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from components.bleu_evaluator import CANDIDATE
-from components.score_model import translations_path
+from components.score_model import read_translations
 from keras_transformer.cli.exits import REFUSED
 from keras_transformer.cli.job import Job
 from keras_transformer.cli.next_steps import show_next_steps
 from keras_transformer.cli.screen import Screen
 from pipeline.history import RunHistory
 from pipeline.runner import is_refusal
-from serving.manifest import read_manifest
-from serving.versions import list_versions
+from serving.history import read_history
 
 SAMPLES = 3
 
@@ -26,18 +25,20 @@ def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
     refusals = [
         each.get_string_custom_property("summary") for each in blessings if is_refusal(each)
     ]
-    versions = list_versions(job.workdir.versions)
+    versions = {release.version: release for release in read_history(job.workdir.versions)}
     served = max(versions, default=None)
     serving = "Nothing is served." if served is None else f"Version {served} stays served."
 
     screen.say()
     if earlier := evaluator["blessing"].get_int_custom_property("released_as"):
-        if scores := read_manifest(versions[earlier]).get("scores"):
+        if scores := versions[earlier].manifest.get("scores"):
             _show_scores(job, scores, screen, "BLEU at its release:")
-        verdict = f"This model was already released, as version {earlier}. {serving}"
+        withdrawn = ", and withdrawn" if versions[earlier].state == "withdrawn" else ""
+        verdict = f"This model was already released, as version {earlier}{withdrawn}. {serving}"
     else:
         scores = json.loads(evaluator["blessing"].get_string_custom_property("scores"))
         _show_scores(job, scores, screen, "BLEU")
+        _warn_of_leaks(scores["served"], screen)
         _show_samples(job, Path(evaluator["evaluation"].uri, CANDIDATE), screen)
         verdict = f"Released version {served} in {job.workdir.versions}."
     if refusals:
@@ -60,9 +61,18 @@ def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str)
     screen.say()
 
 
+def _warn_of_leaks(served: dict[str, Any] | None, screen: Screen) -> None:
+    if served and served["validation_seen"]:
+        screen.say(
+            f"Warning: version {served['version']} was trained on {served['validation_seen']:,} "
+            "of today's validation sentences, which flatters its BLEU.",
+            "yellow",
+        )
+        screen.say()
+
+
 def _show_samples(job: Job, folder: Path, screen: Screen) -> None:
-    with translations_path(folder, "validation").open() as file:
-        for row in map(json.loads, itertools.islice(file, SAMPLES)):
-            screen.say(f"  {job.config.data.source}  {row['source']}", "dim")
-            screen.say(f"  {job.config.data.target}  {row['translation']}")
+    for row in itertools.islice(read_translations(folder, "validation"), SAMPLES):
+        screen.say(f"  {job.config.data.source}  {row.source}", "dim")
+        screen.say(f"  {job.config.data.target}  {row.translation}")
     screen.say()

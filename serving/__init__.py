@@ -1,1 +1,1 @@
-"""SavedModels in a version folder, and gRPC in front of them. It knows nothing of the library."""
+"""SavedModels in a version folder, and servers for them. It knows nothing of the library."""

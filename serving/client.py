@@ -1,48 +1,49 @@
 """A client for TF Serving and for the embedded server."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator
 
 import grpc
-import tensorflow as tf
-from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+from more_itertools import constrained_batches
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from serving.errors import ServingError
-from serving.signature import DEFAULT_SIGNATURE, Translation, to_translations
+from serving.signature import MAX_REQUEST_ROWS, MODEL_NAME, Columns, Signatures
+from serving.tensors import predict_request, to_columns
+
+# About 800 sentences: each request should be done well within its deadline.
+REQUEST_BYTES = 50_000
+MAX_RETRIES = 4  # gRPC's limit.
 
 
-class Client:
-    """One connection, to use in a `with` block or to `close`. `timeout` is in seconds."""
+class Client(Signatures):
+    """One connection, to use in a `with` block or to `close`.
+
+    A long list goes as several requests. Each has `timeout` seconds, its `retries` on UNAVAILABLE
+    included. `tls` is True to trust gRPC's default roots, or credentials of your own.
+    """
 
     def __init__(
         self,
         address: str = "localhost:8500",
         *,
-        model_name: str = "translator",
+        model_name: str = MODEL_NAME,
         timeout: float = 60.0,
+        retries: int = MAX_RETRIES,
+        tls: bool | grpc.ChannelCredentials = False,
     ) -> None:
+        if not 0 <= retries <= MAX_RETRIES:
+            raise ValueError(f"retries must be between 0 and {MAX_RETRIES}.")
         self._address = address
         self._model_name = model_name
         self._timeout = timeout
-        self._channel = grpc.insecure_channel(address)
-        self._stub = prediction_service_pb2_grpc.PredictionServiceStub(self._channel)
-
-    def translate(self, texts: Sequence[str]) -> list[Translation]:
-        """One result for each text. A row that could not be translated says why in `error`."""
-        if isinstance(texts, str):
-            raise TypeError("translate takes a list of strings, not one string.")
-        request = predict_pb2.PredictRequest()
-        request.model_spec.name = self._model_name
-        request.model_spec.signature_name = DEFAULT_SIGNATURE
-        request.inputs["text"].CopyFrom(tf.make_tensor_proto(list(texts), tf.string))
-        try:
-            response = self._stub.Predict(request, timeout=self._timeout)
-        except grpc.RpcError as error:
-            raise ServingError(
-                f"{self._address}: {error.code().name}: {error.details()}"
-            ) from error
-        return to_translations(
-            {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
-        )
+        options = [("grpc.max_receive_message_length", -1), *_retry_options(retries)]
+        if tls:
+            credentials = grpc.ssl_channel_credentials() if tls is True else tls
+            self._channel = grpc.secure_channel(address, credentials, options)
+        else:
+            self._channel = grpc.insecure_channel(address, options)
+        self._stub = PredictionServiceStub(self._channel)
 
     def close(self) -> None:
         self._channel.close()
@@ -52,3 +53,38 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        return [self._ask(signature, part) for part in _requests(inputs)]
+
+    def _ask(self, signature: str, inputs: Columns) -> Columns:
+        request = predict_request(self._model_name, signature, inputs)
+        try:
+            return to_columns(self._stub.Predict(request, timeout=self._timeout).outputs)
+        except grpc.RpcError as error:
+            raise ServingError(
+                f"{self._address}: {error.code().name}: {error.details()}"
+            ) from error
+
+
+def _retry_options(retries: int) -> list[tuple[str, object]]:
+    policy = {
+        "maxAttempts": retries + 1,
+        "initialBackoff": "0.25s",
+        "backoffMultiplier": 2.5,
+        "maxBackoff": "5s",
+        "retryableStatusCodes": ["UNAVAILABLE"],
+    }
+    config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}]})
+    # gRPC does not retry a request that it could not keep.
+    kept = "grpc.per_rpc_retry_buffer_size", 4 * 2**20
+    return [("grpc.service_config", config), kept] if retries else []
+
+
+def _requests(inputs: Columns) -> Iterator[Columns]:
+    def size(row: tuple[object, ...]) -> int:
+        return sum(len(value) for value in row if isinstance(value, bytes))
+
+    rows = zip(*inputs.values(), strict=True)
+    for part in constrained_batches(rows, REQUEST_BYTES, MAX_REQUEST_ROWS, size, strict=False):
+        yield dict(zip(inputs, zip(*part, strict=True), strict=True))

@@ -1,43 +1,71 @@
-"""A SavedModel in this process."""
+"""A SavedModel in this process, in a `Session`, which is how TF Serving runs it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the SentencePiece ops)
 from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from serving.errors import ServingError
 from serving.manifest import read_manifest
-from serving.signature import BEAM_SIGNATURE, DEFAULT_SIGNATURE, Translation, to_translations
+from serving.signature import DEFAULT_SIGNATURE, Columns, Signatures
+from serving.tensors import to_columns
+from serving.warmup import require_answer
+
+_DAMAGE = OSError, ValueError, LookupError, RuntimeError, DecodeError, tf.errors.OpError
 
 
-class LoadedModel:
+class LoadedModel(Signatures):
     def __init__(self, path: Path) -> None:
         read_manifest(path)  # Refuses a format from a later release.
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
-            self._model = tf.saved_model.load(str(path))
-        except (
-            OSError,
-            ValueError,
-            IndexError,
-            RuntimeError,
-            DecodeError,
-            tf.errors.OpError,
-        ) as error:
-            cause = str(error).strip().partition("\n")[0]
+            with self._session.graph.as_default():
+                loader = tf.compat.v1.saved_model.loader
+                graph = loader.load(self._session, [tf.saved_model.SERVING], str(path))
+        except _DAMAGE as error:
+            cause = _first_line(error)
             raise ServingError(f"{path} does not load as a SavedModel: {cause}") from None
-        self.signatures = self._model.signatures
-        if not {DEFAULT_SIGNATURE, BEAM_SIGNATURE} <= set(self.signatures):
+        # Copies, since a part of a message keeps the whole graph in memory.
+        self.signatures = {
+            name: SignatureDef.FromString(signature.SerializeToString())
+            for name, signature in graph.signature_def.items()
+        }
+        if "translation" not in self.signatures.get(DEFAULT_SIGNATURE, SignatureDef()).outputs:
             raise ServingError(f"{path} is a SavedModel, but not one of a translator.")
 
-    def translate(
-        self, texts: Sequence[str] | Sequence[bytes], beam_size: int | None = None
-    ) -> list[Translation]:
-        text = tf.constant(list(texts), tf.string)
-        if beam_size is None:
-            outputs = self.signatures[DEFAULT_SIGNATURE](text=text)
-        else:
-            beam_sizes = tf.fill([len(texts)], beam_size)
-            outputs = self.signatures[BEAM_SIGNATURE](text=text, beam_size=beam_sizes)
-        return to_translations({name: tensor.numpy() for name, tensor in outputs.items()})
+    def run(self, signature: str, inputs: Columns, timeout: float = math.inf) -> Columns:
+        """After `timeout` seconds it stops, with TensorFlow's `DeadlineExceededError`."""
+        if signature not in self.signatures:
+            raise ServingError(f"This model has no signature {signature!r}.")
+        tensors = self.signatures[signature]
+        milliseconds = 0 if timeout == math.inf else max(round(timeout * 1000), 1)
+        outputs: Columns = self._session.run(
+            {name: tensor.name for name, tensor in tensors.outputs.items()},
+            {tensor.name: inputs[name] for name, tensor in tensors.inputs.items()},
+            tf.compat.v1.RunOptions(timeout_in_ms=milliseconds),
+        )
+        return outputs
+
+    def warm_up(self, requests: Iterable[PredictRequest]) -> None:
+        for request in requests:
+            try:
+                outputs = self.run(request.model_spec.signature_name, to_columns(request.inputs))
+            except _DAMAGE as error:
+                raise ServingError(f"a warm-up request fails: {_first_line(error)}") from None
+            require_answer(request, outputs)
+
+    def close(self) -> None:
+        """Also stops what is running."""
+        self._session.close()
+
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        return [self.run(signature, inputs)]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300]

@@ -1,26 +1,112 @@
 """What a translation model answers, whether it is called directly or through a server."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
+MODEL_NAME = "translator"
 DEFAULT_SIGNATURE = "serving_default"
-BEAM_SIGNATURE = "beam"
-# Rows to send at once when there are many. The graph sorts them, so more means less padding.
+MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100
+# No export takes a longer row, so what lies beyond need not be read or sent.
+MAX_ROW_BYTES = 1_000_000
+# Rows to decode at once when there are many. The graph sorts them, so more means less padding.
 BATCH_ROWS = 1024
+# The most that the embedded server takes in one request, as does deploy/batching.config.
+MAX_REQUEST_ROWS = 256
+MAX_QUEUED_ROWS = 8 * MAX_REQUEST_ROWS
+
+Texts: TypeAlias = Sequence[str] | Sequence[bytes]
+# Each tensor of a request or an answer, with a row for each text.
+Columns: TypeAlias = Mapping[str, Any]
 
 
 class Translation(NamedTuple):
     text: str
-    score: float  # Log-probability over the length penalty.
+    score: float  # Log-probability over the length penalty, summed over the row's sentences.
     error: str  # Why this row was not translated. Empty if it was.
 
 
-class TranslatesRows(Protocol):
-    def translate(
-        self, texts: Sequence[str] | Sequence[bytes], beam_size: int | None = None
-    ) -> list[Translation]: ...
+class Alignment(NamedTuple):
+    text: str  # The translation.
+    source_tokens: list[str]
+    target_tokens: list[str]
+    attention: list[list[float]]  # A row for each target token, which sums to 1.
+    error: str
 
 
-def to_translations(outputs: Mapping[str, Iterable[Any]]) -> list[Translation]:
-    rows = zip(outputs["translation"], outputs["score"], outputs["error"], strict=True)
-    return [Translation(text.decode(), float(score), error.decode()) for text, score, error in rows]
+class Signatures:
+    """The signatures as methods. Each gives one result for each text.
+
+    A row that could not be translated says why in `error`.
+    """
+
+    def translate(self, texts: Texts, beam_size: int | None = None) -> list[Translation]:
+        if beam_size is None:
+            return _translations(self._rows(DEFAULT_SIGNATURE, text=_encode(texts)))
+        sizes = [beam_size] * len(texts)
+        return _translations(self._rows("beam", text=_encode(texts), beam_size=sizes))
+
+    def n_best(self, texts: Texts, n: int) -> list[list[Translation]]:
+        """Best first. A row with an error has one entry."""
+        return [
+            [
+                Translation(text.decode(), float(score), row["error"].decode())
+                for text, score in zip(row["translation"], row["score"], strict=True)
+            ][: 1 if row["error"] else n]
+            for row in self._rows("n_best", text=_encode(texts), n=[n] * len(texts))
+        ]
+
+    def sample(
+        self, texts: Texts, seeds: Sequence[int], temperature: float = 1.0
+    ) -> list[Translation]:
+        """The same text and seed give the same sample."""
+        temperatures = [float(temperature)] * len(texts)
+        rows = self._rows("sample", text=_encode(texts), seed=seeds, temperature=temperatures)
+        return _translations(rows)
+
+    def score(self, texts: Texts, translations: Texts) -> list[Translation]:
+        given = _encode(translations)
+        rows = self._rows("score", text=_encode(texts), translation=given)
+        return [
+            Translation(text.decode(errors="replace"), float(row["score"]), row["error"].decode())
+            for text, row in zip(given, rows, strict=True)
+        ]
+
+    def align(self, texts: Texts) -> list[Alignment]:
+        return [_alignment(row) for row in self._rows("align", text=_encode(texts))]
+
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        """The outputs, in one part or in several."""
+        raise NotImplementedError
+
+    def _rows(self, signature: str, **inputs: Sequence[Any]) -> list[dict[str, Any]]:
+        if len(set(map(len, inputs.values()))) > 1:
+            raise ValueError(f"Each of {', '.join(inputs)} needs one value for each text.")
+        return [
+            dict(zip(outputs, values, strict=True))
+            for outputs in (self._predict(signature, inputs) if inputs["text"] else [])
+            for values in zip(*outputs.values(), strict=True)
+        ]
+
+
+def _encode(texts: Texts) -> list[bytes]:
+    if isinstance(texts, str | bytes):
+        raise TypeError("Pass a list of strings, not one string.")
+    # A lone surrogate is not UTF-8, and the model says so in that row's error.
+    raw = (t if isinstance(t, bytes) else str.encode(t, errors="surrogatepass") for t in texts)
+    return [text[: MAX_ROW_BYTES + 1] for text in raw]
+
+
+def _translations(rows: list[dict[str, Any]]) -> list[Translation]:
+    return [
+        Translation(row["translation"].decode(), float(row["score"]), row["error"].decode())
+        for row in rows
+    ]
+
+
+def _alignment(row: dict[str, Any]) -> Alignment:
+    source, target = (
+        [token.decode() for token in row[side] if token]
+        for side in ("source_tokens", "target_tokens")
+    )
+    attention = row["attention"][: len(target), : len(source)].tolist()
+    return Alignment(row["translation"].decode(), source, target, attention, row["error"].decode())

@@ -6,10 +6,11 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
+from datetime import datetime, timezone
 from pathlib import Path
 
 from serving.errors import ServingError
-from serving.manifest import write_manifest
+from serving.manifest import MANIFEST, write_manifest
 
 
 def list_versions(base: Path) -> dict[int, Path]:
@@ -23,11 +24,16 @@ def is_saved_model(path: Path) -> bool:
     return (path / "saved_model.pb").is_file()
 
 
-def publish(model: Path, base: Path, version: int, /, **manifest: object) -> Path:
+def publish(
+    model: Path, base: Path, version: int, /, *extra_assets: Path, **manifest: object
+) -> Path:
     """Copies a SavedModel in as `version`, adding to its manifest. Never replaces a version."""
     with appearing_whole(base / str(version)) as folder:
         shutil.copytree(model, folder, dirs_exist_ok=True)
-        write_manifest(folder, **manifest)
+        now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        write_manifest(folder, **manifest, released_at=now)
+        for asset in extra_assets:
+            shutil.copy(asset, folder / MANIFEST.parent)
     return base / str(version)
 
 

@@ -76,7 +76,7 @@ def tokenizer(corpus):
 def translator(make_model, tokenizer):
     """Untrained, with dropout, and with more ids than the tokenizer has pieces."""
     model = make_model(vocabulary_size=tokenizer.vocabulary_size + 50, layers=1, dropout=0.1)
-    return kt.Translator(model, tokenizer, max_extra_tokens=3, max_input_tokens=40)
+    return kt.Translator(model, tokenizer, max_extra_tokens=3, max_sentence_tokens=40)
 
 
 @pytest.fixture(scope="session")
@@ -84,6 +84,13 @@ def saved_model(translator, tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "model"
     translator.export(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def loaded(saved_model):
+    from serving.loaded_model import LoadedModel  # The tests on JAX have no TensorFlow.
+
+    return LoadedModel(saved_model)
 
 
 @pytest.fixture

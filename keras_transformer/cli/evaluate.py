@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from more_itertools import chunked
 
-from keras_transformer.cli.exits import BAD_INPUT, Command
+from keras_transformer.cli.exits import BAD_INPUT, Command, report_line
 from keras_transformer.cli.model_option import find_model, load_model, model_option
-from keras_transformer.cli.translate import translate_lines
 from keras_transformer.data.lines import aligned_length, read_lines
 from keras_transformer.errors import InputError
 from serving.manifest import read_manifest
+from serving.signature import BATCH_ROWS
 
 
 @click.command(cls=Command)
@@ -45,7 +46,11 @@ def evaluate(
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
     moses_language = _moses_language(model, language) if moses_lowercase else None
-    rows = list(translate_lines(load_model(model), sources, str(source)))
+    loaded = load_model(model)
+    rows = [row for batch in chunked(sources, BATCH_ROWS) for row in loaded.translate(batch)]
+    for number, row in enumerate(rows, start=1):
+        if row.error:
+            report_line(str(source), number, row.error)
 
     report: dict[str, object] = {"sentences": len(rows)}
     for name, score, signature in _scores([row.text for row in rows], references, moses_language):

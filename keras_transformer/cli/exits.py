@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)
 
 
+def report_line(name: str, number: int, cause: str) -> None:
+    """For a line that failed while the others go on."""
+    click.echo(printable(f"Error: {name}, line {number:,}: {cause}."), err=True)
+
+
 class BadInput(click.ClickException):
     exit_code = BAD_INPUT
 

@@ -12,7 +12,15 @@ from serving.manifest import read_manifest
 from serving.versions import require_unused
 
 # Scores stay behind: another runtime, or int8, may translate a little differently.
-PROVENANCE = ("model_id", "languages", "config", "data_checksums", "run_started", "artifact_id")
+PROVENANCE = (
+    "model_id",
+    "languages",
+    "config",
+    "data_checksums",
+    "pipeline",
+    "run_id",
+    "artifact_id",
+)
 
 
 @click.command(cls=Command)

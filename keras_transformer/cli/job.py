@@ -11,7 +11,7 @@ import click
 
 from keras_transformer.config.loading import load_config, recipe_names
 from keras_transformer.config.settings import Config
-from keras_transformer.data.corpus import Corpus, find_corpus
+from keras_transformer.data.corpus import Corpus, find_corpus, find_validation_sets
 from keras_transformer.errors import InputError
 from keras_transformer.workdir import Workdir
 
@@ -64,6 +64,8 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
                 "read as a wildcard. Choose another --workdir."
             )
         corpus = find_corpus(checked.data, folder.datasets).check()
+        for text in find_validation_sets(checked.gate, checked.data).values():
+            text.check()
         folder.create()
         command(Job(name, checked, corpus, folder))
 

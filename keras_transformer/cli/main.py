@@ -7,12 +7,14 @@ import click
 from keras_transformer import __version__
 from keras_transformer.cli.evaluate import evaluate
 from keras_transformer.cli.export import export
+from keras_transformer.cli.rollback import rollback
 from keras_transformer.cli.serve import serve
 from keras_transformer.cli.train import train
 from keras_transformer.cli.translate import translate
+from keras_transformer.cli.versions import versions
 
 
-@click.group(commands=[train, translate, evaluate, serve, export])
+@click.group(commands=[train, translate, evaluate, serve, export, versions, rollback])
 @click.version_option(__version__, prog_name="keras-transformer")
 def main() -> None:
     """From parallel text to a served Transformer.

@@ -7,15 +7,19 @@ import click
 from keras_transformer.cli.quiet import silenced
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.workdir import Workdir
-from serving.signature import TranslatesRows
+from serving.signature import Signatures
 from serving.versions import is_saved_model, list_versions
 
-model_option = click.option(
+MODEL_HELP = "A work folder, meaning the version now served, or one exported model."
+model_option = click.option("--model", metavar="PATH", required=True, type=Path, help=MODEL_HELP)
+versions_option = click.option(
     "--model",
+    "--workdir",
+    "model",
     metavar="PATH",
     required=True,
     type=Path,
-    help="A work folder, meaning the version now served, or one exported model.",
+    help="A work folder, or its version folder.",
 )
 
 
@@ -39,6 +43,12 @@ def find_servable(path: Path) -> Path:
     raise InputError(f"{path} is neither a SavedModel nor a work folder with a released version.")
 
 
+def find_versions(path: Path) -> Path:
+    if is_saved_model(path):
+        raise InputError(f"{path} is one SavedModel. Pass the work folder, or its version folder.")
+    return find_servable(path)
+
+
 def find_saved_model(path: Path) -> Path:
     path = find_servable(path)
     return path if is_saved_model(path) else max(list_versions(path).items())[1]
@@ -49,19 +59,21 @@ def find_model(path: Path) -> Path:
     return path if _is_ctranslate2(path) else find_saved_model(path)
 
 
-def load_model(path: Path) -> TranslatesRows:
+def load_model(path: Path) -> Signatures:
     path = find_model(path)
-    if _is_ctranslate2(path):
-        require_extra("ctranslate2", "ctranslate2")
-        from keras_transformer.export.ctranslate2.loaded_model import CTranslate2Model
-
-        return CTranslate2Model(path)
+    model: Signatures
     with silenced():
-        from serving.loaded_model import LoadedModel
+        if _is_ctranslate2(path):
+            require_extra("ctranslate2", "ctranslate2")
+            from keras_transformer.export.ctranslate2.loaded_model import CTranslate2Model
 
-        model = LoadedModel(path)
-        model.translate([""])  # The first call optimizes the graph, and logs about it.
-        return model
+            model = CTranslate2Model(path)
+        else:
+            from serving.loaded_model import LoadedModel
+
+            model = LoadedModel(path)
+        model.translate(["A"])  # The first call optimizes the graph, and logs about it.
+    return model
 
 
 def _is_ctranslate2(path: Path) -> bool:

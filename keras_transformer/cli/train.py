@@ -37,7 +37,9 @@ def train(job: Job) -> None:
             result = training.train(tokens, config.model, config.train, workdir, trained)
             stage.summary = str(result)
         with screen.stage("export") as stage:
-            export_trained(trained, config.decode, trained / workdir.trained_export.name)
+            export_trained(
+                trained, config.decode_with_language(), trained / workdir.trained_export.name
+            )
             shutil.rmtree(workdir.trained, ignore_errors=True)
             trained.rename(workdir.trained)
             stage.summary = f"a .keras file and a SavedModel in {workdir.trained}"

@@ -1,54 +1,148 @@
 """`keras-transformer translate`"""
 
+import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import AnyStr
+from typing import Any, cast
 
 import click
-from more_itertools import chunked
 
-from keras_transformer.cli.exits import BAD_INPUT, Command
-from keras_transformer.cli.model_option import load_model, model_option
+from keras_transformer.cli.exits import BAD_INPUT, Command, report_line
+from keras_transformer.cli.line_stream import line_batches, progress_bar
+from keras_transformer.cli.model_option import MODEL_HELP, load_model
+from keras_transformer.cli.quiet import silenced
 from keras_transformer.config.settings import MAX_BEAM_SIZE
-from serving.signature import BATCH_ROWS, TranslatesRows, Translation
+from keras_transformer.errors import InputError
+from serving.signature import MAX_TEMPERATURE, MIN_TEMPERATURE, MODEL_NAME, Signatures, Translation
+
+_BEAM = click.IntRange(1, MAX_BEAM_SIZE)
+# An option on the left means nothing without the one on the right.
+_NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fromkeys(
+    ("model_name", "timeout", "tls"), "server"
+)
+_EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
 
 
 @click.command(cls=Command)
-@model_option
+@click.option("--model", metavar="PATH", type=Path, help=MODEL_HELP)
 @click.option(
     "--beam-size",
-    type=click.IntRange(1, MAX_BEAM_SIZE),
+    type=_BEAM,
     metavar="N",
     help="In place of the size that the model was exported with. 1 is greedy.",
 )
-def translate(model: Path, beam_size: int | None) -> None:
+@click.option(
+    "--n-best",
+    type=_BEAM,
+    metavar="N",
+    help="Print N translations of each line, as line number, score and text between tabs.",
+)
+@click.option("--sample", is_flag=True, help="Draw each translation at random.")
+@click.option(
+    "--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", default=1, show_default=True
+)
+@click.option(
+    "--temperature",
+    type=click.FloatRange(MIN_TEMPERATURE, MAX_TEMPERATURE),
+    metavar="T",
+    default=1.0,
+    show_default=True,
+    help="Lower keeps samples closer to the likeliest words.",
+)
+@click.option("--server", metavar="HOST:PORT", help="Call a server over gRPC, in place of --model.")
+@click.option("--model-name", metavar="NAME", default=MODEL_NAME, show_default=True)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    default=60.0,
+    show_default=True,
+    help="For each request to the server.",
+)
+@click.option("--tls", is_flag=True, help="Encrypt, and check the server's certificate.")
+@click.option("--ca-file", metavar="FILE", type=Path, help="The roots that --tls trusts, as PEM.")
+@click.option(
+    "--progress/--no-progress",
+    default=None,
+    help="[default: when standard error is a terminal, and input and output are not]",
+)
+def translate(
+    model: Path | None,
+    server: str | None,
+    beam_size: int | None,
+    n_best: int | None,
+    sample: bool,
+    seed: int,
+    temperature: float,
+    progress: bool | None,
+    **connection: Any,
+) -> None:
     """Translate standard input to standard output, line for line.
 
     A line that cannot be translated gives an empty line, a message, and exit status 2.
     """
-    loaded = load_model(model)
-    batch_rows = 1 if sys.stdin.isatty() else BATCH_ROWS
-    failed = False
-    for row in translate_lines(loaded, sys.stdin.buffer, "standard input", beam_size, batch_rows):
-        click.echo(row.text.encode())
-        failed |= bool(row.error)
-    if failed:
+    _check_options(click.get_current_context())
+    translator = load_model(model) if model else _connect(server or "", **connection)
+
+    def answer(lines: list[bytes], numbers: range) -> list[list[Translation]]:
+        if n_best:
+            return [rows[:n_best] for rows in translator.n_best(lines, max(n_best, beam_size or 1))]
+        if sample:  # Each line has its own seed, so a line that is repeated gets new samples.
+            seeds = [seed * 2**32 + number for number in numbers]
+            return [[row] for row in translator.sample(lines, seeds, temperature)]
+        return [[row] for row in translator.translate(lines, beam_size)]
+
+    if progress is None:
+        progress = sys.stderr.isatty() and not (sys.stdin.isatty() or sys.stdout.isatty())
+    if not _stream(answer, numbered=bool(n_best), progress=progress):
         raise click.exceptions.Exit(BAD_INPUT)
 
 
-def translate_lines(
-    model: TranslatesRows,
-    lines: Iterable[AnyStr],
-    name: str,
-    beam_size: int | None = None,
-    batch_rows: int = BATCH_ROWS,
-) -> Iterator[Translation]:
-    """Names each line that fails on standard error, and goes on."""
-    rows = (
-        row for batch in chunked(lines, batch_rows) for row in model.translate(batch, beam_size)
-    )
-    for number, row in enumerate(rows, start=1):
-        if row.error:
-            click.echo(f"Error: {name}, line {number:,}: {row.error}.", err=True)
-        yield row
+def _check_options(context: click.Context) -> None:
+    def flag(name: str) -> str:
+        return f"--{name.replace('_', '-')}"
+
+    default = click.core.ParameterSource.DEFAULT
+    given = {name for name in context.params if context.get_parameter_source(name) != default}
+    if not (context.params["model"] or context.params["server"]):
+        raise InputError("Pass --model PATH, or --server HOST:PORT.")
+    for name, needed in _NEEDS.items():
+        if name in given and needed not in given:
+            raise InputError(f"{flag(name)} is only for {flag(needed)}.")
+    for one, other in _EXCLUDES:
+        if {one, other} <= given:
+            raise InputError(f"Pass {flag(one)} or {flag(other)}, not both.")
+
+
+def _connect(
+    address: str, model_name: str, timeout: float, tls: bool, ca_file: Path | None
+) -> Signatures:
+    roots = ca_file.read_bytes() if ca_file else None
+    with silenced():
+        import grpc
+
+        from serving.client import Client
+
+    credentials = tls and grpc.ssl_channel_credentials(roots)
+    return Client(address, model_name=model_name, timeout=timeout, tls=credentials)
+
+
+def _stream(
+    answer: Callable[[list[bytes], range], list[list[Translation]]], numbered: bool, progress: bool
+) -> bool:
+    """Returns whether every line was translated."""
+    stdin, numbers, complete = cast(io.BufferedIOBase, sys.stdin.buffer), range(1), True
+    with progress_bar(stdin, progress) as advance:
+        for lines in line_batches(stdin):
+            numbers = range(numbers.stop, numbers.stop + len(lines))
+            answers = answer([line.strip() for line in lines], numbers)
+            for number, rows in zip(numbers, answers, strict=True):
+                if rows[0].error:
+                    report_line("standard input", number, rows[0].error)
+                    complete = False
+                for row in rows:
+                    columns = f"{number}\t{row.score:.4f}\t" if numbered else ""
+                    click.echo(f"{columns}{row.text}".encode())
+            advance(lines)
+    return complete

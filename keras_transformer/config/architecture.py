@@ -34,7 +34,7 @@ class Architecture(Section):
     d_v: PositiveInt | None = None
     dropout: float = Field(default=0.1, ge=0, lt=1)
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
-    max_positions: int = Field(default=1024, ge=2)
+    max_positions: int = Field(default=1024, ge=8)
 
     @model_validator(mode="after")
     def _heads_have_a_width(self) -> "Architecture":

@@ -35,13 +35,30 @@ def load_config(
 
     merged: dict[str, Any] = {"data": {}}
     for layer in layers:
-        for name, value in _with_preset(layer).items():
-            both_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
-            merged[name] = merged[name] | value if both_tables else value
+        merged = _merge(merged, _with_preset(layer))
     try:
         return Config.model_validate(merged)
     except ValidationError as error:
         raise InputError(describe_problem(error, layers)) from None
+
+
+def _merge(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+
+
+def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
+    """Makes the settings that are paths start from `folder`."""
+
+    def table(parent: object, name: str) -> dict[str, Any]:
+        found = parent.get(name) if isinstance(parent, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    sets = table(table(values, "gate"), "sets")
+    for owner, key in [(table(values, "data"), "dir"), *((table(sets, n), "path") for n in sets)]:
+        if isinstance(owner.get(key), str):
+            owner[key] = str(folder / os.path.expanduser(owner[key]))
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -60,9 +77,7 @@ def _file_layers(path: Path, seen: tuple[Path, ...]) -> list[Layer]:
     layer = _read_layer(path)
     if isinstance(version := layer.values.get("format_version"), int):
         require_format(version, FORMAT_VERSION, path)
-    data = layer.values.get("data")
-    if isinstance(data, dict) and isinstance(data.get("dir"), str):
-        data["dir"] = str(path.parent / os.path.expanduser(data["dir"]))
+    _anchor_paths(layer.values, path.parent)
 
     parent = layer.values.pop("extends", None)
     if parent is None:
@@ -106,9 +121,10 @@ def _change_layer(change: str) -> Layer:
         value = text  # The shell has eaten a string's quotes.
     if table == "data" and DataSettings.holds_text(name) and not isinstance(value, str):
         value = text  # As in data.test=2016.
-    if key == "data.dir":
-        value = os.path.expanduser(value)
-    return Layer(f"--set {change}", {table: {name: value}})
+    for part in reversed(key.split(".", 2 if key.startswith("decode.glossary.") else -1)):
+        value = {part: value}
+    _anchor_paths(value, Path())
+    return Layer(f"--set {change}", value)
 
 
 def _with_preset(layer: Layer) -> dict[str, Any]:

@@ -57,7 +57,9 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
 
     if problem["type"] == "extra_forbidden":
         cause = f"unknown key {name}.{_nearest_key(key)}"
-    elif problem["type"] == "model_type":
+    elif problem["type"] == "missing":
+        cause, suspects = f"{name} is missing.", [key[:-1]]
+    elif problem["type"] in ("model_type", "dict_type"):
         cause = f"{name} must be a table: [{name}]."
     elif problem["type"] == "value_error":
         cause = f"{name or 'config'}: {problem['ctx']['error']}."

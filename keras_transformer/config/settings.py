@@ -1,6 +1,7 @@
 """The tables of a run's config. Where the paper gives a value, it is the default."""
 
 import io
+import re
 from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
@@ -11,6 +12,8 @@ from keras_transformer.config.section import Section
 FORMAT_VERSION = 1
 MAX_BEAM_SIZE = 256
 MAX_TOKENS = 4096
+MAX_INPUT_BYTES = 1_000_000
+MAX_GLOSSARY_CHARACTERS = 50_000
 
 
 class DataSettings(Section):
@@ -59,6 +62,7 @@ class TrainSettings(Section):
     optimizer: Literal["adam", "muon"] = "adam"
     weight_decay: float = Field(default=0.0, ge=0, le=10)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
     adam_beta_1: float = Field(default=0.9, ge=0, lt=1)
     adam_beta_2: float = Field(default=0.98, ge=0, lt=1)
     adam_epsilon: float = Field(default=1e-9, gt=0)
@@ -75,12 +79,48 @@ class DecodeSettings(Section):
     beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
     length_penalty: float = Field(default=0.6, ge=0, le=10)
     max_extra_tokens: int = Field(default=50, ge=0, le=1024)
-    max_input_tokens: int = Field(default=512, ge=2, le=MAX_TOKENS)
+    max_input_bytes: int = Field(default=20_000, ge=1, le=MAX_INPUT_BYTES)
+    max_sentence_tokens: int | None = Field(default=None, ge=8, le=MAX_TOKENS)
+    split_sentences: bool = True
+    source_language: str | None = None
+    protect_spans: bool = True
+    glossary: dict[str, str] = Field(default={})
+
+    @field_validator("glossary")
+    @classmethod
+    def _terms_are_plain_text(cls, glossary: dict[str, str]) -> dict[str, str]:
+        for source, target in glossary.items():
+            if not all(term and term == term.strip() for term in (source, target)):
+                raise ValueError(f"{source!r} = {target!r} is empty, or has space around it")
+            if not re.sub("[\xa0\u202f\u200c\u200d]", "", source + target).isprintable():
+                raise ValueError(f"{source!r} = {target!r} has a control character or line break")
+        if sum(map(len, glossary)) > MAX_GLOSSARY_CHARACTERS:
+            raise ValueError(f"its source terms have over {MAX_GLOSSARY_CHARACTERS:,} characters")
+        return glossary
+
+
+class ValidationSet(Section):
+    path: str = Field(min_length=1)
+    min_bleu: float = Field(default=0.0, ge=0, le=100)
 
 
 class GateSettings(Section):
     min_bleu: float = Field(default=0.0, ge=0, le=100)
     max_drop: float = Field(default=0.0, ge=0, le=100)
+    require_gain: bool = False
+    max_fault_rise: float = Field(default=0.0, ge=0, le=1)
+    sets: dict[str, ValidationSet] = Field(default={})
+
+    @field_validator("sets")
+    @classmethod
+    def _names_are_free(cls, sets: dict[str, ValidationSet]) -> dict[str, ValidationSet]:
+        for name in sets:
+            if not re.fullmatch(r"[\w-]{1,40}", name) or name in ("train", "validation", "test"):
+                raise ValueError(
+                    f"{name!r} cannot name a set. Use up to 40 letters, digits, - and _, "
+                    "other than train, validation and test"
+                )
+        return sets
 
 
 class Config(Section):
@@ -101,3 +141,19 @@ class Config(Section):
                 f"model.max_positions = {limit}"
             )
         return self
+
+    @model_validator(mode="after")
+    def _placeholders_are_learned(self) -> "Config":
+        needs = (
+            "glossary" if self.decode.glossary else self.decode.protect_spans and "protect_spans"
+        )
+        if needs and not self.train.placeholder_share:
+            raise ValueError(
+                f"decode.{needs} needs a model that has learned placeholders, and "
+                "train.placeholder_share is 0. Change one of them"
+            )
+        return self
+
+    def decode_with_language(self) -> DecodeSettings:
+        language = self.decode.source_language or self.data.source
+        return self.decode.model_copy(update={"source_language": language})

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_transformer.config.loading import load_config
-from keras_transformer.config.settings import DataSettings
+from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data.known import fetch_dataset
 from keras_transformer.data.lines import aligned_length, read_lines
 from keras_transformer.errors import InputError
@@ -93,13 +93,24 @@ def find_corpus(settings: DataSettings, datasets: Path) -> Corpus:
         raise InputError(f"{folder} is not a folder. Set data.dir, or pass --data.")
 
     def split(setting: str) -> ParallelText:
-        stem = getattr(settings, setting)
-        source = _find_file(folder / f"{stem}.{settings.source}", setting)
-        target = _find_file(folder / f"{stem}.{settings.target}", setting)
-        return ParallelText(source, target, settings.encoding)
+        return _find_text(f"{folder / getattr(settings, setting)}", f"data.{setting}", settings)
 
     has_test = settings.test != "" and (settings.test != "test" or _has_test(folder, settings))
     return Corpus(folder, split("train"), split("validation"), split("test") if has_test else None)
+
+
+def find_validation_sets(gate: GateSettings, data: DataSettings) -> dict[str, ParallelText]:
+    return {
+        name: _find_text(each.path, f"gate.sets.{name}.path", data)
+        for name, each in gate.sets.items()
+    }
+
+
+def _find_text(stem: str, setting: str, data: DataSettings) -> ParallelText:
+    source, target = (
+        _find_file(Path(f"{stem}.{side}"), setting) for side in (data.source, data.target)
+    )
+    return ParallelText(source, target, data.encoding)
 
 
 def _has_test(folder: Path, settings: DataSettings) -> bool:
@@ -115,7 +126,7 @@ def _find_file(path: Path, setting: str) -> Path:
     if not found:
         raise InputError(
             f"{path} does not exist, gzipped or not. "
-            f"Its name comes from data.{setting}, and data.source or data.target."
+            f"Its name comes from {setting}, and data.source or data.target."
         )
     if len(found) > 1:
         raise InputError(f"Both {found[0]} and {found[1]} exist. Remove the one that is stale.")

@@ -6,7 +6,9 @@ import numpy as np
 import tensorflow as tf
 from more_itertools import chunked, ilen
 
+from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, token_batches
+from keras_transformer.data.placeholder_pairs import PlaceholderPairs
 from keras_transformer.errors import InputError
 from keras_transformer.text.tokenizer import Tokenizer
 
@@ -20,6 +22,7 @@ def make_dataset(
     batch_tokens: int = 4096,
     *,
     max_length: int = 256,
+    placeholder_share: float = TrainSettings().placeholder_share,
     seed: int = 1,
 ) -> tf.data.Dataset:
     """Batches of `((source, shifted target), labels)`, shuffled anew for each epoch.
@@ -35,6 +38,8 @@ def make_dataset(
     if not encoded:
         raise InputError(f"There is no pair of at most {max_length} tokens to make batches from.")
     rng = np.random.default_rng(seed)
+    placeholders = PlaceholderPairs(encoded, tokenizer.processor, placeholder_share, max_length)
+    encoded = list(placeholders.mix(encoded, rng))  # Once, so that every epoch is as long.
     few_shapes = bool(tf.config.get_visible_devices("GPU"))  # There, `fit` compiles with XLA.
 
     def epoch() -> Iterator[Batch]:

@@ -18,7 +18,7 @@ class BatchStream:
 
     def __init__(
         self,
-        read: Callable[[], Iterable[IdPair]],
+        read: Callable[[np.random.Generator], Iterable[IdPair]],
         batch_tokens: int,
         seed: int,
         epoch_starts: Iterable[int] = (0,),
@@ -35,7 +35,7 @@ class BatchStream:
         step = self.epoch_starts[first_epoch]
         for epoch in itertools.count(first_epoch):
             rng = np.random.default_rng([self._seed, epoch])
-            for batch in token_batches(self._read(), self._batch_tokens, rng, self._few_shapes):
+            for batch in token_batches(self._read(rng), self._batch_tokens, rng, self._few_shapes):
                 if step >= first_step:
                     yield batch
                 step += 1

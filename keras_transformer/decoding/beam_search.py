@@ -17,10 +17,10 @@ IMPOSSIBLE = -1e30  # Finite, so that sums and differences of scores never give 
 
 
 class Hypotheses(NamedTuple):
-    """The best finished translation of each sentence."""
+    """The best finished translations of each sentence, best first."""
 
-    ids: Tensor  # [batch, capacity], closed by the end token and then padded
-    scores: Tensor  # [batch], log-probability / length penalty
+    ids: Tensor  # [batch, n_best, capacity], closed by the end token and then padded
+    scores: Tensor  # [batch, n_best], log-probability / length penalty
 
 
 class SearchState(NamedTuple):
@@ -31,6 +31,7 @@ class SearchState(NamedTuple):
     log_probabilities: Tensor  # [batch, beam]
     cache: DecoderCache
     best: Hypotheses
+    extras: tuple[Tensor, ...] = ()  # For subclasses. Each has a row for each sentence.
 
 
 class BeamSearch:
@@ -54,9 +55,17 @@ class BeamSearch:
             for ids in (banned_ids, [*banned_ids, END])  # A translation is never empty.
         )
 
-    def __call__(self, source: Tensor, limits: Tensor, beam_size: int) -> Hypotheses:
+    def __call__(
+        self,
+        source: Tensor,
+        limits: Tensor,
+        beam_size: int,
+        n_best: int = 1,
+        extras: tuple[Tensor, ...] = (),
+    ) -> Hypotheses:
         """Translates source [batch, length] into at most limits [batch] tokens, at least 2."""
-        state = self.start(source, limits, beam_size, capacity=int(np.max(limits)))
+        state = self.start(source, limits, beam_size, n_best, capacity=int(np.max(limits)))
+        state = state._replace(extras=tuple(map(ops.convert_to_tensor, extras)))
         (state,) = ops.while_loop(
             lambda state: ops.any(self.is_open(state)),
             lambda state: (self.advance(state),),
@@ -68,7 +77,12 @@ class BeamSearch:
         return length_penalty(ops.cast(length, "float32"), self.alpha)
 
     def start(
-        self, source: Tensor, limits: Tensor, beam_size: int | Tensor, capacity: int | Tensor
+        self,
+        source: Tensor,
+        limits: Tensor,
+        beam_size: int | Tensor,
+        n_best: int | Tensor,
+        capacity: int | Tensor,
     ) -> SearchState:
         batch = ops.shape(source)[0]
         # All hypotheses start alike, so only the first may continue.
@@ -81,15 +95,16 @@ class BeamSearch:
             log_probabilities=ops.zeros((batch, beam_size)) + first_only,
             cache=self.model.start_decoding(source, beam_size, capacity),
             best=Hypotheses(
-                ops.zeros((batch, capacity), "int32"), ops.zeros((batch,)) + IMPOSSIBLE
+                ops.zeros((batch, n_best, capacity), "int32"),
+                ops.zeros((batch, n_best)) + IMPOSSIBLE,
             ),
         )
 
     def is_open(self, state: SearchState) -> Tensor:
-        """[batch]: whether an open hypothesis could still beat the best finished one."""
+        """[batch]: whether an open hypothesis could still be among the best."""
         # Log-probability only falls, so the most that it can become is at the longest length.
         likeliest = ops.max(state.log_probabilities, axis=1)
-        can_win = likeliest / self.length_penalty(state.limits) > state.best.scores
+        can_win = likeliest / self.length_penalty(state.limits) > state.best.scores[:, -1]
         return can_win & (state.position < state.limits)
 
     def advance(self, state: SearchState) -> SearchState:
@@ -109,9 +124,8 @@ class BeamSearch:
         ids = ops.where(here, last_ids[:, :, None], of_parents(state.ids))
         ended = ops.equal(last_ids, END)
         scores = ops.where(ended, totals / self.length_penalty(state.position + 1), IMPOSSIBLE)
-        return SearchState(
+        return state._replace(
             position=state.position + 1,
-            limits=state.limits,
             ids=ids,
             last_ids=last_ids,
             log_probabilities=ops.where(ended, IMPOSSIBLE, totals),
@@ -124,7 +138,7 @@ class BeamSearch:
         batch, beam_size, vocabulary_size = ops.shape(logits)
         logits = ops.reshape(logits, (-1, vocabulary_size))
         bans = ops.where(state.position > 0, self._bans, self._first_bans)
-        values, tokens = top_tokens(logits + bans, at_most(beam_size, vocabulary_size))
+        values, tokens = self._next_tokens(logits + bans, state)
 
         # At its limit, a hypothesis can only end.
         at_limit = ops.repeat(state.position + 1 >= state.limits, beam_size)[:, None]
@@ -134,12 +148,15 @@ class BeamSearch:
         totals = ops.reshape(values, (batch, beam_size, -1)) + state.log_probabilities[:, :, None]
         return totals, ops.reshape(tokens, (batch, beam_size, -1))
 
+    def _next_tokens(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
+        """From logits [hypotheses, vocabulary], the logits and ids that are worth trying."""
+        return top_tokens(logits, at_most(ops.shape(state.ids)[1], logits.shape[1]))
+
 
 def _keep_best(best: Hypotheses, ids: Tensor, scores: Tensor) -> Hypotheses:
-    """Replaces each sentence's best with the top one of ids [batch, beam, capacity] if better."""
-    top_ids = ops.take_along_axis(ids, ops.argmax(scores, axis=1)[:, None, None], axis=1)[:, 0]
-    top_scores = ops.max(scores, axis=1)
-    better = top_scores > best.scores
-    return Hypotheses(
-        ops.where(better[:, None], top_ids, best.ids), ops.where(better, top_scores, best.scores)
-    )
+    """The best of those so far and of ids [batch, beam, capacity]. A tie keeps the earlier."""
+    batch, n_best, capacity = ops.shape(best.ids)
+    ids = ops.concatenate([best.ids, ids], axis=1)
+    scores, chosen = ops.top_k(ops.concatenate([best.scores, scores], axis=1), n_best)
+    chosen += ops.arange(batch, dtype="int32")[:, None] * ops.shape(ids)[1]
+    return Hypotheses(ops.take(ops.reshape(ids, (-1, capacity)), chosen, axis=0), scores)

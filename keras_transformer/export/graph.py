@@ -1,22 +1,19 @@
 """The graph that is served: raw text in, raw text out."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
-from keras_transformer.decoding.beam_search import BeamSearch
-from keras_transformer.export.rows import NOT_UTF8, RowLimits
-from keras_transformer.export.shrinking_search import shrinking_search
+from keras_transformer.export.pair_reader import PairReader
+from keras_transformer.export.rows import TokenLimits, add_error, text_errors, without_failed
+from keras_transformer.export.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
-from keras_transformer.special_ids import END, PAD
+from keras_transformer.text.paragraphs import Paragraphs
 from keras_transformer.text.tokenizer import Tokenizer
+from serving.signature import DEFAULT_SIGNATURE, MAX_TEMPERATURE, MIN_TEMPERATURE
 
-# Source tokens times beam size that are decoded together. It bounds a request's memory.
-CHUNK_TOKENS = 8192
-# RE2's \s is ASCII only. U+FEFF is a byte-order mark.
-_SPACE = r"[\s\p{Z}\x{feff}\x{85}\x{0b}\x{1c}-\x{1f}]"
-
-TEXT = tf.TensorSpec([None], tf.string, name="text")
-BEAM_SIZE = tf.TensorSpec([None], tf.int32, name="beam_size")
+Outputs = dict[str, tf.Tensor]
 
 
 class TranslationGraph(tf.Module):
@@ -30,91 +27,98 @@ class TranslationGraph(tf.Module):
         # A SavedModel holds only what it can reach from here.
         self._weights = [weight.value for weight in model.weights]
         self._tokenizer_layer = tokenizer.layer
-        self._tokenizer = tokenizer
         self._settings = settings
-        self._limits = RowLimits(model.config, settings)
-        without_piece = range(tokenizer.vocabulary_size, model.config.vocabulary_size)
-        self._search = BeamSearch(
-            model, settings.length_penalty, [*tokenizer.unwritable_ids(), *without_piece]
+        self._paragraphs = Paragraphs(
+            tokenizer, settings, TokenLimits(model.config, settings).input
         )
-        self.beam = tf.function(self._beam, input_signature=[TEXT, BEAM_SIZE], autograph=False)
-        self.translate = tf.function(self._translate, input_signature=[TEXT], autograph=False)
+        self._decoder = SentenceDecoder(model, tokenizer, settings)
+        self._reader = PairReader(model, tokenizer, settings)
+        self._search = _over_rows(
+            self._search_rows, text=tf.string, errors=tf.string, beam_size=tf.int32, n=tf.int32
+        )
+        self.translate = _over_rows(self._translate, text=tf.string)
 
-    def _translate(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
-        return dict(self.beam(text, tf.fill(tf.shape(text), self._settings.beam_size)))
-
-    def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> dict[str, tf.Tensor]:
-        too_long = tf.strings.length(text) > self._limits.input_bytes
-        text = tf.where(too_long, "", text)
-        not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
-        not_utf8 |= tf.strings.regex_replace(text, r"\x00", "") != text  # As UTF-16 would be.
-        text = _strip(tf.where(not_utf8, "", text))
-        source = self._tokenizer.encode_tensor(text)
-        too_long |= source.row_lengths() > self._limits.input
-
-        error = tf.fill(tf.shape(text), "")
-        for failed, message in (
-            (too_long, self._limits.too_long),
-            (not_utf8, NOT_UTF8),
-            (
-                (beam_size < 1) | (beam_size > MAX_BEAM_SIZE),
-                f"beam_size is not between 1 and {MAX_BEAM_SIZE}",
+    def serving_signatures(self) -> dict[str, tf.types.experimental.PolymorphicFunction]:
+        return {
+            DEFAULT_SIGNATURE: self.translate,
+            "greedy": _over_rows(self._greedy, text=tf.string),
+            "beam": _over_rows(self._beam, text=tf.string, beam_size=tf.int32),
+            "n_best": _over_rows(self._n_best, text=tf.string, n=tf.int32),
+            "sample": _over_rows(
+                self._sample, text=tf.string, seed=tf.int64, temperature=tf.float32
             ),
-        ):
-            error = tf.where(failed, message, error)
-        translation, score = self._decode_in_chunks(source, beam_size, (error == "") & (text != ""))
-        return {"translation": translation, "score": score, "error": error}
+            "score": _over_rows(self._score, text=tf.string, translation=tf.string),
+            "align": _over_rows(self._align, text=tf.string),
+        }
 
-    def _decode_in_chunks(
-        self, source: tf.RaggedTensor, beam_size: tf.Tensor, wanted: tf.Tensor
+    def _translate(self, text: tf.Tensor) -> Outputs:
+        return self._beam(text, tf.fill(tf.shape(text), self._settings.beam_size))
+
+    def _greedy(self, text: tf.Tensor) -> Outputs:
+        return self._beam(text, tf.ones_like(text, tf.int32))
+
+    def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
+        errors = self._errors(text, beam_size, "beam_size", 1, MAX_BEAM_SIZE)
+        translation, score = self._search(text, errors, beam_size, tf.ones_like(beam_size))
+        return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
+
+    def _n_best(self, text: tf.Tensor, n: tf.Tensor) -> Outputs:
+        errors = self._errors(text, n, "n", 1, MAX_BEAM_SIZE)
+        n = tf.where(errors == "", n, 0)
+        translation, score = self._search(text, errors, tf.maximum(n, self._settings.beam_size), n)
+        # Where no sentence needed decoding, there is one column for all.
+        asked = tf.range(tf.maximum(tf.reduce_max(n), 1))
+        column = tf.minimum(asked, tf.shape(score)[1] - 1)
+        return {
+            "translation": tf.where(asked < n[:, None], tf.gather(translation, column, axis=1), ""),
+            "score": tf.where(asked < n[:, None], tf.gather(score, column, axis=1), 0.0),
+            "error": errors,
+        }
+
+    def _sample(self, text: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor) -> Outputs:
+        errors = self._errors(text, temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
+        segments = self._paragraphs.split(without_failed(text, errors))
+        rows = tf.gather(segments.row, segments.wanted)
+        seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + segments.sentences
+        sampled = self._decoder.sample(segments.sentences, seeds, tf.gather(temperature, rows))
+        translation, score = self._paragraphs.join(segments, sampled, tf.size(text))
+        return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
+
+    def _score(self, text: tf.Tensor, translation: tf.Tensor) -> Outputs:
+        errors, of_translation = (text_errors(side, self._settings) for side in (text, translation))
+        renamed = tf.strings.regex_replace(of_translation, "^the text", "the translation")
+        errors = add_error(errors, of_translation != "", renamed)
+        errors = self._reader.check_length(text, errors, "text")
+        errors = self._reader.check_length(translation, errors, "translation")
+        return {**self._reader.score(text, translation, errors), "error": errors}
+
+    def _align(self, text: tf.Tensor) -> Outputs:
+        errors = self._reader.check_length(text, text_errors(text, self._settings), "text")
+        translation = self.translate(without_failed(text, errors))["translation"]
+        errors = self._reader.check_length(translation, errors, "translation")
+        aligned = self._reader.align(text, translation, errors)
+        return {**aligned, "translation": without_failed(translation, errors), "error": errors}
+
+    def _search_rows(
+        self, text: tf.Tensor, errors: tf.Tensor, beam_size: tf.Tensor, n: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Decodes the wanted rows, longest first, together with others of their beam size."""
-        lengths = tf.cast(source.row_lengths(), tf.int32)
-        order = tf.argsort(lengths, direction="DESCENDING", stable=True)
-
-        def decode_chunk(
-            pending: tf.Tensor, translations: tf.Tensor, scores: tf.Tensor
-        ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-            beam = beam_size[pending[0]]
-            room = tf.maximum(CHUNK_TOKENS // (beam * lengths[pending[0]]), 1)
-            alike = tf.gather(beam_size, pending) == beam
-            chosen = alike & (tf.cumsum(tf.cast(alike, tf.int32)) <= room)
-            rows = tf.boolean_mask(pending, chosen)
-            best = shrinking_search(
-                self._search,
-                tf.gather(source, rows).to_tensor(PAD),
-                self._output_limits(tf.gather(lengths, rows)),
-                beam,
-            )
-            return (
-                tf.boolean_mask(pending, ~chosen),
-                tf.tensor_scatter_nd_update(translations, rows[:, None], self._to_text(best.ids)),
-                tf.tensor_scatter_nd_update(scores, rows[:, None], best.scores),
-            )
-
-        _, translations, scores = tf.while_loop(
-            lambda pending, *_: tf.size(pending) > 0,
-            decode_chunk,
-            (
-                tf.boolean_mask(order, tf.gather(wanted, order)),
-                tf.fill(tf.shape(wanted), ""),
-                tf.zeros(tf.shape(wanted)),
-            ),
-            parallel_iterations=1,
+        segments = self._paragraphs.split(without_failed(text, errors))
+        rows = tf.gather(segments.row, segments.wanted)
+        found = self._decoder.search(
+            segments.sentences, tf.gather(beam_size, rows), tf.gather(n, rows)
         )
-        return translations, scores
+        return self._paragraphs.join(segments, found, tf.size(text))
 
-    def _output_limits(self, source_lengths: tf.Tensor) -> tf.Tensor:
-        return tf.minimum(source_lengths + self._settings.max_extra_tokens, self._limits.output)
-
-    def _to_text(self, ids: tf.Tensor) -> tf.Tensor:
-        text = self._tokenizer.decode_tensor(
-            tf.ragged.boolean_mask(ids, (ids != PAD) & (ids != END))
-        )
-        # Byte pieces that do not add up to a character decode to U+FFFD.
-        return _strip(tf.strings.regex_replace(text, "\ufffd", ""))
+    def _errors(
+        self, text: tf.Tensor, option: tf.Tensor, name: str, least: float, most: float
+    ) -> tf.Tensor:
+        outside = ~((option >= least) & (option <= most))  # As NaN is.
+        message = f"{name} is not between {least} and {most}"
+        return add_error(text_errors(text, self._settings), outside, message)
 
 
-def _strip(text: tf.Tensor) -> tf.Tensor:
-    """As `str.strip` does to the corpus."""
-    return tf.strings.regex_replace(text, f"^{_SPACE}+|{_SPACE}+$", "")
+def _over_rows(
+    function: Callable[..., object], **inputs: tf.DType
+) -> tf.types.experimental.PolymorphicFunction:
+    specs = [tf.TensorSpec([None], dtype, name) for name, dtype in inputs.items()]
+    return tf.function(function, input_signature=specs, autograph=False)

@@ -1,17 +1,38 @@
-"""What an export takes in one row, whatever its format."""
+"""What an export takes in one row and in one sentence, whatever its format."""
+
+import tensorflow as tf
 
 from keras_transformer.config.architecture import Architecture
-from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.config.settings import DecodeSettings, TrainSettings
+from keras_transformer.text.cuts import contains
 
 NOT_UTF8 = "the text is not valid UTF-8"
-MAX_PIECE_BYTES = 64
 
 
-class RowLimits:
-    """`input` and `output` are in tokens, the end token included."""
+class TokenLimits:
+    """The most tokens of a sentence and of its translation, the end token included."""
 
     def __init__(self, model: Architecture, settings: DecodeSettings) -> None:
-        self.output = model.position_limit or settings.max_input_tokens + settings.max_extra_tokens
-        self.input = min(settings.max_input_tokens, self.output)
-        self.input_bytes = self.input * MAX_PIECE_BYTES  # Above this, tokenizing is needless.
-        self.too_long = f"the text is longer than {self.input} tokens"
+        sentence = settings.max_sentence_tokens or TrainSettings().max_length
+        self.output = model.position_limit or sentence + settings.max_extra_tokens
+        self.input = min(sentence, self.output)
+
+
+def text_errors(text: tf.Tensor, settings: DecodeSettings) -> tf.Tensor:
+    """Why each row cannot be read. Empty if it can."""
+    too_long = tf.strings.length(text) > settings.max_input_bytes
+    text = tf.where(too_long, "", text)
+    not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
+    not_utf8 |= contains(text, r"\x00")  # As UTF-16 would be.
+    message = f"the text is longer than {settings.max_input_bytes:,} bytes"
+    return tf.where(too_long, message, tf.where(not_utf8, NOT_UTF8, ""))
+
+
+def add_error(errors: tf.Tensor, failed: tf.Tensor, message: str | tf.Tensor) -> tf.Tensor:
+    """A row keeps its first error."""
+    return tf.where(failed & (errors == ""), message, errors)
+
+
+def without_failed(text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+    """A blank row costs no decoding."""
+    return tf.where(errors == "", text, "")

@@ -12,10 +12,15 @@ STEPS_BETWEEN_RESIZES = 4
 
 
 def shrinking_search(
-    search: BeamSearch, source: tf.Tensor, limits: tf.Tensor, beam_size: tf.Tensor
+    search: BeamSearch,
+    source: tf.Tensor,
+    limits: tf.Tensor,
+    beam_size: tf.Tensor,
+    n_best: tf.Tensor,
+    extras: tuple[tf.Tensor, ...] = (),
 ) -> Hypotheses:
     batch, longest = tf.shape(source)[0], tf.reduce_max(limits)
-    start = search.start(source, limits, beam_size, capacity=0)
+    start = search.start(source, limits, beam_size, n_best, capacity=0)._replace(extras=extras)
     shapes = _loose_shapes(start)
 
     def has_work(state: SearchState) -> tf.Tensor:
@@ -28,7 +33,7 @@ def shrinking_search(
         (state,) = tf.while_loop(
             has_work, lambda state: (search.advance(state),), (state,), shape_invariants=(shapes,)
         )
-        ids = _pad(state.best.ids, 1, longest - tf.shape(state.best.ids)[1])
+        ids = _pad(state.best.ids, 2, longest - tf.shape(state.best.ids)[2])
         results = Hypotheses(
             tf.tensor_scatter_nd_update(results.ids, rows[:, None], ids),
             tf.tensor_scatter_nd_update(results.scores, rows[:, None], state.best.scores),
@@ -42,7 +47,7 @@ def shrinking_search(
         (
             start,
             tf.range(batch),
-            Hypotheses(tf.zeros([batch, longest], tf.int32), tf.zeros([batch])),
+            Hypotheses(tf.zeros([batch, n_best, longest], tf.int32), tf.zeros([batch, n_best])),
         ),
         shape_invariants=(shapes, tf.TensorShape([None]), shapes.best),
     )
@@ -72,7 +77,7 @@ def _with_room(state: SearchState, tokens: tf.Tensor) -> SearchState:
     return state._replace(
         ids=_pad(state.ids, 2, tokens),
         cache=cache._replace(past=past, past_visible=visible),
-        best=state.best._replace(ids=_pad(state.best.ids, 1, tokens)),
+        best=state.best._replace(ids=_pad(state.best.ids, 2, tokens)),
     )
 
 

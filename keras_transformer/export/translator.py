@@ -17,7 +17,20 @@ from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.errors import ServingError
 from serving.manifest import MANIFEST, write_manifest
+from serving.signature import MODEL_NAME
+from serving.tensors import predict_request
 from serving.versions import appearing_whole, require_unused
+from serving.warmup import write_warmup
+
+# Short enough for any model's limits, in any language.
+WARMUP = {
+    "text": [b"A", b""],
+    "translation": [b"A", b""],
+    "beam_size": [2, 1],
+    "n": [2, 1],
+    "seed": [1, 2],
+    "temperature": [1.0, 1.0],
+}
 
 
 class Translator:
@@ -52,22 +65,30 @@ class Translator:
             require_unused(Path(path))
         except ServingError as error:
             raise InputError(str(error)) from None
-        signatures = {"serving_default": self._graph.translate, "beam": self._graph.beam}
+        signatures = self._graph.serving_signatures()
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         with appearing_whole(Path(path)) as folder:
             tf.saved_model.save(self._graph, str(folder), signatures, options)
+            requests = [
+                predict_request(
+                    MODEL_NAME, name, {s.name: WARMUP[s.name] for s in f.input_signature}
+                )
+                for name, f in signatures.items()
+            ]
+            write_warmup(folder, requests)
             write_manifest(
                 folder,
                 model_id=self._model_id(),
+                code_id=code_fingerprint(),
                 model=self._model.config.model_dump(),
                 decode=self._settings.model_dump(),
             )
             self._tokenizer.save(folder / MANIFEST.with_name(VOCABULARY_FILE))
 
     def _model_id(self) -> str:
-        """Equal for two exports that translate alike, though their files differ."""
+        """Equal for two exports of the same weights and settings, though their files differ."""
         content = hashlib.sha256(self._tokenizer.layer.proto)
         for weight in self._model.get_weights():
             content.update(weight.tobytes())
         settings = self._model.config.model_dump(), self._settings.model_dump()
-        return fingerprint(content.hexdigest(), settings, code_fingerprint())
+        return fingerprint(content.hexdigest(), settings)

@@ -28,11 +28,15 @@ def scaled_dot_product_attention(
         values: [..., keys, d_v]
         visible: boolean, broadcastable to [..., queries, keys].
     """
+    return ops.matmul(ops.cast(_softmax_of_scores(queries, keys, visible), values.dtype), values)
+
+
+def _softmax_of_scores(queries: Tensor, keys: Tensor, visible: Tensor | None) -> Tensor:
     d_k = queries.shape[-1]
     scores = ops.cast(ops.matmul(queries, ops.swapaxes(keys, -1, -2)), "float32") * d_k**-0.5
     if visible is not None:
         scores += ops.where(visible, 0.0, MASKED_SCORE)
-    return ops.matmul(ops.cast(ops.softmax(scores), values.dtype), values)
+    return ops.softmax(scores)
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -78,6 +82,11 @@ class MultiHeadAttention(keras.layers.Layer):
         queries = self._to_heads(self.to_queries, x)
         heads = scaled_dot_product_attention(queries, projected.keys, projected.values, visible)
         return self.to_output(self._join_heads(heads))
+
+    def attention_weights(self, x: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
+        """Where each head looks: [batch, heads, queries, keys]."""
+        queries, keys = self._to_heads(self.to_queries, x), self._to_heads(self.to_keys, memory)
+        return _softmax_of_scores(queries, keys, ops.expand_dims(visible, 1))
 
     def _to_heads(self, linear: Linear, x: Tensor) -> Tensor:
         """[batch, length, d_model] -> [batch, heads, length, depth]"""

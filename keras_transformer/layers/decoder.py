@@ -29,9 +29,13 @@ class DecoderLayer(StackLayer):
         training: bool = False,
     ) -> Tensor:
         """x is [batch, length, d_model]. Its padding comes last, so the causal mask hides it."""
-        attended = self.self_attention(x, x, causal_mask(ops.shape(x)[1]))
-        x = self.after_self_attention(x, attended, training=training)
+        x = self._read_past(x, training)
         return self._read_source(x, self.cross_attention.project(memory), memory_visible, training)
+
+    def source_attention(self, x: Tensor, memory: Tensor, memory_visible: Tensor) -> Tensor:
+        """The weights with which `call` reads the source: [batch, heads, length, source_length]."""
+        x = self._read_past(x, training=False)
+        return self.cross_attention.attention_weights(x, memory, memory_visible)
 
     def step(
         self, x: Tensor, cache: DecoderCache, number: int, places: Tensor
@@ -43,6 +47,10 @@ class DecoderLayer(StackLayer):
         past = write_slots(cache.past[number], self.self_attention.project(x), places)
         x = self.after_self_attention(x, self.self_attention.attend(x, past, cache.past_visible))
         return self._read_source(x, cache.memory[number], cache.memory_visible, False), past
+
+    def _read_past(self, x: Tensor, training: bool) -> Tensor:
+        attended = self.self_attention(x, x, causal_mask(ops.shape(x)[1]))
+        return self.after_self_attention(x, attended, training=training)
 
     def _read_source(
         self, x: Tensor, memory: KeysAndValues, visible: Tensor | None, training: bool

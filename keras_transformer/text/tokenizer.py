@@ -13,11 +13,13 @@ from more_itertools import spy
 
 from keras_transformer import special_ids
 from keras_transformer.errors import InputError
-from keras_transformer.text.pieces import load_pieces, unwritable_ids
+from keras_transformer.text.pieces import load_pieces
+from keras_transformer.text.placeholders import PLACEHOLDERS
 from keras_transformer.text.sentencepiece_layer import sentencepiece_layer
 
 # A larger corpus is sampled, so memory does not grow with it.
 MAX_TRAINING_SENTENCES = 2_000_000
+_PLACEHOLDER = re.compile(f"[{PLACEHOLDERS}]")  # They must stay byte pieces.
 
 
 class Tokenizer:
@@ -26,7 +28,7 @@ class Tokenizer:
     def __init__(self, proto: bytes) -> None:
         """`proto` is a serialized SentencePiece model. Use `train` or `load`."""
         self._proto = proto
-        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=proto)
+        self.processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
         self.layer = sentencepiece_layer(proto)
         self.encode_tensor = tf.function(
             self._encode, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
@@ -47,7 +49,9 @@ class Tokenizer:
         sentencepiece.set_random_generator_seed(1)
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=itertools.chain.from_iterable(pairs),
+                sentence_iterator=(
+                    _PLACEHOLDER.sub("", text) for text in itertools.chain.from_iterable(pairs)
+                ),
                 model_writer=proto,
                 model_type="bpe",
                 vocab_size=int(vocabulary_size),
@@ -82,7 +86,7 @@ class Tokenizer:
 
     @property
     def vocabulary_size(self) -> int:
-        return int(self._pieces.get_piece_size())
+        return int(self.processor.get_piece_size())
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, closed by the end token."""
@@ -100,10 +104,12 @@ class Tokenizer:
 
     def pieces(self) -> list[str]:
         """The text of each id."""
-        return list(self._pieces.id_to_piece(list(range(self.vocabulary_size))))
+        return list(self.processor.id_to_piece(list(range(self.vocabulary_size))))
 
     def unwritable_ids(self) -> list[int]:
-        return unwritable_ids(self._pieces)
+        """Ids that no translation may contain: markers, and bytes that would break its line."""
+        line_breaking = self.processor.piece_to_id(["<0x00>", "<0x0A>", "<0x0D>"])
+        return [special_ids.PAD, special_ids.UNKNOWN, special_ids.START, *line_breaking]
 
     def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         ends = tf.fill([tf.size(texts), 1], special_ids.END)

@@ -12,6 +12,7 @@ from keras_transformer.config.architecture import Architecture, TransformerConfi
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data import records
 from keras_transformer.data.dataset import as_dataset
+from keras_transformer.data.placeholder_pairs import PlaceholderPairs
 from keras_transformer.data.stream import BatchStream
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
@@ -21,6 +22,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.accumulation import AccumulatingTrainer
 from keras_transformer.training.callbacks import Reporter, Supervisor, is_finished
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
+from keras_transformer.training.longest_source import write_longest_source
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
 from keras_transformer.training.validation import Validator
@@ -89,12 +91,13 @@ def train(
             Supervisor(settings, state, validator, checkpoints),
             Reporter(workdir.tensorboard / run, state.step, settings.max_steps),
         ]
-        _fit(trainer, train_parts, state, callbacks)
+        _fit(trainer, train_parts, tokenizer, state, callbacks)
     averaged_steps, bleu = _load_final_weights(validator, checkpoints, state)
 
     output.mkdir(parents=True, exist_ok=True)
     model.save(output / MODEL_FILE)
     tokenizer.save(output / VOCABULARY_FILE)
+    write_longest_source(output, records.read_id_pairs(train_parts))
     return TrainingResult(
         state.step, resumed_from, averaged_steps, bleu, model.count_params(), precision
     )
@@ -120,12 +123,19 @@ def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list
 def _fit(
     trainer: AccumulatingTrainer,
     parts: list[Path],
+    tokenizer: Tokenizer,
     state: TrainingState,
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
     settings, first_step = trainer.settings, state.step
+    placeholders = PlaceholderPairs(
+        records.read_id_pairs(parts),
+        tokenizer.processor,
+        settings.placeholder_share,
+        settings.max_length,
+    )
     stream = BatchStream(
-        lambda: records.read_id_pairs(parts),
+        lambda rng: placeholders.mix(records.read_id_pairs(parts), rng),
         settings.batch_tokens,
         settings.seed,
         state.epoch_starts,

@@ -11,7 +11,7 @@ from keras_transformer.config.settings import DecodeSettings, TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
 from keras_transformer.evaluation.bleu import BleuCounts
-from keras_transformer.export.graph import TranslationGraph
+from keras_transformer.export.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.loss import loss_sums, real_tokens
@@ -46,14 +46,15 @@ class Validator:
         self._sources, self._references = (
             tokenizer.decode([ids.tolist() for ids in side]) for side in zip(*pairs, strict=True)
         )
-        greedy = DecodeSettings(beam_size=1, max_input_tokens=settings.max_length)
-        self._graph = TranslationGraph(model, tokenizer, greedy)
+        limits = DecodeSettings(max_sentence_tokens=max(settings.max_length, 8))
+        self._decoder = SentenceDecoder(model, tokenizer, limits)
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
         loss, cross_entropy, tokens = np.sum([self._sums(b) for b in self._batches], axis=0)
-        outputs = self._graph.translate(tf.constant(self._sources))
-        translations = [translation.decode() for translation in outputs["translation"].numpy()]
+        ones = tf.ones(len(self._sources), tf.int32)
+        best, _ = self._decoder.search(tf.constant(self._sources), ones, ones)
+        translations = [translation.decode() for translation in best[:, 0].numpy()]
         bleu = BleuCounts.of(translations, self._references).score
         return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), bleu)
 

@@ -23,7 +23,10 @@ from components.serving_validator import ServingValidator
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data import records, shards
+from keras_transformer.data.corpus import Pair
+from keras_transformer.data.seen import SEEN_FILE, write_seen
 from serving.errors import ServingError
+from serving.history import choose_rollback, restore
 from serving.signature import Translation
 from serving.versions import list_versions, publish
 
@@ -134,29 +137,66 @@ class ForgetfulModel:
         ]
 
 
+@pytest.fixture
+def evaluate(new, candidate, monkeypatch):
+    monkeypatch.setattr(score_model, "LoadedModel", ForgetfulModel)
+
+    def evaluate(examples, versions, **gate):
+        evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
+        served, settings = look_up(new, versions), (json.dumps(gate), '{"dir": ""}')
+        BleuEvaluator.test_call(
+            candidate, examples, served, evaluation, blessing, *settings, local_beam()
+        )
+        return blessing
+
+    return evaluate
+
+
 def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
-    new, candidate, saved_model, write_corpus, corpus, tmp_path, monkeypatch
+    new, evaluate, saved_model, write_corpus, corpus, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(shards, "MIN_SHARD_LINES", 8)
-    monkeypatch.setattr(score_model, "LoadedModel", ForgetfulModel)
     texts = [*[pair.source for pair in corpus.validation][:20], "a" * 501]
     lines = "\n".join(texts).encode()
     examples = ingest(new, write_corpus(val_en=lines, val_de=lines))
-    served = publish(saved_model, tmp_path / "versions", 1, model_id="another")
-    evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
-
-    BleuEvaluator.test_call(
-        candidate, examples, look_up(new, served.parent), evaluation, blessing, "{}", local_beam()
+    write_seen([texts[0].upper(), texts[9], "another"], tmp_path / SEEN_FILE)
+    served = publish(
+        saved_model, tmp_path / "versions", 1, tmp_path / SEEN_FILE, model_id="another"
     )
+
+    blessing = evaluate(examples, served.parent, require_gain=True)
 
     def bleu(path):
         translations = [row.text for row in ForgetfulModel(path).translate(texts)]
         return sacrebleu.corpus_bleu(translations, [texts]).score
 
     scores = json.loads(blessing.get_string_custom_property("scores"))
-    assert scores["bleu"]["validation"] == bleu(saved_model) > bleu(served) == scores["served_bleu"]
+    assert (
+        scores["bleu"]["validation"] == bleu(saved_model) > bleu(served) == scores["served"]["bleu"]
+    )
     assert scores["untranslated"] == {"validation": 1}
+    assert scores["faults"] == {"empty": 1, "copied": 0, "looping": 0}
+    assert scores["served"]["validation_seen"] == 2
     assert blessing.get_custom_property("blessed") == 1
+
+
+def test_a_named_set_under_its_floor_refuses(new, evaluate, write_corpus, tmp_path):
+    folder = write_corpus(news_en=b"a b c d e\n", news_de=b"a b c d e\n")
+    sets = {"news": {"path": str(folder / "news"), "min_bleu": 90.0}}
+    blessing = evaluate(ingest(new, folder), tmp_path / "versions", sets=sets)
+    assert blessing.get_custom_property("blessed") == 0
+    assert "news BLEU 77.88 is under" in blessing.get_custom_property("summary")
+
+
+def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
+    new, evaluate, saved_model, write_corpus, tmp_path
+):
+    examples, versions = ingest(new, write_corpus()), tmp_path / "versions"
+    publish(saved_model, versions, 1, model_id="another")
+    publish(saved_model, versions, 2, code_id="older")
+    assert not evaluate(examples, versions).has_custom_property("released_as")
+    restore(choose_rollback(versions, None))
+    assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
 def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate):
@@ -173,7 +213,9 @@ def push(new, candidate, versions, by_gate, by_validator):
     set_blessing(gate, by_gate, "")
     set_blessing(validator, by_validator, "")
     gate.set_string_custom_property("scores", "{}")
-    Pusher.test_call(candidate, gate, validator, new(standard.PushedModel), str(versions), "{}")
+    examples, pushed = new(standard.Examples), new(standard.PushedModel)
+    records.write_pairs(records.part_path(Path(examples.uri), "train", 0), [Pair("a", "b")])
+    Pusher.test_call(candidate, examples, gate, validator, pushed, str(versions), "{}", "run")
     return list(list_versions(versions))
 
 

@@ -19,6 +19,7 @@ from serving.versions import list_versions
 
 PIPELINE = Path(__file__).parents[2] / "pipeline"
 BIN = Path(sys.executable).parent
+NEW_DECODING = ("--set", "decode.length_penalty=1", "--set", "gate.max_drop=1")
 UNDERTRAINED = ("--set", "train.max_steps=20", "--set", "gate.min_bleu=0")
 
 
@@ -58,7 +59,7 @@ def first_run(shell):
 
 @pytest.fixture(scope="module")
 def server(first_run, workdir):
-    command = [BIN / "keras-transformer", "serve", "--model", workdir, "--port", "0"]
+    command = [BIN / "keras-transformer", "serve", "--model", workdir, "--port=0", "--rest-port=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().split()[-1]
@@ -94,6 +95,13 @@ def ask(server, text="Today the old woman helps a small dog."):
         return client.translate([text])[0]
 
 
+def changed_score(server, before):
+    deadline = time.monotonic() + 120
+    while ask(server).score == before and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return ask(server).score
+
+
 def test_the_demo_releases_a_good_model_and_says_little(first_run, workdir):
     assert list(versions(workdir)) == [1]
     bleu = read_manifest(versions(workdir)[1])["scores"]["bleu"]
@@ -107,10 +115,17 @@ def test_the_version_answers_over_grpc(server):
     assert ask(server).text == "Heute hilft die alte Frau einem kleinen Hund."
 
 
+def test_a_paragraph_comes_back_with_its_spans_in_place(server):
+    assert ask(
+        server, "The cat sees the 12345678. A dog has heard a@b.org.\n\nwww.example.org"
+    ).text == ("")
+
+
 def test_the_manifest_leads_back_to_the_data_and_the_metadata(first_run, workdir, shell):
     manifest = read_manifest(versions(workdir)[1])
     checksum = shell("sha256sum", "runs/demo/datasets/demo/train.en").split()[0]
     assert manifest["data_checksums"]["train.en"] == checksum
+    assert metadata(workdir).get_context_by_type_and_name("pipeline_run", manifest["run_id"])
     (artifact,) = metadata(workdir).get_artifacts_by_id([manifest["artifact_id"]])
     assert read_manifest(Path(artifact.uri, "Format-Serving"))["model_id"] == manifest["model_id"]
 
@@ -155,11 +170,17 @@ def test_tfxs_two_steps_rerun_without_training_or_pushing(worse_run, workdir, sh
 
 def test_new_decoding_is_released_without_training_and_served(worse_run, workdir, server, shell):
     before = ask(server).score
-    shell(
-        "keras-transformer", "run", "--set", "decode.length_penalty=1", "--set", "gate.max_drop=1"
-    )
+    shell("keras-transformer", "run", *NEW_DECODING)
     assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1, 2], 2)
-    deadline = time.monotonic() + 60
-    while ask(server).score == before and time.monotonic() < deadline:
-        time.sleep(0.2)
-    assert before < ask(server).score < 0
+    assert before < changed_score(server, before) < 0
+
+
+def test_a_rollback_is_served_and_a_rerun_does_not_undo_it(workdir, server, shell):
+    before = ask(server).score
+    assert "Version 3 is now served" in shell("keras-transformer", "rollback", "--model", workdir)
+    assert changed_score(server, before) < before
+    rerun = shell("keras-transformer", "run", *NEW_DECODING)
+    assert "as version 2, and withdrawn. Version 3 stays served" in rerun
+    listing = shell("keras-transformer", "versions", "--model", workdir)
+    assert "version 2  withdrawn" in listing
+    assert "as version 1, but decode.length_penalty = 1.0" in listing

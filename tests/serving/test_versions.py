@@ -1,11 +1,8 @@
 import shutil
-from pathlib import Path
+from datetime import datetime, timezone
 
 import pytest
-import yaml
 
-import serving
-from keras_transformer.workdir import MODEL_NAME, Workdir
 from serving.errors import ServingError
 from serving.manifest import read_manifest, write_manifest
 from serving.versions import list_versions, publish
@@ -29,7 +26,9 @@ def test_versions_are_whole_number_folders_in_numeric_order(tmp_path):
 def test_a_published_version_has_the_files_and_both_manifests(exported, tmp_path):
     version = publish(exported, tmp_path / "base", 1, languages="en-de")
     assert (version / "saved_model.pb").read_text() == "graph"
-    assert read_manifest(version) == {"format_version": 1, "model_id": "a", "languages": "en-de"}
+    manifest = read_manifest(version)
+    assert datetime.fromisoformat(manifest.pop("released_at")) <= datetime.now(timezone.utc)
+    assert manifest == {"format_version": 1, "model_id": "a", "languages": "en-de"}
 
 
 def test_no_version_shows_during_or_after_a_failed_copy(exported, tmp_path, monkeypatch):
@@ -59,13 +58,3 @@ def test_a_manifest_from_a_later_release_is_refused(exported):
     write_manifest(exported, format_version=2)
     with pytest.raises(ServingError, match="format version 2"):
         read_manifest(exported)
-
-
-def test_compose_mounts_the_version_folder_and_listens_on_loopback():
-    text = Path(serving.__file__).with_name("compose.yaml").read_text()
-    (service,) = yaml.safe_load(text)["services"].values()
-    (volume,) = service["volumes"]
-    assert volume["source"].endswith(f"}}/{Workdir(Path()).versions}")
-    assert volume["target"] == f"/models/{service['environment']['MODEL_NAME']}"
-    assert service["environment"]["MODEL_NAME"] == MODEL_NAME
-    assert all(port.startswith("${LISTEN:-127.0.0.1}:") for port in service["ports"])

@@ -7,7 +7,7 @@ from ctranslate2.specs import LayerSpec, TransformerSpec
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
-from keras_transformer.export.rows import RowLimits
+from keras_transformer.export.rows import TokenLimits
 from keras_transformer.layers import AddAndNorm, MultiHeadAttention
 from keras_transformer.layers.linear import Linear
 from keras_transformer.layers.normalization import EPSILON
@@ -58,7 +58,7 @@ def _spec(model: Transformer, tokenizer: Tokenizer, decode: DecodeSettings) -> T
     spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = table
     spec.decoder.projection.weight = table
     # CTranslate2's own sinusoids have all sines before all cosines, so it gets ours as a table.
-    longest = RowLimits(config, decode).output
+    longest = TokenLimits(config, decode).output
     positions = np.asarray(model.positions(np.zeros((1, longest, config.d_model), "float32")))[0]
     spec.encoder.position_encodings.encodings = positions
     spec.decoder.position_encodings.encodings = positions

@@ -1,55 +1,61 @@
-"""Translates with a CTranslate2 export, row for row as a SavedModel does. No TensorFlow."""
+"""Translates with a CTranslate2 export. Text is split and joined as in a SavedModel."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import ctranslate2
+import numpy as np
+import tensorflow as tf
 
 from keras_transformer.decoding.length_penalty import length_penalty
 from keras_transformer.errors import InputError
 from keras_transformer.export.description import read_description
-from keras_transformer.export.rows import NOT_UTF8, RowLimits
-from keras_transformer.text.pieces import VOCABULARY_FILE, load_pieces, unwritable_ids
-from serving.signature import Translation
+from keras_transformer.export.rows import TokenLimits, text_errors, without_failed
+from keras_transformer.text.paragraphs import Paragraphs
+from keras_transformer.text.pieces import VOCABULARY_FILE
+from keras_transformer.text.tokenizer import Tokenizer
+from serving.signature import DEFAULT_SIGNATURE, Columns, Signatures
 
 BATCH_TOKENS = 2048
 
 
-class CTranslate2Model:
+class CTranslate2Model(Signatures):
     def __init__(self, path: Path) -> None:
         described = read_description(path)
         self._settings = described.decode
-        self._limits = RowLimits(described.model, described.decode)
-        self._pieces = load_pieces(path / VOCABULARY_FILE)
-        self._banned = [[self._pieces.id_to_piece(n)] for n in unwritable_ids(self._pieces)]
+        self._limits = TokenLimits(described.model, described.decode)
+        tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
+        self._pieces = tokenizer.processor
+        self._paragraphs = Paragraphs(tokenizer, self._settings, self._limits.input)
+        self._banned = [[self._pieces.id_to_piece(n)] for n in tokenizer.unwritable_ids()]
         try:
             self._translator = ctranslate2.Translator(str(path))
         except (RuntimeError, ValueError, IndexError) as error:
             raise InputError(f"{path} does not load in CTranslate2: {error}") from None
 
-    def translate(
-        self, texts: Sequence[str] | Sequence[bytes], beam_size: int | None = None
-    ) -> list[Translation]:
-        sources = [self._read(text) for text in texts]
-        wanted = [pieces for pieces, _ in sources if pieces]
-        translations = iter(self._search(wanted, beam_size or self._settings.beam_size))
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        if signature not in (DEFAULT_SIGNATURE, "beam", "n_best"):
+            raise InputError(f"A CTranslate2 model cannot {signature}. Use the SavedModel.")
+        n = inputs.get("n", [1])[0]
+        beam_size = max(inputs.get("beam_size", [self._settings.beam_size])[0], n)
+        text = tf.constant(inputs["text"])
+        errors = text_errors(text, self._settings)
+        segments = self._paragraphs.split(without_failed(text, errors))
+        sources = [
+            self._pieces.encode(s.decode(), out_type=str) for s in segments.sentences.numpy()
+        ]
+        found = np.array(self._search(sources, beam_size), object).reshape(-1, beam_size, 2)[:, :n]
+        decoded = (
+            tf.constant(found[..., 1], tf.string),
+            tf.constant(found[..., 0].astype("float32")),
+        )
+        translation, score = self._paragraphs.join(segments, decoded, tf.size(text))
+        if signature != "n_best":
+            translation, score = translation[:, 0], score[:, 0]
         return [
-            next(translations) if pieces else Translation("", 0.0, error)
-            for pieces, error in sources
+            {"translation": translation.numpy(), "score": score.numpy(), "error": errors.numpy()}
         ]
 
-    def _read(self, text: str | bytes) -> tuple[list[str], str]:
-        """A row's pieces, or none and the reason."""
-        raw = text.encode() if isinstance(text, str) else text
-        if len(raw) > self._limits.input_bytes:
-            return [], self._limits.too_long
-        decoded = raw.decode(errors="replace")
-        if decoded.encode() != raw or "\0" in decoded:
-            return [], NOT_UTF8
-        pieces = self._pieces.encode(decoded.removeprefix("\ufeff").strip(), out_type=str)
-        return (pieces, "") if len(pieces) < self._limits.input else ([], self._limits.too_long)
-
-    def _search(self, sources: list[list[str]], beam_size: int) -> list[Translation]:
+    def _search(self, sources: list[list[str]], beam_size: int) -> list[list[tuple[float, str]]]:
         # Our lengths count the end token, and CTranslate2's do not.
         limits = [
             min(len(pieces) + 1 + self._settings.max_extra_tokens, self._limits.output) - 1
@@ -68,12 +74,12 @@ class CTranslate2Model:
             max_input_length=0,
             max_decoding_length=max(limits, default=1),
         )
-        return list(map(self._best, results, limits))
+        return list(map(self._ranked, results, limits))
 
-    def _best(self, result: ctranslate2.TranslationResult, limit: int) -> Translation:
-        score, pieces = max(
-            (total / length_penalty(len(pieces) + 1, self._settings.length_penalty), pieces)
+    def _ranked(self, result: ctranslate2.TranslationResult, limit: int) -> list[tuple[float, str]]:
+        alpha = self._settings.length_penalty
+        scored = (
+            (total / length_penalty(len(pieces) + 1, alpha), self._pieces.decode(pieces[:limit]))
             for total, pieces in zip(result.scores, result.hypotheses, strict=True)
         )
-        text = self._pieces.decode(pieces[:limit]).replace("\ufffd", "").strip()
-        return Translation(text, score, "")
+        return sorted(scored, reverse=True)

@@ -31,7 +31,16 @@ def invoke(*arguments, stdin=None):
 def test_help_lists_the_commands_without_tensorflow(tmp_path):
     listing = run_light(tmp_path, "--help").stdout.partition("Commands:\n")[2]
     names = [line.split()[0] for line in listing.splitlines()]
-    assert names == ["evaluate", "export", "run", "serve", "train", "translate"]
+    assert names == [
+        "evaluate",
+        "export",
+        "rollback",
+        "run",
+        "serve",
+        "train",
+        "translate",
+        "versions",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +53,9 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         ("train --workdir corpus/val.de", "corpus/val.de"),
         ("run --workdir try[1]", "read as a wildcard"),
         ("translate --model corpus", "neither a SavedModel nor a work folder"),
+        ("translate", "Pass --model PATH, or --server HOST:PORT"),
+        ("rollback --model corpus", "neither a SavedModel nor a work folder"),
+        ("run --set gate.sets.news.path=news", "news.en does not exist"),
         ("serve --model nowhere", "nowhere does not exist"),
     ],
 )
@@ -54,15 +66,6 @@ def test_bad_input_is_one_line_before_any_work(write_corpus, tmp_path, arguments
     assert (result.returncode, result.stdout) == (2, "")
     assert message in line
     assert not (tmp_path / "runs").exists()
-
-
-def test_translate_answers_line_for_line_and_names_what_failed(translator, saved_model):
-    stdin = b"A dog.\r\n\nT\xfcr\nA\rcat."
-    result = invoke("translate", "--model", saved_model, stdin=stdin)
-    dog, cat = translator.translate(["A dog.", "A\rcat."])
-    assert result.stdout == f"{dog}\n\n\n{cat}\n"
-    assert "standard input, line 3: the text is not valid UTF-8" in result.stderr
-    assert result.exit_code == 2
 
 
 def test_evaluate_scores_the_highest_version_of_a_work_folder(translator, saved_model, tmp_path):

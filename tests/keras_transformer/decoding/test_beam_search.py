@@ -20,21 +20,23 @@ def exhaustive_search(model, source, limit, alpha):
         chosen = np.take_along_axis(np.asarray(ops.log_softmax(logits)), labels[..., None], -1)
         scores = chosen.sum(axis=(1, 2)) / ((5 + length + 1) / 6) ** alpha
         scored += zip(scores, labels.tolist(), strict=True)
-    return max(scored)
+    return sorted(scored, reverse=True)
 
 
 def unpadded(ids):
     return [int(token) for token in ids if token != PAD]
 
 
-@pytest.mark.parametrize("alpha", [0.0, 0.6, 4.0])
-def test_a_wide_beam_finds_what_exhaustive_search_finds(make_model, alpha):
+@pytest.mark.parametrize(("alpha", "n_best"), [(0.0, 1), (0.6, 5), (4.0, 1)])
+def test_a_wide_beam_finds_what_exhaustive_search_finds(make_model, alpha, n_best):
     model, limits = make_model(vocabulary_size=6), np.array([5, 4, 5])
-    best = BeamSearch(model, alpha)(SOURCE, limits, beam_size=120)
+    best = BeamSearch(model, alpha)(SOURCE, limits, beam_size=120, n_best=n_best)
     for row, limit in enumerate(limits):
-        score, ids = exhaustive_search(model, SOURCE[row], limit, alpha)
-        assert unpadded(best.ids[row]) == ids
-        assert float(best.scores[row]) == pytest.approx(score, abs=1e-4)
+        scores, ids = zip(
+            *exhaustive_search(model, SOURCE[row], limit, alpha)[:n_best], strict=True
+        )
+        assert tuple(map(unpadded, best.ids[row])) == ids
+        assert np.asarray(best.scores[row]) == pytest.approx(scores, abs=1e-4)
 
 
 def test_the_length_penalty_favours_longer_translations(make_model):
@@ -51,11 +53,11 @@ def test_a_beam_of_one_is_greedy(model, source):
             logits = np.array(model((source[row : row + 1], np.array([ids]))))[0, -1]
             logits[[PAD, START] + [END] * (len(ids) == 1)] = -np.inf
             ids.append(END if len(ids) == 6 else int(logits.argmax()))
-        assert unpadded(best.ids[row]) == ids[1:]
+        assert unpadded(best.ids[row, 0]) == ids[1:]
 
 
 def test_a_translation_is_not_empty_even_when_the_model_wants_it_to_be(model, source):
     model.decoder[-1].after_feed_forward.norm.beta.assign(50 * model.embedding.table[END])
     assert np.all(np.argmax(model((source, np.full((2, 1), START))), axis=-1) == END)
     best = BeamSearch(model)(source, np.full(2, 6), beam_size=3)
-    assert [len(unpadded(ids)) for ids in best.ids] == [2, 2]
+    assert [len(unpadded(ids)) for ids in best.ids[:, 0]] == [2, 2]

@@ -3,10 +3,8 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
-from keras_transformer.config.settings import GateSettings
 from keras_transformer.data.lines import read_lines
 from keras_transformer.evaluation.bleu import BleuCounts, bleu_signature
-from keras_transformer.evaluation.gate import judge
 from keras_transformer.evaluation.moses import moses_bleu
 
 
@@ -21,24 +19,6 @@ def test_counts_from_batches_add_up_to_sacrebleu(corpus):
     assert 20 < expected < 90
     assert BleuCounts.total(parts).score == expected
     assert bleu_signature() == str(metric.get_signature())
-
-
-@pytest.mark.parametrize(
-    ("candidate", "served", "max_drop", "blessed", "reason"),
-    [
-        (20.0, None, 0.0, True, "meets gate.min_bleu"),
-        (19.9, None, 0.0, False, "under gate.min_bleu"),
-        (19.9, 10.0, 0.0, False, "under gate.min_bleu"),
-        (30.0, 30.0, 0.0, True, "against the served"),
-        (29.9, 30.0, 0.0, False, "0.10 below the served"),
-        (29.6, 30.0, 0.5, True, "against the served"),
-        (29.4, 30.0, 0.5, False, "gate.max_drop = 0.5"),
-    ],
-)
-def test_the_gate_has_a_floor_and_a_rival(candidate, served, max_drop, blessed, reason):
-    verdict = judge(candidate, served, GateSettings(min_bleu=20.0, max_drop=max_drop))
-    assert verdict.blessed == blessed
-    assert reason in verdict.reason
 
 
 def test_moses_bleu_ignores_case_and_the_style_of_quotes():

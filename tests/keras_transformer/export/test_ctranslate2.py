@@ -11,7 +11,6 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.export.ctranslate2.convert import export_ctranslate2
 from keras_transformer.export.ctranslate2.loaded_model import CTranslate2Model
 from keras_transformer.export.restore import restore
-from serving.loaded_model import LoadedModel
 from serving.manifest import MANIFEST, read_manifest
 
 
@@ -36,7 +35,7 @@ def test_a_saved_model_gives_back_its_weights_and_settings(saved_model, translat
     for after, before in weights:
         assert_array_equal(after, before)
     assert restored.tokenizer.pieces() == tokenizer.pieces()
-    assert restored.decode == DecodeSettings(max_extra_tokens=3, max_input_tokens=40)
+    assert restored.decode == DecodeSettings(max_extra_tokens=3, max_sentence_tokens=40)
 
 
 @pytest.mark.parametrize("positions", ["sinusoidal", "learned"])
@@ -50,13 +49,31 @@ def test_greedy_output_equals_ours(make_model, tokenizer, corpus, positions, tmp
     assert len(set(theirs)) > 5
 
 
-def test_rows_are_read_as_the_saved_model_reads_them(saved_model, converted):
-    rows = [b"\xff", b"A\0", b"dog " * 50, b"x" * 10**6, b" \t", b"\xef\xbb\xbfA dog.\r\n"]
+def test_rows_are_read_as_the_saved_model_reads_them(loaded, converted):
+    rows = [
+        b"One 12345. Two.\nThree",
+        b"\xff",
+        b"A\0",
+        b"dog " * 50,
+        b"x" * 10**6,
+        b" \t",
+        b"\xef\xbb\xbfA dog.\r\n",
+    ]
     ours, theirs = (
         [(row.text, row.error) for row in model.translate(rows, 1)]
-        for model in (LoadedModel(saved_model), CTranslate2Model(converted))
+        for model in (loaded, CTranslate2Model(converted))
     )
     assert theirs == ours
+
+
+def test_it_gives_n_best_lists_and_refuses_what_it_cannot_do(converted):
+    model = CTranslate2Model(converted)
+    (rows,) = model.n_best(["A dog."], 3)
+    assert rows[0] == model.translate(["A dog."])[0]
+    assert rows[0].score > rows[1].score > rows[2].score
+    assert model.translate([""]) == [("", 0, "")]
+    with pytest.raises(kt.InputError, match="cannot sample"):
+        model.sample(["A dog."], [1])
 
 
 def test_int8_keeps_its_provenance_and_the_commands_take_it(saved_model, converted, tmp_path):

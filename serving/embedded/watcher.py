@@ -1,6 +1,7 @@
 """Keeps the highest version of a folder loaded, as TF Serving's default policy does."""
 
 import contextlib
+import gc
 import logging
 import threading
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from serving.errors import ServingError
 from serving.loaded_model import LoadedModel
 from serving.versions import is_saved_model, list_versions
+from serving.warmup import read_warmup
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +22,12 @@ class Version(NamedTuple):
     model: LoadedModel
 
 
+class BrokenVersion(NamedTuple):
+    number: int
+    cause: str
+    files: dict[Path, tuple[int, int]]
+
+
 class VersionWatcher:
     """`path` is a version folder, or one SavedModel, which is served as version 1."""
 
@@ -28,40 +36,48 @@ class VersionWatcher:
         highest = self._highest()
         if highest is None:
             raise ServingError(f"{path} holds no version of a model.")
-        self._broken: object = None
-        self.current = self._load(*highest)
+        self.broken: BrokenVersion | None = None
+        self.current = Version(highest[0], LoadedModel(highest[1]))
+        # With nothing served yet, the other signatures warm up while the default one answers.
+        self._cold = read_warmup(highest[1])
+        self.current.model.warm_up(self._cold[:1])
 
     def watch(self, stop: threading.Event) -> None:
+        for request in self._cold[1:]:
+            with contextlib.suppress(ServingError):  # Its callers will hear of it.
+                self.current.model.warm_up([] if stop.is_set() else [request])
         while not stop.wait(POLL_SECONDS):
-            self.refresh()
+            try:
+                self.refresh()
+            except OSError as error:  # As when a network drive is away for a moment.
+                logger.error("Still serving version %d. %s", self.current.number, error)
 
     def refresh(self) -> None:
         """Requests that already hold the old version finish on it."""
         highest = self._highest()
         if highest is None or highest[0] == self.current.number:
+            self.broken = None
             return
         # A version that is being copied in by hand fails now, and loads once its files are there.
-        files = _file_states(highest[1])
-        if files == self._broken:
+        number, path = highest
+        files = _file_states(path)
+        if self.broken and files == self.broken.files:
             return
+        gc.collect()  # A graph is full of cycles, so the version before last may still be there.
         try:
-            self.current = self._load(*highest)
+            model = LoadedModel(path)
+            model.warm_up(read_warmup(path))
         except Exception as error:  # However a version is broken, the old one goes on serving.
-            self._broken = files
+            self.broken = BrokenVersion(number, str(error), files)
             logger.error("Still serving version %d. %s", self.current.number, error)
         else:
-            logger.info("Now serving version %d.", self.current.number)
+            self.current, self.broken = Version(number, model), None
+            logger.info("Now serving version %d.", number)
 
     def _highest(self) -> tuple[int, Path] | None:
         if is_saved_model(self._path):
             return 1, self._path
         return max(list_versions(self._path).items(), default=None)
-
-    @staticmethod
-    def _load(number: int, path: Path) -> Version:
-        model = LoadedModel(path)
-        model.translate(["Warm up."])  # The first call optimizes the graph, which takes seconds.
-        return Version(number, model)
 
 
 def _file_states(folder: Path) -> dict[Path, tuple[int, int]]:

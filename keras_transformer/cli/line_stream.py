@@ -1,0 +1,56 @@
+"""Standard input in batches of lines, as they arrive, with a bar for how far it has come."""
+
+import contextlib
+import io
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from rich import progress
+from rich.console import Console
+
+from serving.signature import BATCH_ROWS, MAX_ROW_BYTES
+
+_READ_BYTES = 2**16
+
+
+def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
+    """Never waits for more than one line, so a program can write a line and read its answer."""
+    unfinished = b""
+    while block := stream.read1(_READ_BYTES):
+        *lines, unfinished = (unfinished + block).split(b"\n")
+        unfinished = unfinished[: MAX_ROW_BYTES + 1]  # It is refused all the same.
+        for start in range(0, len(lines), BATCH_ROWS):
+            yield lines[start : start + BATCH_ROWS]
+    if unfinished:
+        yield [unfinished]
+
+
+@contextlib.contextmanager
+def progress_bar(stream: io.BufferedIOBase, shown: bool) -> Iterator[Callable[[list[bytes]], None]]:
+    """Yields a function to call with each finished batch. Only a file has a known end."""
+    size = _size(stream) if shown else None
+    columns: list[str | progress.ProgressColumn] = [
+        progress.BarColumn(),
+        "{task.fields[lines]:,} lines",
+        progress.TimeElapsedColumn(),
+    ]
+    if size:
+        columns += [progress.TaskProgressColumn(), progress.TimeRemainingColumn()]
+    bar = progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    task, done = bar.add_task("", total=size, lines=0), 0
+
+    def advance(lines: list[bytes]) -> None:
+        nonlocal done
+        done += len(lines)
+        bar.update(task, advance=sum(len(line) + 1 for line in lines), lines=done)
+
+    with bar if shown else contextlib.nullcontext():
+        yield advance
+
+
+def _size(stream: io.BufferedIOBase) -> int | None:
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+            return status.st_size
+    return None

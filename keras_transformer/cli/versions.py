@@ -1,0 +1,79 @@
+"""`keras-transformer versions`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_transformer.cli.exits import Command, printable
+from keras_transformer.cli.model_option import find_versions, versions_option
+from keras_transformer.fingerprint import fingerprint
+from serving.history import Release, read_history
+
+
+@click.command(cls=Command)
+@versions_option
+@click.option("--json", "as_json", is_flag=True, help="Print each version's whole manifest.")
+def versions(model: Path, as_json: bool) -> None:
+    """List each version with its scores, data and config."""
+    history = read_history(find_versions(model))
+    if as_json:
+        listed = [
+            {**release.manifest, "version": release.version, "state": release.state}
+            | ({"error": release.damage} if release.damage else {})
+            for release in history
+        ]
+        click.echo(json.dumps(listed, indent=2))
+        return
+    earlier = None
+    for release in history:
+        heading = f"version {release.version}  {release.state}"
+        click.secho(heading, bold=True, fg="green" if release.state == "served" else None)
+        try:
+            facts = _facts(release, earlier)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            facts = {"error": f"The manifest of {release.path} is damaged: {error!r}."}
+        else:
+            earlier = release if "config" in release.manifest else earlier
+        for label, fact in facts.items():
+            click.echo(f"  {label:<9}{printable(fact)}")
+
+
+def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
+    manifest = release.manifest
+    if release.damage:
+        return {"error": release.damage}
+    restored = f", as a copy of version {n}" if (n := manifest.get("restored_from")) else ""
+    facts = {"released": f"{manifest.get('released_at', 'by hand')}{restored}"}
+    if "config" not in manifest:
+        return facts | {"scores": "none: it did not come through the gate"}
+    scores, files = manifest["scores"]["bleu"], manifest["data_checksums"]
+    return facts | {
+        "run": f"{manifest['pipeline']} {manifest['run_id']}",
+        "BLEU": ", ".join(f"{bleu:.2f} on {split}" for split, bleu in scores.items()),
+        "data": f"{manifest['languages']} in {manifest['config']['data']['dir']}, "
+        f"fingerprint {fingerprint(files)[:12]}",
+        "config": _config(manifest["config"], earlier),
+    }
+
+
+def _config(config: dict[str, Any], earlier: Release | None) -> str:
+    if earlier is None:
+        model = config["model"]
+        return (
+            f"{model['layers']} layers, d_model {model['d_model']}, "
+            f"{config['train']['max_steps']:,} steps, beam {config['decode']['beam_size']}"
+        )
+    before = _settings(earlier.manifest["config"])
+    changes = [
+        f"another {key}" if isinstance(value, dict) else f"{key} = {json.dumps(value)}"
+        for key, value in _settings(config).items()
+        if before.get(key) != value
+    ]
+    return f"as version {earlier.version}{', but ' if changes else ''}{', '.join(changes)}"
+
+
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    tables = {name: table for name, table in config.items() if isinstance(table, dict)}
+    return {f"{name}.{key}": table[key] for name, table in tables.items() for key in table}

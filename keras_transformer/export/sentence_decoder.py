@@ -1,0 +1,95 @@
+"""Sentences in, their translations out: the tokenizer on both sides of the search."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
+from keras_transformer.decoding.beam_search import BeamSearch
+from keras_transformer.decoding.sampling import Sampling
+from keras_transformer.export.chunks import in_chunks
+from keras_transformer.export.rows import TokenLimits
+from keras_transformer.export.shrinking_search import shrinking_search
+from keras_transformer.model import Transformer
+from keras_transformer.special_ids import END, PAD
+from keras_transformer.text.tokenizer import Tokenizer
+
+# Source tokens times beam size that are decoded together.
+CHUNK_TOKENS = 8192
+_DRAW_STEPS = 2**23  # Few enough that a float32 times the highest draw is less than itself.
+
+_TEXTS, _COUNTS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
+
+
+class SentenceDecoder:
+    """`search` and `sample` give translations and scores, [sentences, n].
+
+    Every argument has a value for each sentence.
+    """
+
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings) -> None:
+        self._tokenizer = tokenizer
+        self._extra_tokens = settings.max_extra_tokens
+        self._max_tokens = TokenLimits(model.config, settings).output
+        without_piece = range(tokenizer.vocabulary_size, model.config.vocabulary_size)
+        arguments = model, settings.length_penalty, [*tokenizer.unwritable_ids(), *without_piece]
+        self._beam_search, self._sampling = BeamSearch(*arguments), Sampling(*arguments)
+        # Traced once, however many signatures call it.
+        self.search = tf.function(
+            self._search, input_signature=[_TEXTS, _COUNTS, _COUNTS], autograph=False
+        )
+
+    def sample(
+        self, sentences: tf.Tensor, seeds: tf.Tensor, temperatures: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        """`seeds` are strings. The draws are their hashes, so no random state is kept."""
+        positions = tf.strings.as_string(tf.range(self._max_tokens))
+        ones = tf.ones_like(sentences, tf.int32)
+
+        def extras(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            keys = tf.gather(seeds, rows)[:, None] + " " + positions
+            draws = tf.cast(tf.strings.to_hash_bucket_fast(keys, _DRAW_STEPS), tf.float32)
+            return tf.gather(temperatures, rows), draws / _DRAW_STEPS
+
+        return self._decode(self._sampling, sentences, ones, ones, extras)
+
+    def _search(
+        self, sentences: tf.Tensor, beam_sizes: tf.Tensor, n_best: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        return self._decode(self._beam_search, sentences, beam_sizes, n_best, lambda _: ())
+
+    def _decode(
+        self,
+        search: BeamSearch,
+        sentences: tf.Tensor,
+        beam_sizes: tf.Tensor,
+        n_best: tf.Tensor,
+        extras: Callable[[tf.Tensor], tuple[tf.Tensor, ...]],
+    ) -> tuple[tf.Tensor, ...]:
+        source = self._tokenizer.encode_tensor(sentences)
+        lengths = tf.cast(source.row_lengths(), tf.int32)
+        limits = tf.minimum(lengths + self._extra_tokens, self._max_tokens)
+
+        def decode_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            best = shrinking_search(
+                search,
+                tf.gather(source, rows).to_tensor(PAD),
+                tf.gather(limits, rows),
+                beam_sizes[rows[0]],
+                n_best[rows[0]],
+                extras(rows),
+            )
+            ids = tf.reshape(best.ids, [tf.size(best.scores), -1])
+            words = tf.ragged.boolean_mask(ids, (ids != PAD) & (ids != END))
+            return tf.reshape(
+                self._tokenizer.decode_tensor(words), tf.shape(best.scores)
+            ), best.scores
+
+        shape = [tf.size(sentences), tf.maximum(tf.reduce_max(n_best), 1)]
+        return in_chunks(
+            decode_chunk,
+            (tf.fill(shape, ""), tf.zeros(shape)),
+            costs=lengths * beam_sizes,
+            budget=CHUNK_TOKENS,
+            kinds=beam_sizes * (MAX_BEAM_SIZE + 1) + n_best,
+        )

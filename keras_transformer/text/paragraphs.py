@@ -1,0 +1,82 @@
+"""From whatever users type to sentences that a model can take, and back. All in TensorFlow ops."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.text import cuts
+from keras_transformer.text.placeholders import PLACEHOLDERS, UNNUMBERED
+from keras_transformer.text.sentences import SentenceSplitter, shorten
+from keras_transformer.text.spans import Spans, number_placeholders, restore
+from keras_transformer.text.tokenizer import Tokenizer
+
+# SentencePiece writes a space as U+2581, and U+FFFD and U+2047 for what it cannot write.
+_MARKERS = r"\x{2581}\x{fffd}\x{2047}"
+_CONTROLS = r"\x0e-\x1b\x7f\x{feff}"
+
+
+class Segments(NamedTuple):
+    """Rows, cut up. A segment without a letter, such as white space, passes through."""
+
+    text: tf.Tensor  # [segments], with each span hidden
+    row: tf.Tensor  # [segments]
+    spans: tf.Tensor  # [spans]
+    wanted: tf.Tensor  # [sentences], the segments to translate
+    sentences: tf.Tensor  # [sentences], those as the model reads them
+
+
+class Paragraphs:
+    def __init__(self, tokenizer: Tokenizer, settings: DecodeSettings, max_tokens: int) -> None:
+        self._tokenizer = tokenizer
+        self._max_tokens = max_tokens
+        self._spans = Spans(settings.protect_spans, settings.glossary)
+        self._splitter = SentenceSplitter(settings.source_language, settings.split_sentences)
+
+    def split(self, text: tf.Tensor) -> Segments:
+        """`text` is valid UTF-8 without NUL."""
+        text = tf.strings.regex_replace(text, f"[{PLACEHOLDERS}{_CONTROLS}]", "")
+        text = tf.strings.regex_replace(text, f"[{_MARKERS}]", " ")
+        hidden, spans = self._spans.hide(tf.where(cuts.strip(text) == "", "", text))
+        segments, rows = shorten(*self._splitter(hidden), self._is_too_long)
+        wanted = tf.cast(tf.where(_has_letter(segments))[:, 0], tf.int32)
+        sentences = number_placeholders(cuts.strip(tf.gather(segments, wanted)))
+        return Segments(segments, rows, spans, wanted, sentences)
+
+    def join(
+        self, segments: Segments, found: Sequence[tf.Tensor], rows: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """From translations and scores [sentences, n] to those of the rows, [rows, n]."""
+        translations, scores = found
+        count, n = tf.size(segments.text), tf.shape(translations)[1]
+        places = segments.wanted[:, None]
+        outputs = tf.tensor_scatter_nd_update(tf.fill([count, n], ""), places, _clean(translations))
+        first = tf.cumsum(cuts.occurrences(segments.text, UNNUMBERED), exclusive=True)
+        segment = tf.range(count * n) // n
+        sources, outputs = tf.gather(segments.text, segment), tf.reshape(outputs, [-1])
+        # A sentence that the model had nothing to say for passes through, and is not lost.
+        silent = cuts.strip(tf.strings.regex_replace(outputs, f"[{PLACEHOLDERS}]", "")) == ""
+        restored = restore(
+            tf.where(silent, sources, outputs), sources, tf.gather(first, segment), segments.spans
+        )
+        owner = tf.gather(segments.row, segment) * n + tf.range(count * n) % n
+        return (
+            tf.reshape(cuts.join(restored, owner, rows * n), [rows, n]),
+            tf.math.unsorted_segment_sum(scores, tf.gather(segments.row, segments.wanted), rows),
+        )
+
+    def _is_too_long(self, segments: tf.Tensor) -> tf.Tensor:
+        tokens = self._tokenizer.encode_tensor(segments).row_lengths()
+        crowded = cuts.occurrences(segments, UNNUMBERED) > len(PLACEHOLDERS)
+        return _has_letter(segments) & (crowded | (tokens > self._max_tokens))
+
+
+def _has_letter(text: tf.Tensor) -> tf.Tensor:
+    return cuts.contains(text, r"\pL")
+
+
+def _clean(translations: tf.Tensor) -> tf.Tensor:
+    """Byte pieces can add up to any character, or to none."""
+    unwanted = rf"[\x00{_MARKERS}{_CONTROLS}{cuts.LINE_BREAKS}]"
+    return cuts.strip(tf.strings.regex_replace(translations, unwanted, ""))

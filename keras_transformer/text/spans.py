@@ -1,0 +1,121 @@
+"""Hides what must not be translated behind placeholders, and puts it back afterwards."""
+
+import re
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from keras_transformer.text.cuts import CUT, SPACES, cut, join, occurrences, strip
+from keras_transformer.text.placeholders import PLACEHOLDERS, UNNUMBERED
+
+# Scripts that put no space around a word. A term in one of them matches anywhere.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\x{30fc}"
+_WORD = rf"(?:[^\PL{_UNSPACED}]|[\pN\pM])"
+_AFTER_WORD = rf"$|[^\pL\pN\pM]|[{_UNSPACED}]"
+_UNSPACED_END = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]$")
+
+_NEVER_IN_URL = rf'{SPACES}<>"“”„«»。，、！？（）()'
+# Brackets belong to an address in pairs, and punctuation at its end belongs to the sentence.
+_BRACKETS = rf"\([^{_NEVER_IN_URL}]*\)"
+_PATH = rf"(?:[^{_NEVER_IN_URL}]|{_BRACKETS})*(?:[^{_NEVER_IN_URL}.,;:!?…'’\]]|{_BRACKETS})"
+_NAME = r"[\w\x{c0}-\x{24f}-]"
+_ADDRESS = "|".join(
+    (
+        rf"(?i:[a-z]{{2,10}}://|www\.){_PATH}",
+        rf"{_NAME}(?:{_NAME}|[.+%']){{0,63}}@{_NAME}+(?:\.{_NAME}+)+",
+        rf"(?:{_NAME}+\.){{1,4}}(?:[a-z]{{2,6}}/{_PATH}|(?:com|org|net|edu|gov|io)(?:\.[a-z]{{2}})?\b)",
+    )
+)
+_LONG_NUMBER = rf"\+?{_WORD}*\d(?:[.,:/' \x{{a0}}\x{{202f}}-]?\d){{4,}}{_WORD}*"
+_EMOJI = r"[\x{2600}-\x{27bf}\x{2b00}-\x{2bff}\x{1f000}-\x{1faff}]"
+_SYMBOLS = rf"{_EMOJI}(?:{_EMOJI}|[\x{{200d}}\x{{fe0f}}])*|{_WORD}*\p{{No}}{_WORD}*"
+_NOTHING = r"[^\x00-\x{10ffff}]"
+
+
+class Spans:
+    """Finds glossary terms and, with `protect`, addresses, long numbers, emoji and such as m²."""
+
+    def __init__(self, protect: bool, glossary: Mapping[str, str]) -> None:
+        capitalized = {_capitalize(term): _capitalize(glossary[term]) for term in glossary}
+        terms = {**capitalized, **glossary}
+        self._terms, self._translations = list(terms), list(terms.values())
+        unspaced = set(filter(_UNSPACED_END.search, terms))
+        address, other = (_ADDRESS, f"{_LONG_NUMBER}|{_SYMBOLS}") if protect else [_NOTHING] * 2
+        # The first that matches wins. RE2 cannot look behind, so the last swallows other words.
+        self._pattern = (
+            f"({address})|({_any_of(set(terms) - unspaced)})({_AFTER_WORD})"
+            f"|({_any_of(unspaced)}|{other})|({_WORD}+)"
+        )
+
+    def hide(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The text with `UNNUMBERED` for each span, and what each is to become, in order."""
+        parts = cut(tf.strings.regex_replace(text, self._pattern, rf"{CUT}\1\2\4{CUT}\3\5"))
+        is_span = parts.is_odd() & (parts.text != "")
+        hidden = join(tf.where(is_span, UNNUMBERED, parts.text), parts.owner, tf.size(text))
+        return hidden, self._look_up(tf.boolean_mask(parts.text, is_span))
+
+    def _look_up(self, spans: tf.Tensor) -> tf.Tensor:
+        if not self._terms:
+            return spans
+        # A lookup table would be one more resource for a server to initialize.
+        distinct, numbers = tf.unique(tf.concat([self._terms, spans], 0))
+        outputs = tf.concat([self._translations, distinct[len(self._terms) :]], 0)
+        return tf.gather(outputs, numbers[len(self._terms) :])
+
+
+def number_placeholders(sentences: tf.Tensor) -> tf.Tensor:
+    for placeholder in PLACEHOLDERS[:-1]:
+        sentences = tf.strings.regex_replace(sentences, UNNUMBERED, placeholder, False)
+    return sentences
+
+
+def restore(
+    outputs: tf.Tensor, sources: tf.Tensor, first: tf.Tensor, spans: tf.Tensor
+) -> tf.Tensor:
+    """Puts each span of a sentence into its translation, exactly once.
+
+    An output is a translation with numbered placeholders, or its source unchanged. `first` is where
+    each source's spans start in `spans`. A span that the model left out goes at the end, before
+    the closing punctuation.
+    """
+    counts, copied = occurrences(sources, UNNUMBERED), outputs == sources
+    # With the space before it, which goes too if the model has repeated or invented a placeholder.
+    parts = cut(tf.strings.regex_replace(outputs, f" ?[{PLACEHOLDERS}]", rf"{CUT}\0{CUT}"))
+    spaced = tf.strings.length(parts.text) > 1
+    start = tf.cast(tf.io.decode_raw(parts.text, tf.uint8, fixed_length=2), tf.int32)
+    named = tf.where(spaced, start[:, 1], start[:, 0])
+    number = tf.where(
+        tf.gather(copied, parts.owner), parts.place // 2, named - ord(PLACEHOLDERS[0])
+    )
+    known = parts.is_odd() & (number < tf.gather(counts, parts.owner))
+
+    # One slot for each span of each output.
+    starts, slots = tf.cumsum(counts, exclusive=True), tf.reduce_sum(counts)
+    slot_owner = tf.repeat(tf.range(tf.size(counts)), counts)
+    slot_text = tf.gather(spans, tf.range(slots) + tf.gather(first - starts, slot_owner))
+    slot = tf.where(known, tf.gather(starts, parts.owner) + number, slots)
+    here = tf.range(tf.size(slot))
+    first_use = tf.math.unsorted_segment_min(here, slot, slots + 1)
+
+    used = known & (tf.gather(first_use, slot) == here)
+    span = tf.where(spaced, " ", "") + tf.gather(tf.concat([slot_text, [""]], 0), slot)
+    filled = tf.where(used, span, "")
+    text = join(tf.where(parts.is_odd(), filled, parts.text), parts.owner, tf.size(outputs))
+    left_out = tf.where(first_use[:-1] >= tf.size(here), " " + slot_text, "")
+    ending = tf.strings.regex_replace(outputs, r"(?s)^.*?([.!?…。]*)$", r"\1")
+    body = tf.strings.substr(
+        text, tf.zeros_like(counts), tf.strings.length(text) - tf.strings.length(ending)
+    )
+    mended = tf.strings.join([body, join(left_out, slot_owner, tf.size(outputs)), ending])
+    return tf.where(copied, text, strip(mended))
+
+
+def _capitalize(term: str) -> str:
+    """As at the start of a sentence. A name like iPhone stays as it is."""
+    return term[0].upper() + term[1:] if term.split()[0].islower() else term
+
+
+def _any_of(terms: set[str]) -> str:
+    """In reverse order, a term comes before the shorter ones that it starts with."""
+    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", term) for term in sorted(terms)[::-1])
+    return "|".join(escaped) or _NOTHING

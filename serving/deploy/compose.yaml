@@ -1,0 +1,27 @@
+# The real TF Serving, on the version folder of a work folder:
+#   WORKDIR="$PWD/runs/demo" docker compose -f serving/deploy/compose.yaml up
+services:
+  translator:
+    image: tensorflow/serving:2.16.1
+    entrypoint: tensorflow_model_server
+    command:
+      - --port=8500
+      - --rest_api_port=8501
+      - --model_config_file=/config/models.config
+      - --enable_batching
+      - --batching_parameters_file=/config/batching.config
+      - --monitoring_config_file=/config/monitoring.config
+    restart: unless-stopped
+    ports:
+      # It has no authentication, so it listens on loopback unless LISTEN says otherwise.
+      - "${LISTEN:-127.0.0.1}:8500:8500"
+      - "${LISTEN:-127.0.0.1}:8501:8501"
+    volumes:
+      - type: bind
+        source: ${WORKDIR:-../../runs/demo}/serving/translator
+        target: /models/translator
+        read_only: true
+      - type: bind
+        source: .
+        target: /config
+        read_only: true

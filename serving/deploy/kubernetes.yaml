@@ -1,0 +1,71 @@
+# The claim translator-workdir is yours to make: the volume that holds the pipeline's work folder.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: translator
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {app: translator}
+  template:
+    metadata:
+      labels: {app: translator}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8501"
+        prometheus.io/path: /monitoring/prometheus/metrics
+    spec:
+      terminationGracePeriodSeconds: 60
+      containers:
+        - name: translator
+          image: tensorflow/serving:2.16.1
+          command: [tensorflow_model_server]
+          args:
+            - --port=8500
+            - --rest_api_port=8501
+            - --model_config_file=/config/models.config
+            - --enable_batching
+            - --batching_parameters_file=/config/batching.config
+            - --monitoring_config_file=/config/monitoring.config
+          ports:
+            - {name: grpc, containerPort: 8500}
+            - {name: rest, containerPort: 8501}
+          # The server listens once its first version has loaded and warmed up.
+          startupProbe:
+            httpGet: {path: /v1/models/translator/metadata, port: rest}
+            periodSeconds: 5
+            failureThreshold: 120
+          # Metadata needs a loaded version. The status page answers without one.
+          readinessProbe:
+            httpGet: {path: /v1/models/translator/metadata, port: rest}
+            timeoutSeconds: 5
+          livenessProbe:
+            tcpSocket: {port: grpc}
+          # Time for requests to finish once the Service has stopped sending more.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "30"]}
+          # Two versions are in memory during a release.
+          resources:
+            requests: {cpu: "2", memory: 4Gi}
+            limits: {memory: 4Gi}
+          volumeMounts:
+            - {name: workdir, mountPath: /models/translator, subPath: serving/translator, readOnly: true}
+            - {name: config, mountPath: /config, readOnly: true}
+      volumes:
+        - name: workdir
+          persistentVolumeClaim: {claimName: translator-workdir, readOnly: true}
+        - name: config
+          configMap: {name: translator-config}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: translator
+spec:
+  selector: {app: translator}
+  ports:
+    - {name: grpc, port: 8500, targetPort: grpc}
+    - {name: rest, port: 8501, targetPort: rest}

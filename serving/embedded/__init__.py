@@ -1,0 +1,1 @@
+"""The embedded server: TF Serving's protocol, for development and small deployments."""

@@ -1,0 +1,126 @@
+"""Joins concurrent requests into batches, and runs one batch at a time."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+from grpc import StatusCode
+
+from serving.embedded.refusal import Refusal
+from serving.loaded_model import LoadedModel
+from serving.signature import MAX_REQUEST_ROWS, Columns
+
+# Short requests should not wait for the end of a long document that came after them.
+MAX_BATCH_BYTES = 50_000
+MAX_QUEUED_BYTES = 32 * 2**20
+# Clients that were just answered are about to ask again, and a larger batch is much cheaper.
+REJOIN_SECONDS = 0.02
+
+
+@dataclass(eq=False)
+class _Request:
+    model: LoadedModel
+    signature: str
+    inputs: Columns
+    rows: int
+    size: int
+    deadline: float
+    answer: asyncio.Future[Columns]
+
+
+class Batcher:
+    """A batch is whatever has queued up meanwhile, so a lone client never waits for company."""
+
+    def __init__(self, max_queued_rows: int) -> None:
+        self._max_queued_rows = max_queued_rows
+        self._queue: list[_Request] = []
+        self._arrived = asyncio.Event()
+
+    @property
+    def queued_rows(self) -> int:
+        return sum(request.rows for request in self._queue)
+
+    async def submit(
+        self, model: LoadedModel, signature: str, inputs: Columns, timeout: float
+    ) -> Columns:
+        """Cancelling it takes the request out of the queue."""
+        rows = len(inputs["text"])
+        size = sum(len(v) for column in inputs.values() for v in column if isinstance(v, bytes))
+        queued_bytes = sum(request.size for request in self._queue)
+        full = self.queued_rows + rows > self._max_queued_rows
+        if self._queue and (full or queued_bytes + size > MAX_QUEUED_BYTES):
+            raise Refusal("The batch queue is full.", StatusCode.UNAVAILABLE)
+        deadline, answer = time.monotonic() + timeout, asyncio.Future[Columns]()
+        # A request of no rows still takes a place, or the queue would have no bound.
+        request = _Request(model, signature, inputs, max(rows, 1), size, deadline, answer)
+        self._queue.append(request)
+        self._arrived.set()
+        try:
+            return await asyncio.wait_for(answer, timeout)
+        except asyncio.TimeoutError:
+            raise _too_late() from None
+        finally:
+            if request in self._queue:
+                self._queue.remove(request)
+
+    async def run(self) -> None:
+        while True:
+            await self._until_queued(1, None)
+            answered = await self._run_batch(self._take_batch())
+            await self._until_queued(len(self._queue) + answered, REJOIN_SECONDS)
+
+    async def _until_queued(self, requests: int, timeout: float | None) -> None:
+        async def wait() -> None:
+            while len(self._queue) < requests:
+                self._arrived.clear()
+                await self._arrived.wait()
+
+        with contextlib.suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(wait(), timeout)
+
+    def _take_batch(self) -> list[_Request]:
+        """The oldest request, and those that can run with it."""
+        batch: list[_Request] = []
+        rows = size = 0
+        for request in self._queue:
+            fits = (
+                rows + request.rows <= MAX_REQUEST_ROWS and size + request.size <= MAX_BATCH_BYTES
+            )
+            if not batch or (fits and _alike(request, batch[0])):
+                batch.append(request)
+                rows, size = rows + request.rows, size + request.size
+        self._queue = [request for request in self._queue if request not in batch]
+        return batch
+
+    async def _run_batch(self, batch: list[_Request]) -> int:
+        if not batch:
+            return 0  # Its clients have just gone.
+        first = batch[0]
+        inputs = {name: np.concatenate([r.inputs[name] for r in batch]) for name in first.inputs}
+        timeout = max(request.deadline for request in batch) - time.monotonic()
+        try:
+            outputs = await asyncio.to_thread(first.model.run, first.signature, inputs, timeout)
+        except Exception as error:  # It is this batch's answer. The next one still runs.
+            late = isinstance(error, tf.errors.DeadlineExceededError)
+            for request in batch:
+                if not request.answer.done():
+                    failure = _too_late() if late else Refusal(str(error), StatusCode.INTERNAL)
+                    request.answer.set_exception(failure)
+            return 0
+        stop = 0
+        for request in batch:
+            start, stop = stop, stop + len(request.inputs["text"])
+            if not request.answer.done():
+                request.answer.set_result({k: v[start:stop] for k, v in outputs.items()})
+        return len(batch)
+
+
+def _alike(one: _Request, other: _Request) -> bool:
+    return one.model is other.model and one.signature == other.signature
+
+
+def _too_late() -> Refusal:
+    return Refusal("The deadline has passed.", StatusCode.DEADLINE_EXCEEDED)

@@ -1,0 +1,88 @@
+"""The services over gRPC, with health checks and reflection."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
+
+from serving.embedded.refusal import Refusal
+from serving.embedded.services import MAX_REQUEST_BYTES, ModelServices
+from serving.errors import ServingError
+
+SERVICE_NAMES = ("tensorflow.serving.PredictionService", "tensorflow.serving.ModelService")
+# A call that names no deadline still gets one, or it could hold the only worker for good.
+MAX_SECONDS = 600.0
+
+
+class _Servicer:
+    def __init__(self, services: ModelServices) -> None:
+        self._services = services
+
+    async def Predict(self, request: Any, context: grpc.aio.ServicerContext) -> Any:
+        remaining = context.time_remaining()
+        timeout = MAX_SECONDS if remaining is None else min(remaining, MAX_SECONDS)
+        async with _as_status(context):
+            with self._services.metrics.predicting("Predict", "GRPC"):
+                return await self._services.predict(request, timeout)
+
+    async def GetModelMetadata(self, request: Any, context: grpc.aio.ServicerContext) -> Any:
+        async with _as_status(context):
+            return self._services.metadata(request)
+
+    async def GetModelStatus(self, request: Any, context: grpc.aio.ServicerContext) -> Any:
+        async with _as_status(context):
+            return self._services.status(request)
+
+    async def _unimplemented(self, request: Any, context: grpc.aio.ServicerContext) -> None:
+        await context.abort(grpc.StatusCode.UNIMPLEMENTED, "This server has no such call.")
+
+    Classify = Regress = MultiInference = HandleReloadConfigRequest = _unimplemented
+
+
+@contextlib.asynccontextmanager
+async def _as_status(context: grpc.aio.ServicerContext) -> AsyncIterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        await context.abort(refusal.code, str(refusal))
+
+
+class GrpcApi:
+    def __init__(self, services: ModelServices, drain_seconds: float) -> None:
+        self._drain_seconds = drain_seconds
+        self._server = grpc.aio.server(
+            options=[
+                # By default it would share the port with another server, and get half the calls.
+                ("grpc.so_reuseport", 0),
+                ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+            ]
+        )
+        servicer, self._health = _Servicer(services), health.aio.HealthServicer()
+        prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(servicer, self._server)
+        model_service_pb2_grpc.add_ModelServiceServicer_to_server(servicer, self._server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        listed = (*SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME)
+        reflection.enable_server_reflection(listed, self._server)
+
+    async def start(self, host: str, port: int) -> str:
+        """Returns the address."""
+        host = f"[{host}]" if ":" in host else host
+        try:
+            address = f"{host}:{self._server.add_insecure_port(f'{host}:{port}')}"
+        except RuntimeError:
+            raise ServingError(
+                f"Cannot listen for gRPC on {host}:{port}. "
+                "The port is taken, or the host is not this one."
+            ) from None
+        for name in ("", *SERVICE_NAMES):
+            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        await self._server.start()
+        return address
+
+    async def drain(self) -> None:
+        await self._health.enter_graceful_shutdown()
+        await self._server.stop(self._drain_seconds)

@@ -1,0 +1,52 @@
+"""Prometheus metrics. Those that TF Serving has too go by its names, so dashboards fit both."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+
+from serving.embedded.refusal import Refusal
+
+
+class Metrics:
+    def __init__(
+        self, model_name: str, version: Callable[[], float], queued_rows: Callable[[], float]
+    ) -> None:
+        self._model_name = model_name
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        # A `Counter` would add _total to the name.
+        self._requests = Gauge(
+            ":tensorflow:serving:request_count",
+            "Predict requests so far.",
+            ["model_name", "status"],
+            registry=registry,
+        )
+        self._latency = Histogram(
+            ":tensorflow:serving:request_latency",
+            "Microseconds to answer a Predict request.",
+            ["model_name", "API", "entrypoint"],
+            buckets=[10 * 1.8**power for power in range(33)],
+            registry=registry,
+        )
+        Gauge("translator_version", "The version served.", registry=registry).set_function(version)
+        queue = Gauge("translator_queued_rows", "Rows that wait for a batch.", registry=registry)
+        queue.set_function(queued_rows)
+
+    @contextlib.contextmanager
+    def predicting(self, api: str, entrypoint: str) -> Iterator[None]:
+        began, status = time.monotonic(), "CANCELLED"
+        try:
+            yield
+            status = "OK"
+            microseconds = (time.monotonic() - began) * 1e6
+            self._latency.labels(self._model_name, api, entrypoint).observe(microseconds)
+        except Refusal as refusal:
+            status = refusal.code.name
+            raise
+        finally:
+            self._requests.labels(self._model_name, status).inc()
+
+    def page(self) -> bytes:
+        return generate_latest(self._registry)

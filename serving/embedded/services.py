@@ -1,0 +1,122 @@
+"""TF Serving's three calls, from request to response, whichever protocol brought them."""
+
+from typing import Any
+
+import tensorflow as tf
+from grpc import StatusCode
+from tensorflow.core.framework.tensor_pb2 import TensorProto
+from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
+from tensorflow_serving.apis.get_model_metadata_pb2 import (
+    GetModelMetadataRequest,
+    GetModelMetadataResponse,
+    SignatureDefMap,
+)
+from tensorflow_serving.apis.get_model_status_pb2 import (
+    GetModelStatusRequest,
+    GetModelStatusResponse,
+)
+from tensorflow_serving.apis.model_pb2 import ModelSpec
+from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
+
+from serving.embedded.batcher import Batcher
+from serving.embedded.metrics import Metrics
+from serving.embedded.refusal import Refusal
+from serving.embedded.watcher import Version, VersionWatcher
+from serving.signature import DEFAULT_SIGNATURE, MAX_REQUEST_ROWS, Columns
+from serving.tensors import VALUE_FIELDS, to_proto
+
+MAX_REQUEST_BYTES = 4 * 2**20
+SIGNATURES_FIELD = "signature_def"
+
+
+class ModelServices:
+    def __init__(self, model_name: str, watcher: VersionWatcher, batcher: Batcher) -> None:
+        self._model_name = model_name
+        self._watcher = watcher
+        self._batcher = batcher
+        self.metrics = Metrics(
+            model_name, lambda: watcher.current.number, lambda: batcher.queued_rows
+        )
+
+    async def predict(self, request: PredictRequest, timeout: float) -> PredictResponse:
+        version, name, signature = self.find_signature(request.model_spec)
+        wanted = list(request.output_filter or signature.outputs)
+        if len(set(wanted) & set(signature.outputs)) < len(wanted):
+            raise Refusal(f"output_filter may name each of {sorted(signature.outputs)} once.")
+        outputs = await self._batcher.submit(
+            version.model, name, _inputs(request, signature), timeout
+        )
+        return PredictResponse(
+            model_spec=self._spec(version, name),
+            outputs={key: to_proto(outputs[key], signature.outputs[key].dtype) for key in wanted},
+        )
+
+    def metadata(self, request: GetModelMetadataRequest) -> GetModelMetadataResponse:
+        if set(request.metadata_field) != {SIGNATURES_FIELD}:
+            raise Refusal(f"metadata_field must be {SIGNATURES_FIELD!r}.")
+        version = self._find_version(request.model_spec)
+        response = GetModelMetadataResponse(model_spec=self._spec(version))
+        signatures = SignatureDefMap(signature_def=version.model.signatures)
+        response.metadata[SIGNATURES_FIELD].Pack(signatures)
+        return response
+
+    def status(self, request: GetModelStatusRequest) -> GetModelStatusResponse:
+        """Without a version named, it also lists a newer one that failed to load."""
+        number = self._find_version(request.model_spec).number
+        statuses = [{"version": number, "state": "AVAILABLE", "status": {}}]
+        if (broken := self._watcher.broken) and not request.model_spec.HasField("version"):
+            failure = {"error_code": "UNKNOWN", "error_message": broken.cause}
+            statuses.insert(0, {"version": broken.number, "state": "END", "status": failure})
+        return GetModelStatusResponse(model_version_status=statuses)
+
+    def find_signature(self, spec: ModelSpec) -> tuple[Version, str, SignatureDef]:
+        version, name = self._find_version(spec), spec.signature_name or DEFAULT_SIGNATURE
+        if name not in version.model.signatures or not version.model.signatures[name].inputs:
+            raise Refusal(f"There is no signature {name!r}.", StatusCode.FAILED_PRECONDITION)
+        return version, name, version.model.signatures[name]
+
+    def _find_version(self, spec: ModelSpec) -> Version:
+        version = self._watcher.current
+        if not spec.name:
+            raise Refusal("model_spec.name is missing.")
+        if spec.name != self._model_name:
+            raise Refusal(f"There is no model {spec.name!r}.", StatusCode.NOT_FOUND)
+        if spec.HasField("version_label"):
+            raise Refusal(f"There is no version label {spec.version_label!r}.")
+        if spec.HasField("version") and spec.version.value != version.number:
+            raise Refusal(f"Version {spec.version.value} is not loaded.", StatusCode.NOT_FOUND)
+        return version
+
+    def _spec(self, version: Version, signature: str = "") -> ModelSpec:
+        number = {"value": version.number}
+        return ModelSpec(name=self._model_name, version=number, signature_name=signature)
+
+
+def _inputs(request: PredictRequest, signature: SignatureDef) -> Columns:
+    if set(request.inputs) != set(signature.inputs):
+        raise Refusal(
+            f"The inputs must be {sorted(signature.inputs)}, not {sorted(request.inputs)}."
+        )
+    columns = {
+        name: _vector(name, request.inputs[name], tensor.dtype)
+        for name, tensor in signature.inputs.items()
+    }
+    if len(set(map(len, columns.values()))) > 1:
+        raise Refusal("Every input must have one row for each string in 'text'.")
+    return columns
+
+
+def _vector(name: str, tensor: TensorProto, dtype: int) -> Any:
+    if tensor.dtype != dtype or len(tensor.tensor_shape.dim) != 1:
+        raise Refusal(f"The input {name!r} must be a vector of {tf.as_dtype(dtype).name}.")
+    # A few bytes can declare any shape, so the shape is checked before a tensor is made.
+    rows = tensor.tensor_shape.dim[0].size
+    if rows > MAX_REQUEST_ROWS:
+        raise Refusal(f"The request has {rows:,} rows, and a batch at most {MAX_REQUEST_ROWS}.")
+    if tensor.tensor_content and dtype != tf.string.as_datatype_enum:
+        whole = len(tensor.tensor_content) == rows * tf.as_dtype(dtype).size
+    else:
+        whole = not tensor.tensor_content and len(getattr(tensor, VALUE_FIELDS[dtype])) == rows
+    if not whole:
+        raise Refusal(f"The content of the input {name!r} does not match its shape.")
+    return tf.make_ndarray(tensor)

@@ -1,0 +1,1 @@
+"""Whether TF Serving can run a model."""

@@ -1,0 +1,51 @@
+"""The requests that a server replays before a version takes traffic.
+
+The first call of each signature optimizes its graph, which takes seconds.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from serving.errors import ServingError
+from serving.signature import Columns
+
+WARMUP = Path("assets.extra/tf_serving_warmup_requests")
+
+
+def write_warmup(model: Path, requests: Iterable[PredictRequest]) -> None:
+    (model / WARMUP).parent.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(model / WARMUP)) as writer:
+        for request in requests:
+            writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+
+
+def read_warmup(model: Path) -> list[PredictRequest]:
+    """Empty for a SavedModel that has none."""
+    if not (model / WARMUP).exists():
+        return []
+    try:
+        records = tf.data.TFRecordDataset(str(model / WARMUP)).as_numpy_iterator()
+        return [PredictionLog.FromString(record).predict_log.request for record in records]
+    except (tf.errors.OpError, DecodeError):
+        raise ServingError(f"{model / WARMUP} is damaged.") from None
+
+
+def require_answer(request: PredictRequest, outputs: Columns) -> None:
+    """Refuses outputs that lack a row, hold an error, or have a score that is not a number."""
+    name, rows = request.model_spec.signature_name, len(request.inputs["text"].string_val)
+    for output, values in outputs.items():
+        if values.shape[:1] != (rows,):
+            problem = f"{output} of shape {values.shape} for {rows} rows"
+        elif output == "error" and any(values):
+            problem = f"the error {max(values).decode()!r}"
+        elif values.dtype.kind == "f" and not np.isfinite(values).all():
+            problem = f"{output} that is not finite"
+        else:
+            continue
+        raise ServingError(f"the signature {name} answers its warm-up request with {problem}")

@@ -1,0 +1,180 @@
+"""The text around the model, with a Python function in the model's place."""
+
+import functools
+import re
+
+import pytest
+import tensorflow as tf
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from keras_transformer.config.settings import MAX_GLOSSARY_CHARACTERS, DecodeSettings
+from keras_transformer.text.paragraphs import Paragraphs
+
+GLOSSARY = {
+    "dog": "Hund",
+    "dog house": "Hundehütte",
+    "C++": "C++",
+    "Windows 12000": "Fenster",
+    "iPhone": "iPhone",
+    "é": "e",
+    "東京": "Tokio",
+    "a.*": r"\1",
+}
+
+
+@pytest.fixture(scope="module")
+def make(tokenizer):
+    def make(max_tokens=200, **settings):
+        paragraphs = Paragraphs(tokenizer, DecodeSettings(**settings), max_tokens)
+        return functools.partial(through, paragraphs)
+
+    return make
+
+
+def through(paragraphs, texts, model=lambda sentence: f"<{sentence}>"):
+    segments = paragraphs.split(tf.constant(texts, tf.string))
+    outputs = [model(sentence.decode()) for sentence in segments.sentences.numpy()]
+    column = tf.constant(outputs, tf.string)[:, None]
+    joined, _ = paragraphs.join(segments, column, tf.zeros(column.shape), len(texts))
+    return [row.decode() for row in joined[:, 0].numpy()]
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "<One dog.> <Two cats!>  <Why?> <No end>",
+        "<Dr. Smith ran 3.5 km.> <He won.>",
+        "<J. K. Rowling left the U.S. Army, e.g. On foot.>",
+        '<He said "Stop."> <"Why?" she asked.>',
+        "<It isn't.> <It is John's.> <Take No. 5.> <No.> <Never.>",
+        "<Wait... what?>",
+        "  <A title>\r\n\r\n\t<Its text.> <More>\u2028<Last>\n",
+        "1. <Press it.>\n---\n2. <Wait.>",
+        "<It costs 3.5.> <Pay.>",
+        "<개가 달린다.> <고양이가 잔다.>",
+    ],
+)
+def test_sentences_are_translated_one_by_one_and_the_space_is_kept(make, marked):
+    assert make()([re.sub("[<>]", "", marked)]) == [marked]
+
+
+def test_sentences_without_spaces_between_them_get_one(make):
+    assert make()(["犬だ。猫だ！ 鳥だ。"]) == ["<犬だ。> <猫だ！> <鳥だ。>"]
+
+
+def test_abbreviations_follow_the_language(make):
+    text = "Er kam am 3. Mai bzw. Juni. Sie ging."
+    assert make(source_language="de-CH")([text]) == ["<Er kam am 3. Mai bzw. Juni.> <Sie ging.>"]
+
+
+def test_without_splitting_only_line_breaks_end_a_sentence(make):
+    assert make(split_sentences=False)(["One. Two.\nThree."]) == ["<One. Two.>\n<Three.>"]
+
+
+def test_a_long_sentence_is_cut_at_a_comma_before_a_space(make):
+    text = "the dog sees the cat, the cow sees the dog and the cat"
+    assert make(max_tokens=16)([text]) == [
+        "<the dog sees the cat,> <the cow sees the dog and the cat>"
+    ]
+
+
+@pytest.mark.parametrize("text", ["the dog " * 300, "한" * 300, "a 12345 " * 30, "x" + "!" * 300])
+def test_no_sentence_is_too_long_and_nothing_is_lost(make, tokenizer, text):
+    seen = []
+    (output,) = make(max_tokens=20)([text], lambda sentence: seen.append(sentence) or sentence)
+    assert output.replace(" ", "") == text.replace(" ", "")
+    assert max(map(len, tokenizer.encode(seen))) <= 20
+
+
+def test_a_sentence_has_no_more_spans_than_there_are_placeholders(make):
+    text = " and ".join(f"{n}2345" for n in range(1, 21))
+    assert make()([text], str.upper) == [text.upper()]
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        "https://example.org/a.B?c=d&e=f#g",
+        "http://example.org/wiki/Cat_(animal)",
+        "www.example.de",
+        "example.com",
+        "example.de/über",
+        "first.o'last+tag@mail.example.co.uk",
+        "1,234,567.89",
+        "+49 30 1234-567",
+        "2026-12-25",
+        "AB12345x",
+        "👩\u200d🔬🙂",
+        "m²",
+        "½",
+    ],
+)
+def test_a_span_is_hidden_from_the_model_and_comes_through(make, span):
+    texts = [f"see {span}.", f"see ({span}), then", span]
+    assert make()(texts, str.upper) == [f"SEE {span}.", f"SEE ({span}), THEN", span]
+    assert make()(texts[:1], {"see \x01.": "sieh \x01!"}.get) == [f"sieh {span}!"]
+
+
+def test_short_numbers_are_the_models_to_translate(make):
+    assert make()(["3.5 m in 2019"], lambda text: text.replace(".", ",")) == ["3,5 m in 2019"]
+
+
+@pytest.mark.parametrize(
+    ("output", "restored"),
+    [
+        ("\x02 vor \x01.", "22222 vor 11111."),
+        ("nur \x02.", "nur 22222 11111."),
+        ("keins", "keins 11111 22222"),
+        ("\x01 \x01 und \x05 \x02!", "11111 und 22222!"),
+        ("", "11111 after 22222."),
+        ("\ufffd \x02", "11111 after 22222."),
+    ],
+)
+def test_each_span_appears_once_whatever_the_model_writes(make, output, restored):
+    texts = ["11111 after 22222."] * 2
+    assert make()(texts, lambda _: output) == [restored] * 2
+
+
+def test_protection_can_be_turned_off(make):
+    assert make(protect_spans=False)(["see a@b.de 12345"], str.upper) == ["SEE A@B.DE 12345"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a dog dog, dog house", "A Hund Hund, Hundehütte"),
+        ("Dog houses and hotdog dogs", "Hund HOUSES AND HOTDOG DOGS"),
+        ("dogé é", "DOGÉ e"),
+        ("use C++ on Windows 12000", "USE C++ ON Fenster"),
+        ("iPhone or IPhone", "iPhone OR IPHONE"),
+        ("ask dog@example.org", "ASK dog@example.org"),
+        ("在東京x", "在TokioX"),
+        ("abc a.*", r"ABC \1"),
+    ],
+)
+def test_the_glossary_takes_whole_words_and_the_longest_term(make, text, expected):
+    assert make(glossary=GLOSSARY)([text], str.upper) == [expected]
+
+
+def test_the_largest_glossary_works(make):
+    terms = [f"{chr(0x430 + n % 31)}{n * 7919:x}ж" for n in range(MAX_GLOSSARY_CHARACTERS // 9)]
+    glossary = {term: str(number) for number, term in enumerate(terms)}
+    assert make(glossary=glossary)([f"a {terms[-1]} b"], str.upper) == [f"A {len(terms) - 1} B"]
+
+
+WORDS = st.sampled_from(["Dr.", "a", "B", ".", "?", " ", " ", "\n", "12345", "x@y.de", "🙂", "é,"])
+
+
+@given(st.lists(st.lists(WORDS, max_size=25).map("".join), max_size=4))
+@example([])
+def test_a_model_that_copies_gives_back_each_row(make, texts):
+    expected = [text if text.strip() else "" for text in texts]
+    assert make()(texts, str) == expected
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
+@example("a\x01\x08 ▁ ⁇ \ufffd\ufeff")
+def test_no_text_and_no_output_breaks_it_or_shows_a_marker(make, text):
+    (output,) = make(max_tokens=8)([text], lambda _: text)
+    assert not re.search("[\x00-\x08▁⁇\ufffd]", output)

@@ -1,0 +1,117 @@
+"""The client, against a server that shouts back what it gets."""
+
+import contextlib
+import datetime
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from click.testing import CliRunner
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+
+from keras_transformer.cli.main import main
+from serving.client import REQUEST_BYTES, Client
+from serving.errors import ServingError
+from serving.signature import MAX_REQUEST_ROWS, MAX_ROW_BYTES
+
+
+class Shouter(prediction_service_pb2_grpc.PredictionServiceServicer):
+    def __init__(self, failures=(), seconds=0):
+        self.failures, self.seconds, self.requests = list(failures), seconds, []
+
+    def Predict(self, request, context):
+        texts = list(request.inputs["text"].string_val)
+        self.requests.append(texts)
+        time.sleep(self.seconds)
+        if self.failures:
+            context.abort(grpc.StatusCode[self.failures.pop()], "No.")
+        shape = {"dim": [{"size": len(texts)}]}
+        outputs = {
+            "translation": {"dtype": "DT_STRING", "string_val": [text.upper() for text in texts]},
+            "score": {"dtype": "DT_FLOAT", "float_val": [-1] * len(texts)},
+            "error": {"dtype": "DT_STRING", "string_val": [b""] * len(texts)},
+        }
+        return predict_pb2.PredictResponse(
+            outputs={name: fields | {"tensor_shape": shape} for name, fields in outputs.items()}
+        )
+
+
+@contextlib.contextmanager
+def serving(shouter, credentials=None):
+    server = grpc.server(ThreadPoolExecutor(1))
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(shouter, server)
+    if credentials:
+        port = server.add_secure_port("127.0.0.1:0", credentials)
+    else:
+        port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"localhost:{port}"
+    finally:
+        server.stop(None)
+
+
+def shout(shouter, texts=("a",), **options):
+    with serving(shouter) as address, Client(address, **options) as client:
+        return [row.text for row in client.translate(texts)]
+
+
+def test_a_long_list_goes_in_parts_and_comes_back_in_order():
+    texts = [f"row {n}" for n in range(600)] + ["x" * (REQUEST_BYTES // 2)] * 3
+    shouter = Shouter()
+    assert shout(shouter, texts) == [text.upper() for text in texts]
+    assert list(map(len, shouter.requests)) == [MAX_REQUEST_ROWS, MAX_REQUEST_ROWS, 89, 2]
+    assert shout(shouter, []) == []
+
+
+def test_a_row_that_no_model_takes_does_not_overflow_the_request():
+    assert list(map(len, shout(Shouter(), ["x" * 10**7, "a"]))) == [MAX_ROW_BYTES + 1, 1]
+
+
+def test_only_unavailable_is_retried_and_not_forever():
+    assert shout(Shouter(["UNAVAILABLE"] * 2)) == ["A"]
+    for failure, retries, attempts in (
+        ("UNAVAILABLE", 1, 2),
+        ("UNAVAILABLE", 0, 1),
+        ("NOT_FOUND", 4, 1),
+    ):
+        shouter = Shouter([failure] * 5)
+        with pytest.raises(ServingError, match=rf"localhost:\d+: {failure}: No"):
+            shout(shouter, retries=retries)
+        assert len(shouter.requests) == attempts
+
+
+def test_a_slow_server_meets_the_deadline():
+    with pytest.raises(ServingError, match="DEADLINE_EXCEEDED"):
+        shout(Shouter(seconds=1), timeout=0.1)
+
+
+def self_signed():
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.timezone.utc)
+    name, day = x509.Name.from_rfc4514_string("CN=localhost"), datetime.timedelta(1)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    return private, certificate.public_bytes(pem)
+
+
+def test_tls_trusts_only_the_given_roots(tmp_path):
+    key, certificate = self_signed()
+    (tmp_path / "ca.pem").write_bytes(certificate)
+    with serving(Shouter(), grpc.ssl_server_credentials([(key, certificate)])) as address:
+        command = ["translate", "--server", address, "--tls", "--ca-file", str(tmp_path / "ca.pem")]
+        assert CliRunner().invoke(main, command, "a\nb\n").stdout == "A\nB\n"
+        for tls in (True, False):
+            client = Client(address, tls=tls, retries=0)
+            with client, pytest.raises(ServingError, match="UNAVAILABLE"):
+                client.translate(["a"])

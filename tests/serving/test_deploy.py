@@ -1,0 +1,92 @@
+"""The files for the real TF Serving parse, and agree with each other and with the project."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+from google.protobuf import descriptor_pb2, message_factory, text_format, wrappers_pb2
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+import serving
+from keras_transformer.workdir import Workdir
+from serving.embedded.rest_api import METRICS_PATH
+from serving.signature import MAX_QUEUED_ROWS, MAX_REQUEST_ROWS, MODEL_NAME
+
+DEPLOY = Path(serving.__file__).with_name("deploy")
+VERSIONS = str(Workdir(Path()).versions)
+INT64 = {"type_name": ".google.protobuf.Int64Value"}
+# tensorflow-serving-api ships neither session_bundle_config.proto nor monitoring_config.proto, so
+# these are the names and types that they give the fields in use here.
+UNSHIPPED = {
+    "BatchingParameters": dict.fromkeys(
+        ("max_batch_size", "batch_timeout_micros", "max_enqueued_batches", "num_batch_threads"),
+        INT64,
+    ),
+    "PrometheusConfig": {"enable": {"type": "TYPE_BOOL"}, "path": {"type": "TYPE_STRING"}},
+    "MonitoringConfig": {"prometheus_config": {"type_name": ".PrometheusConfig"}},
+}
+
+
+def unshipped(name):
+    wrappers = wrappers_pb2.DESCRIPTOR
+    file = descriptor_pb2.FileDescriptorProto(name="unshipped.proto", dependency=[wrappers.name])
+    for message, fields in UNSHIPPED.items():
+        described = file.message_type.add(name=message)
+        for number, (field, kind) in enumerate(fields.items(), start=1):
+            described.field.add(name=field, number=number, label="LABEL_OPTIONAL", **kind)
+    files = [descriptor_pb2.FileDescriptorProto.FromString(wrappers.serialized_pb), file]
+    return message_factory.GetMessages(files)[name]()
+
+
+def parse(name, message):
+    return text_format.Parse((DEPLOY / name).read_text(), message)
+
+
+@pytest.fixture
+def model_config():
+    (config,) = parse("models.config", ModelServerConfig()).model_config_list.config
+    return config
+
+
+@pytest.fixture
+def compose():
+    return yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["translator"]
+
+
+def test_the_model_config_pins_no_version(model_config):
+    assert model_config.name == MODEL_NAME
+    assert model_config.model_version_policy.WhichOneof("policy_choice") == "latest"
+
+
+def test_batching_and_monitoring_match_the_embedded_server():
+    batching = parse("batching.config", unshipped("BatchingParameters"))
+    assert batching.max_batch_size.value == MAX_REQUEST_ROWS
+    assert batching.max_enqueued_batches.value * MAX_REQUEST_ROWS == MAX_QUEUED_ROWS
+    prometheus = parse("monitoring.config", unshipped("MonitoringConfig")).prometheus_config
+    assert (prometheus.enable, prometheus.path) == (True, METRICS_PATH)
+
+
+def test_compose_mounts_what_its_flags_name_and_listens_on_loopback(compose, model_config):
+    sources = {volume["target"]: volume["source"] for volume in compose["volumes"]}
+    assert sources[model_config.base_path].endswith(f"}}/{VERSIONS}")
+    named = {flag.partition("=/config/")[2] for flag in compose["command"]} - {""}
+    assert (sources["/config"], named) == (".", {path.name for path in DEPLOY.glob("*.config")})
+    assert all(port.startswith("${LISTEN:-127.0.0.1}:") for port in compose["ports"])
+
+
+def test_kubernetes_runs_the_same_server_and_probes_its_ports(compose, model_config):
+    deployment, service = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    (files,) = yaml.safe_load((DEPLOY / "kustomization.yaml").read_text())["configMapGenerator"]
+    pod = deployment["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
+    assert (container["image"], container["args"]) == (compose["image"], compose["command"])
+    assert set(files["files"]) == {path.name for path in DEPLOY.glob("*.config")}
+    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+
+    mounts = {mount["mountPath"]: mount for mount in container["volumeMounts"]}
+    assert mounts[model_config.base_path]["subPath"] == VERSIONS
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert f"--port={ports[container['livenessProbe']['tcpSocket']['port']]}" in container["args"]
+    for probe in (container[kind]["httpGet"] for kind in ("startupProbe", "readinessProbe")):
+        assert f"--rest_api_port={ports[probe['port']]}" in container["args"]
+        assert probe["path"] == f"/v1/models/{MODEL_NAME}/metadata"

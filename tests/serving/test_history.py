@@ -1,0 +1,64 @@
+import pytest
+
+from serving.errors import ServingError
+from serving.history import choose_rollback, read_history, restore
+from serving.manifest import MANIFEST
+from serving.versions import list_versions, publish
+
+
+@pytest.fixture
+def base(tmp_path):
+    (tmp_path / "model").mkdir()
+    return tmp_path / "versions"
+
+
+def play(base, events):
+    """A letter releases that model, `<` rolls back, and a digit rolls back to that version."""
+    for event in events:
+        if event.isalpha():
+            version = max(list_versions(base), default=0) + 1
+            publish(base.with_name("model"), base, version, model_id=event)
+        else:
+            restore(choose_rollback(base, None if event == "<" else int(event)))
+    return "".join(release.manifest.get("model_id", "?") for release in read_history(base))
+
+
+@pytest.mark.parametrize(
+    ("events", "models"),
+    [
+        ("ab<", "aba"),
+        ("abc<<", "abcba"),
+        ("ab<c<", "abaca"),
+        ("abc<d<<", "abcbdba"),
+        ("ab<2", "abab"),
+    ],
+)
+def test_rollback_never_returns_to_a_withdrawn_model_unless_told(base, events, models):
+    assert play(base, events) == models
+
+
+def test_each_version_has_a_state_and_a_copy_names_its_original(base):
+    play(base, "ab<")
+    history = read_history(base)
+    assert [release.state for release in history] == ["replaced", "withdrawn", "served"]
+    assert history[-1].manifest["restored_from"] == 1
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        ("a<", "no model from before"),
+        ("ab<<", "no model from before"),
+        ("ab7", "It has 1, 2"),
+        ("ab2", "is served"),
+    ],
+)
+def test_a_rollback_that_has_nowhere_to_go_says_so(base, events, message):
+    with pytest.raises(ServingError, match=message):
+        play(base, events)
+
+
+def test_a_version_with_a_damaged_manifest_can_be_withdrawn(base):
+    play(base, "ab")
+    (base / "2" / MANIFEST).write_text("{")
+    assert play(base, "<") == "a?a"
