@@ -99,6 +99,7 @@ def create_pipeline(job: Job) -> Pipeline:
     provenance = {
         "languages": languages,
         "pipeline": name,
+        "run_started": now,
         "config": config.model_dump() | {"data": data.model_dump()},
         "data_checksums": checksums,
         "gate_checksums": {

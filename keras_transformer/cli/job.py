@@ -63,9 +63,9 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
                 f"{folder.root.resolve()} has a {found[0]} in its path, which TFX and TensorFlow "
                 "read as a wildcard. Choose another --workdir."
             )
-        corpus = find_corpus(checked.data, folder.datasets).check()
         for text in find_validation_sets(checked.gate, checked.data).values():
             text.check()
+        corpus = find_corpus(checked.data, folder.datasets).check()
         folder.create()
         command(Job(name, checked, corpus, folder))
 

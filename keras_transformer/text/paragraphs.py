@@ -15,6 +15,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 # SentencePiece writes a space as U+2581, and U+FFFD and U+2047 for what it cannot write.
 _MARKERS = r"\x{2581}\x{fffd}\x{2047}"
 _CONTROLS = r"\x0e-\x1b\x7f\x{feff}"
+_GLUED = rf"\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\d{PLACEHOLDERS}"
 
 
 class Segments(NamedTuple):
@@ -77,6 +78,9 @@ def _has_letter(text: tf.Tensor) -> tf.Tensor:
 
 
 def _clean(translations: tf.Tensor) -> tf.Tensor:
-    """Byte pieces can add up to any character, or to none."""
+    """Byte pieces can add up to any character, or to none. A letter would change a span."""
     unwanted = rf"[\x00{_MARKERS}{_CONTROLS}{cuts.LINE_BREAKS}]"
-    return cuts.strip(tf.strings.regex_replace(translations, unwanted, ""))
+    text = tf.strings.regex_replace(translations, unwanted, "")
+    for before, after in ((_GLUED, PLACEHOLDERS), (PLACEHOLDERS, _GLUED)):
+        text = tf.strings.regex_replace(text, f"([{before}])([{after}])", r"\1 \2")
+    return cuts.strip(text)

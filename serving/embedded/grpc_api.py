@@ -9,11 +9,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 
+from serving.embedded.descriptors import SERVICE_NAMES, register_services
 from serving.embedded.refusal import Refusal
 from serving.embedded.services import MAX_REQUEST_BYTES, ModelServices
 from serving.errors import ServingError
 
-SERVICE_NAMES = ("tensorflow.serving.PredictionService", "tensorflow.serving.ModelService")
 # A call that names no deadline still gets one, or it could hold the only worker for good.
 MAX_SECONDS = 600.0
 
@@ -65,6 +65,7 @@ class GrpcApi:
         prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(servicer, self._server)
         model_service_pb2_grpc.add_ModelServiceServicer_to_server(servicer, self._server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        register_services()
         listed = (*SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(listed, self._server)
 

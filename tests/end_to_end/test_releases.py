@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -116,9 +117,11 @@ def test_the_version_answers_over_grpc(server):
 
 
 def test_a_paragraph_comes_back_with_its_spans_in_place(server):
-    assert ask(
-        server, "The cat sees the 12345678. A dog has heard a@b.org.\n\nwww.example.org"
-    ).text == ("")
+    row = ask(server, "The 12345678 has seen the cat. A dog has heard a@b.org.\n\nwww.example.org")
+    expected = (
+        r"\w+ 12345678 hat die Katze gesehen\. Ein Hund hat (\w+ )?a@b\.org gehört\.\n\nwww\S+"
+    )
+    assert re.fullmatch(expected, row.text)
 
 
 def test_the_manifest_leads_back_to_the_data_and_the_metadata(first_run, workdir, shell):

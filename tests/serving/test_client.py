@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from keras_transformer.cli.main import main
@@ -36,7 +37,7 @@ class Shouter(prediction_service_pb2_grpc.PredictionServiceServicer):
             "error": {"dtype": "DT_STRING", "string_val": [b""] * len(texts)},
         }
         return predict_pb2.PredictResponse(
-            outputs={name: fields | {"tensor_shape": shape} for name, fields in outputs.items()}
+            outputs={name: TensorProto(tensor_shape=shape, **of) for name, of in outputs.items()}
         )
 
 

@@ -133,3 +133,31 @@ def test_a_change_means_what_was_typed(monkeypatch):
 
 def test_a_numpy_number_is_a_number():
     assert TransformerConfig(vocabulary_size=np.int64(9)) == TransformerConfig(vocabulary_size=9)
+
+
+def test_tables_in_tables_merge_and_their_paths_start_from_their_file(tmp_path):
+    (tmp_path / "base.toml").write_text(
+        'extends = "demo"\n[decode.glossary]\ndog = "Hund"\n[gate.sets.news]\npath = "n/val"\n'
+    )
+    changes = ["gate.sets.news.min_bleu=7", "decode.glossary.Node.js=Knoten"]
+    config = load_config(tmp_path / "base.toml", changes=changes)
+    assert config.decode.glossary == {"dog": "Hund", "Node.js": "Knoten"}
+    assert dict(config.gate.sets["news"]) == {"path": str(tmp_path / "n/val"), "min_bleu": 7}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[decode.glossary]\ndog = ""', "line 2: decode.glossary: 'dog' = '' is empty"),
+        ('[decode.glossary]\ndog = "a\\nb"', "has a control character"),
+        ('[decode]\nglossary = "terms.tsv"', "line 3: decode.glossary must be a table"),
+        ("[gate.sets.news]\nmin_bleu = 1", "line 2: gate.sets.news.path is missing"),
+        ('[gate.sets.test]\npath = "a"', "'test' cannot name a set"),
+        ('[gate.sets."../a"]\npath = "a"', "cannot name a set"),
+        ("[train]\nplaceholder_share = 0", "line 3: config: decode.protect_spans needs"),
+    ],
+)
+def test_a_bad_glossary_or_set_is_named(tmp_path, text, message):
+    (tmp_path / "my.toml").write_text(f'extends = "demo"\n{text}\n')
+    with pytest.raises(InputError, match=message):
+        load_config(tmp_path / "my.toml")

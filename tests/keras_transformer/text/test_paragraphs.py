@@ -36,7 +36,7 @@ def through(paragraphs, texts, model=lambda sentence: f"<{sentence}>"):
     segments = paragraphs.split(tf.constant(texts, tf.string))
     outputs = [model(sentence.decode()) for sentence in segments.sentences.numpy()]
     column = tf.constant(outputs, tf.string)[:, None]
-    joined, _ = paragraphs.join(segments, column, tf.zeros(column.shape), len(texts))
+    joined, _ = paragraphs.join(segments, (column, tf.zeros(column.shape)), len(texts))
     return [row.decode() for row in joined[:, 0].numpy()]
 
 
@@ -125,6 +125,7 @@ def test_short_numbers_are_the_models_to_translate(make):
     [
         ("\x02 vor \x01.", "22222 vor 11111."),
         ("nur \x02.", "nur 22222 11111."),
+        ("die\x01\x02s", "die 11111 22222 s"),
         ("keins", "keins 11111 22222"),
         ("\x01 \x01 und \x05 \x02!", "11111 und 22222!"),
         ("", "11111 after 22222."),
@@ -149,7 +150,7 @@ def test_protection_can_be_turned_off(make):
         ("use C++ on Windows 12000", "USE C++ ON Fenster"),
         ("iPhone or IPhone", "iPhone OR IPHONE"),
         ("ask dog@example.org", "ASK dog@example.org"),
-        ("在東京x", "在TokioX"),
+        ("在東京的", "在Tokio的"),
         ("abc a.*", r"ABC \1"),
     ],
 )
@@ -163,7 +164,9 @@ def test_the_largest_glossary_works(make):
     assert make(glossary=glossary)([f"a {terms[-1]} b"], str.upper) == [f"A {len(terms) - 1} B"]
 
 
-WORDS = st.sampled_from(["Dr.", "a", "B", ".", "?", " ", " ", "\n", "12345", "x@y.de", "🙂", "é,"])
+WORDS = st.sampled_from(
+    ["Dr.", "a", "B", ".", "?", " ", " ", "\n", " 12345; ", " x@y.de ", "(🙂)", "é,"]
+)
 
 
 @given(st.lists(st.lists(WORDS, max_size=25).map("".join), max_size=4))
