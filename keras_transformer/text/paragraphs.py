@@ -81,6 +81,7 @@ def _clean(translations: tf.Tensor) -> tf.Tensor:
     """Byte pieces can add up to any character, or to none. A letter would change a span."""
     unwanted = rf"[\x00{_MARKERS}{_CONTROLS}{cuts.LINE_BREAKS}]"
     text = tf.strings.regex_replace(translations, unwanted, "")
-    for before, after in ((_GLUED, PLACEHOLDERS), (PLACEHOLDERS, _GLUED)):
+    # Matches cannot overlap, so a run of placeholders takes two passes.
+    for before, after in [(_GLUED, PLACEHOLDERS), *[(PLACEHOLDERS, _GLUED)] * 2]:
         text = tf.strings.regex_replace(text, f"([{before}])([{after}])", r"\1 \2")
     return cuts.strip(text)

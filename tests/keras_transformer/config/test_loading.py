@@ -148,7 +148,7 @@ def test_tables_in_tables_merge_and_their_paths_start_from_their_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[decode.glossary]\ndog = ""', "line 2: decode.glossary: 'dog' = '' is empty"),
+        ('[decode.glossary]\ndog = ""', "line 3: decode.glossary: 'dog' = '' is empty"),
         ('[decode.glossary]\ndog = "a\\nb"', "has a control character"),
         ('[decode]\nglossary = "terms.tsv"', "line 3: decode.glossary must be a table"),
         ("[gate.sets.news]\nmin_bleu = 1", "line 2: gate.sets.news.path is missing"),
