@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,8 +16,9 @@ import keras_transformer as kt
 from benchmarks import multi30k
 from keras_transformer.cli.model_option import find_saved_model
 from keras_transformer.cli.quiet import silenced
-from keras_transformer.data.corpus import Pair, ParallelText
+from keras_transformer.data.corpus import Corpus, Pair
 from keras_transformer.data.lexicon import Lexicon
+from keras_transformer.data.lines import read_lines
 from keras_transformer.evaluation.bleu import BleuCounts
 from keras_transformer.export.restore import Restored, restore
 from keras_transformer.export.rows import TokenLimits
@@ -59,14 +60,16 @@ def main(data: str | None, model: Path, news: Path) -> None:
     Console(width=140).print(table)
 
 
-def _cases(corpus: Any, news: Path) -> Iterator[Case]:
+def _cases(corpus: Corpus, news: Path) -> Iterator[Case]:
     pairs, lexicon = list(corpus.validation), Lexicon(corpus.train)
     unprotected = {"protect_spans": False}
     for name, template in SYNTHETIC_SPANS.items():
         changed, spans = zip(*_with_span(pairs, lexicon, template), strict=True)
         yield Case(f"{name}, in place of a noun", list(changed), list(spans), unprotected, {})
 
-    text = ParallelText(news / "newstest2019-src.eng.txt", news / "newstest2019-ref.deu.txt")
+    text = map(
+        Pair, *(read_lines(news / f"newstest2019-{side}.txt") for side in ("src.eng", "ref.deu"))
+    )
     real = [pair for pair in text if _REAL_SPAN.search(pair.source)]
     yield Case(
         "real spans in news", real, [_REAL_SPAN.findall(s) for s, _ in real], unprotected, {}
@@ -104,7 +107,7 @@ def _with_span(
             yield Pair(*sides), [span]
 
 
-def _glossary(training: Any, lexicon: Lexicon) -> dict[str, str]:
+def _glossary(training: Iterable[Pair], lexicon: Lexicon) -> dict[str, str]:
     """Nouns with their usual translation, leaving out the commonest, as a real glossary would."""
     counts = Counter((en[0], de[0]) for pair in training for en, de in _nouns(pair, lexicon))
     return dict(terms for terms, _ in counts.most_common()[50 : 50 + GLOSSARY_TERMS])

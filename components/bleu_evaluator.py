@@ -21,7 +21,7 @@ from components.artifacts import ServedVersion, model_folder, set_blessing
 from components.score_model import ScoreModel, read_tally, read_translations
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
-from keras_transformer.data.corpus import find_validation_sets
+from keras_transformer.data.inputs import find_validation_sets
 from keras_transformer.data.seen import SEEN_FILE, count_seen
 from keras_transformer.evaluation.bleu import bleu_signature
 from keras_transformer.evaluation.faults import FAULTS
@@ -55,9 +55,11 @@ def BleuEvaluator(
     held_out = artifact_utils.decode_split_names(examples.split_names)
     splits = {split: corpus for split in held_out if split != "train"}
     named = find_validation_sets(gate, DataSettings.model_validate_json(data_settings))
-    for name, text in named.items():
-        records.write_pairs(records.part_path(output, name, 0), text)
-        splits[name] = output
+    for number, text in enumerate(named):
+        with records.row_writer(records.part_path(output, text.split, number)) as write:
+            for row in filter(all, text.rows()):
+                write(text.paths[0], row)
+        splits[text.split] = output
     served_path = served.get_string_custom_property("path")
     with beam_pipeline as pipeline:
         _ = pipeline | "Candidate" >> ScoreModel(candidate, splits, output / CANDIDATE)

@@ -4,28 +4,33 @@ from pathlib import Path
 
 from tensorflow_metadata.proto.v0 import anomalies_pb2
 from tfx.components.example_validator.executor import DEFAULT_FILE_NAME
-from tfx.components.statistics_gen.stats_artifact_utils import load_statistics
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import (
     ExampleAnomalies,
-    ExampleStatistics,
+    Examples,
     ExampleValidationMetrics,
 )
 
 from components.artifacts import ServedVersion, set_summary
-from keras_transformer.data.fitness import require_fit_corpus
+from components.totals import read_total
+from keras_transformer.data import records
+from keras_transformer.data.fitness import require_few_dropped
+from keras_transformer.data.profile import PROFILE_FILE, Profile, examine
 from keras_transformer.errors import InputError
+from serving.manifest import MANIFEST
 
 
 @component
 def CorpusGate(
-    statistics: InputArtifact[ExampleStatistics],
+    examples: InputArtifact[Examples],
     anomalies: InputArtifact[ExampleAnomalies],
     served: InputArtifact[ServedVersion],
     approval: OutputArtifact[ExampleValidationMetrics],
     languages: Parameter[str],
+    max_dropped_share: Parameter[float],
+    rejects: Parameter[str],
 ) -> None:
     served_languages = served.get_string_custom_property("languages")
     if served_languages and served_languages != languages:
@@ -36,14 +41,19 @@ def CorpusGate(
     for split in artifact_utils.decode_split_names(anomalies.split_names):
         _require_no_anomaly(anomalies, split)
 
-    (training,) = load_statistics(statistics, "train").proto().datasets
-    means = {feature.path.step[0]: feature.num_stats.mean for feature in training.features}
-    require_fit_corpus(training.num_examples, means["copied"])
-    set_summary(
-        approval,
-        f"{means['source_characters']:.0f} source and {means['target_characters']:.0f} target "
-        "characters a pair",
+    corpus = Path(examples.uri)
+    counts = read_total(corpus, "counts")
+    require_few_dropped(counts, max_dropped_share, rejects)
+
+    training, validation = (
+        Profile.of(records.read_pairs(records.parts(corpus, split)), counts[split])
+        for split in ("train", "validation")
     )
+    model = served.get_string_custom_property("path")
+    earlier = model / MANIFEST.with_name(PROFILE_FILE) if model else None
+    approval.set_string_custom_property("warning", examine(training, validation, earlier))
+    Path(approval.uri, PROFILE_FILE).write_text(training.model_dump_json())
+    set_summary(approval, str(training))
 
 
 def _require_no_anomaly(anomalies: ExampleAnomalies, split: str) -> None:

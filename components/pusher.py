@@ -6,10 +6,18 @@ from pathlib import Path
 from tfx.components.util.model_utils import is_infra_validated, is_model_blessed
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBlessing, PushedModel
+from tfx.types.standard_artifacts import (
+    Examples,
+    ExampleValidationMetrics,
+    InfraBlessing,
+    Model,
+    ModelBlessing,
+    PushedModel,
+)
 
 from components.artifacts import model_folder, set_summary
 from keras_transformer.data import records
+from keras_transformer.data.profile import PROFILE_FILE
 from keras_transformer.data.seen import SEEN_FILE, write_seen
 from serving.errors import ServingError
 from serving.versions import list_versions, publish
@@ -19,6 +27,7 @@ from serving.versions import list_versions, publish
 def Pusher(
     saved_model: InputArtifact[Model],
     examples: InputArtifact[Examples],
+    corpus_approval: InputArtifact[ExampleValidationMetrics],
     model_blessing: InputArtifact[ModelBlessing],
     infra_blessing: InputArtifact[InfraBlessing],
     pushed_model: OutputArtifact[PushedModel],
@@ -47,6 +56,7 @@ def Pusher(
         Path(versions_dir),
         version,
         seen,
+        Path(corpus_approval.uri, PROFILE_FILE),
         **json.loads(provenance),
         scores=json.loads(model_blessing.get_string_custom_property("scores")),
         run_id=run_id,

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 
 def fingerprint(*values: object) -> str:
@@ -11,13 +12,17 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def file_checksum(path: Path) -> str:
+def stream_checksum(stream: BinaryIO) -> str:
     """What `sha256sum` prints."""
     digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
+    while block := stream.read(1 << 20):
+        digest.update(block)
     return digest.hexdigest()
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return stream_checksum(file)
 
 
 def files_fingerprint(paths: Iterable[Path]) -> str:

@@ -51,6 +51,10 @@ class Workdir:
     def log(self) -> Path:
         return self.root / "pipeline.log"
 
+    @property
+    def rejects(self) -> Path:
+        return self.root / "rejects.csv"
+
     def create(self) -> None:
         marker = self.root / "workdir.json"
         if marker.exists():

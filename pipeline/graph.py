@@ -26,9 +26,10 @@ from components.trainer import make_trainer
 from components.vocabulary import Vocabulary
 from keras_transformer.cli.job import Job
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.corpus import Corpus, find_validation_sets
+from keras_transformer.data.files import absolute
+from keras_transformer.data.inputs import CorpusFiles, find_validation_sets
 from keras_transformer.data.records import DESCRIBED_FEATURES
-from keras_transformer.fingerprint import code_fingerprint, file_checksum, fingerprint
+from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.workdir import Workdir
 
 BEAM_OPTIONS = (
@@ -45,13 +46,16 @@ def create_pipeline(job: Job) -> Pipeline:
     key = _cache_key(workdir)
     now = datetime.now(timezone.utc).isoformat()
     languages = f"{config.data.source}-{config.data.target}"
-    checksums = job.corpus.checksums()
-    data = _as_read(config.data, job.corpus)
+    checksums = job.files.checksums()
+    data = _as_read(config.data, job.files)
 
     served_model = ServedModel(versions_dir=str(workdir.versions), asked_at=now)
     served = served_model.outputs["served"]
     example_gen = CorpusExampleGen(
-        settings=data.model_dump_json(), checksums=json.dumps(checksums), cache_key=key
+        settings=data.model_dump_json(),
+        clean_settings=config.clean.model_dump_json(exclude={"max_dropped_share"}),
+        checksums=json.dumps(checksums),
+        cache_key=key,
     )
     examples = example_gen.outputs["examples"]
 
@@ -64,10 +68,12 @@ def create_pipeline(job: Job) -> Pipeline:
         statistics, schema_gen.outputs["schema"], exclude_splits=["test"]
     )
     corpus_gate = CorpusGate(
-        statistics=statistics,
+        examples=examples,
         anomalies=example_validator.outputs["anomalies"],
         served=served,
         languages=languages,
+        max_dropped_share=config.clean.max_dropped_share,
+        rejects=str(workdir.rejects),
     )
 
     vocabulary = Vocabulary(examples=examples, size=config.vocabulary.size, cache_key=key)
@@ -103,13 +109,15 @@ def create_pipeline(job: Job) -> Pipeline:
         "config": config.model_dump() | {"data": data.model_dump()},
         "data_checksums": checksums,
         "gate_checksums": {
-            label: [file_checksum(text.source), file_checksum(text.target)]
-            for label, text in find_validation_sets(config.gate, data).items()
+            path: checksum
+            for text in find_validation_sets(config.gate, data)
+            for path, checksum in text.checksums().items()
         },
     }
     pusher = Pusher(
         saved_model=saved_model,
         examples=examples,
+        corpus_approval=corpus_gate.outputs["approval"],
         model_blessing=evaluator.outputs["blessing"],
         infra_blessing=serving_validator.outputs["blessing"],
         versions_dir=str(workdir.versions),
@@ -131,10 +139,10 @@ def create_pipeline(job: Job) -> Pipeline:
     )
 
 
-def _as_read(settings: DataSettings, corpus: Corpus) -> DataSettings:
+def _as_read(settings: DataSettings, files: CorpusFiles) -> DataSettings:
     """A config that extends a recipe inherits its dataset's name, though it reads other files."""
     dataset = settings.dataset if settings.dir is None else None
-    return settings.model_copy(update={"dataset": dataset, "dir": str(corpus.folder.resolve())})
+    return settings.model_copy(update={"dataset": dataset, "dir": absolute(files.location)})
 
 
 def _cache_key(workdir: Workdir) -> str:

@@ -63,10 +63,9 @@ def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str)
 
 def _warn_of_leaks(served: dict[str, Any] | None, screen: Screen) -> None:
     if served and served["validation_seen"]:
-        screen.say(
-            f"Warning: version {served['version']} was trained on {served['validation_seen']:,} "
-            "of today's validation sentences, which flatters its BLEU.",
-            "yellow",
+        screen.warn(
+            f"Version {served['version']} was trained on {served['validation_seen']:,} "
+            "of today's validation sentences, which flatters its BLEU."
         )
         screen.say()
 

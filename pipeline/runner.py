@@ -10,9 +10,11 @@ from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 from tfx.proto.orchestration import pipeline_pb2
 from tfx.types import Artifact
+from tfx.types.standard_artifacts import Examples
 
 from components.trainer import SUMMARY_FILE
 from keras_transformer.cli.screen import Screen
+from keras_transformer.data.rejects import join_rejects
 from keras_transformer.workdir import Workdir
 from pipeline.history import Execution, RunHistory
 
@@ -47,6 +49,7 @@ class StagedRunner(LocalDagRunner):
         run_id = datetime.now().isoformat()
         substitute_runtime_parameter(pipeline, {PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
         history = RunHistory(self._workdir, pipeline.pipeline_info.id, run_id)
+        examples: list[Path] = []
         for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
             with self._screen.stage(label) as stage:
                 for node in nodes:
@@ -57,6 +60,11 @@ class StagedRunner(LocalDagRunner):
                 execution = history.execution(node.pipeline_node.node_info.id)
                 stage.summary = _summary(execution)
                 stage.outcome = _outcome(execution)
+            for artifact in execution.outputs.values():
+                self._screen.warn(artifact.get_string_custom_property("warning"))
+                if isinstance(artifact, Examples):
+                    examples.append(Path(artifact.uri))
+                    join_rejects(examples, self._workdir.rejects)
         return history
 
 

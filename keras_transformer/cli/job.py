@@ -11,7 +11,7 @@ import click
 
 from keras_transformer.config.loading import load_config, recipe_names
 from keras_transformer.config.settings import Config
-from keras_transformer.data.corpus import Corpus, find_corpus, find_validation_sets
+from keras_transformer.data.inputs import CorpusFiles, find_corpus, find_validation_sets
 from keras_transformer.errors import InputError
 from keras_transformer.workdir import Workdir
 
@@ -20,7 +20,7 @@ from keras_transformer.workdir import Workdir
 class Job:
     name: str
     config: Config
-    corpus: Corpus
+    files: CorpusFiles
     workdir: Workdir
 
 
@@ -35,7 +35,9 @@ def job_options() -> list[click.Parameter]:
             show_envvar=True,
             help=f"A TOML file, or a recipe: {', '.join(recipe_names())}.",
         ),
-        click.Option(["--data"], metavar="DIR", help="The corpus folder, in place of data.dir."),
+        click.Option(
+            ["--data"], metavar="PATH", help="The corpus folder or file, in place of data.dir."
+        ),
         click.Option(
             ["--workdir"], metavar="DIR", help="Where the run keeps things.  [default: runs/NAME]"
         ),
@@ -63,10 +65,10 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
                 f"{folder.root.resolve()} has a {found[0]} in its path, which TFX and TensorFlow "
                 "read as a wildcard. Choose another --workdir."
             )
-        for text in find_validation_sets(checked.gate, checked.data).values():
+        for text in find_validation_sets(checked.gate, checked.data):
             text.check()
-        corpus = find_corpus(checked.data, folder.datasets).check()
+        files = find_corpus(checked.data, folder.datasets).check()
         folder.create()
-        command(Job(name, checked, corpus, folder))
+        command(Job(name, checked, files, folder))
 
     return with_job

@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 import click
 
 from keras_transformer import __version__
+from keras_transformer.cli.check import check
 from keras_transformer.cli.evaluate import evaluate
 from keras_transformer.cli.export import export
 from keras_transformer.cli.rollback import rollback
@@ -14,7 +15,7 @@ from keras_transformer.cli.translate import translate
 from keras_transformer.cli.versions import versions
 
 
-@click.group(commands=[train, translate, evaluate, serve, export, versions, rollback])
+@click.group(commands=[check, train, translate, evaluate, serve, export, versions, rollback])
 @click.version_option(__version__, prog_name="keras-transformer")
 def main() -> None:
     """From parallel text to a served Transformer.

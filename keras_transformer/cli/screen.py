@@ -50,6 +50,10 @@ class Screen(logging.Handler):
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
 
+    def warn(self, warning: str) -> None:
+        if warning:
+            self.say(f"Warning: {warning}", "yellow")
+
     def show_command(self, purpose: str, *words: object) -> None:
         self.say(f"  {purpose:<{LABEL_WIDTH}}  {shlex.join(map(str, words))}")
 

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import click
 
+from keras_transformer.cli.check import vet_corpus
 from keras_transformer.cli.exits import Command
 from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.counts import describe_counts
+from keras_transformer.data.rejects import join_rejects
 
 
 @click.command(cls=Command, params=job_options())
@@ -30,9 +33,13 @@ def train(job: Job) -> None:
 
         examples, tokens, trained = (Path(scratch, name) for name in ("text", "ids", "trained"))
         with screen.stage("ingest") as stage:
-            stage.summary = describe_counts(standalone.ingest(job.corpus, examples))
+            corpus = Corpus(job.files, config.clean)
+            _, warning = vet_corpus(corpus, job)
+            stage.summary = describe_counts(standalone.ingest(corpus, examples))
+        screen.warn(warning)
         with screen.stage("tokenize") as stage:
             stage.summary = describe_counts(standalone.tokenize(examples, config, tokens))
+            join_rejects([examples, tokens], workdir.rejects)
         with screen.stage("train") as stage:
             result = training.train(tokens, config.model, config.train, workdir, trained)
             stage.summary = str(result)

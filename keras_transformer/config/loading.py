@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from keras_transformer.config.architecture import preset_values
 from keras_transformer.config.problems import Layer, describe_problem, suggestion
 from keras_transformer.config.settings import FORMAT_VERSION, Config, DataSettings
+from keras_transformer.data.files import locate
 from keras_transformer.errors import InputError, require_format
 
 RECIPES = Path(__file__).parent.parent / "recipes"
@@ -58,7 +59,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     sets = table(table(values, "gate"), "sets")
     for owner, key in [(table(values, "data"), "dir"), *((table(sets, n), "path") for n in sets)]:
         if isinstance(owner.get(key), str):
-            owner[key] = str(folder / os.path.expanduser(owner[key]))
+            owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -119,7 +120,7 @@ def _change_layer(change: str) -> Layer:
         value = tomli.loads(f"value = {text}")["value"]
     except (RecursionError, ValueError):
         value = text  # The shell has eaten a string's quotes.
-    if table == "data" and DataSettings.holds_text(name) and not isinstance(value, str):
+    if table == "data" and DataSettings.holds_text(name) and not isinstance(value, str | list):
         value = text  # As in data.test=2016.
     for part in reversed(key.split(".", 2 if key.startswith("decode.glossary.") else -1)):
         value = {part: value}

@@ -52,6 +52,8 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
     # A misspelt key often causes the other problems, so it comes first.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     key = tuple(map(str, problem["loc"]))
+    if key[0:1] == ("data",):
+        key = key[:2]  # What follows is the type that pydantic tried.
     name = ".".join(key)
     suspects = [key]
 

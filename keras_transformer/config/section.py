@@ -19,4 +19,5 @@ class Section(BaseModel):
 
     @classmethod
     def holds_text(cls, key: str) -> bool:
-        return key in cls.model_fields and cls.model_fields[key].annotation in (str, str | None)
+        field = cls.model_fields.get(key)
+        return field is not None and field.annotation in (str, str | None, str | list[str])

@@ -21,10 +21,16 @@ class DataSettings(Section):
     dir: str | None = None
     source: str = Field(default="en", min_length=1)
     target: str = Field(default="de", min_length=1)
-    train: str = Field(default="train", min_length=1)
-    validation: str = Field(default="val", min_length=1)
-    test: str = "test"
+    train: str | list[str] = Field(default="train", min_length=1)
+    validation: str | list[str] = "val"
+    test: str | list[str] = "test"
+    held_out_share: float = Field(default=0.01, ge=1e-6, le=0.25)
     encoding: str = "utf-8"
+    source_column: str | PositiveInt | None = None
+    target_column: str | PositiveInt | None = None
+    header: bool | None = None
+    delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n \x00]$')
+    quoted: bool | None = None
 
     @field_validator("encoding")
     @classmethod
@@ -41,9 +47,20 @@ class DataSettings(Section):
             raise ValueError("no corpus is named. Set data.dir, or pass --data")
         if self.source == self.target:
             raise ValueError(f"source and target are both {self.source!r}")
+        if self.source_column is not None and self.source_column == self.target_column:
+            raise ValueError(f"source_column and target_column are both {self.source_column!r}")
         if self.train == self.validation:
             raise ValueError(f"train and validation are both {self.train!r}")
         return self
+
+
+class CleanSettings(Section):
+    drop: list[Literal["length_ratio", "copy", "duplicate", "overlap"]] = Field(
+        default=["length_ratio", "copy", "duplicate", "overlap"]
+    )
+    max_characters: PositiveInt = 2000
+    max_length_ratio: float = Field(default=3.0, gt=1)
+    max_dropped_share: float = Field(default=0.25, ge=0, le=1)
 
 
 class VocabularySettings(Section):
@@ -126,6 +143,7 @@ class GateSettings(Section):
 class Config(Section):
     format_version: Literal[1] = 1
     data: DataSettings
+    clean: CleanSettings = CleanSettings()
     vocabulary: VocabularySettings = VocabularySettings()
     model: Architecture = Architecture()
     train: TrainSettings = TrainSettings()

@@ -1,20 +1,30 @@
 """Limits below which a corpus is not worth training on."""
 
+from collections.abc import Mapping, Sequence
+
+from keras_transformer.data.counts import describe_counts, describe_dropped, dropped
 from keras_transformer.errors import InputError
 
 MIN_TRAINING_PAIRS = 10
-MAX_COPIED_SHARE = 0.9
 
 
-def require_fit_corpus(training_pairs: int, copied_share: float) -> None:
-    """`copied_share` is the share of training pairs whose two sides are the same text."""
-    if training_pairs < MIN_TRAINING_PAIRS:
+def require_few_dropped(counts: Mapping[str, int], max_share: float, rejects: object) -> None:
+    if sum(dropped(counts).values()) > max_share * sum(counts.values()):
         raise InputError(
-            f"The training split has {training_pairs} usable pairs, and it takes at least "
-            f"{MIN_TRAINING_PAIRS}. Put one sentence on each line."
+            f"{describe_dropped(counts)}, which is more than clean.max_dropped_share = "
+            f"{max_share:g}. {rejects} lists them."
         )
-    if copied_share > MAX_COPIED_SHARE:
+
+
+def require_enough_pairs(counts: Mapping[str, int], splits: Sequence[str]) -> None:
+    if counts.get("train", 0) < MIN_TRAINING_PAIRS:
         raise InputError(
-            f"In {copied_share:.0%} of the training pairs the target is a copy of the source. "
-            "Check that the two files hold different languages."
+            f"Training takes at least {MIN_TRAINING_PAIRS} pairs, and the corpus gives "
+            f"{describe_counts(counts)}."
         )
+    for split in splits:
+        if not counts.get(split):
+            raise InputError(
+                f"No pair fell to the {split} split. "
+                f"Raise data.held_out_share, or name its files in data.{split}."
+            )

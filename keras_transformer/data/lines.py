@@ -1,28 +1,29 @@
 """Reading text a line at a time, so that line N of two files is the same line."""
 
-import gzip
 import io
+import os
 import re
-import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
+from keras_transformer.data.files import open_content
 from keras_transformer.errors import InputError
 
 MAX_LINE_CHARACTERS = 100_000
 # Bytes that did not decode, or NULs, which are what UTF-16 looks like in another encoding.
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def read_lines(path: Path, encoding: str = "utf-8", advice: str = "") -> Iterator[str]:
-    """The stripped lines of a file, which is gzipped if its name ends in `.gz`."""
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-            yield from _decode_lines(cast(BinaryIO, stream), str(path), encoding, advice)
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read: {cause}.") from None
+def read_lines(
+    path: str | os.PathLike[str], encoding: str = "utf-8", advice: str = ""
+) -> Iterator[str]:
+    """The stripped lines of a file."""
+    return map(str.strip, read_raw_lines(os.fspath(path), encoding, advice))
+
+
+def read_raw_lines(path: str, encoding: str, advice: str) -> Iterator[str]:
+    with open_content(path) as stream:
+        yield from _decode_lines(stream, path, encoding, advice)
 
 
 def _decode_lines(stream: BinaryIO, name: str, encoding: str, advice: str) -> Iterator[str]:
@@ -33,7 +34,7 @@ def _decode_lines(stream: BinaryIO, name: str, encoding: str, advice: str) -> It
     try:
         while line := text.readline(MAX_LINE_CHARACTERS + 1):
             number += 1
-            if _NOT_TEXT.search(line):
+            if NOT_TEXT.search(line):
                 raise InputError(f"{name}, line {number:,}: {problem}")
             if number == 1 and not line.endswith("\n") and "\r" in line.strip():
                 raise InputError(f"{name}, line 1: lines end in CR alone. Save it with LF or CRLF.")
@@ -42,13 +43,13 @@ def _decode_lines(stream: BinaryIO, name: str, encoding: str, advice: str) -> It
                     f"{name}, line {number:,}: longer than {MAX_LINE_CHARACTERS:,} characters. "
                     "Put one sentence on each line."
                 )
-            yield line.removeprefix("\ufeff").strip()
+            yield line.removeprefix("\ufeff")
     except UnicodeError:
         raise InputError(f"{name}, line {number + 1:,} or soon after: {problem}") from None
 
 
 def aligned_length(
-    first: Path, first_lines: Iterable[str], second: Path, second_lines: Iterable[str]
+    first: object, first_lines: Iterable[str], second: object, second_lines: Iterable[str]
 ) -> int:
     """How many lines two files share. One may go on with blank lines, and with nothing else."""
     (first_count, first_text), (second_count, second_text) = map(

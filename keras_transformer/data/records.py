@@ -1,6 +1,8 @@
 """Pairs on disk, as TFX lays out examples: `Split-<name>/part-<n>.gz`, gzipped TFRecords."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +10,12 @@ import tensorflow as tf
 
 from keras_transformer.data.batching import IdPair, Ids
 from keras_transformer.data.corpus import Pair
+from keras_transformer.data.readers.row import Row
 
 _PARSE_BATCH = 1024
+_OPEN_PARTS = 256
 # What TensorFlow Data Validation describes. Statistics of the sentences themselves say nothing.
-DESCRIBED_FEATURES = ("source_characters", "target_characters", "length_ratio", "copied")
+DESCRIBED_FEATURES = ("source_characters", "target_characters", "length_ratio")
 
 
 def part_path(folder: Path, split: str, number: int) -> Path:
@@ -22,8 +26,19 @@ def parts(folder: Path, split: str) -> list[Path]:
     return sorted((folder / f"Split-{split}").glob("part-*.gz"))
 
 
-def write_pairs(path: Path, pairs: Iterable[Pair]) -> int:
-    return _write(path, map(_text_example, pairs))
+@contextlib.contextmanager
+def row_writer(path: Path) -> Iterator[Callable[[str, Row], None]]:
+    """Yields a function of a row's file and the row."""
+    with _writer(path) as write:
+        yield lambda file, row: write(_text_example(file, row))
+
+
+def read_rows(paths: Sequence[Path]) -> Iterator[tuple[str, Row]]:
+    types = {"file": tf.string, "source": tf.string, "target": tf.string, "line": tf.int64}
+    for batch in _read(paths, {name: tf.io.FixedLenFeature([], types[name]) for name in types}):
+        columns = (batch[name].numpy().tolist() for name in types)
+        for file, source, target, line in zip(*columns, strict=True):
+            yield os.fsdecode(file), Row(source.decode(), target.decode(), line)
 
 
 def read_pairs(paths: Sequence[Path]) -> Iterator[Pair]:
@@ -33,8 +48,10 @@ def read_pairs(paths: Sequence[Path]) -> Iterator[Pair]:
             yield Pair(source.decode(), target.decode())
 
 
-def write_id_pairs(path: Path, pairs: Iterable[tuple[list[int], list[int]]]) -> int:
-    return _write(path, (_id_example(source, target) for source, target in pairs))
+def write_id_pairs(path: Path, pairs: Iterable[tuple[list[int], list[int]]]) -> None:
+    with _writer(path) as write:
+        for source, target in pairs:
+            write(_id_example(source, target))
 
 
 def read_id_pairs(paths: Sequence[Path]) -> Iterator[IdPair]:
@@ -46,14 +63,15 @@ def read_id_pairs(paths: Sequence[Path]) -> Iterator[IdPair]:
         yield from zip(rows(batch["source_ids"]), rows(batch["target_ids"]), strict=True)
 
 
-def _text_example(pair: Pair) -> tf.train.Example:
+def _text_example(file: str, row: Row) -> tf.train.Example:
     example = tf.train.Example()
     features = example.features.feature
-    for side, text in pair._asdict().items():
+    for side, text in (("source", row.source), ("target", row.target)):
         features[side].bytes_list.value.append(text.encode())
         features[f"{side}_characters"].int64_list.value.append(len(text))
-    features["length_ratio"].float_list.value.append(len(pair.target) / len(pair.source))
-    features["copied"].float_list.value.append(float(pair.source == pair.target))
+    features["length_ratio"].float_list.value.append(len(row.target) / len(row.source))
+    features["file"].bytes_list.value.append(os.fsencode(file))
+    features["line"].int64_list.value.append(row.line)
     return example
 
 
@@ -64,21 +82,18 @@ def _id_example(source: list[int], target: list[int]) -> tf.train.Example:
     return example
 
 
-def _write(path: Path, examples: Iterable[tf.train.Example]) -> int:
+@contextlib.contextmanager
+def _writer(path: Path) -> Iterator[Callable[[tf.train.Example], None]]:
     """The same examples give the same bytes, so a part's checksum names its content."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    count = 0
     with tf.io.TFRecordWriter(str(path), "GZIP") as writer:
-        for example in examples:
-            writer.write(example.SerializeToString(deterministic=True))
-            count += 1
-    return count
+        yield lambda example: writer.write(example.SerializeToString(deterministic=True))
 
 
 def _read(paths: Sequence[Path], features: dict[str, object]) -> Iterator[dict[str, tf.Tensor]]:
     """Takes from all parts in turn, so that any stretch of pairs spans the whole corpus."""
     records = tf.data.TFRecordDataset(
-        [str(path) for path in paths], "GZIP", num_parallel_reads=len(paths)
+        [str(path) for path in paths], "GZIP", num_parallel_reads=min(len(paths), _OPEN_PARTS)
     )
     for serialized in records.batch(_PARSE_BATCH):
         yield tf.io.parse_example(serialized, features)

@@ -12,11 +12,14 @@ from keras_transformer.errors import InputError
 SEEN_FILE = "training_sources.npy"
 
 
+def sentence_hash(sentence: str) -> int:
+    """64 bits. Case and white space do not count. Stored files and users' splits depend on it."""
+    key = "".join(sentence.lower().split()).encode()
+    return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), "little")
+
+
 def hash_sentences(sentences: Iterable[str]) -> NDArray[np.uint64]:
-    """Case and white space do not count."""
-    keys = ("".join(sentence.lower().split()).encode() for sentence in sentences)
-    digests = (hashlib.blake2b(key, digest_size=8).digest() for key in keys)
-    return np.fromiter((int.from_bytes(digest, "little") for digest in digests), np.uint64)
+    return np.fromiter(map(sentence_hash, sentences), np.uint64)
 
 
 def write_seen(sentences: Iterable[str], path: Path) -> None:

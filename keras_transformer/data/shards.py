@@ -1,46 +1,45 @@
-"""The work that grows with the corpus, one shard at a time. Beam and `train` both map over it."""
+"""The work that grows with the corpus, one piece at a time. Beam and `train` both map over it."""
 
+import contextlib
 import math
 from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from more_itertools import chunked
 
 from keras_transformer.data import records
-from keras_transformer.data.corpus import Corpus, ParallelText
+from keras_transformer.data.cleaning import SPLITS, Fates, rows_with_fates
+from keras_transformer.data.inputs import Input
+from keras_transformer.data.readers.row import Row
+from keras_transformer.data.rejects import rejects_part
 from keras_transformer.text.tokenizer import Tokenizer
 
-MIN_SHARD_LINES = 50_000
-# Gzip cannot seek, so a shard reads past the lines before it. The cap keeps the total linear.
-MAX_SHARDS = 16
+MIN_PART_PAIRS = 50_000
+# Of one input. Training reads from all parts at once.
+MAX_PARTS = 16
 TOKENIZED_SPLITS = ("train", "validation")  # Training never sees the test split.
 _TOKENIZE_BATCH = 1024
 
 
-class Shard(NamedTuple):
-    split: str
-    number: int
-    text: ParallelText
-    start: int
-    stop: int
-
-
-def plan_shards(corpus: Corpus) -> list[Shard]:
-    shards = []
-    for split, text in corpus.splits.items():
-        lines = text.check()
-        size = max(MIN_SHARD_LINES, math.ceil(lines / MAX_SHARDS))
-        for number, start in enumerate(range(0, lines, size)):
-            shards.append(Shard(split, number, text, start, min(start + size, lines)))
-    return shards
-
-
-def ingest_shard(shard: Shard, output: Path) -> Counter[str]:
-    """Stores a shard's pairs. Counts them under the split's name, and those dropped as `blank`."""
-    pairs = (pair for pair in shard.text.lines(shard.start, shard.stop) if all(pair))
-    kept = records.write_pairs(records.part_path(output, shard.split, shard.number), pairs)
-    return Counter({shard.split: kept, "blank": shard.stop - shard.start - kept})
+def store_input(number: int, text: Input, fates: Fates, output: Path) -> Counter[str]:
+    """Writes an input's pairs to their splits, or to the rejects, and counts each fate."""
+    counts: Counter[str] = Counter()
+    size = max(MIN_PART_PAIRS, math.ceil(len(fates) / MAX_PARTS))
+    writers: dict[str, Callable[[str, Row], None]] = {}
+    with rejects_part(output, f"{number:05d}") as reject, contextlib.ExitStack() as parts:
+        for row, fate in rows_with_fates(text, fates):
+            if fate not in SPLITS:
+                reject(fate, text.paths[0], row)
+            else:
+                if counts[fate] % size == 0:
+                    path = records.part_path(
+                        output, fate, number * MAX_PARTS + counts[fate] // size
+                    )
+                    writers[fate] = parts.enter_context(records.row_writer(path))
+                writers[fate](text.paths[0], row)
+            counts[fate] += 1
+    return counts
 
 
 def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
@@ -51,18 +50,20 @@ def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
 def tokenize_part(
     split: str, part: Path, tokenizer: Tokenizer, max_length: int, output: Path
 ) -> Counter[str]:
-    """Stores a part's token ids. Counts pairs under the split's name, or as `too_long`."""
+    """Stores a part's token ids. Counts pairs under the split's name, or as `too_many_tokens`."""
     counts: Counter[str] = Counter()
 
-    def fits(pair: tuple[list[int], list[int]]) -> bool:
-        fitting = max(map(len, pair)) <= max_length
-        counts[split if fitting else "too_long"] += 1
-        return fitting
+    def fitting(reject: Callable[[str, str, Row], None]) -> Iterator[tuple[list[int], list[int]]]:
+        for batch in chunked(records.read_rows([part]), _TOKENIZE_BATCH):
+            encoded = tokenizer.encode_pairs([row[:2] for _, row in batch])
+            for (path, row), pair in zip(batch, encoded, strict=True):
+                if max(map(len, pair)) <= max_length:
+                    counts[split] += 1
+                    yield pair
+                else:
+                    counts["too_many_tokens"] += 1
+                    reject("too_many_tokens", path, row)
 
-    encoded = (
-        pair
-        for batch in chunked(records.read_pairs([part]), _TOKENIZE_BATCH)
-        for pair in tokenizer.encode_pairs(batch)
-    )
-    records.write_id_pairs(output / part.parent.name / part.name, filter(fits, encoded))
+    with rejects_part(output, f"{split}-{part.stem}") as reject:
+        records.write_id_pairs(output / part.parent.name / part.name, fitting(reject))
     return counts

@@ -6,19 +6,16 @@ from pathlib import Path
 from keras_transformer.config.settings import Config
 from keras_transformer.data import records
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.data.fitness import require_fit_corpus
-from keras_transformer.data.shards import ingest_shard, plan_shards, plan_tokenizing, tokenize_part
+from keras_transformer.data.shards import plan_tokenizing, store_input, tokenize_part
 from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 
 
 def ingest(corpus: Corpus, examples: Path) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for shard in plan_shards(corpus):
-        counts.update(ingest_shard(shard, examples))
-    copies = sum(pair.source == pair.target for pair in corpus.train)
-    require_fit_corpus(counts["train"], copies / counts["train"])
-    return counts
+    stored = (
+        store_input(n, text, fates, examples) for n, (text, fates) in enumerate(corpus.inputs)
+    )
+    return sum(stored, Counter())
 
 
 def tokenize(examples: Path, config: Config, tokens: Path) -> Counter[str]:

@@ -8,7 +8,6 @@ import apache_beam as beam
 import pytest
 import sacrebleu
 from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies, AnomalyInfo
-from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.types import standard_artifacts as standard
 
 import keras_transformer as kt
@@ -23,7 +22,8 @@ from components.serving_validator import ServingValidator
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data import records, shards
-from keras_transformer.data.corpus import Pair
+from keras_transformer.data.profile import PROFILE_FILE
+from keras_transformer.data.readers.row import Row
 from keras_transformer.data.seen import SEEN_FILE, write_seen
 from serving.errors import ServingError
 from serving.history import choose_rollback, restore
@@ -55,7 +55,7 @@ def local_beam():
 def ingest(new, folder):
     examples = new(standard.Examples)
     settings = DataSettings(dir=str(folder)).model_dump_json()
-    CorpusExampleGen.test_call(examples, settings, "{}", "", local_beam())
+    CorpusExampleGen.test_call(examples, settings, "{}", "{}", "", local_beam())
     return examples
 
 
@@ -66,12 +66,14 @@ def look_up(new, versions):
 
 
 def test_beam_ingests_every_shard(new, write_corpus, monkeypatch):
-    monkeypatch.setattr(shards, "MIN_SHARD_LINES", 5)
-    folder = write_corpus(train_de=b"\n" + b"b\n" * 11)
+    monkeypatch.setattr(shards, "MIN_PART_PAIRS", 5)
+    folder = write_corpus(train_en=b"dog val 3\n" + b"".join(b"dog %d\n" % n for n in range(11)))
     examples = ingest(new, folder)
     stored = records.read_pairs(records.parts(Path(examples.uri), "train"))
     assert sorted(stored) == sorted(kt.load_corpus("demo", folder).train)
-    assert "11 training, 12 validation pairs; 1 dropped" in examples.get_custom_property("summary")
+    assert "11 training, 12 validation pairs; 1 of 24 dropped" in examples.get_custom_property(
+        "summary"
+    )
 
 
 def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
@@ -86,40 +88,41 @@ def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
 def test_another_language_pair_stops_the_run(new, saved_model, tmp_path):
     publish(saved_model, tmp_path, 1, languages="de-en")
     with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
-        CorpusGate.test_call(None, None, look_up(new, tmp_path), None, "en-de")
+        CorpusGate.test_call(None, None, look_up(new, tmp_path), None, "en-de", 1.0, "")
 
 
-def write_split(artifact, name, message):
-    artifact.split_names = '["train"]'
-    Path(artifact.uri, "Split-train").mkdir()
-    Path(artifact.uri, "Split-train", name).write_bytes(message.SerializeToString())
-    return artifact
+def approve(new, folder, versions, found=None):
+    anomalies, approval = new(standard.ExampleAnomalies), new(standard.ExampleValidationMetrics)
+    anomalies.split_names = '["train"]'
+    Path(anomalies.uri, "Split-train").mkdir()
+    written = Anomalies(anomaly_info=found).SerializeToString()
+    Path(anomalies.uri, "Split-train/SchemaDiff.pb").write_bytes(written)
+    served = look_up(new, versions)
+    CorpusGate.test_call(ingest(new, folder), anomalies, served, approval, "en-de", 0.05, "rejects")
+    return approval
 
 
 @pytest.mark.parametrize(
-    ("pairs", "copied", "found", "message"),
+    ("german", "found", "message"),
     [
-        (9, 0.0, {}, "has 9 usable pairs"),
-        (50, 0.95, {}, "95% of the training pairs"),
-        (
-            50,
-            0.0,
-            {"length_ratio": AnomalyInfo(description="Too high.")},
-            "in length_ratio: Too high.",
-        ),
+        (b"a\n" * 9 + b"\n" * 3, {}, "at least 10 pairs, and the corpus gives 9 training"),
+        (b"a\n" * 10 + b"\n" * 2, {}, r"2 of 24 dropped \(2 empty\), which is more than"),
+        (b"a\n" * 12, {"length_ratio": AnomalyInfo(description="High.")}, "in length_ratio: High."),
     ],
 )
-def test_unfit_data_stops_the_run(new, tmp_path, pairs, copied, found, message):
-    feature = {"path": {"step": ["copied"]}, "num_stats": {"mean": copied}}
-    described = DatasetFeatureStatisticsList(
-        datasets=[{"num_examples": pairs, "features": [feature]}]
-    )
-    statistics = write_split(new(standard.ExampleStatistics), "FeatureStats.pb", described)
-    anomalies = write_split(
-        new(standard.ExampleAnomalies), "SchemaDiff.pb", Anomalies(anomaly_info=found)
-    )
+def test_unfit_data_stops_the_run(new, write_corpus, tmp_path, german, found, message):
     with pytest.raises(kt.InputError, match=message):
-        CorpusGate.test_call(statistics, anomalies, look_up(new, tmp_path), None, "en-de")
+        approve(new, write_corpus(train_de=german), tmp_path, found)
+
+
+def test_the_corpus_is_compared_with_the_served_models(new, write_corpus, saved_model, tmp_path):
+    first = approve(new, write_corpus(), tmp_path)
+    publish(saved_model, tmp_path, 1, Path(first.uri, PROFILE_FILE))
+    assert approve(new, write_corpus(), tmp_path).get_custom_property("warning") == ""
+    longer = write_corpus(train_de=b"Hund train Hund train 1\n" * 12)
+    assert "has 23 Latin characters, not 12" in approve(new, longer, tmp_path).get_custom_property(
+        "warning"
+    )
 
 
 class ForgetfulModel:
@@ -155,7 +158,7 @@ def evaluate(new, candidate, monkeypatch):
 def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
     new, evaluate, saved_model, write_corpus, corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(shards, "MIN_SHARD_LINES", 8)
+    monkeypatch.setattr(shards, "MIN_PART_PAIRS", 8)
     texts = [*[pair.source for pair in corpus.validation][:20], "a" * 501]
     lines = "\n".join(texts).encode()
     examples = ingest(new, write_corpus(val_en=lines, val_de=lines))
@@ -214,8 +217,13 @@ def push(new, candidate, versions, by_gate, by_validator):
     set_blessing(validator, by_validator, "")
     gate.set_string_custom_property("scores", "{}")
     examples, pushed = new(standard.Examples), new(standard.PushedModel)
-    records.write_pairs(records.part_path(Path(examples.uri), "train", 0), [Pair("a", "b")])
-    Pusher.test_call(candidate, examples, gate, validator, pushed, str(versions), "{}", "run")
+    with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
+        write("file", Row("a", "b", 1))
+    approval = new(standard.ExampleValidationMetrics)
+    Path(approval.uri, PROFILE_FILE).touch()
+    Pusher.test_call(
+        candidate, examples, approval, gate, validator, pushed, str(versions), "{}", "run"
+    )
     return list(list_versions(versions))
 
 

@@ -23,7 +23,7 @@ def parameters(write_corpus, tmp_path):
 
     def parameters(*changes):
         config = load_config("demo", data=folder, changes=changes)
-        job = Job("my run", config, kt.load_corpus("demo", folder), Workdir(tmp_path))
+        job = Job("my run", config, kt.load_corpus("demo", folder).files, Workdir(tmp_path))
         return {node.id: dict(node.exec_properties) for node in create_pipeline(job).components}
 
     return parameters
@@ -48,6 +48,8 @@ def test_only_the_uncached_components_differ_between_runs(parameters):
         ("gate.min_bleu=1", "BleuEvaluator"),
         ("decode.beam_size=2", "Exporter"),
         ("train.learning_rate=0.1", "Trainer"),
+        ("clean.max_dropped_share=0.5", "CorpusGate"),
+        ("clean.drop=[]", "CorpusExampleGen"),
         ("vocabulary.size=500", "Vocabulary"),
     ],
 )

@@ -32,6 +32,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
     listing = run_light(tmp_path, "--help").stdout.partition("Commands:\n")[2]
     names = [line.split()[0] for line in listing.splitlines()]
     assert names == [
+        "check",
         "evaluate",
         "export",
         "rollback",
@@ -90,3 +91,13 @@ def test_a_damaged_model_is_one_line(saved_model, tmp_path):
     result = invoke("translate", "--model", tmp_path / "model", stdin="A dog.")
     assert result.exit_code == 2
     assert "does not load as a SavedModel" in result.stderr
+
+
+def test_check_shows_the_corpus_without_tensorflow(write_corpus, tmp_path):
+    write_corpus(train_de=b"Hund\n" * 11 + b"dog train 11\n")
+    result = run_light(tmp_path, "check", "--data", "corpus")
+    assert "11 training, 12 validation pairs; 1 of 24 dropped (1 copy)" in result.stdout
+    assert "  en  dog train 0\n  de  Hund\n" in result.stdout
+    assert '"copy","corpus/train.en",12,' in (tmp_path / "runs/demo/rejects.csv").read_text()
+    refused = run_light(tmp_path, "check", "--data", "corpus", "--set", "clean.max_dropped_share=0")
+    assert (refused.returncode, "rejects.csv lists them" in refused.stderr) == (2, True)

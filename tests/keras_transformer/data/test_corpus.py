@@ -1,19 +1,25 @@
+import bz2
 import gzip
+import io
+import lzma
 import re
 
 import pytest
+from apache_beam.io.filesystem import FileMetadata
+from apache_beam.io.localfilesystem import LocalFileSystem
 
 import keras_transformer as kt
 from keras_transformer.config.loading import load_config
-from keras_transformer.data.corpus import find_corpus
+from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.inputs import find_corpus
 
 CLEAN = "Tür\nzwei\n"
 PAIRS = [("door", "Tür"), ("two", "zwei")]
 
 
 def training_pairs(folder, *changes):
-    settings = load_config("demo", data=folder, changes=changes).data
-    return list(find_corpus(settings, folder).check().train)
+    config = load_config("demo", data=folder, changes=["clean.drop=[]", *changes])
+    return list(Corpus(find_corpus(config.data, folder).check(), config.clean).train)
 
 
 @pytest.mark.parametrize(
@@ -25,8 +31,19 @@ def training_pairs(folder, *changes):
         {"train_de": CLEAN.rstrip().encode()},
         {"train_de": f"{CLEAN}\n \n".encode()},
         {"train_de": None, "train_de_gz": gzip.compress(CLEAN.encode())},
+        {"train_de": None, "train_de_bz2": bz2.compress(CLEAN.encode())},
+        {"train_de": None, "train_de_XZ": lzma.compress(CLEAN.encode())},
     ],
-    ids=["clean", "CRLF", "byte-order mark", "no final newline", "blank lines after", "gzip"],
+    ids=[
+        "clean",
+        "CRLF",
+        "byte-order mark",
+        "no final newline",
+        "blank lines after",
+        "gzip",
+        "bzip2",
+        "xz",
+    ],
 )
 def test_files_as_people_save_them_give_the_same_pairs(write_corpus, files):
     assert training_pairs(write_corpus(train_en=b"door\ntwo\n", **files)) == PAIRS
@@ -56,12 +73,14 @@ def test_another_encoding_is_read_when_named(write_corpus, encoding):
         ({"train_de": b"eins\n"}, r"train\.en has 12 lines and \S+train\.de has 1\."),
         ({"val_de": b"\n" + b"a\n" * 12}, r"val\.en has 12 lines and \S+val\.de has 13\."),
         ({"val_en": b"a\rb\r", "val_de": b"c\rd\r"}, r"val\.en, line 1: lines end in CR alone"),
+        ({"train_tsv": b"a\tb\n"}, r"Both \S+train\.tsv and \S+train\.en"),
+        ({"val_de": None, "val_de_xz": b"plain text\n"}, r"xz cannot be read"),
         ({"val_de": None}, r"val\.de does not exist"),
         ({"test_en": b"one\n"}, r"test\.de does not exist"),
         ({"train_de": b"ok\nT\xfcr\n"}, r"train\.de, line 2: not utf-8 text.*data\.encoding"),
         ({"train_de": "Tür\n".encode("utf-16-le")}, r"train\.de, line 1: not utf-8"),
         ({"train_de": b"a\n" + b"b" * 200_000}, r"train\.de, line 2: longer than"),
-        ({"val_de": b"\n" * 12}, "no line with text in both"),
+        ({"val_de": b"\n" * 12}, "no line has both"),
         ({"train_de_gz": b""}, r"Both \S+train\.de and \S+train\.de\.gz"),
         ({"val_de": None, "val_de_gz": gzip.compress(b"a\n" * 12)[:-9]}, r"gz cannot be read"),
         ({"val_de": None, "val_de_gz": b"plain text\n"}, r"gz cannot be read"),
@@ -77,3 +96,42 @@ def test_a_test_split_is_optional_unless_it_is_named(write_corpus):
     assert kt.load_corpus("demo", write_corpus()).test is None
     with pytest.raises(kt.InputError, match=re.escape("test_2016_flickr.en does not exist")):
         kt.load_corpus("multi30k", write_corpus())
+
+
+def test_files_of_any_format_combine_in_order(write_corpus):
+    folder = write_corpus(
+        b_1_tsv=b"one.\teins.\n",
+        b_2_en=b"two\n",
+        b_2_de=b"zwei\n",
+        c_JSONL=b'{"en": "3", "de": "4"}',
+    )
+    pairs = training_pairs(folder, 'data.train=["c.JSONL", "b.*"]')
+    assert pairs == [("3", "4"), ("one.", "eins."), ("two", "zwei")]
+
+
+def test_a_path_with_a_scheme_goes_through_beam(monkeypatch):
+    stored = {
+        "bucket://c/train.tsv.gz": gzip.compress(b"a b c\td\n"),
+        "bucket://c/val.csv": b"e f g,h\n",
+    }
+
+    class Bucket(LocalFileSystem):
+        @classmethod
+        def scheme(cls):
+            return "not yet"
+
+        def _list(self, prefix):
+            return [FileMetadata(path, 1) for path in stored if path.startswith(prefix)]
+
+        def open(self, path, mime_type, compression_type):
+            return io.BytesIO(stored[path])
+
+        def has_dirs(self):
+            return False
+
+    with pytest.raises(kt.InputError, match="Beam has no file system for bucket://c/"):
+        kt.load_corpus("demo", "bucket://c")
+    monkeypatch.setattr(Bucket, "scheme", classmethod(lambda _: "bucket"))
+    corpus = kt.load_corpus("demo", "bucket://c")
+    assert (list(corpus.train), list(corpus.validation)) == ([("a b c", "d")], [("e f g", "h")])
+    assert list(corpus.files.checksums()) == ["train.tsv.gz", "val.csv"]

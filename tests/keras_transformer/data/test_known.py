@@ -40,7 +40,7 @@ def test_the_corpus_is_downloaded_once(mirror):
 
 
 def test_a_damaged_local_copy_is_downloaded_again(mirror):
-    kt.load_corpus("multi30k").train.source.write_bytes(b"damaged")
+    Path(kt.load_corpus("multi30k").files.inputs[0].paths[0]).write_bytes(b"damaged")
     assert list(kt.load_corpus("multi30k").train) == [("train.en.gz", "train.de.gz")]
 
 
@@ -60,18 +60,20 @@ def test_a_failed_download_says_how_to_do_without(mirror):
 @pytest.mark.skipif(not MULTI30K.is_dir(), reason="../shared/data/multi30k is absent")
 def test_the_published_files_have_our_checksums_and_sizes():
     corpus = kt.load_corpus("multi30k", data=MULTI30K)
-    assert corpus.checksums() == known.MULTI30K_SHA256
-    assert [len(list(text)) for text in corpus.splits.values()] == [29_000, 1014, 1000]
+    assert corpus.files.checksums() == known.MULTI30K_SHA256
+    assert [len(fates) for _, fates in corpus.inputs] == [29_000, 1014, 1000]
 
 
 def test_no_synthetic_sentence_is_in_two_splits(corpus):
-    sources = [pair.source for text in corpus.splits.values() for pair in text]
+    sources = [
+        pair.source for text in (corpus.train, corpus.validation, corpus.test) for pair in text
+    ]
     assert len(set(sources)) == len(sources) == 12_400
 
 
 def test_the_synthetic_corpus_is_the_same_every_time(corpus, tmp_path):
     again = kt.load_corpus("demo", known.fetch_dataset("demo", tmp_path))
-    assert again.checksums() == corpus.checksums()
+    assert again.files.checksums() == corpus.files.checksums()
 
 
 @pytest.mark.parametrize(

@@ -1,40 +1,38 @@
-import pytest
+import csv
 
 import keras_transformer as kt
 from keras_transformer.config.loading import load_config
 from keras_transformer.data import records, shards, standalone
 from keras_transformer.data.counts import describe_counts
+from keras_transformer.data.rejects import join_rejects
 
 
-def test_shards_hold_each_pair_once_and_count_the_blank(write_corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "MIN_SHARD_LINES", 5)
-    corpus = kt.load_corpus("demo", write_corpus(train_de=b"a\n\n" + b"b\n" * 10))
-    counts = standalone.ingest(corpus, tmp_path)
-    parts = records.parts(tmp_path, "train")
+def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "MIN_PART_PAIRS", 5)
+    long, formula = "a b " * 200, '=HYPERLINK("x";"y"), @z'
+    files = {
+        "train_en": "\n".join([long, formula, *(f"dog {n}" for n in range(10))]).encode(),
+        "train_de": "\n".join([long.upper() + "c", "", *["Hund"] * 10]).encode(),
+    }
+    corpus = kt.load_corpus("demo", write_corpus(**files))
+    counts = standalone.ingest(corpus, tmp_path / "text")
+    parts = records.parts(tmp_path / "text", "train")
     assert len(parts) == 3
     assert sorted(records.read_pairs(parts)) == sorted(corpus.train)
-    assert (
-        describe_counts(counts) == "11 training, 12 validation pairs; 1 dropped (blank on a side)"
-    )
+    assert describe_counts(counts) == "11 training, 12 validation pairs; 1 of 24 dropped (1 empty)"
 
-
-def test_tokenizing_drops_and_counts_what_is_too_long(write_corpus, tmp_path):
-    corpus = kt.load_corpus("demo", write_corpus(train_de=b"a b " * 200 + b"\n" + b"b\n" * 11))
-    standalone.ingest(corpus, tmp_path / "text")
     counts = standalone.tokenize(tmp_path / "text", load_config("demo"), tmp_path / "ids")
-    assert counts == {"train": 11, "validation": 12, "too_long": 1}
-
+    assert counts == {"train": 10, "validation": 12, "too_many_tokens": 1}
     tokenizer = kt.Tokenizer.load(tmp_path / "ids/vocabulary.model")
     stored = records.read_id_pairs(records.parts(tmp_path / "ids", "train"))
     texts = [tuple(tokenizer.decode([side.tolist() for side in pair])) for pair in stored]
-    assert texts == list(corpus.train)[1:]
+    assert sorted(texts) == list(corpus.train)[1:]
 
-
-@pytest.mark.parametrize(
-    ("english", "german", "message"),
-    [(b"a\nb\n", b"c\nd\n", "has 2 usable pairs"), (b"a\n" * 12, b"a\n" * 12, "100% .* a copy")],
-)
-def test_an_unfit_corpus_is_refused(write_corpus, tmp_path, english, german, message):
-    corpus = kt.load_corpus("demo", write_corpus(train_en=english, train_de=german))
-    with pytest.raises(kt.InputError, match=message):
-        standalone.ingest(corpus, tmp_path)
+    join_rejects([tmp_path / "text", tmp_path / "ids"], tmp_path / "rejects.csv")
+    with (tmp_path / "rejects.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = [tuple(row.values())[:4] for row in csv.DictReader(file)]
+    path = str(tmp_path / "corpus/train.en")
+    assert rows == [
+        ("empty", path, "2", f"'{formula}"),
+        ("too_many_tokens", path, "1", long.strip()),
+    ]

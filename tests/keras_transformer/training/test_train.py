@@ -8,6 +8,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import keras_transformer as kt
 from keras_transformer.config.loading import load_config
 from keras_transformer.data import standalone
+from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.inputs import find_corpus
 from keras_transformer.training import train as training
 from keras_transformer.training.checkpoints import Checkpoints
 from keras_transformer.training.validation import ValidationScores, Validator
@@ -27,8 +29,8 @@ CONFIG = load_config(
 def tokens(corpus, tmp_path_factory):
     """200 training pairs, so that a few steps span several epochs."""
     folder = tmp_path_factory.mktemp("tokens")
-    few = type(corpus)(corpus.folder, corpus.test, corpus.validation, None)
-    standalone.ingest(few, folder / "text")
+    few = CONFIG.data.model_copy(update={"dir": corpus.files.location, "train": "test", "test": ""})
+    standalone.ingest(Corpus(find_corpus(few, folder), CONFIG.clean), folder / "text")
     standalone.tokenize(folder / "text", CONFIG, folder / "ids")
     return folder / "ids"
 

@@ -1,0 +1,90 @@
+"""Users' files: local or in an object store, compressed or not."""
+
+import bz2
+import contextlib
+import glob
+import gzip
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from keras_transformer.errors import InputError, require_extra
+
+DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_UNREADABLE = OSError, EOFError, zlib.error, lzma.LZMAError
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def locate(path: str, folder: str) -> str:
+    """A path as a user wrote it, seen from `folder`."""
+    return path if is_remote(path) else os.path.join(folder, os.path.expanduser(path))
+
+
+def absolute(path: str) -> str:
+    return path if is_remote(path) else os.path.realpath(path)
+
+
+def without_compression(path: str) -> str:
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix.lower() in DECOMPRESSORS else path
+
+
+def matches(pattern: str) -> list[str]:
+    """The files that fit, in order. Only * is a wildcard."""
+    if is_remote(pattern):
+        with _naming(pattern):
+            (result,) = _file_systems(pattern).match([pattern])
+        return sorted(found.path for found in result.metadata_list)
+    return sorted(filter(os.path.isfile, glob.glob(glob.escape(pattern).replace("[*]", "*"))))
+
+
+@contextlib.contextmanager
+def open_stored(path: str) -> Iterator[BinaryIO]:
+    """The bytes as they are stored."""
+    with (
+        _naming(path),
+        _file_systems(path).open(path, compression_type="uncompressed")
+        if is_remote(path)
+        else open(path, "rb") as stream,
+    ):
+        yield stream
+
+
+@contextlib.contextmanager
+def open_content(path: str) -> Iterator[BinaryIO]:
+    """The bytes, decompressed if the name says so."""
+    decompress = DECOMPRESSORS.get(os.path.splitext(path)[1].lower(), contextlib.nullcontext)
+    with open_stored(path) as stored, decompress(stored) as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise InputError(f"{path} cannot be read: {cause}.") from None
+
+
+def _file_systems(path: str) -> Any:
+    require_extra("pipeline", "apache_beam")
+    from apache_beam.io.filesystems import FileSystems
+
+    try:
+        FileSystems.get_filesystem(path)
+    except ValueError:
+        raise InputError(
+            f"Beam has no file system for {path}. Install its extra for that store, "
+            "such as apache-beam[gcp] or apache-beam[aws]."
+        ) from None
+    return FileSystems

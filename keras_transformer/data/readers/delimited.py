@@ -1,0 +1,156 @@
+"""TSV and CSV, with or without a header, as programs and spreadsheets write them."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from more_itertools import spy
+
+from keras_transformer.config.settings import DataSettings
+from keras_transformer.data.lines import read_raw_lines
+from keras_transformer.data.readers.columns import ADVICE, find_columns
+from keras_transformer.data.readers.row import ENCODING_ADVICE, Row, one_line
+from keras_transformer.errors import InputError
+
+SAMPLE_LINES = 50
+# The csv module would end a row at a lone CR. No decoded line has a surrogate.
+_HIDDEN_CR = "\udc0d"
+_LONE_CR = re.compile("\r(?!\n|$)")
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_LABEL = re.compile(r"[^\W\d][\w-]*(?: \(?\w+\)?)?")
+
+Cells = tuple[int, list[str]]  # A row's line, and its cells up to the last that has text.
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    header: Cells | None
+    columns: tuple[int, int]
+    width: int
+
+
+class DelimitedFile:
+    """CSV has quoting. TSV has none unless `data.quoted` says so, and a quote in it is text."""
+
+    def __init__(self, path: str, settings: DataSettings, tabs: bool) -> None:
+        self._path = path
+        self._settings = settings
+        self._quoted = not tabs if settings.quoted is None else settings.quoted
+        self._delimiters = settings.delimiter or ("\t" if tabs else ",;\t")
+
+    def rows(self) -> Iterator[Row]:
+        sample, lines = spy(
+            read_raw_lines(self._path, self._settings.encoding, ENCODING_ADVICE), SAMPLE_LINES
+        )
+        delimiter, header, columns, width = self._layout(sample)
+        for line, cells in self._split(lines, delimiter):
+            if header and (
+                line <= header[0] or cells == header[1]
+            ):  # As in files that were joined.
+                continue
+            if len(cells) > width:
+                quoting = "Put a sentence that has one in quotes"
+                raise self._error(
+                    line,
+                    f"{len(cells)} cells between {delimiter!r}, where the file has {width}. "
+                    f"{quoting}{'' if self._quoted else ', and set data.quoted = true'}.",
+                )
+            source, target = (one_line(cells[n]) if n < len(cells) else "" for n in columns)
+            yield Row(source, target, line)
+
+    def _split(self, lines: Iterable[str], delimiter: str) -> Iterator[Cells]:
+        """Leaves out empty rows."""
+        hidden = (_LONE_CR.sub(_HIDDEN_CR, line) for line in lines)
+        reader = csv.reader(
+            hidden,
+            delimiter=delimiter,
+            quoting=csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE,
+            strict=True,
+            skipinitialspace=True,
+        )
+        line = 1
+        try:
+            for row in reader:
+                cells = [cell.replace(_HIDDEN_CR, "\r").strip() for cell in row]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    self._require_plain(line, cells)
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise self._error(
+                line,
+                f"a quote is not closed or doubled ({error}). "
+                "If quotes in this file are just text, set data.quoted = false.",
+            ) from None
+
+    def _require_plain(self, line: int, cells: list[str]) -> None:
+        if self._quoted or self._settings.quoted is not None:
+            return
+        quoted = [cell[1:-1] for cell in cells if _QUOTED.fullmatch(cell)]
+        if any('""' in text for text in quoted) or (line == 1 and len(quoted) == len(cells)):
+            raise self._error(
+                line,
+                "a cell is quoted as a spreadsheet would. Set data.quoted = true, "
+                "or false if its quotes are text.",
+            )
+
+    def _layout(self, sample: list[str]) -> _Layout:
+        tables = {each: self._sample(sample, each) for each in self._delimiters}
+        if self._settings.header is not False:
+            for delimiter, rows in tables.items():
+                for row in rows:
+                    if columns := find_columns(row[1], self._settings):
+                        return _Layout(delimiter, row, columns, len(row[1]))
+        delimiter, width = self._guess_delimiter(tables)
+        first = next((row for row in tables[delimiter] if len(row[1]) == width), (1, []))
+        named = [self._settings.source_column, self._settings.target_column]
+        numbered = all(isinstance(column, int) for column in named)
+        if not numbered and (any(named) or width > 2):
+            shown = ", ".join(cell[:20] for cell in first[1][:8])
+            raise self._error(
+                first[0], f"no column of {shown} is the source's or the target's. {ADVICE}"
+            )
+        if self._settings.header is None and first[1] and all(map(_LABEL.fullmatch, first[1])):
+            raise self._error(
+                first[0],
+                f"{delimiter.join(first[1])!r} could be a header or a pair. "
+                "Set data.header = true or false.",
+            )
+        source, target = (
+            column - 1 if isinstance(column, int) else n for n, column in enumerate(named)
+        )
+        if max(source, target) >= width:
+            raise self._error(first[0], f"there are only {width} columns. {ADVICE}")
+        return _Layout(delimiter, first if self._settings.header else None, (source, target), width)
+
+    def _sample(self, lines: list[str], delimiter: str) -> list[Cells]:
+        rows: list[Cells] = []
+        try:
+            rows.extend(self._split(lines, delimiter))
+        except InputError:
+            # A wrong guess or the sample's end can break a quote. Reading will name a real fault.
+            if not self._quoted:
+                raise
+        return rows
+
+    def _guess_delimiter(self, tables: dict[str, list[Cells]]) -> tuple[str, int]:
+        """The one that gives the most rows of one width, and that width."""
+        fits = Counter(
+            (delimiter, len(cells))
+            for delimiter in tables
+            for _, cells in tables[delimiter]
+            if len(cells) > 1
+        )
+        (best, rows), *others = fits.most_common() or [((self._delimiters[0], 2), 0)]
+        rivals = itertools.takewhile(lambda other: other[1] == rows, others)
+        if any(delimiter != best[0] for (delimiter, _), _ in rivals):
+            raise self._error(1, "more than one delimiter fits. Set data.delimiter.")
+        return best
+
+    def _error(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self._path}, line {line:,}: {cause}")

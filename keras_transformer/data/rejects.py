@@ -1,0 +1,46 @@
+"""The pairs that were dropped, as CSV. Each worker writes a part, and the parts are then joined."""
+
+import contextlib
+import csv
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from keras_transformer.data.readers.row import Row
+
+_FOLDER = "rejects"
+_HEADER = "reason,file,line,source,target\r\n"
+# A spreadsheet computes a cell that starts with one of these, unless an apostrophe comes first.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@contextlib.contextmanager
+def rejects_part(output: Path, name: str) -> Iterator[Callable[[str, str, Row], None]]:
+    """Yields a function of the reason, the file and the row."""
+    (output / _FOLDER).mkdir(parents=True, exist_ok=True)
+    with (output / _FOLDER / f"{name}.csv").open(
+        "w", encoding="utf-8", errors="replace", newline=""
+    ) as file:
+        # All in quotes, so that a spreadsheet that expects semicolons cuts no cell in two.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+
+        def reject(reason: str, path: str, row: Row) -> None:
+            writer.writerow(
+                [reason, _as_text(path), row.line, _as_text(row.source), _as_text(row.target)]
+            )
+
+        yield reject
+
+
+def join_rejects(outputs: Iterable[Path], destination: Path) -> None:
+    with destination.open("wb") as joined:
+        joined.write(_HEADER.encode("utf-8-sig"))  # Without the mark, Excel misreads UTF-8.
+        for part in (
+            part for output in outputs for part in sorted(output.glob(f"{_FOLDER}/*.csv"))
+        ):
+            with part.open("rb") as file:
+                shutil.copyfileobj(file, joined)
+
+
+def _as_text(cell: str) -> str:
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
