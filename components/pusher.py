@@ -20,6 +20,7 @@ from keras_transformer.data import records
 from keras_transformer.data.profile import PROFILE_FILE
 from keras_transformer.data.seen import SEEN_FILE, write_seen
 from serving.errors import ServingError
+from serving.manifest import MANIFEST
 from serving.versions import list_versions, publish
 
 
@@ -34,6 +35,7 @@ def Pusher(
     versions_dir: Parameter[str],
     provenance: Parameter[str],
     run_id: Parameter[str],
+    base_model: Parameter[str],
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
@@ -50,7 +52,8 @@ def Pusher(
     version = compared_with + 1
     seen = Path(pushed_model.uri, SEEN_FILE)
     training_pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
-    write_seen((pair.source for pair in training_pairs), seen)
+    inherited = base_model / MANIFEST.with_name(SEEN_FILE) if base_model else None
+    write_seen((pair.source for pair in training_pairs), seen, inherited)
     destination = publish(
         model_folder(saved_model),
         Path(versions_dir),

@@ -16,7 +16,9 @@ from keras_transformer.workdir import Workdir
 SUMMARY_FILE = "summary.txt"
 
 
-def make_trainer(tokens: BaseChannel, config: Config, workdir: Workdir, cache_key: str) -> Trainer:
+def make_trainer(
+    tokens: BaseChannel, config: Config, workdir: Workdir, cache_key: str, resume: bool
+) -> Trainer:
     return Trainer(
         examples=tokens,
         run_fn=f"{__name__}.run_fn",  # `module_file` would build and install a wheel on every run.
@@ -27,6 +29,7 @@ def make_trainer(tokens: BaseChannel, config: Config, workdir: Workdir, cache_ke
             "train": config.train.model_dump(),
             "workdir": str(workdir.root),
             "cache_key": cache_key,
+            "resume": resume,
         },
     )
 
@@ -39,5 +42,6 @@ def run_fn(args: FnArgs) -> None:
         TrainSettings(**args.custom_config["train"]),
         Workdir(Path(args.custom_config["workdir"])),
         Path(args.serving_model_dir),
+        args.custom_config["resume"],
     )
     Path(args.model_run_dir, SUMMARY_FILE).write_text(str(result))

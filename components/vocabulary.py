@@ -1,4 +1,4 @@
-"""Vocabulary: trains SentencePiece on both sides of the training split, and on nothing else."""
+"""Vocabulary: trains SentencePiece on the training split alone, or takes the base model's."""
 
 from pathlib import Path
 
@@ -7,9 +7,8 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import SubwordVocabulary, set_summary
-from keras_transformer.data import records
+from keras_transformer.data.vocabulary import make_tokenizer
 from keras_transformer.text.pieces import VOCABULARY_FILE
-from keras_transformer.text.tokenizer import Tokenizer
 
 
 @component
@@ -17,9 +16,12 @@ def Vocabulary(
     examples: InputArtifact[Examples],
     vocabulary: OutputArtifact[SubwordVocabulary],
     size: Parameter[int],
+    base_model: Parameter[str],
     cache_key: Parameter[str],
 ) -> None:
-    pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
-    tokenizer = Tokenizer.train(pairs, size)
+    tokenizer = make_tokenizer(Path(examples.uri), size, base_model)
     tokenizer.save(Path(vocabulary.uri, VOCABULARY_FILE))
-    set_summary(vocabulary, f"{tokenizer.vocabulary_size:,} pieces")
+    set_summary(
+        vocabulary,
+        f"{tokenizer.vocabulary_size:,} pieces{' of the base model' if base_model else ''}",
+    )

@@ -1,6 +1,10 @@
 """Where a run keeps things."""
 
+import contextlib
+import fcntl
 import json
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +56,10 @@ class Workdir:
         return self.root / "pipeline.log"
 
     @property
+    def scratch(self) -> Path:
+        return self.root / ".scratch"
+
+    @property
     def rejects(self) -> Path:
         return self.root / "rejects.csv"
 
@@ -65,4 +73,29 @@ class Workdir:
             require_format(found, FORMAT_VERSION, self.root)
             return
         self.root.mkdir(parents=True, exist_ok=True)
-        marker.write_text(json.dumps({"format_version": FORMAT_VERSION}))
+        unfinished = marker.with_suffix(".unfinished")
+        unfinished.write_text(json.dumps({"format_version": FORMAT_VERSION}))
+        unfinished.replace(marker)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system lets go of the lock when the process ends, however it ends."""
+        with (self.root / ".lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"Another run is using {self.root}. Wait for it, or pass another --workdir."
+                ) from None
+            shutil.rmtree(self.scratch, ignore_errors=True)  # What a killed run left.
+            yield
+
+    def discard(self, folder: Path) -> None:
+        """Moves it away first, so that a kill leaves no half of it to be taken for the whole."""
+        self.scratch.mkdir(exist_ok=True)
+        shutil.rmtree(folder.rename(self.scratch / "discarded"))
+
+    def prune_checkpoints(self, keep_runs: int) -> None:
+        folders = sorted(self.checkpoints.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)
+        for folder in filter(Path.is_dir, folders[:-keep_runs]):
+            self.discard(folder)

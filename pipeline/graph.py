@@ -29,8 +29,10 @@ from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.files import absolute
 from keras_transformer.data.inputs import CorpusFiles, find_validation_sets
 from keras_transformer.data.records import DESCRIBED_FEATURES
+from keras_transformer.export.description import weights_fingerprint
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.workdir import Workdir
+from serving.manifest import read_manifest
 
 BEAM_OPTIONS = (
     # Beam's default would first download the Prism runner.
@@ -76,7 +78,12 @@ def create_pipeline(job: Job) -> Pipeline:
         rejects=str(workdir.rejects),
     )
 
-    vocabulary = Vocabulary(examples=examples, size=config.vocabulary.size, cache_key=key)
+    base = config.train.init_from or ""
+    # Another model may have come to lie at the same path.
+    key_with_base = fingerprint(key, base and weights_fingerprint(Path(base)))
+    vocabulary = Vocabulary(
+        examples=examples, size=config.vocabulary.size, base_model=base, cache_key=key_with_base
+    )
     # An order and not an input: the gate runs every time, and would keep all after it uncached.
     vocabulary.add_upstream_node(corpus_gate)
     tokenize = Tokenize(
@@ -85,7 +92,7 @@ def create_pipeline(job: Job) -> Pipeline:
         max_length=config.train.max_length,
         cache_key=key,
     )
-    trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, key)
+    trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, key, job.cached)
     exporter = Exporter(
         model=trainer.outputs["model"],
         settings=config.decode_with_language().model_dump_json(),
@@ -105,8 +112,10 @@ def create_pipeline(job: Job) -> Pipeline:
     provenance = {
         "languages": languages,
         "pipeline": name,
+        "base_model_id": read_manifest(Path(base)).get("model_id") if base else None,
         "run_started": now,
-        "config": config.model_dump() | {"data": data.model_dump()},
+        # Beam's options may hold credentials, and do not change the model.
+        "config": config.model_dump(exclude={"pipeline"}) | {"data": data.model_dump()},
         "data_checksums": checksums,
         "gate_checksums": {
             path: checksum
@@ -123,8 +132,12 @@ def create_pipeline(job: Job) -> Pipeline:
         versions_dir=str(workdir.versions),
         provenance=json.dumps(provenance),
         run_id=placeholder.execution_invocation().pipeline_run_id,
+        base_model=base,
     )
 
+    in_beam = {each.id: each for each in (example_gen, statistics_gen, tokenize, evaluator)}
+    for component, options in config.pipeline.component_beam_options.items():
+        in_beam[component].with_beam_pipeline_args(options)
     return Pipeline(
         pipeline_name=name,
         pipeline_root=str(workdir.artifacts),
@@ -134,8 +147,8 @@ def create_pipeline(job: Job) -> Pipeline:
             *(corpus_gate, vocabulary, tokenize, trainer, exporter),
             *(evaluator, serving_validator, pusher),
         ],
-        beam_pipeline_args=list(BEAM_OPTIONS),
-        enable_cache=True,
+        beam_pipeline_args=[*BEAM_OPTIONS, *config.pipeline.beam_options],
+        enable_cache=job.cached,
     )
 
 

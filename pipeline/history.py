@@ -33,6 +33,12 @@ class RunHistory:
         state = in_run[execution_id].last_known_state
         return Execution(state == metadata_store_pb2.Execution.CACHED, outputs)
 
+    def recent_artifacts(self, runs: int) -> set[str]:
+        """The folders of all that the last runs made, or took from the cache."""
+        contexts = sorted(self._store.get_contexts_by_type("pipeline_run"), key=lambda run: run.id)
+        used = (self._store.get_artifacts_by_context(run.id) for run in contexts[-runs:])
+        return {artifact.uri for artifacts in used for artifact in artifacts}
+
     def _executions(self, context_type: str, name: str) -> dict[int, metadata_store_pb2.Execution]:
         context = self._store.get_context_by_type_and_name(context_type, name)
         return {found.id: found for found in self._store.get_executions_by_context(context.id)}

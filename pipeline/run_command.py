@@ -19,9 +19,12 @@ def run(job: Job) -> None:
         with screen.waiting("start"):
             from pipeline.graph import create_pipeline
             from pipeline.outcome import show_outcome
+            from pipeline.pruning import prune_artifacts
             from pipeline.runner import StagedRunner
 
         history = StagedRunner(job.workdir, screen).run(create_pipeline(job))
         # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.
         if history is not None:
+            prune_artifacts(job.workdir, history, job.config.pipeline.keep_runs)
+            job.workdir.prune_checkpoints(job.config.pipeline.keep_runs)
             raise click.exceptions.Exit(show_outcome(job, history, screen))

@@ -66,6 +66,8 @@ def _as_typed(option: click.Parameter, options: dict[str, Any]) -> list[str]:
     source = click.get_current_context().get_parameter_source(option.name)
     if source is not click.core.ParameterSource.COMMANDLINE:
         return []
+    if value is True:
+        return [option.opts[0]]
     return [
         word for each in (value if option.multiple else [value]) for word in (option.opts[0], each)
     ]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from datetime import datetime, timezone
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from serving.errors import ServingError
 from serving.manifest import MANIFEST, write_manifest
+
+_UNFINISHED = ".unfinished-"
 
 
 def list_versions(base: Path) -> dict[int, Path]:
@@ -37,6 +40,13 @@ def publish(
     return base / str(version)
 
 
+def remove_unfinished(base: Path) -> None:
+    """What killed pushes left. An hour's age tells it from a rollback that is under way."""
+    for folder in base.glob(f"{_UNFINISHED}*"):
+        if time.time() - folder.stat().st_ctime > 3600:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def require_unused(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():
@@ -50,7 +60,7 @@ def require_unused(folder: Path) -> None:
 def appearing_whole(destination: Path) -> Iterator[Path]:
     """Yields a folder to fill, under a name that no server takes for a version, then renames it."""
     require_unused(destination)
-    staging = destination.with_name(f".unfinished-{uuid.uuid4().hex}")
+    staging = destination.with_name(f"{_UNFINISHED}{uuid.uuid4().hex}")
     staging.mkdir(parents=True)
     try:
         yield staging

@@ -1,5 +1,6 @@
 """The options that `run` and `train` share, and the checked job that they describe."""
 
+import contextlib
 import functools
 import os
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from keras_transformer.cli.base_model import with_base_model
 from keras_transformer.config.loading import load_config, recipe_names
 from keras_transformer.config.settings import Config
 from keras_transformer.data.inputs import CorpusFiles, find_corpus, find_validation_sets
@@ -22,6 +24,7 @@ class Job:
     config: Config
     files: CorpusFiles
     workdir: Workdir
+    cached: bool = True
 
 
 def job_options() -> list[click.Parameter]:
@@ -47,6 +50,7 @@ def job_options() -> list[click.Parameter]:
             multiple=True,
             help="Change one setting, as in train.max_steps=2000. May be repeated.",
         ),
+        click.Option(["--no-cache"], is_flag=True, help="Run every stage, and train from step 0."),
     ]
 
 
@@ -55,9 +59,9 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_job(
-        config: str, data: str | None, workdir: str | None, changes: tuple[str, ...]
+        config: str, data: str | None, workdir: str | None, changes: tuple[str, ...], no_cache: bool
     ) -> None:
-        checked = load_config(config, data=data, changes=changes)
+        checked = with_base_model(load_config(config, data=data, changes=changes))
         name = Path(config).stem
         folder = Workdir(Path(os.path.expanduser(workdir or f"runs/{name}")))
         if found := re.search(r"[*?[]", str(folder.root.resolve())):
@@ -67,8 +71,15 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
             )
         for text in find_validation_sets(checked.gate, checked.data):
             text.check()
-        files = find_corpus(checked.data, folder.datasets).check()
-        folder.create()
-        command(Job(name, checked, files, folder))
+        with contextlib.ExitStack() as held:
+            # A dataset is fetched into the folder, but bad input should not leave one behind.
+            if early := checked.data.dir is None or folder.root.is_dir():
+                folder.create()
+                held.enter_context(folder.locked())
+            files = find_corpus(checked.data, folder.datasets).check()
+            if not early:
+                folder.create()
+                held.enter_context(folder.locked())
+            command(Job(name, checked, files, folder, cached=not no_cache))
 
     return with_job

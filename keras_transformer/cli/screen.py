@@ -4,6 +4,7 @@ import contextlib
 import gc
 import logging
 import shlex
+import signal
 import time
 import traceback
 from collections.abc import Iterator
@@ -112,6 +113,7 @@ def open_screen(log: Path) -> Iterator[Screen]:
             force=True,
         )
         logging.getLogger("apache_beam.typehints").setLevel(logging.WARNING)
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             yield screen
         except click.exceptions.Exit:
@@ -121,6 +123,7 @@ def open_screen(log: Path) -> Iterator[Screen]:
             traceback.clear_frames(error.__traceback__)
             raise _as_one_line(error, log) from None
         finally:
+            signal.signal(signal.SIGTERM, usual)
             root.removeHandler(screen)
             # An input pipeline that outlives the interpreter complains on the terminal.
             gc.collect()
@@ -130,9 +133,7 @@ def _as_one_line(error: BaseException, log: Path) -> Exception:
     if isinstance(error, InputError | ServingError):
         return error
     if isinstance(error, KeyboardInterrupt):
-        return click.ClickException(
-            "Interrupted. The same command goes on from the last checkpoint."
-        )
+        return click.ClickException("Interrupted. The same command goes on from where it stopped.")
     cause = str(error).strip().partition("\n")[0].rstrip(".")
     return click.ClickException(
         printable(f"{type(error).__name__}: {cause}. The traceback is in {log}.")

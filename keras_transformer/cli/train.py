@@ -22,9 +22,10 @@ def train(job: Job) -> None:
     from keras_transformer.cli.screen import open_screen
 
     config, workdir = job.config, job.workdir
+    workdir.scratch.mkdir()
     with (
         open_screen(workdir.log) as screen,
-        tempfile.TemporaryDirectory(prefix=".train-", dir=workdir.root) as scratch,
+        tempfile.TemporaryDirectory(dir=workdir.scratch) as scratch,
     ):
         with screen.waiting("start"):
             from keras_transformer.data import standalone
@@ -41,7 +42,9 @@ def train(job: Job) -> None:
             stage.summary = describe_counts(standalone.tokenize(examples, config, tokens))
             join_rejects([examples, tokens], workdir.rejects)
         with screen.stage("train") as stage:
-            result = training.train(tokens, config.model, config.train, workdir, trained)
+            result = training.train(
+                tokens, config.model, config.train, workdir, trained, job.cached
+            )
             stage.summary = str(result)
         with screen.stage("export") as stage:
             export_trained(
@@ -51,6 +54,7 @@ def train(job: Job) -> None:
             trained.rename(workdir.trained)
             stage.summary = f"a .keras file and a SavedModel in {workdir.trained}"
 
+        workdir.prune_checkpoints(config.pipeline.keep_runs)
         screen.say()
         screen.say(f"BLEU {result.bleu:.2f} on validation, decoding greedily", "bold")
         show_next_steps(screen, workdir, workdir.trained_export)

@@ -57,7 +57,8 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         return found if isinstance(found, dict) else {}
 
     sets = table(table(values, "gate"), "sets")
-    for owner, key in [(table(values, "data"), "dir"), *((table(sets, n), "path") for n in sets)]:
+    paths = [(table(values, "data"), "dir"), (table(values, "train"), "init_from")]
+    for owner, key in [*paths, *((table(sets, name), "path") for name in sets)]:
         if isinstance(owner.get(key), str):
             owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
 

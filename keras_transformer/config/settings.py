@@ -69,6 +69,7 @@ class VocabularySettings(Section):
 
 
 class TrainSettings(Section):
+    init_from: str | None = Field(default=None, min_length=1)
     max_steps: PositiveInt = 100_000
     batch_tokens: PositiveInt = 25_000
     device_tokens: PositiveInt = 4096
@@ -140,6 +141,15 @@ class GateSettings(Section):
         return sets
 
 
+BeamComponent = Literal["CorpusExampleGen", "StatisticsGen", "Tokenize", "BleuEvaluator"]
+
+
+class PipelineSettings(Section):
+    keep_runs: PositiveInt = 5
+    beam_options: list[str] = Field(default=[])
+    component_beam_options: dict[BeamComponent, list[str]] = Field(default={})
+
+
 class Config(Section):
     format_version: Literal[1] = 1
     data: DataSettings
@@ -149,6 +159,7 @@ class Config(Section):
     train: TrainSettings = TrainSettings()
     decode: DecodeSettings = DecodeSettings()
     gate: GateSettings = GateSettings()
+    pipeline: PipelineSettings = PipelineSettings()
 
     @model_validator(mode="after")
     def _positions_cover_the_data(self) -> "Config":

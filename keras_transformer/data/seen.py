@@ -22,13 +22,19 @@ def hash_sentences(sentences: Iterable[str]) -> NDArray[np.uint64]:
     return np.fromiter(map(sentence_hash, sentences), np.uint64)
 
 
-def write_seen(sentences: Iterable[str], path: Path) -> None:
-    np.save(path, np.unique(hash_sentences(sentences)))
+def write_seen(sentences: Iterable[str], path: Path, inherited: Path | None = None) -> None:
+    """`inherited` is the file of the model that training started from."""
+    hashes = hash_sentences(sentences)
+    earlier = _read(inherited) if inherited and inherited.exists() else hashes[:0]
+    np.save(path, np.union1d(hashes, earlier))
 
 
 def count_seen(sentences: Iterable[str], path: Path) -> int:
+    return int(np.isin(hash_sentences(sentences), _read(path)).sum())
+
+
+def _read(path: Path) -> NDArray[np.uint64]:
     try:
-        seen = np.load(path)
+        return np.asarray(np.load(path), np.uint64)
     except (ValueError, EOFError):
         raise InputError(f"{path} is damaged.") from None
-    return int(np.isin(hash_sentences(sentences), seen).sum())

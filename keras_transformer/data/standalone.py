@@ -4,11 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from keras_transformer.config.settings import Config
-from keras_transformer.data import records
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.shards import plan_tokenizing, store_input, tokenize_part
+from keras_transformer.data.vocabulary import make_tokenizer
 from keras_transformer.text.pieces import VOCABULARY_FILE
-from keras_transformer.text.tokenizer import Tokenizer
 
 
 def ingest(corpus: Corpus, examples: Path) -> Counter[str]:
@@ -19,8 +18,7 @@ def ingest(corpus: Corpus, examples: Path) -> Counter[str]:
 
 
 def tokenize(examples: Path, config: Config, tokens: Path) -> Counter[str]:
-    training_pairs = records.read_pairs(records.parts(examples, "train"))
-    tokenizer = Tokenizer.train(training_pairs, config.vocabulary.size)
+    tokenizer = make_tokenizer(examples, config.vocabulary.size, config.train.init_from)
     counts: Counter[str] = Counter()
     for split, part in plan_tokenizing(examples):
         counts.update(tokenize_part(split, part, tokenizer, config.train.max_length, tokens))

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ValidationError
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
+from keras_transformer.fingerprint import files_fingerprint
+from keras_transformer.text.pieces import VOCABULARY_FILE
 from serving.manifest import MANIFEST, read_manifest
 
 
@@ -24,3 +26,11 @@ def read_description(export: Path) -> Description:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{export / MANIFEST} is damaged: {key}: {first['msg']}.") from None
+
+
+def weights_fingerprint(export: Path) -> str:
+    return files_fingerprint(sorted(export.glob("variables/*")))
+
+
+def vocabulary_path(export: Path) -> Path:
+    return export / MANIFEST.with_name(VOCABULARY_FILE)

@@ -7,11 +7,9 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
-from keras_transformer.export.description import read_description
+from keras_transformer.export.description import read_description, vocabulary_path
 from keras_transformer.model import Transformer
-from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
-from serving.manifest import MANIFEST
 
 
 class Restored(NamedTuple):
@@ -33,5 +31,5 @@ def restore(saved_model: Path) -> Restored:
         raise InputError(f"{saved_model / 'variables'} is missing or damaged.") from None
     if stored != len(model.weights):
         raise InputError(f"{saved_model} has more weights than the model in its manifest.")
-    tokenizer = Tokenizer.load(saved_model / MANIFEST.with_name(VOCABULARY_FILE))
+    tokenizer = Tokenizer.load(vocabulary_path(saved_model))
     return Restored(model, tokenizer, described.decode)

@@ -10,13 +10,13 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
+from keras_transformer.export.description import vocabulary_path
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.model import Transformer
-from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.errors import ServingError
-from serving.manifest import MANIFEST, write_manifest
+from serving.manifest import write_manifest
 from serving.signature import MODEL_NAME
 from serving.tensors import predict_request
 from serving.versions import appearing_whole, require_unused
@@ -83,7 +83,7 @@ class Translator:
                 model=self._model.config.model_dump(),
                 decode=self._settings.model_dump(),
             )
-            self._tokenizer.save(folder / MANIFEST.with_name(VOCABULARY_FILE))
+            self._tokenizer.save(vocabulary_path(folder))
 
     def _model_id(self) -> str:
         """Equal for two exports of the same weights and settings, though their files differ."""

@@ -1,7 +1,9 @@
 """What happens between training steps. One Keras epoch is the stretch between two checkpoints."""
 
+import dataclasses
 import logging
 import math
+import threading
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -34,7 +36,7 @@ def _diverged(step: int) -> InputError:
 
 
 class Supervisor(keras.callbacks.Callback):
-    """Validates, saves a checkpoint, and ends training: on time, early, or on a NaN."""
+    """Validates, saves a checkpoint, and ends training: on time, early, on a NaN or if asked."""
 
     def __init__(
         self,
@@ -42,12 +44,14 @@ class Supervisor(keras.callbacks.Callback):
         state: TrainingState,
         validator: Validator,
         checkpoints: Checkpoints,
+        interrupted: threading.Event,
     ) -> None:
         super().__init__()
         self.settings = settings
         self.state = state
         self.validator = validator
         self.checkpoints = checkpoints
+        self.interrupted = interrupted
         self.step = state.step
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
@@ -56,6 +60,11 @@ class Supervisor(keras.callbacks.Callback):
             raise _diverged(self.step)
         if self.step >= self.settings.max_steps:
             self.model.stop_training = True
+        # A step that is due a checkpoint gets that first.
+        elif self.interrupted.is_set() and self.step % self.settings.checkpoint_steps:
+            state = dataclasses.replace(self.state, step=self.step)
+            self.checkpoints.save_interrupted(self.model.transformer, self.model.optimizer, state)
+            raise KeyboardInterrupt
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
         self.validator.model.set_weights(self.model.transformer.get_weights())
@@ -65,7 +74,9 @@ class Supervisor(keras.callbacks.Callback):
         logger.info("step %d: %s", self.step, scores)
         self.state.record(self.step, scores.bleu)
         self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
-        self.model.stop_training = is_finished(self.state, self.settings)
+        self.model.stop_training = (
+            is_finished(self.state, self.settings) or self.interrupted.is_set()
+        )
 
 
 class Reporter(keras.callbacks.Callback):

@@ -12,6 +12,7 @@ import numpy as np
 from keras_transformer.errors import require_format
 
 FORMAT_VERSION = 1
+_INTERRUPTED = "interrupted.npz"
 
 
 @dataclass
@@ -43,29 +44,28 @@ class Checkpoints:
         return sorted(int(path.stem[len("step-") :]) for path in self.folder.glob("step-*.npz"))
 
     def save(self, model: keras.Model, optimizer: keras.Optimizer, state: TrainingState) -> None:
-        arrays = {name: variable.numpy() for name, variable in _named(model, optimizer).items()}
-        header = json.dumps({"format_version": FORMAT_VERSION, **asdict(state)})
-        self.folder.mkdir(parents=True, exist_ok=True)
-        unfinished = self.folder / "unfinished"
-        with unfinished.open("wb") as file:
-            np.savez(file, state=header, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(self._path(state.step))
+        self._write(self._path(state.step), model, optimizer, state)
+        (self.folder / _INTERRUPTED).unlink(missing_ok=True)
         for step in self.steps()[: -self.keep]:
             if step != state.best_step:
                 self._path(step).unlink()
 
+    def save_interrupted(
+        self, model: keras.Model, optimizer: keras.Optimizer, state: TrainingState
+    ) -> None:
+        """Only to go on from. It is not among the `steps`, so it changes no average."""
+        self._write(self.folder / _INTERRUPTED, model, optimizer, state)
+
     def restore(self, model: keras.Model, optimizer: keras.Optimizer) -> TrainingState:
         """Loads the latest checkpoint, if there is one."""
-        if not (steps := self.steps()):
+        paths = [*map(self._path, self.steps()[-1:]), *self.folder.glob(_INTERRUPTED)]
+        if not paths:
             return TrainingState()
-        with np.load(self._path(steps[-1])) as stored:
-            state = json.loads(stored["state"].item())
-            require_format(state.pop("format_version"), FORMAT_VERSION, self._path(steps[-1]))
+        latest = max(paths, key=lambda path: _read_state(path).step)
+        with np.load(latest) as stored:
             for name, variable in _named(model, optimizer).items():
                 variable.assign(stored[name])
-        return TrainingState(**state)
+        return _read_state(latest)
 
     def load_average(self, model: keras.Model, steps: Sequence[int]) -> None:
         """Gives `model` the mean of the weights at `steps`."""
@@ -76,8 +76,31 @@ class Checkpoints:
                     total += stored[f"weights_{number}"]
         model.set_weights([(total / len(steps)).astype(np.float32) for total in totals])
 
+    def _write(
+        self, path: Path, model: keras.Model, optimizer: keras.Optimizer, state: TrainingState
+    ) -> None:
+        arrays = {name: variable.numpy() for name, variable in _named(model, optimizer).items()}
+        header = json.dumps({"format_version": FORMAT_VERSION, **asdict(state)})
+        self.folder.mkdir(parents=True, exist_ok=True)
+        unfinished = self.folder / "unfinished"
+        try:
+            with unfinished.open("wb") as file:
+                np.savez(file, state=header, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)  # On a full disk, it would keep it full.
+
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step:08d}.npz"
+
+
+def _read_state(path: Path) -> TrainingState:
+    with np.load(path) as stored:
+        state = json.loads(stored["state"].item())
+    require_format(state.pop("format_version"), FORMAT_VERSION, path)
+    return TrainingState(**state)
 
 
 def _named(model: keras.Model, optimizer: keras.Optimizer) -> dict[str, keras.Variable]:

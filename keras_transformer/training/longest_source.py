@@ -11,9 +11,12 @@ FILE = "training.json"
 AT_LEAST = 32
 
 
-def write_longest_source(trained: Path, pairs: Iterable[IdPair]) -> None:
+def write_longest_source(trained: Path, pairs: Iterable[IdPair], inherited: int) -> None:
+    """`inherited` is that of the model that training started from."""
     longest = max(len(source) for source, _ in itertools.islice(pairs, POOL_SIZE))
-    (trained / FILE).write_text(json.dumps({"format_version": 1, "longest_source": longest}))
+    (trained / FILE).write_text(
+        json.dumps({"format_version": 1, "longest_source": max(longest, inherited)})
+    )
 
 
 def read_longest_source(trained: Path) -> int:

@@ -1,5 +1,6 @@
 """The one training function. The pipeline's Trainer and the `train` command both call it."""
 
+import functools
 import itertools
 import logging
 import math
@@ -15,6 +16,8 @@ from keras_transformer.data.dataset import as_dataset
 from keras_transformer.data.placeholder_pairs import PlaceholderPairs
 from keras_transformer.data.stream import BatchStream
 from keras_transformer.errors import InputError
+from keras_transformer.export.description import weights_fingerprint
+from keras_transformer.export.restore import restore
 from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
 from keras_transformer.model import MODEL_FILE, Transformer
 from keras_transformer.text.pieces import VOCABULARY_FILE
@@ -22,6 +25,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.accumulation import AccumulatingTrainer
 from keras_transformer.training.callbacks import Reporter, Supervisor, is_finished
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
+from keras_transformer.training.interruption import deferred_signals
 from keras_transformer.training.longest_source import write_longest_source
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
@@ -58,10 +62,11 @@ def train(
     settings: TrainSettings,
     workdir: Workdir,
     output: Path,
+    resume: bool = True,
 ) -> TrainingResult:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
-    Goes on from the last checkpoint of the same data, settings and code.
+    With `resume`, goes on from the last checkpoint of the same data, settings and code.
     """
     tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
     config = TransformerConfig(vocabulary_size=tokenizer.vocabulary_size, **dict(architecture))
@@ -73,12 +78,20 @@ def train(
     # Loss scaling adds to the optimizer's state, and XLA changes the batches.
     hardware = precision == "mixed_float16", choose_xla(settings.xla)
     described = config.model_dump(), settings.model_dump()
-    run = fingerprint(data, described, hardware, code_fingerprint())[:12]
+    base = Path(settings.init_from) if settings.init_from else None
+    run = fingerprint(
+        data, base and weights_fingerprint(base), described, hardware, code_fingerprint()
+    )[:12]
     checkpoints = Checkpoints(workdir.checkpoints / run, settings.average_checkpoints)
+    if checkpoints.folder.exists() and not resume:
+        workdir.discard(checkpoints.folder)
 
     keras.utils.set_random_seed(settings.seed)
     with mirrored_strategy().scope():
         trainer = compile_trainer(Transformer(config, dtype=precision), settings)
+    earlier = restore(base) if base else None
+    if earlier:
+        trainer.transformer.set_weights(earlier.model.get_weights())
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
     resumed_from = state.step
 
@@ -87,17 +100,17 @@ def train(
     pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
     validator = Validator(model, tokenizer, list(pairs), settings)
     if not is_finished(state, settings):
-        callbacks = [
-            Supervisor(settings, state, validator, checkpoints),
-            Reporter(workdir.tensorboard / run, state.step, settings.max_steps),
-        ]
-        _fit(trainer, train_parts, tokenizer, state, callbacks)
+        reporter = Reporter(workdir.tensorboard / run, state.step, settings.max_steps)
+        with deferred_signals() as interrupted:
+            supervisor = Supervisor(settings, state, validator, checkpoints, interrupted)
+            _fit(trainer, train_parts, tokenizer, state, [supervisor, reporter])
     averaged_steps, bleu = _load_final_weights(validator, checkpoints, state)
 
     output.mkdir(parents=True, exist_ok=True)
     model.save(output / MODEL_FILE)
     tokenizer.save(output / VOCABULARY_FILE)
-    write_longest_source(output, records.read_id_pairs(train_parts))
+    inherited = earlier.decode.max_sentence_tokens if earlier else None
+    write_longest_source(output, records.read_id_pairs(train_parts), inherited or 0)
     return TrainingResult(
         state.step, resumed_from, averaged_steps, bleu, model.count_params(), precision
     )
@@ -127,7 +140,7 @@ def _fit(
     state: TrainingState,
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
-    settings, first_step = trainer.settings, state.step
+    settings = trainer.settings
     placeholders = PlaceholderPairs(
         records.read_id_pairs(parts),
         tokenizer.processor,
@@ -142,14 +155,25 @@ def _fit(
         few_shapes=trainer.uses_xla,
     )
     state.epoch_starts = stream.epoch_starts
-    trainer.fit(
-        as_dataset(lambda: stream.from_step(first_step)),
-        steps_per_epoch=settings.checkpoint_steps,
-        epochs=math.ceil((settings.max_steps - first_step) / settings.checkpoint_steps),
-        callbacks=callbacks,
-        shuffle=False,
-        verbose=0,
-    )
+
+    def fit(steps: int, epochs: int) -> None:
+        dataset = as_dataset(functools.partial(stream.from_step, state.step))
+        trainer.fit(
+            dataset,
+            steps_per_epoch=steps,
+            epochs=epochs,
+            callbacks=callbacks,
+            shuffle=False,
+            verbose=0,
+        )
+
+    # After an interruption, checkpoints still fall where they would have.
+    if until_checkpoint := -state.step % settings.checkpoint_steps:
+        fit(until_checkpoint, 1)
+        if trainer.stop_training:
+            return
+    remaining = settings.max_steps - state.step
+    fit(settings.checkpoint_steps, math.ceil(remaining / settings.checkpoint_steps))
 
 
 def _load_final_weights(

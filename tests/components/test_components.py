@@ -78,7 +78,7 @@ def test_beam_ingests_every_shard(new, write_corpus, monkeypatch):
 
 def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
     examples, vocabulary = ingest(new, write_corpus(val_de=b"Zzz\n" * 12)), new(SubwordVocabulary)
-    Vocabulary.test_call(examples, vocabulary, 1000, "")
+    Vocabulary.test_call(examples, vocabulary, 1000, "", "")
     trained, unseen = kt.Tokenizer.load(f"{vocabulary.uri}/vocabulary.model").encode(
         ["Hund", "Zzz"]
     )
@@ -222,7 +222,7 @@ def push(new, candidate, versions, by_gate, by_validator):
     approval = new(standard.ExampleValidationMetrics)
     Path(approval.uri, PROFILE_FILE).touch()
     Pusher.test_call(
-        candidate, examples, approval, gate, validator, pushed, str(versions), "{}", "run"
+        candidate, examples, approval, gate, validator, pushed, str(versions), "{}", "run", ""
     )
     return list(list_versions(versions))
 

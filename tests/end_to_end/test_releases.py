@@ -182,7 +182,9 @@ def test_a_rollback_is_served_and_a_rerun_does_not_undo_it(workdir, server, shel
     before = ask(server).score
     assert "Version 3 is now served" in shell("keras-transformer", "rollback", "--model", workdir)
     assert changed_score(server, before) < before
-    rerun = shell("keras-transformer", "run", *NEW_DECODING)
+    rerun = shell("keras-transformer", "run", *NEW_DECODING, "--set", "pipeline.keep_runs=1")
+    for pruned in ("artifacts/Trainer/model", "artifacts/Exporter/saved_model", "checkpoints"):
+        assert len(list((workdir / pruned).iterdir())) == 1
     assert "as version 2, and withdrawn. Version 3 stays served" in rerun
     listing = shell("keras-transformer", "versions", "--model", workdir)
     assert "version 2  withdrawn" in listing

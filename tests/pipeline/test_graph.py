@@ -82,3 +82,16 @@ def test_the_code_fingerprint_follows_any_source_file(tmp_path):
     before = code_fingerprint(tmp_path)
     (tmp_path / "layers/attention.py").write_text("a = 2")
     assert code_fingerprint(tmp_path) != before
+
+
+def test_a_components_beam_options_come_after_the_pipelines(write_corpus, tmp_path):
+    changes = ['pipeline.beam_options=["--a"]', 'pipeline.component_beam_options.Tokenize=["--b"]']
+    config, files = (
+        load_config("demo", changes=changes),
+        kt.load_corpus("demo", write_corpus()).files,
+    )
+    pipeline = create_pipeline(Job("run", config, files, Workdir(tmp_path), cached=False))
+    specs = {node.id: node.executor_spec for node in pipeline.components}
+    assert specs["Tokenize"].beam_pipeline_args[-2:] == ["--a", "--b"]
+    assert specs["StatisticsGen"].beam_pipeline_args[-1] == "--a"
+    assert not pipeline.enable_cache

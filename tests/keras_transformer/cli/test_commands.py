@@ -101,3 +101,8 @@ def test_check_shows_the_corpus_without_tensorflow(write_corpus, tmp_path):
     assert '"copy","corpus/train.en",12,' in (tmp_path / "runs/demo/rejects.csv").read_text()
     refused = run_light(tmp_path, "check", "--data", "corpus", "--set", "clean.max_dropped_share=0")
     assert (refused.returncode, "rejects.csv lists them" in refused.stderr) == (2, True)
+
+
+def test_a_base_model_of_another_shape_is_refused_before_any_work(saved_model, tmp_path):
+    result = run_light(tmp_path, "run", "--set", f"train.init_from={saved_model}")
+    assert (result.returncode, "model.layers = 1, and the config 2" in result.stderr) == (2, True)

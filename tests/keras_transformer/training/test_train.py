@@ -1,3 +1,6 @@
+import os
+import signal
+
 import keras
 import numpy as np
 import pytest
@@ -10,7 +13,9 @@ from keras_transformer.config.loading import load_config
 from keras_transformer.data import standalone
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.inputs import find_corpus
+from keras_transformer.export.from_trained import export_trained
 from keras_transformer.training import train as training
+from keras_transformer.training.callbacks import Reporter
 from keras_transformer.training.checkpoints import Checkpoints
 from keras_transformer.training.validation import ValidationScores, Validator
 from keras_transformer.workdir import Workdir
@@ -108,6 +113,27 @@ def test_a_resumed_run_equals_an_unbroken_one(tokens, finished, tmp_path, monkey
     assert_allclose(stored_weights(tmp_path, 25), stored_weights(finished[0], 25), atol=1e-6)
     mean = (stored_weights(tmp_path, 20) + stored_weights(tmp_path, 25)) / 2
     assert_allclose(final_weights(tmp_path), mean, atol=1e-6)
+
+
+def test_a_signal_saves_the_step_and_changes_no_result(tokens, finished, tmp_path, monkeypatch):
+    def terminate_after_step_12(self, batch, logs):
+        if self.step == 12:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Reporter, "on_train_batch_begin", terminate_after_step_12)
+        train(tokens, tmp_path)
+    assert train(tokens, tmp_path) == finished[1]._replace(resumed_from=13)
+    assert_allclose(final_weights(tmp_path), final_weights(finished[0]), atol=1e-6)
+    assert not list(tmp_path.glob("checkpoints/*/interrupted.npz"))
+
+
+@pytest.mark.usefixtures("one_replica")
+def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_path):
+    export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base")
+    train(tokens, tmp_path, init_from=str(tmp_path / "base"), max_steps=1, learning_rate=1e-4)
+    moved = np.abs(final_weights(tmp_path) - final_weights(finished[0])).max()
+    assert 0 < moved < 1e-4
 
 
 @pytest.mark.usefixtures("one_replica")

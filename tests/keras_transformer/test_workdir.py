@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from keras_transformer.errors import InputError
+from keras_transformer.workdir import Workdir
+
+
+def test_one_run_at_a_time_holds_a_work_folder(tmp_path):
+    (tmp_path / ".scratch/left").mkdir(parents=True)
+    with Workdir(tmp_path).locked():
+        assert not (tmp_path / ".scratch").exists()
+        with pytest.raises(InputError, match="Another run is using"), Workdir(tmp_path).locked():
+            pass
+    with Workdir(tmp_path).locked():
+        pass
+
+
+def test_the_checkpoints_of_the_latest_trainings_stay(tmp_path):
+    for age, name in enumerate("bca"):
+        (tmp_path / "checkpoints" / name).mkdir(parents=True)
+        os.utime(tmp_path / "checkpoints" / name, (100 - age, 100 - age))
+    Workdir(tmp_path).prune_checkpoints(2)
+    assert sorted(os.listdir(tmp_path / "checkpoints")) == ["b", "c"]
