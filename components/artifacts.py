@@ -15,8 +15,8 @@ class SubwordVocabulary(Artifact):
 class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
-    Its custom properties are `version` (0 if there is none), `path`, `languages`, `code_id`, and
-    `released`: the last version of each model id in the folder.
+    Its custom properties are `version` (0 if there is none), `path`, `languages`, and `released`:
+    the number, model id and code id of each version.
     """
 
     TYPE_NAME = "ServedVersion"

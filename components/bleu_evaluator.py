@@ -90,10 +90,11 @@ def BleuEvaluator(
 
 def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
     """0 if it is new. Only the served model counts as new again, once other code exports it."""
-    released = served.get_json_value_custom_property("released") or {}
-    version = int(released.get(manifest["model_id"], 0))
-    same_code = manifest["code_id"] == served.get_string_custom_property("code_id")
-    return 0 if version == served.get_int_custom_property("version") and not same_code else version
+    released = served.get_json_value_custom_property("released") or []
+    same = {int(n): code for n, model, code in released if model == manifest["model_id"]}
+    if served.get_int_custom_property("version") in same:
+        return max((n for n, code in same.items() if code == manifest["code_id"]), default=0)
+    return max(same, default=0)
 
 
 def _rival(output: Path) -> Rival:

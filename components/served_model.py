@@ -16,13 +16,15 @@ def ServedModel(
 ) -> None:
     """`asked_at` differs on every run, so the answer never comes from the cache."""
     history = read_history(Path(versions_dir))
-    ids = {release.manifest.get("model_id"): release.version for release in history}
-    served.set_json_value_custom_property("released", {key: ids[key] for key in ids if key})
+    released = [
+        [release.version, *map(release.manifest.get, ("model_id", "code_id"))]
+        for release in history
+    ]
+    served.set_json_value_custom_property("released", released)
     served.set_int_custom_property("version", history[-1].version if history else 0)
     set_summary(served, f"version {history[-1].version}" if history else "nothing yet")
     if history:
         if history[-1].damage:
-            raise ServingError(history[-1].damage)
+            raise ServingError(f"{history[-1].damage} Mend it, or leave it with `rollback`.")
         served.set_string_custom_property("path", str(history[-1].path))
-        for key in ("languages", "code_id"):
-            served.set_string_custom_property(key, history[-1].manifest.get(key, ""))
+        served.set_string_custom_property("languages", history[-1].manifest.get("languages", ""))

@@ -51,6 +51,7 @@ def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
 def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str) -> None:
     figures = ", ".join(f"{bleu:.2f} on {split}" for split, bleu in scores["bleu"].items())
     synthetic = job.config.data.dataset == "demo" and job.config.data.dir is None
+    synthetic &= not job.config.gate.sets
     screen.say(f"{heading} {figures}{' (synthetic corpus)' if synthetic else ''}", "bold")
     screen.say(scores["signature"], "dim")
     for split, count in scores["untranslated"].items():

@@ -5,48 +5,54 @@ from typing import Any, NamedTuple
 
 from serving.errors import ServingError
 from serving.manifest import read_manifest
-from serving.versions import list_versions, publish
+from serving.versions import is_saved_model, list_versions, publish
 
 
 class Release(NamedTuple):
     version: int
-    state: str  # served, replaced, or withdrawn by a rollback
+    original: int  # Itself or, after a rollback, the version that first held its model.
+    state: str  # served, replaced, withdrawn or broken
     path: Path
     manifest: dict[str, Any]
-    damage: str  # Why the manifest could not be read. Such a version can still be withdrawn.
+    damage: str  # Why it is broken.
 
 
 def read_history(base: Path) -> list[Release]:
-    """Oldest first."""
-    history: list[Release] = []
+    """Oldest first. A rollback withdraws every model released after the one it restores."""
+    releases: dict[int, Release] = {}
     for version, path in list_versions(base).items():
-        try:
-            manifest, damage = read_manifest(path), ""
-        except ServingError as error:
-            manifest, damage = {}, str(error)
-        if history:
-            state = "withdrawn" if "restored_from" in manifest else "replaced"
-            history[-1] = history[-1]._replace(state=state)
-        history.append(Release(version, "served", path, manifest, damage))
-    return history
+        manifest, damage = _inspect(path)
+        copied = releases.get(manifest.get("restored_from", version))
+        original = copied.original if copied else version
+        releases[version] = Release(version, original, "", path, manifest, damage)
+    standing = _standing(list(releases.values()))
+
+    def state(release: Release) -> str:
+        if release.damage:
+            return "broken"
+        if release.version == max(releases):
+            return "served"
+        return "replaced" if release.original in standing else "withdrawn"
+
+    return [release._replace(state=state(release)) for release in releases.values()]
 
 
 def choose_rollback(base: Path, version: int | None) -> Release:
-    """By default, what was served before the served model's first release."""
-    history = {release.version: release for release in read_history(base)}
-    served = max(history)
-    origin = _first_release(history, served)
+    """By default, the latest model before the served one that was not withdrawn."""
+    history = read_history(base)
+    releases = {release.version: release for release in history}
     if version is None:
-        version = max((number for number in history if number < origin), default=None)
-        if version is None:
+        earlier = [number for number in _standing(history)[:-1] if not releases[number].damage]
+        if not earlier:
             raise ServingError(f"{base} has no model from before the one that is served.")
-    if version not in history:
+        version = earlier[-1]
+    if version not in releases:
         raise ServingError(
-            f"{base} has no version {version}. It has {', '.join(map(str, history))}."
+            f"{base} has no version {version}. It has {', '.join(map(str, releases))}."
         )
-    if version == served:
+    if version == max(releases):
         raise ServingError(f"Version {version} is the one that is served.")
-    return history[version]
+    return releases[version]
 
 
 def restore(release: Release) -> int:
@@ -57,10 +63,18 @@ def restore(release: Release) -> int:
     return version
 
 
-def _first_release(history: dict[int, Release], version: int) -> int:
-    while version in history:
-        earlier = history[version].manifest.get("restored_from")
-        if not isinstance(earlier, int) or earlier >= version:
-            break
-        version = earlier
-    return version
+def _standing(history: list[Release]) -> list[int]:
+    """The originals that no rollback has withdrawn, the served one last."""
+    standing: list[int] = []
+    for release in history:
+        if release.original in standing:
+            del standing[standing.index(release.original) :]
+        standing.append(release.original)
+    return standing
+
+
+def _inspect(path: Path) -> tuple[dict[str, Any], str]:
+    try:
+        return read_manifest(path), "" if is_saved_model(path) else f"{path} has no saved_model.pb."
+    except ServingError as error:
+        return {}, str(error)

@@ -16,7 +16,7 @@ from serving.history import choose_rollback, restore
     "version",
     type=int,
     metavar="VERSION",
-    help="[default: the one before the served model's first release]",
+    help="[default: the latest one that was not withdrawn]",
 )
 def rollback(model: Path, version: int | None) -> None:
     """Serve an earlier version again, under the next number. Nothing is deleted."""

@@ -1,6 +1,7 @@
 """`keras-transformer translate`"""
 
 import io
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -119,6 +120,7 @@ def _connect(
     address: str, model_name: str, timeout: float, tls: bool, ca_file: Path | None
 ) -> Signatures:
     roots = ca_file.read_bytes() if ca_file else None
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Failures arrive as exceptions.
     with silenced():
         import grpc
 

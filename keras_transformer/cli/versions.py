@@ -50,11 +50,13 @@ def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
         return facts | {"scores": "none: it did not come through the gate"}
     scores, files = manifest["scores"]["bleu"], manifest["data_checksums"]
     return facts | {
-        "run": f"{manifest['pipeline']} {manifest['run_id']}",
+        "run": f"{manifest.get('pipeline', '')} {manifest.get('run_id', '')}",
         "BLEU": ", ".join(f"{bleu:.2f} on {split}" for split, bleu in scores.items()),
         "data": f"{manifest['languages']} in {manifest['config']['data']['dir']}, "
         f"fingerprint {fingerprint(files)[:12]}",
-        "config": _config(manifest["config"], earlier),
+        "config": f"as version {release.original}"
+        if restored
+        else _config(manifest["config"], earlier),
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from keras_transformer.config.section import Section
-from keras_transformer.config.settings import Config
+from keras_transformer.config.settings import Config, ValidationSet
 
 Key = tuple[str, ...]
 
@@ -82,6 +82,10 @@ def _keys_named(message: str, within: Key) -> list[Key]:
 
 def _nearest_key(key: Key) -> str:
     known = {"extends": "extends", "preset": "model.preset"}
+    if key[:2] == ("gate", "sets"):
+        return suggestion(
+            ".".join(key), (".".join((*key[:3], n)) for n in ValidationSet.model_fields)
+        )
     for table, field in Config.model_fields.items():
         known[table] = table
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):

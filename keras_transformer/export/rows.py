@@ -6,8 +6,6 @@ from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import DecodeSettings, TrainSettings
 from keras_transformer.text.cuts import contains
 
-NOT_UTF8 = "the text is not valid UTF-8"
-
 
 class TokenLimits:
     """The most tokens of a sentence and of its translation, the end token included."""
@@ -23,9 +21,9 @@ def text_errors(text: tf.Tensor, settings: DecodeSettings) -> tf.Tensor:
     too_long = tf.strings.length(text) > settings.max_input_bytes
     text = tf.where(too_long, "", text)
     not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
-    not_utf8 |= contains(text, r"\x00")  # As UTF-16 would be.
-    message = f"the text is longer than {settings.max_input_bytes:,} bytes"
-    return tf.where(too_long, message, tf.where(not_utf8, NOT_UTF8, ""))
+    errors = tf.where(too_long, f"the text is longer than {settings.max_input_bytes:,} bytes", "")
+    errors = add_error(errors, not_utf8, "the text is not valid UTF-8")
+    return add_error(errors, contains(text, r"\x00"), "the text has a NUL, as UTF-16 would")
 
 
 def add_error(errors: tf.Tensor, failed: tf.Tensor, message: str | tf.Tensor) -> tf.Tensor:

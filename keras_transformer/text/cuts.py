@@ -7,7 +7,7 @@ import tensorflow as tf
 CUT = "\0"
 # For RE2's character classes, whose \s is ASCII only.
 LINE_BREAKS = r"\n\r\x0b\x0c\x1c-\x1e\x{85}\x{2028}\x{2029}"
-SPACES = rf"\t\x1f\pZ{LINE_BREAKS}"
+SPACES = rf"\t\pZ{LINE_BREAKS}"
 
 
 class Parts(NamedTuple):
@@ -46,3 +46,7 @@ def occurrences(text: tf.Tensor, character: str) -> tf.Tensor:
 
 def strip(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(text, f"^[{SPACES}]+|[{SPACES}]+$", "")
+
+
+def single_spaced(text: tf.Tensor) -> tf.Tensor:
+    return strip(tf.strings.regex_replace(text, f"[{SPACES}]+", " "))

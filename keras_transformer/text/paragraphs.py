@@ -14,7 +14,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 
 # SentencePiece writes a space as U+2581, and U+FFFD and U+2047 for what it cannot write.
 _MARKERS = r"\x{2581}\x{fffd}\x{2047}"
-_CONTROLS = r"\x0e-\x1b\x7f\x{feff}"
+_CONTROLS = r"\x0e-\x1b\x1f\x7f-\x{84}\x{86}-\x{9f}\x{feff}"
 _GLUED = rf"\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\d{PLACEHOLDERS}"
 
 
@@ -42,7 +42,7 @@ class Paragraphs:
         hidden, spans = self._spans.hide(tf.where(cuts.strip(text) == "", "", text))
         segments, rows = shorten(*self._splitter(hidden), self._is_too_long)
         wanted = tf.cast(tf.where(_has_letter(segments))[:, 0], tf.int32)
-        sentences = number_placeholders(cuts.strip(tf.gather(segments, wanted)))
+        sentences = number_placeholders(cuts.single_spaced(tf.gather(segments, wanted)))
         return Segments(segments, rows, spans, wanted, sentences)
 
     def join(

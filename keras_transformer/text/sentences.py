@@ -11,7 +11,7 @@ from keras_transformer.text.placeholders import PLACEHOLDERS
 
 _KEPT_DOT = PLACEHOLDERS[0]  # Free until the placeholders are numbered.
 _LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
-_CLOSERS = "[\"'”“’»«)\\]」』）]*"
+_CLOSERS = r"""(?:["'”“’»«)\]」』）*_]|</\w+>)*"""
 _SPACE = f"[{SPACES}]"
 _GAP = rf"{CUT}\0{CUT}"
 # Where to halve a long sentence, best first.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import CUT, SPACES, cut, join, occurrences, strip
+from keras_transformer.text.cuts import CUT, SPACES, cut, join, occurrences, single_spaced, strip
 from keras_transformer.text.placeholders import PLACEHOLDERS, UNNUMBERED
 
 # Scripts that put no space around a word. A term in one of them matches anywhere.
@@ -14,20 +14,35 @@ _WORD = rf"(?:[^\PL{_UNSPACED}]|[\pN\pM])"
 _AFTER_WORD = rf"$|[^\pL\pN\pM]|[{_UNSPACED}]"
 _UNSPACED_END = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]$")
 
-_NEVER_IN_URL = rf'{SPACES}<>"“”„«»。，、！？（）()'
-# Brackets belong to an address in pairs, and punctuation at its end belongs to the sentence.
-_BRACKETS = rf"\([^{_NEVER_IN_URL}]*\)"
-_PATH = rf"(?:[^{_NEVER_IN_URL}]|{_BRACKETS})*(?:[^{_NEVER_IN_URL}.,;:!?…'’\]]|{_BRACKETS})"
-_NAME = r"[\w\x{c0}-\x{24f}-]"
+_NEVER_IN_URL = rf'{SPACES}{_UNSPACED}<>"“”„«»—–。，、！？（）()\[\]'
+# In an address, brackets come in pairs, and an unspaced script only as a whole part.
+_GROUP = rf"\([^{_NEVER_IN_URL}]*\)|\[[^{_NEVER_IN_URL}]*\]|[/=][{_UNSPACED}]+"
+# Punctuation at its end belongs to the sentence.
+_PATH = rf"(?:{_GROUP}|[^{_NEVER_IN_URL}])*(?:{_GROUP}|[^{_NEVER_IN_URL}.,;:!?…'’*])"
+_AFTER_HOST = rf"(?::\d{{1,5}})?(?:[/?#]{_PATH}|/)?"
+_NAME = r"[\w\x{c0}-\x{52f}-]"  # Latin, Greek and Cyrillic.
+_DOMAIN = rf"(?:{_NAME}+\.){{1,10}}"
 _ADDRESS = "|".join(
     (
-        rf"(?i:[a-z]{{2,10}}://|www\.){_PATH}",
+        rf"(?i:[a-z][a-z\d+]{{1,15}}://|www\.){_PATH}",
         rf"{_NAME}(?:{_NAME}|[.+%']){{0,63}}@{_NAME}+(?:\.{_NAME}+)+",
-        rf"(?:{_NAME}+\.){{1,4}}(?:[a-z]{{2,6}}/{_PATH}|(?:com|org|net|edu|gov|io)(?:\.[a-z]{{2}})?\b)",
+        rf"{_DOMAIN}(?i:(?:com|org|net|edu|gov|io)(?:\.[a-z]{{2}})?)\b{_AFTER_HOST}",
+        rf"(?:{_DOMAIN}[a-z]{{2,10}}|localhost)(?::\d{{2,5}}{_AFTER_HOST}|/{_PATH})",
+        rf"\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?::\d{{2,5}}{_AFTER_HOST}|/{_PATH})",
     )
 )
-_LONG_NUMBER = rf"\+?{_WORD}*\d(?:[.,:/' \x{{a0}}\x{{202f}}-]?\d){{4,}}{_WORD}*"
-_EMOJI = r"[\x{2600}-\x{27bf}\x{2b00}-\x{2bff}\x{1f000}-\x{1faff}]"
+_MORE_DIGITS = r"\p{Nd}(?:[.,:/' \x{a0}\x{202f}-]?\p{Nd}){4,}"
+_LONG_NUMBER = "|".join(
+    (
+        r"(?i:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})",  # A UUID.
+        rf"(?:\+?\d{{1,3}} ?)?\(\d{{1,5}}\) ?{_MORE_DIGITS}",  # With an area code.
+        rf"[-+−]?{_WORD}*{_MORE_DIGITS}{_WORD}*",
+    )
+)
+_EMOJI = (
+    r"[\x{203c}\x{2049}\x{2190}-\x{21ff}\x{2300}-\x{23ff}\x{25a0}-\x{27bf}\x{2b00}-\x{2bff}"
+    r"\x{1f000}-\x{1faff}]"
+)
 _SYMBOLS = rf"{_EMOJI}(?:{_EMOJI}|[\x{{200d}}\x{{fe0f}}])*|{_WORD}*\p{{No}}{_WORD}*"
 _NOTHING = r"[^\x00-\x{10ffff}]"
 
@@ -37,7 +52,7 @@ class Spans:
 
     def __init__(self, protect: bool, glossary: Mapping[str, str]) -> None:
         capitalized = {_capitalize(term): _capitalize(glossary[term]) for term in glossary}
-        terms = {**capitalized, **glossary}
+        terms = {" ".join(key.split()): term for key, term in {**capitalized, **glossary}.items()}
         self._terms, self._translations = list(terms), list(terms.values())
         unspaced = set(filter(_UNSPACED_END.search, terms))
         address, other = (_ADDRESS, f"{_LONG_NUMBER}|{_SYMBOLS}") if protect else [_NOTHING] * 2
@@ -58,9 +73,10 @@ class Spans:
         if not self._terms:
             return spans
         # A lookup table would be one more resource for a server to initialize.
-        distinct, numbers = tf.unique(tf.concat([self._terms, spans], 0))
-        outputs = tf.concat([self._translations, distinct[len(self._terms) :]], 0)
-        return tf.gather(outputs, numbers[len(self._terms) :])
+        count = len(self._terms)
+        numbers = tf.unique(tf.concat([self._terms, single_spaced(spans)], 0)).idx[count:]
+        found = tf.gather(self._translations, tf.minimum(numbers, count - 1))
+        return tf.where(numbers < count, found, spans)
 
 
 def number_placeholders(sentences: tf.Tensor) -> tf.Tensor:
@@ -118,4 +134,4 @@ def _capitalize(term: str) -> str:
 def _any_of(terms: set[str]) -> str:
     """In reverse order, a term comes before the shorter ones that it starts with."""
     escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", term) for term in sorted(terms)[::-1])
-    return "|".join(escaped) or _NOTHING
+    return "|".join(escaped).replace(" ", r"[\t\p{Zs}]+") or _NOTHING

@@ -1,10 +1,12 @@
 """The services over TF Serving's REST API, and the metrics page."""
 
 import inspect
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
@@ -36,6 +38,12 @@ _WITH_DEFAULTS = {
     if name in ("including_default_value_fields", "always_print_fields_with_no_presence")
 }
 
+logger = logging.getLogger(__name__)
+# A caller that speaks no HTTP has had its 400, and is no fault of the server's to trace.
+logger.addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
+
 
 class RestApi:
     def __init__(self, services: ModelServices, drain_seconds: float) -> None:
@@ -48,7 +56,11 @@ class RestApi:
         app.router.add_get(METRICS_PATH, self._metrics)
         app.router.add_route("*", "/v1/{other:.*}", self._malformed)
         self._runner = web.AppRunner(
-            app, access_log=None, handler_cancellation=True, shutdown_timeout=drain_seconds
+            app,
+            logger=logger,
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=drain_seconds,
         )
 
     async def start(self, host: str, port: int) -> str:

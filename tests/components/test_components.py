@@ -199,6 +199,22 @@ def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
+def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
+    new, evaluate, saved_model, write_corpus, tmp_path
+):
+    examples, versions = ingest(new, write_corpus()), tmp_path / "versions"
+    publish(saved_model, versions, 1, code_id="older")
+    publish(saved_model, versions, 2)
+    restore(choose_rollback(versions, None))
+    assert evaluate(examples, versions).get_custom_property("released_as") == 2
+
+
+def test_a_broken_served_version_stops_the_run_at_once(new, tmp_path):
+    (tmp_path / "4").mkdir()
+    with pytest.raises(ServingError, match=r"has no saved_model\.pb.*rollback"):
+        look_up(new, tmp_path)
+
+
 def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate):
     shutil.rmtree(model_folder(candidate) / "variables")
     (model_folder(candidate) / "saved_model.pb").write_text("damaged")

@@ -9,6 +9,7 @@ from serving.versions import list_versions, publish
 @pytest.fixture
 def base(tmp_path):
     (tmp_path / "model").mkdir()
+    (tmp_path / "model/saved_model.pb").touch()
     return tmp_path / "versions"
 
 
@@ -31,6 +32,8 @@ def play(base, events):
         ("ab<c<", "abaca"),
         ("abc<d<<", "abcbdba"),
         ("ab<2", "abab"),
+        ("abc<<3<", "abcbaca"),
+        ("abcd13<", "abcdaca"),
     ],
 )
 def test_rollback_never_returns_to_a_withdrawn_model_unless_told(base, events, models):
@@ -38,9 +41,14 @@ def test_rollback_never_returns_to_a_withdrawn_model_unless_told(base, events, m
 
 
 def test_each_version_has_a_state_and_a_copy_names_its_original(base):
-    play(base, "ab<")
+    play(base, "abc1")
     history = read_history(base)
-    assert [release.state for release in history] == ["replaced", "withdrawn", "served"]
+    assert [release.state for release in history] == [
+        "replaced",
+        "withdrawn",
+        "withdrawn",
+        "served",
+    ]
     assert history[-1].manifest["restored_from"] == 1
 
 
@@ -62,3 +70,4 @@ def test_a_version_with_a_damaged_manifest_can_be_withdrawn(base):
     play(base, "ab")
     (base / "2" / MANIFEST).write_text("{")
     assert play(base, "<") == "a?a"
+    assert play(base, "c<") == "a?aca"

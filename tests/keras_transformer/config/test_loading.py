@@ -152,6 +152,7 @@ def test_tables_in_tables_merge_and_their_paths_start_from_their_file(tmp_path):
         ('[decode.glossary]\ndog = "a\\nb"', "has a control character"),
         ('[decode]\nglossary = "terms.tsv"', "line 3: decode.glossary must be a table"),
         ("[gate.sets.news]\nmin_bleu = 1", "line 2: gate.sets.news.path is missing"),
+        ("[gate.sets.a]\nmin_blue = 1", "Did you mean gate.sets.a.min_bleu"),
         ('[gate.sets.test]\npath = "a"', "'test' cannot name a set"),
         ('[gate.sets."../a"]\npath = "a"', "cannot name a set"),
         ("[train]\nplaceholder_share = 0", "line 3: config: decode.protect_spans needs"),

@@ -6,9 +6,10 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import keras_transformer as kt
-from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.config.settings import MAX_INPUT_BYTES, DecodeSettings
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.export.sentence_decoder import CHUNK_TOKENS
+from serving.signature import MAX_ROW_BYTES
 from serving.tensors import to_columns
 from serving.warmup import read_warmup
 
@@ -79,10 +80,11 @@ def test_blank_rows_stay_blank_and_no_rows_give_none(loaded):
 
 
 def test_a_bad_row_gets_an_error_and_spares_its_batch(loaded):
-    texts = [b"\xff\xfe", b"A\0 \0", "\ud800", b"x" * 20_001, b"\xef\xbb\xbfA dog."]
+    texts = [b"\xff\xfe", "\ud800", b"A\0 \0", b"x" * 20_001, b"\xef\xbb\xbfA dog."]
     *bad, good = loaded.translate(texts)
     assert [row.error for row in bad] == (
-        ["the text is not valid UTF-8"] * 3 + ["the text is longer than 20,000 bytes"]
+        ["the text is not valid UTF-8"] * 2
+        + ["the text has a NUL, as UTF-16 would", "the text is longer than 20,000 bytes"]
     )
     assert not any(row.text for row in bad)
     assert good.text == loaded.translate(["A dog."])[0].text
@@ -159,3 +161,7 @@ def test_the_translator_raises_for_what_it_cannot_translate(translator):
 def test_an_export_never_replaces_another(translator, saved_model):
     with pytest.raises(kt.InputError, match="already exists"):
         translator.export(saved_model)
+
+
+def test_what_the_client_cuts_off_no_export_takes():
+    assert MAX_INPUT_BYTES <= MAX_ROW_BYTES

@@ -49,6 +49,7 @@ def through(paragraphs, texts, model=lambda sentence: f"<{sentence}>"):
         '<He said "Stop."> <"Why?" she asked.>',
         "<It isn't.> <It is John's.> <Take No. 5.> <No.> <Never.>",
         "<Wait... what?>",
+        "<*Done.*> <Next.>",
         "  <A title>\r\n\r\n\t<Its text.> <More>\u2028<Last>\n",
         "1. <Press it.>\n---\n2. <Wait.>",
         "<It costs 3.5.> <Pay.>",
@@ -101,6 +102,21 @@ def test_a_sentence_has_no_more_spans_than_there_are_placeholders(make):
         "example.com",
         "example.de/über",
         "first.o'last+tag@mail.example.co.uk",
+        "s3://bucket/key",
+        "git+ssh://git@host/x.git",
+        "example.com:8080/path?x=1",
+        "Example.COM?x=1&y=two",
+        "192.168.1.1/admin",
+        "localhost:8080/admin",
+        "https://example.org/a[1]",
+        "https://example.org/wiki/東京",
+        "a.b.c.d.e.example.com",
+        "иван@пример.рф",
+        "-12345",
+        "+1 (555) 123-4567",
+        "550e8400-e29b-41d4-a716-446655440000",
+        "١٢٣٤٥٦",
+        "⌚▶️",
         "1,234,567.89",
         "+49 30 1234-567",
         "2026-12-25",
@@ -114,6 +130,18 @@ def test_a_span_is_hidden_from_the_model_and_comes_through(make, span):
     texts = [f"see {span}.", f"see ({span}), then", span]
     assert make()(texts, str.upper) == [f"SEE {span}.", f"SEE ({span}), THEN", span]
     assert make()(texts[:1], {"see \x01.": "sieh \x01!"}.get) == [f"sieh {span}!"]
+
+
+def test_an_address_ends_where_the_sentence_goes_on(make):
+    texts = ["见https://example.org/a了解。", "**https://example.org/a**—it is"]
+    assert make()(texts, ascii) == [
+        r"'\u89c1\x01\u4e86\u89e3\u3002' https://example.org/a",
+        r"'**\x01**\u2014it is' https://example.org/a",
+    ]
+
+
+def test_the_model_gets_single_spaces_and_no_control_character(make):
+    assert make()(["a\tb \xa0c\x1f\x9b"]) == ["<a b c>"]
 
 
 def test_short_numbers_are_the_models_to_translate(make):
@@ -146,6 +174,7 @@ def test_protection_can_be_turned_off(make):
     [
         ("a dog dog, dog house", "A Hund Hund, Hundehütte"),
         ("Dog houses and hotdog dogs", "Hund HOUSES AND HOTDOG DOGS"),
+        ("a dog\xa0 house", "A Hundehütte"),
         ("dogé é", "DOGÉ e"),
         ("use C++ on Windows 12000", "USE C++ ON Fenster"),
         ("iPhone or IPhone", "iPhone OR IPHONE"),
@@ -172,8 +201,8 @@ WORDS = st.sampled_from(
 @given(st.lists(st.lists(WORDS, max_size=25).map("".join), max_size=4))
 @example([])
 def test_a_model_that_copies_gives_back_each_row(make, texts):
-    expected = [text if text.strip() else "" for text in texts]
-    assert make()(texts, str) == expected
+    texts = [re.sub(" +", " ", text) for text in texts]
+    assert make()(texts, str) == [text if text.strip() else "" for text in texts]
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
