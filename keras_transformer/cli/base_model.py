@@ -23,7 +23,7 @@ def with_base_model(config: Config) -> Config:
         if key != "dropout" and getattr(base, key) != getattr(config.model, key):
             raise InputError(
                 f"{path} has model.{key} = {getattr(base, key)}, and the config "
-                f"{getattr(config.model, key)}. To start from it, [model] must match but for dropout."
+                f"{getattr(config.model, key)}. Only dropout may differ."
             )
     ours = f"{config.data.source}-{config.data.target}"
     if (theirs := read_manifest(path).get("languages", ours)) != ours:
