@@ -1,9 +1,11 @@
 """Hides what must not be translated behind placeholders, and puts it back afterwards."""
 
+import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import tensorflow as tf
+from more_itertools import constrained_batches
 
 from keras_transformer.text.cuts import CUT, SPACES, cut, join, occurrences, single_spaced, strip
 from keras_transformer.text.placeholders import PLACEHOLDERS, UNNUMBERED
@@ -44,6 +46,7 @@ _EMOJI = (
     r"\x{1f000}-\x{1faff}]"
 )
 _SYMBOLS = rf"{_EMOJI}(?:{_EMOJI}|[\x{{200d}}\x{{fe0f}}])*|{_WORD}*\p{{No}}{_WORD}*"
+_PATTERN_SIZE = 6000
 _NOTHING = r"[^\x00-\x{10ffff}]"
 
 
@@ -54,20 +57,24 @@ class Spans:
         capitalized = {_capitalize(term): _capitalize(glossary[term]) for term in glossary}
         terms = {" ".join(key.split()): term for key, term in {**capitalized, **glossary}.items()}
         self._terms, self._translations = list(terms), list(terms.values())
-        unspaced = set(filter(_UNSPACED_END.search, terms))
-        address, other = (_ADDRESS, f"{_LONG_NUMBER}|{_SYMBOLS}") if protect else [_NOTHING] * 2
-        # The first that matches wins. RE2 cannot look behind, so the last swallows other words.
-        self._pattern = (
-            f"({address})|({_any_of(set(terms) - unspaced)})({_AFTER_WORD})"
-            f"|({_any_of(unspaced)}|{other})|({_WORD}+)"
+        self._protect = protect
+        # Past a certain size of pattern, RE2 is slow and logs each match. Long terms go first.
+        groups = constrained_batches(
+            sorted(terms, key=len, reverse=True), _PATTERN_SIZE, get_len=_size, strict=False
         )
+        self._term_patterns = list(map(_term_pattern, groups))
 
     def hide(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The text with `UNNUMBERED` for each span, and what each is to become, in order."""
-        parts = cut(tf.strings.regex_replace(text, self._pattern, rf"{CUT}\1\2\4{CUT}\3\5"))
-        is_span = parts.is_odd() & (parts.text != "")
-        hidden = join(tf.where(is_span, UNNUMBERED, parts.text), parts.owner, tf.size(text))
-        return hidden, self._look_up(tf.boolean_mask(parts.text, is_span))
+        if self._protect:
+            text = _mark(text, _ADDRESS)
+        for pattern in self._term_patterns:
+            text = _between_spans(text, functools.partial(_mark_terms, pattern=pattern))
+        if self._protect:
+            text = _between_spans(text, lambda plain: _mark(plain, f"{_LONG_NUMBER}|{_SYMBOLS}"))
+        parts = cut(text)
+        hidden = join(tf.where(parts.is_odd(), UNNUMBERED, parts.text), parts.owner, tf.size(text))
+        return hidden, self._look_up(tf.boolean_mask(parts.text, parts.is_odd()))
 
     def _look_up(self, spans: tf.Tensor) -> tf.Tensor:
         if not self._terms:
@@ -124,6 +131,35 @@ def restore(
     )
     mended = tf.strings.join([body, join(left_out, slot_owner, tf.size(outputs)), ending])
     return tf.where(copied, text, strip(mended))
+
+
+def _mark(text: tf.Tensor, pattern: str) -> tf.Tensor:
+    return tf.strings.regex_replace(text, pattern, rf"{CUT}\0{CUT}")
+
+
+def _between_spans(marked: tf.Tensor, mark: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    parts = cut(marked)
+    text = tf.where(parts.is_odd(), CUT + parts.text + CUT, mark(parts.text))
+    return join(text, parts.owner, tf.size(marked))
+
+
+def _term_pattern(terms: Sequence[str]) -> str:
+    """RE2 cannot look behind, so the last group swallows other words, and no term starts in one."""
+    unspaced = set(filter(_UNSPACED_END.search, terms))
+    return f"({_any_of(set(terms) - unspaced)})({_AFTER_WORD})|({_any_of(unspaced)})|({_WORD}+)"
+
+
+def _mark_terms(text: tf.Tensor, pattern: str) -> tf.Tensor:
+    # Those other words leave an empty pair of marks.
+    marked = tf.strings.regex_replace(text, pattern, "\x01\\1\\3\x02\\2\\4")
+    return tf.strings.regex_replace(
+        tf.strings.regex_replace(marked, "\x01\x02", ""), "[\x01\x02]", CUT
+    )
+
+
+def _size(term: str) -> int:
+    """About how many instructions RE2 makes of it."""
+    return len(term.encode()) + 20 * term.count(" ") + 2
 
 
 def _capitalize(term: str) -> str:

@@ -9,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from keras_transformer.config.settings import MAX_GLOSSARY_CHARACTERS, DecodeSettings
+from keras_transformer.evaluation.moses import LANGUAGES
 from keras_transformer.text.paragraphs import Paragraphs
 
 GLOSSARY = {
@@ -180,6 +181,7 @@ def test_protection_can_be_turned_off(make):
         ("iPhone or IPhone", "iPhone OR IPHONE"),
         ("ask dog@example.org", "ASK dog@example.org"),
         ("在東京的", "在Tokio的"),
+        ("東京東京", "TokioTokio"),
         ("abc a.*", r"ABC \1"),
     ],
 )
@@ -187,10 +189,16 @@ def test_the_glossary_takes_whole_words_and_the_longest_term(make, text, expecte
     assert make(glossary=GLOSSARY)([text], str.upper) == [expected]
 
 
-def test_the_largest_glossary_works(make):
+def test_the_largest_glossary_works_and_no_pattern_is_too_large_for_re2(make, capfd):
     terms = [f"{chr(0x430 + n % 31)}{n * 7919:x}ж" for n in range(MAX_GLOSSARY_CHARACTERS // 9)]
     glossary = {term: str(number) for number, term in enumerate(terms)}
-    assert make(glossary=glossary)([f"a {terms[-1]} b"], str.upper) == [f"A {len(terms) - 1} B"]
+    text = f"Dr. {terms[-1]} a@b.org 12345 {terms[1]}. B"
+    assert make(glossary=glossary)([text], str.upper) == [
+        f"DR. {len(terms) - 1} a@b.org 12345 1. B"
+    ]
+    for language in LANGUAGES:
+        assert make(source_language=language)(["A. b c. D"], str) == ["A. b c. D"]
+    assert "out of memory" not in capfd.readouterr().err
 
 
 WORDS = st.sampled_from(
