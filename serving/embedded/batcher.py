@@ -17,7 +17,8 @@ from serving.signature import MAX_REQUEST_ROWS, Columns
 MAX_BATCH_BYTES = 50_000
 MAX_QUEUED_BYTES = 32 * 2**20
 # Clients that were just answered are about to ask again, and a larger batch is much cheaper.
-REJOIN_SECONDS = 0.02
+# So the next batch waits for them, for up to this share of the last one's time.
+REJOIN_SHARE, MAX_REJOIN_SECONDS = 0.5, 0.1
 
 
 @dataclass(eq=False)
@@ -69,8 +70,11 @@ class Batcher:
     async def run(self) -> None:
         while True:
             await self._until_queued(1, None)
+            began = time.monotonic()
             answered = await self._run_batch(self._take_batch())
-            await self._until_queued(len(self._queue) + answered, REJOIN_SECONDS)
+            patience = min((time.monotonic() - began) * REJOIN_SHARE, MAX_REJOIN_SECONDS)
+            if self.queued_rows < MAX_REQUEST_ROWS:
+                await self._until_queued(len(self._queue) + answered, patience)
 
     async def _until_queued(self, requests: int, timeout: float | None) -> None:
         async def wait() -> None:
