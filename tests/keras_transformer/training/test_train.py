@@ -18,6 +18,7 @@ CONFIG = load_config(
     changes=[
         *("model.layers=1", "model.d_model=16", "model.dropout=0.2", "vocabulary.size=400"),
         *("train.max_steps=25", "train.checkpoint_steps=10", "train.batch_tokens=500"),
+        "train.cooldown=0",
         *("train.device_tokens=128", "train.warmup_steps=5", "train.precision=float32"),
     ],
 )
