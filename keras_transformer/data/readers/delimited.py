@@ -16,6 +16,7 @@ from keras_transformer.data.readers.row import ENCODING_ADVICE, Row, one_line
 from keras_transformer.errors import InputError
 
 SAMPLE_LINES = 50
+TITLE_ROWS = 3
 # The csv module would end a row at a lone CR. No decoded line has a surrogate.
 _HIDDEN_CR = "\udc0d"
 _LONE_CR = re.compile("\r(?!\n|$)")
@@ -47,9 +48,8 @@ class DelimitedFile:
         )
         delimiter, header, columns, width = self._layout(sample)
         for line, cells in self._split(lines, delimiter):
-            if header and (
-                line <= header[0] or cells == header[1]
-            ):  # As in files that were joined.
+            # A header comes again in files that were joined.
+            if header and (line <= header[0] or cells == header[1]):
                 continue
             if len(cells) > width:
                 quoting = "Put a sentence that has one in quotes"
@@ -92,7 +92,9 @@ class DelimitedFile:
         if self._quoted or self._settings.quoted is not None:
             return
         quoted = [cell[1:-1] for cell in cells if _QUOTED.fullmatch(cell)]
-        if any('""' in text for text in quoted) or (line == 1 and len(quoted) == len(cells)):
+        doubled = any('""' in text for text in quoted)
+        wrapped = len(cells) == 1 and cells[0].count('"') % 2 and '"' in (cells[0][0], cells[0][-1])
+        if doubled or wrapped or (line == 1 and len(quoted) == len(cells)):
             raise self._error(
                 line,
                 "a cell is quoted as a spreadsheet would. Set data.quoted = true, "
@@ -103,7 +105,8 @@ class DelimitedFile:
         tables = {each: self._sample(sample, each) for each in self._delimiters}
         if self._settings.header is not False:
             for delimiter, rows in tables.items():
-                for row in rows:
+                # What is further down has pairs above it, and not a title.
+                for row in [row for row in rows if len(row[1]) > 1][: TITLE_ROWS + 1]:
                     if columns := find_columns(row[1], self._settings):
                         return _Layout(delimiter, row, columns, len(row[1]))
         delimiter, width = self._guess_delimiter(tables)
@@ -146,6 +149,12 @@ class DelimitedFile:
             for _, cells in tables[delimiter]
             if len(cells) > 1
         )
+        if not fits and (lone := tables[self._delimiters[0]]):
+            between = " or ".join(map(repr, self._delimiters))
+            raise self._error(
+                lone[0][0],
+                f"no row has two cells, with {between} between them. Set data.delimiter.",
+            )
         (best, rows), *others = fits.most_common() or [((self._delimiters[0], 2), 0)]
         rivals = itertools.takewhile(lambda other: other[1] == rows, others)
         if any(delimiter != best[0] for (delimiter, _), _ in rivals):

@@ -133,6 +133,8 @@ def test_a_row_knows_the_line_where_it_starts(read):
         ),
         ("a.csv", f"en,de\n{CSV}One, two,Eins\n", "line 5: 3 cells"),
         ("a.csv", f'en,de\n{CSV}"Open,Offen\na,b\n', "line 5: a quote is not closed"),
+        ("a.tsv", f'{TSV}a\t"b\nc"\n', "line 5: a cell is quoted as a spreadsheet would"),
+        ("a.tsv", "a;b\n", "line 1: no row has two cells.*data.delimiter"),
         ("a.csv", "a b, c; d.\ne f, g; h.\n", "more than one delimiter fits"),
         ("a.csv", CSV.encode("cp1252"), "line 1: not utf-8 text.*data.encoding"),
         ("a.jsonl", '{"en": "a", "de": "b"}\n{"en": "a",\n', "line 2: not JSON"),
