@@ -72,6 +72,12 @@ class Workdir:
                 raise InputError(f"{marker} is damaged. Delete it and run again.") from None
             require_format(found, FORMAT_VERSION, self.root)
             return
+        for path in (self.checkpoints, self.artifacts, self.trained, self.scratch, self.rejects):
+            if path.exists():
+                raise InputError(
+                    f"{self.root} is no work folder, and a run would delete from its {path.name}. "
+                    "Choose another --workdir."
+                )
         self.root.mkdir(parents=True, exist_ok=True)
         unfinished = marker.with_suffix(".unfinished")
         unfinished.write_text(json.dumps({"format_version": FORMAT_VERSION}))
@@ -96,6 +102,8 @@ class Workdir:
         shutil.rmtree(folder.rename(self.scratch / "discarded"))
 
     def prune_checkpoints(self, keep_runs: int) -> None:
-        folders = sorted(self.checkpoints.glob("*"), key=lambda folder: folder.stat().st_mtime_ns)
+        folders = sorted(
+            self.checkpoints.glob("[0-9a-f]" * 12), key=lambda folder: folder.stat().st_mtime_ns
+        )
         for folder in filter(Path.is_dir, folders[:-keep_runs]):
             self.discard(folder)

@@ -133,7 +133,9 @@ def _as_one_line(error: BaseException, log: Path) -> Exception:
     if isinstance(error, InputError | ServingError):
         return error
     if isinstance(error, KeyboardInterrupt):
-        return click.ClickException("Interrupted. The same command goes on from where it stopped.")
+        return click.ClickException(
+            "Interrupted. The same command, less any --no-cache, goes on from where it stopped."
+        )
     cause = str(error).strip().partition("\n")[0].rstrip(".")
     return click.ClickException(
         printable(f"{type(error).__name__}: {cause}. The traceback is in {log}.")

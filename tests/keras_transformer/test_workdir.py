@@ -17,8 +17,14 @@ def test_one_run_at_a_time_holds_a_work_folder(tmp_path):
 
 
 def test_the_checkpoints_of_the_latest_trainings_stay(tmp_path):
-    for age, name in enumerate("bca"):
+    for age, name in enumerate(["b" * 12, "c" * 12, "a" * 12, "mine"]):
         (tmp_path / "checkpoints" / name).mkdir(parents=True)
         os.utime(tmp_path / "checkpoints" / name, (100 - age, 100 - age))
     Workdir(tmp_path).prune_checkpoints(2)
-    assert sorted(os.listdir(tmp_path / "checkpoints")) == ["b", "c"]
+    assert sorted(os.listdir(tmp_path / "checkpoints")) == ["b" * 12, "c" * 12, "mine"]
+
+
+def test_a_folder_with_checkpoints_of_its_own_is_not_adopted(tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    with pytest.raises(InputError, match="would delete from its checkpoints"):
+        Workdir(tmp_path).create()

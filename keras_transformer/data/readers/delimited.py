@@ -21,7 +21,11 @@ TITLE_ROWS = 3
 _HIDDEN_CR = "\udc0d"
 _LONE_CR = re.compile("\r(?!\n|$)")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
-_LABEL = re.compile(r"[^\W\d][\w-]*(?: \(?\w+\)?)?")
+_LABEL = re.compile(r"[^\W\d][\w-]*(?: \(?[^\W\d]+\)?){0,2}")
+_LOOKS_QUOTED = (
+    "a cell is quoted as a spreadsheet would. Set data.quoted = true, "
+    "or false if its quotes are text."
+)
 
 Cells = tuple[int, list[str]]  # A row's line, and its cells up to the last that has text.
 
@@ -48,11 +52,13 @@ class DelimitedFile:
         )
         delimiter, header, columns, width = self._layout(sample)
         for line, cells in self._split(lines, delimiter):
-            # A header comes again in files that were joined.
-            if header and (line <= header[0] or cells == header[1]):
+            if header and line <= header[0]:
+                continue
+            if header and sorted(cells) == sorted(header[1]):  # As in files that were joined.
+                columns = find_columns(cells, self._settings) or columns
                 continue
             if len(cells) > width:
-                quoting = "Put a sentence that has one in quotes"
+                quoting = "Name a further column in the header, or put such a sentence in quotes"
                 raise self._error(
                     line,
                     f"{len(cells)} cells between {delimiter!r}, where the file has {width}. "
@@ -95,14 +101,15 @@ class DelimitedFile:
         doubled = any('""' in text for text in quoted)
         wrapped = len(cells) == 1 and cells[0].count('"') % 2 and '"' in (cells[0][0], cells[0][-1])
         if doubled or wrapped or (line == 1 and len(quoted) == len(cells)):
-            raise self._error(
-                line,
-                "a cell is quoted as a spreadsheet would. Set data.quoted = true, "
-                "or false if its quotes are text.",
-            )
+            raise self._error(line, _LOOKS_QUOTED)
 
     def _layout(self, sample: list[str]) -> _Layout:
         tables = {each: self._sample(sample, each) for each in self._delimiters}
+        if not self._quoted and self._settings.quoted is None:
+            rows = tables[self._delimiters[0]]
+            with_comma = [(line, cell) for line, cells in rows for cell in cells if "," in cell]
+            if len(with_comma) > 2 and all(_QUOTED.fullmatch(cell) for _, cell in with_comma):
+                raise self._error(with_comma[0][0], _LOOKS_QUOTED)
         if self._settings.header is not False:
             for delimiter, rows in tables.items():
                 # What is further down has pairs above it, and not a title.
@@ -115,14 +122,13 @@ class DelimitedFile:
         numbered = all(isinstance(column, int) for column in named)
         if not numbered and (any(named) or width > 2):
             shown = ", ".join(cell[:20] for cell in first[1][:8])
-            raise self._error(
-                first[0], f"no column of {shown} is the source's or the target's. {ADVICE}"
-            )
+            raise self._error(first[0], f"the columns {shown} do not name each side once. {ADVICE}")
         if self._settings.header is None and first[1] and all(map(_LABEL.fullmatch, first[1])):
             raise self._error(
                 first[0],
                 f"{delimiter.join(first[1])!r} could be a header or a pair. "
-                "Set data.header = true or false.",
+                "Name its columns in data.source_column and data.target_column, "
+                "or set data.header = false.",
             )
         source, target = (
             column - 1 if isinstance(column, int) else n for n, column in enumerate(named)

@@ -57,7 +57,7 @@ class _Units:
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = self._text
-        self.parser.EntityDeclHandler = self._refuse_entity
+        self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._open.append(name)
@@ -91,8 +91,8 @@ class _Units:
         regional = (text for tag, text in self._variants.items() if tag.startswith(f"{language}-"))
         return self._variants.get(language) or next(regional, "")
 
-    def _refuse_entity(self, *declaration: object) -> None:
-        raise InputError("it declares an entity, which TMX does not allow")
+    def _refuse_entity(self, name: str, *details: object) -> None:
+        raise InputError(f"it has the entity {name}, and TMX allows only those of XML itself")
 
 
 def _tag(language: str) -> str:

@@ -111,8 +111,8 @@ def test_files_of_any_format_combine_in_order(write_corpus):
 
 def test_a_path_with_a_scheme_goes_through_beam(monkeypatch):
     stored = {
-        "bucket://c/train.tsv.gz": gzip.compress(b"a b c\td\n"),
-        "bucket://c/val.csv": b"e f g,h\n",
+        "bucket://c/train.tsv.gz": gzip.compress(b"a b c d\td\n"),
+        "bucket://c/val.csv": b"e f g h,h\n",
     }
 
     class Bucket(LocalFileSystem):
@@ -133,5 +133,5 @@ def test_a_path_with_a_scheme_goes_through_beam(monkeypatch):
         kt.load_corpus("demo", "bucket://c")
     monkeypatch.setattr(Bucket, "scheme", classmethod(lambda _: "bucket"))
     corpus = kt.load_corpus("demo", "bucket://c")
-    assert (list(corpus.train), list(corpus.validation)) == ([("a b c", "d")], [("e f g", "h")])
+    assert (list(corpus.train), list(corpus.validation)) == ([("a b c d", "d")], [("e f g h", "h")])
     assert list(corpus.files.checksums()) == ["train.tsv.gz", "val.csv"]

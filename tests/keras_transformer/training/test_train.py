@@ -138,6 +138,13 @@ def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_p
 
 
 @pytest.mark.usefixtures("one_replica")
+def test_without_the_cache_a_finished_training_starts_again(tokens, tmp_path):
+    settings = CONFIG.train.model_copy(update={"max_steps": 1})
+    job = tokens, CONFIG.model, settings, Workdir(tmp_path), tmp_path / "model"
+    assert [training.train(*job, resume).resumed_from for resume in (True, False)] == [0, 0]
+
+
+@pytest.mark.usefixtures("one_replica")
 def test_early_stopping_keeps_the_best_checkpoint(tokens, tmp_path, monkeypatch):
     script_bleu(monkeypatch, 5, 9, 8, 7, 8.5)
     result = train(tokens, tmp_path, checkpoint_steps=2, patience=2)
