@@ -1,6 +1,5 @@
 """What a corpus looks like, to tell when it has drifted from the served model's, or is swapped."""
 
-import itertools
 import unicodedata
 import zlib
 from collections import Counter
@@ -60,8 +59,11 @@ class Profile(BaseModel):
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]], count: int) -> "Profile":
-        """From an even sample of the `count` pairs."""
-        sample = list(itertools.islice(pairs, 0, None, -(-count // SAMPLE_PAIRS)))
+        """From a random sample of the `count` pairs. Every nth could follow a rhythm in them."""
+        chosen = set(
+            np.random.default_rng(0).choice(count, min(count, SAMPLE_PAIRS), False).tolist()
+        )
+        sample = [pair for number, pair in enumerate(pairs) if number in chosen]
         source, target = map(Side.of, zip(*sample, strict=True))
         ratio = np.median([len(other) / len(one) for one, other in sample])
         return cls(source=source, target=target, length_ratio=float(ratio))

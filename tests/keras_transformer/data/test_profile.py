@@ -37,3 +37,7 @@ def test_news_drifts_from_captions_and_is_still_told_from_its_swap():
     )
     with pytest.raises(kt.InputError, match="look swapped"):
         profile(zip(german, english, strict=True)).require_unswapped(captions, "captions")
+
+
+def test_a_rhythm_in_the_corpus_does_not_bias_the_sample():
+    assert profile([("a", "b"), *[("a" * 9, "b")] * 5] * 5000).source.characters == 9
