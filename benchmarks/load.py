@@ -26,11 +26,12 @@ from serving.client import Client
 from serving.embedded.rest_api import METRICS_PATH
 from serving.errors import ServingError
 from serving.history import choose_rollback, restore
-from serving.signature import BATCH_ROWS, MAX_REQUEST_ROWS, Signatures
+from serving.signature import MAX_REQUEST_ROWS, Signatures
 from serving.versions import publish
 
 CLIENTS = 32
-LATENCY_SENTENCES = 200
+LATENCY_SENTENCES = 100
+DIRECT_SENTENCES = 512
 
 
 class RunningServer:
@@ -49,19 +50,17 @@ class RunningServer:
         while self.metric("translator_version") != version:
             time.sleep(0.2)
 
-    def wait_until_idle(self) -> None:
-        """It goes on warming up after it has started to answer."""
-        before = -1.0
-        while (used := self.metric("process_cpu_seconds_total")) - before > 0.2:
-            before = used
-            time.sleep(2)
-
 
 @click.command()
 @multi30k.data_option
 @click.option("--model", required=True, type=Path, help="A trained English model.")
 @click.option("--seconds", default=60, show_default=True, help="Of each stretch under load.")
-@click.option("--releases", default=1, show_default=True, help="Each is followed by a rollback.")
+@click.option(
+    "--releases",
+    default=1,
+    show_default=True,
+    help="Each is followed by a rollback. 0 is steady load.",
+)
 def main(data: str | None, model: Path, seconds: int, releases: int) -> None:
     texts = multi30k.validation_sources(data).read_text("utf-8").splitlines()
     path = find_saved_model(model)
@@ -69,9 +68,11 @@ def main(data: str | None, model: Path, seconds: int, releases: int) -> None:
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
         versions = publish(path, Path(scratch), 1).parent
         with _serve(versions) as server:
-            server.wait_until_idle()
             _show_latency(server, direct, texts[:LATENCY_SENTENCES])
-            rates = {rows: _direct_rate(direct, texts, rows) for rows in (CLIENTS, BATCH_ROWS)}
+            rates = {
+                rows: _direct_rate(direct, texts[:DIRECT_SENTENCES], rows)
+                for rows in (CLIENTS, MAX_REQUEST_ROWS)
+            }
             click.echo(
                 ", ".join(f"direct, batches of {n}: {r:.0f} a second" for n, r in rates.items())
             )
@@ -83,9 +84,8 @@ def main(data: str | None, model: Path, seconds: int, releases: int) -> None:
                 server.wait_for_version(restore(choose_rollback(versions, None)))
                 click.echo(f"a release and a rollback took {time.monotonic() - began:.0f} s")
 
-            stretches = [
-                ("steady", lambda: None),
-                *[("releasing", release_and_roll_back)] * releases,
+            stretches = [("releasing", release_and_roll_back)] * releases or [
+                ("steady", lambda: None)
             ]
             for name, event in stretches:
                 click.echo(f"{name}: {_under_load(server, texts, seconds, event, rates[CLIENTS])}")

@@ -22,7 +22,12 @@ _DAMAGE = OSError, ValueError, LookupError, RuntimeError, DecodeError, tf.errors
 class LoadedModel(Signatures):
     def __init__(self, path: Path) -> None:
         read_manifest(path)  # Refuses a format from a later release.
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        self.signatures_used: set[str] = set()
+        # A step's ops are too small to hand between threads. Large ones still use every core.
+        threads = tf.compat.v1.ConfigProto(
+            inter_op_parallelism_threads=1, use_per_session_threads=True
+        )
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=threads)
         try:
             with self._session.graph.as_default():
                 loader = tf.compat.v1.saved_model.loader
@@ -42,6 +47,7 @@ class LoadedModel(Signatures):
         """After `timeout` seconds it stops, with TensorFlow's `DeadlineExceededError`."""
         if signature not in self.signatures:
             raise ServingError(f"This model has no signature {signature!r}.")
+        self.signatures_used.add(signature)
         tensors = self.signatures[signature]
         milliseconds = 0 if timeout == math.inf else max(round(timeout * 1000), 1)
         outputs: Columns = self._session.run(

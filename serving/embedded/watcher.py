@@ -37,15 +37,9 @@ class VersionWatcher:
         if highest is None:
             raise ServingError(f"{path} holds no version of a model.")
         self.broken: BrokenVersion | None = None
-        self.current = Version(highest[0], LoadedModel(highest[1]))
-        # With nothing served yet, the other signatures warm up while the default one answers.
-        self._cold = read_warmup(highest[1])
-        self.current.model.warm_up(self._cold[:1])
+        self.current = _load(*highest, in_use=set())
 
     def watch(self, stop: threading.Event) -> None:
-        for request in self._cold[1:]:
-            with contextlib.suppress(ServingError):  # Its callers will hear of it.
-                self.current.model.warm_up([] if stop.is_set() else [request])
         while not stop.wait(POLL_SECONDS):
             try:
                 self.refresh()
@@ -65,19 +59,25 @@ class VersionWatcher:
             return
         gc.collect()  # A graph is full of cycles, so the version before last may still be there.
         try:
-            model = LoadedModel(path)
-            model.warm_up(read_warmup(path))
+            version = _load(number, path, self.current.model.signatures_used)
         except Exception as error:  # However a version is broken, the old one goes on serving.
             self.broken = BrokenVersion(number, str(error), files)
             logger.error("Still serving version %d. %s", self.current.number, error)
         else:
-            self.current, self.broken = Version(number, model), None
+            self.current, self.broken = version, None
             logger.info("Now serving version %d.", number)
 
     def _highest(self) -> tuple[int, Path] | None:
         if is_saved_model(self._path):
             return 1, self._path
         return max(list_versions(self._path).items(), default=None)
+
+
+def _load(number: int, path: Path, in_use: set[str]) -> Version:
+    """A signature takes seconds to warm up, so only the first and those in use do so ahead."""
+    model, requests = LoadedModel(path), read_warmup(path)
+    model.warm_up(requests[:1] + [r for r in requests[1:] if r.model_spec.signature_name in in_use])
+    return Version(number, model)
 
 
 def _file_states(folder: Path) -> dict[Path, tuple[int, int]]:

@@ -23,3 +23,8 @@ def test_a_version_is_served_only_once_it_is_whole_and_answers(saved_model, tmp_
     write_warmup(tmp_path / "2", [predict_request("", "greedy", {"text": [b"A dog."]})])
     watcher.refresh()
     assert (watcher.current.number, watcher.broken) == (2, None)
+
+    watcher.current.model.score(["A"], ["A"])
+    publish(saved_model, tmp_path, 3)
+    watcher.refresh()
+    assert watcher.current.model.signatures_used == {"serving_default", "greedy", "score"}
