@@ -12,7 +12,7 @@ from keras_transformer.training.progress import TrainingProgress
 @pytest.mark.parametrize(
     ("error", "message"),
     [
-        (KeyboardInterrupt(), "The same command goes on"),
+        (KeyboardInterrupt(), "goes on from where it stopped"),
         (OSError(28, "No space left on device"), "No space left on device. The traceback is in"),
     ],
 )
