@@ -10,17 +10,20 @@ VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__
 
 SERVING = ["aiohttp", "grpcio-health-checking", "grpcio-reflection", "prometheus-client"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
-PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", *SERVING]
+PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", "kfp-pipeline-spec", "pyyaml", *SERVING]
 CTRANSLATE2 = ["ctranslate2>=4"]
 DEV = [
+    "apache-beam[dask]",
     "cryptography",
     "hypothesis",
     "import-linter",
     "matplotlib",
     "mypy",
+    "psutil",
     "pytest",
     "pytest-xdist",
-    "pyyaml",
+    "types-psutil",
+    "types-pyyaml",
     "ruff",
 ]
 
@@ -60,6 +63,9 @@ setup(
     },
     entry_points={
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
-        "keras_transformer.commands": ["run = pipeline.run_command:run"],
+        "keras_transformer.commands": [
+            "run = pipeline.run_command:run",
+            "compile = pipeline.cluster.compile_command:compile_command",
+        ],
     },
 )

@@ -71,11 +71,15 @@ def _one_round(name: str, process: "subprocess.Popen[str]") -> tuple[float, floa
     return rate, megabytes
 
 
+def describe_machine() -> str:
+    (cpu, *_) = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["CPU"]
+    return f"{len(os.sched_getaffinity(0))} cores of {cpu}"
+
+
 def show(title: str, results: Mapping[str, Result], unit: str) -> None:
     """A Markdown table. A ratio is the first contender's rate over this one's, round by round."""
     ours = next(iter(results.values()))
-    (cpu, *_) = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["CPU"]
-    click.echo(f"\n{title}; {os.cpu_count()} cores of {cpu}; median (lowest-highest)\n")
+    click.echo(f"\n{title}; {describe_machine()}; median (lowest-highest)\n")
     click.echo(f"| | {unit} | first row / this | peak MB |\n|---|---|---|---|")
     for name, result in results.items():
         ratios = [first / this for first, this in zip(ours.rates, result.rates, strict=True)]

@@ -9,17 +9,23 @@ from tfx.utils import path_utils
 class SubwordVocabulary(Artifact):
     """A SentencePiece model file."""
 
-    TYPE_NAME = "SubwordVocabulary"
+    TYPE_NAME = "components.SubwordVocabulary"
+
+
+class CorpusApproval(Artifact):
+    """The profile of a corpus that is fit to train on. Its `warning` property tells of drift."""
+
+    TYPE_NAME = "components.CorpusApproval"
 
 
 class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
-    Its custom properties are `version` (0 if there is none), `path`, `languages`, and `released`:
-    the number, model id and code id of each version.
+    Its custom properties are `found_at`, `version` (0 if there is none), `path`, `languages`, and
+    `released`: the number, model id and code id of each version.
     """
 
-    TYPE_NAME = "ServedVersion"
+    TYPE_NAME = "components.ServedVersion"
 
 
 def model_folder(model: Artifact) -> Path:

@@ -18,7 +18,7 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
 from components.artifacts import ServedVersion, model_folder, set_blessing
-from components.score_model import ScoreModel, read_tally, read_translations
+from components.score_model import ScoreModels, Scoring, read_tally, read_translations
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
 from keras_transformer.data.inputs import find_validation_sets
@@ -28,7 +28,7 @@ from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.gate import Rival, judge
 from keras_transformer.evaluation.significance import MAX_SENTENCES, paired_bootstrap
 from keras_transformer.evaluation.tally import Tally
-from serving.manifest import MANIFEST, read_manifest
+from serving.manifest import extra_asset, read_manifest
 
 CANDIDATE, SERVED = "candidate", "served"
 
@@ -55,37 +55,29 @@ def BleuEvaluator(
     held_out = artifact_utils.decode_split_names(examples.split_names)
     splits = {split: corpus for split in held_out if split != "train"}
     named = find_validation_sets(gate, DataSettings.model_validate_json(data_settings))
+    checksums = {path: checksum for text in named for path, checksum in text.checksums().items()}
+    blessing.set_string_custom_property("checksums", json.dumps(checksums))
     for number, text in enumerate(named):
         with records.row_writer(records.part_path(output, text.split, number)) as write:
             for row in filter(all, text.rows()):
                 write(text.paths[0], row)
         splits[text.split] = output
-    served_path = served.get_string_custom_property("path")
+    scorings = [Scoring(CANDIDATE, candidate, splits)]
+    if served_path := served.get_string_custom_property("path"):
+        # Its old score may be from other sentences, so it is scored again on today's.
+        scorings.append(Scoring(SERVED, Path(served_path), {"validation": corpus}))
     with beam_pipeline as pipeline:
-        _ = pipeline | "Candidate" >> ScoreModel(candidate, splits, output / CANDIDATE)
-        if served_path:
-            # Its old score may be from other sentences, so it is scored again on today's.
-            rescore = ScoreModel(Path(served_path), {"validation": corpus}, output / SERVED)
-            _ = pipeline | "Served" >> rescore
+        _ = pipeline | ScoreModels(scorings, output)
 
     tallies = {split: read_tally(output / CANDIDATE, split) for split in splits}
     rival = _rival(output) if served_path else None
     set_blessing(blessing, *judge(tallies, rival, gate))
-    version = served.get_int_custom_property("version")
-    blessing.set_int_custom_property("served_version", version)
     scores = {
         "bleu": {split: tally.bleu.score for split, tally in tallies.items()},
         "untranslated": {split: tally.counts["untranslated"] for split, tally in tallies.items()},
         "faults": _faults(tallies["validation"]),
         "signature": bleu_signature(),
-        "served": rival
-        and {
-            "version": version,
-            "bleu": rival.tally.bleu.score,
-            "p_value": rival.p_value,
-            "faults": _faults(rival.tally),
-            "validation_seen": _seen_in_training(Path(served_path), output / SERVED),
-        },
+        "served": _served_scores(rival, served, output) if rival else None,
     }
     blessing.set_string_custom_property("scores", json.dumps(scores))
 
@@ -114,8 +106,14 @@ def _faults(tally: Tally) -> dict[str, int]:
     return {fault: tally.counts[fault] for fault in FAULTS}
 
 
-def _seen_in_training(model: Path, scored: Path) -> int | None:
-    """None for a model that the pipeline did not release."""
-    seen = model / MANIFEST.with_name(SEEN_FILE)
-    sources = (row.source for row in read_translations(scored, "validation"))
-    return count_seen(sources, seen) if seen.exists() else None
+def _served_scores(rival: Rival, served: ServedVersion, output: Path) -> dict[str, Any]:
+    seen = extra_asset(served.get_string_custom_property("path"), SEEN_FILE)
+    sources = (row.source for row in read_translations(output / SERVED, "validation"))
+    return {
+        "version": served.get_int_custom_property("version"),
+        "bleu": rival.tally.bleu.score,
+        "p_value": rival.p_value,
+        "faults": _faults(rival.tally),
+        # A model that the pipeline did not release has no such file.
+        "validation_seen": count_seen(sources, seen) if seen.exists() else None,
+    }

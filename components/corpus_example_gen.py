@@ -1,5 +1,6 @@
 """CorpusExampleGen: reads, cleans and splits the corpus, in Beam."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -49,13 +50,13 @@ def CorpusExampleGen(
     examples: OutputArtifact[Examples],
     settings: Parameter[str],
     clean_settings: Parameter[str],
-    checksums: Parameter[str],
     cache_key: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    """The settings are `[data]`, with `dir` set, and `[clean]`. `checksums` names the content."""
+    """The settings are `[data]` and `[clean]` as JSON."""
     output, clean = Path(examples.uri), CleanSettings.model_validate_json(clean_settings)
     files = find_corpus(DataSettings.model_validate_json(settings), datasets=output)
+    checksums = files.checksums()
     with beam_pipeline as pipeline:
         _ = (
             pipeline
@@ -70,5 +71,5 @@ def CorpusExampleGen(
     counts = read_total(output, "counts")
     require_enough_pairs(counts, files.splits)  # TFX's own components fail on an empty split.
     examples.split_names = artifact_utils.encode_split_names(files.splits)
-    examples.set_string_custom_property("checksums", checksums)
+    examples.set_string_custom_property("checksums", json.dumps(checksums))
     set_summary(examples, describe_counts(counts))

@@ -7,19 +7,16 @@ from tfx.components.example_validator.executor import DEFAULT_FILE_NAME
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types import artifact_utils
-from tfx.types.standard_artifacts import (
-    ExampleAnomalies,
-    Examples,
-    ExampleValidationMetrics,
-)
+from tfx.types.standard_artifacts import ExampleAnomalies, Examples
 
-from components.artifacts import ServedVersion, set_summary
+from components.artifacts import CorpusApproval, ServedVersion, set_summary
 from components.totals import read_total
 from keras_transformer.data import records
 from keras_transformer.data.fitness import require_few_dropped
 from keras_transformer.data.profile import PROFILE_FILE, Profile, examine
+from keras_transformer.data.rejects import join_rejects
 from keras_transformer.errors import InputError
-from serving.manifest import MANIFEST
+from serving.manifest import extra_asset
 
 
 @component
@@ -27,7 +24,7 @@ def CorpusGate(
     examples: InputArtifact[Examples],
     anomalies: InputArtifact[ExampleAnomalies],
     served: InputArtifact[ServedVersion],
-    approval: OutputArtifact[ExampleValidationMetrics],
+    approval: OutputArtifact[CorpusApproval],
     languages: Parameter[str],
     max_dropped_share: Parameter[float],
     rejects: Parameter[str],
@@ -43,6 +40,7 @@ def CorpusGate(
 
     corpus = Path(examples.uri)
     counts = read_total(corpus, "counts")
+    join_rejects([corpus], Path(rejects))
     require_few_dropped(counts, max_dropped_share, rejects)
 
     training, validation = (
@@ -50,7 +48,7 @@ def CorpusGate(
         for split in ("train", "validation")
     )
     model = served.get_string_custom_property("path")
-    earlier = model / MANIFEST.with_name(PROFILE_FILE) if model else None
+    earlier = extra_asset(model, PROFILE_FILE) if model else None
     approval.set_string_custom_property("warning", examine(training, validation, earlier))
     Path(approval.uri, PROFILE_FILE).write_text(training.model_dump_json())
     set_summary(approval, str(training))

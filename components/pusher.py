@@ -6,21 +6,14 @@ from pathlib import Path
 from tfx.components.util.model_utils import is_infra_validated, is_model_blessed
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import (
-    Examples,
-    ExampleValidationMetrics,
-    InfraBlessing,
-    Model,
-    ModelBlessing,
-    PushedModel,
-)
+from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBlessing, PushedModel
 
-from components.artifacts import model_folder, set_summary
+from components.artifacts import CorpusApproval, ServedVersion, model_folder, set_summary
 from keras_transformer.data import records
 from keras_transformer.data.profile import PROFILE_FILE
 from keras_transformer.data.seen import SEEN_FILE, write_seen
 from serving.errors import ServingError
-from serving.manifest import MANIFEST
+from serving.manifest import extra_asset, read_manifest
 from serving.versions import list_versions, publish
 
 
@@ -28,14 +21,15 @@ from serving.versions import list_versions, publish
 def Pusher(
     saved_model: InputArtifact[Model],
     examples: InputArtifact[Examples],
-    corpus_approval: InputArtifact[ExampleValidationMetrics],
+    served: InputArtifact[ServedVersion],
+    corpus_approval: InputArtifact[CorpusApproval],
     model_blessing: InputArtifact[ModelBlessing],
     infra_blessing: InputArtifact[InfraBlessing],
     pushed_model: OutputArtifact[PushedModel],
     versions_dir: Parameter[str],
     provenance: Parameter[str],
     run_id: Parameter[str],
-    base_model: Parameter[str],
+    base_model: Parameter[str] = None,
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
@@ -43,7 +37,7 @@ def Pusher(
         set_summary(pushed_model, "nothing")
         return
 
-    compared_with = model_blessing.get_int_custom_property("served_version")
+    compared_with = served.get_int_custom_property("version")
     if max(list_versions(Path(versions_dir)), default=0) != compared_with:
         raise ServingError(
             f"{versions_dir} changed during this run, so the gate compared with a model that is "
@@ -52,7 +46,7 @@ def Pusher(
     version = compared_with + 1
     seen = Path(pushed_model.uri, SEEN_FILE)
     training_pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
-    inherited = base_model / MANIFEST.with_name(SEEN_FILE) if base_model else None
+    inherited = extra_asset(base_model, SEEN_FILE) if base_model else None
     write_seen((pair.source for pair in training_pairs), seen, inherited)
     destination = publish(
         model_folder(saved_model),
@@ -61,8 +55,12 @@ def Pusher(
         seen,
         Path(corpus_approval.uri, PROFILE_FILE),
         **json.loads(provenance),
+        base_model_id=read_manifest(Path(base_model)).get("model_id") if base_model else None,
+        data_checksums=json.loads(examples.get_string_custom_property("checksums")),
+        gate_checksums=json.loads(model_blessing.get_string_custom_property("checksums")),
         scores=json.loads(model_blessing.get_string_custom_property("scores")),
         run_id=run_id,
+        run_started=served.get_string_custom_property("found_at"),
         artifact_id=saved_model.id,
     )
     pushed_model.set_int_custom_property("pushed", 1)

@@ -1,9 +1,10 @@
-"""The Beam transform that translates stored pairs with a SavedModel, and tallies the result."""
+"""The Beam transform that translates stored pairs with SavedModels, and tallies the result."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import apache_beam as beam
 from more_itertools import chunked
@@ -16,14 +17,25 @@ from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
 
 
-class ScoreModel(beam.PTransform):
-    """Writes a `Tally` and the translations to `output`, for each split of its examples folder."""
+class Scoring(NamedTuple):
+    name: str
+    model: Path
+    splits: dict[str, Path]  # The examples folder that holds each.
 
-    def __init__(self, model: Path, splits: Mapping[str, Path], output: Path) -> None:
+
+class ScoreModels(beam.PTransform):
+    """Writes a `Tally` and the translations of each split to `output/<name>`.
+
+    All models share one chain of transforms: Beam's Dask runner computes only the last branch.
+    """
+
+    def __init__(self, scorings: Sequence[Scoring], output: Path) -> None:
         super().__init__()
-        self._model = model
         self._parts = [
-            (split, part) for split in splits for part in records.parts(splits[split], split)
+            (model, f"{name}/{split}", part)
+            for name, model, splits in scorings
+            for split, examples in splits.items()
+            for part in records.parts(examples, split)
         ]
         self._output = output
 
@@ -31,7 +43,7 @@ class ScoreModel(beam.PTransform):
         return (
             start
             | "Parts" >> beam.Create(self._parts)
-            | "Translate" >> beam.ParDo(_TranslatePart(self._model, self._output))
+            | "Translate" >> beam.ParDo(_TranslatePart(self._output))
             | "Count" >> WriteTotals(self._output, Tally.total)
         )
 
@@ -48,22 +60,23 @@ def read_translations(output: Path, split: str) -> Iterator[Scored]:
 
 
 class _TranslatePart(beam.DoFn):
-    def __init__(self, model: Path, output: Path) -> None:
-        self._path = model
+    def __init__(self, output: Path) -> None:
         self._output = output
 
     def setup(self) -> None:
-        self._model = LoadedModel(self._path)
+        self._loaded: dict[Path, LoadedModel] = {}
 
-    def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, Tally]]:
-        split, part = element
-        (self._output / split).mkdir(parents=True, exist_ok=True)
-        with (self._output / split / f"{part.stem}.jsonl").open("w") as file:
+    def process(self, element: tuple[Path, str, Path]) -> Iterator[tuple[str, Tally]]:
+        model, folder, part = element
+        if model not in self._loaded:
+            self._loaded[model] = LoadedModel(model)
+        (self._output / folder).mkdir(parents=True, exist_ok=True)
+        with (self._output / folder / f"{part.stem}.jsonl").open("w") as file:
             for pairs in chunked(records.read_pairs([part]), BATCH_ROWS):
-                answers = self._model.translate([pair.source for pair in pairs])
+                answers = self._loaded[model].translate([pair.source for pair in pairs])
                 rows = [
                     Scored(*pair, answer.text, answer.error)
                     for pair, answer in zip(pairs, answers, strict=True)
                 ]
                 file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
-                yield split, Tally.of(rows)
+                yield folder, Tally.of(rows)

@@ -1,21 +1,25 @@
 """ServedModel: names the version now served."""
 
+from datetime import datetime, timezone
 from pathlib import Path
 
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 
 from components.artifacts import ServedVersion, set_summary
+from keras_transformer.workdir import Workdir
 from serving.errors import ServingError
 from serving.history import read_history
 
 
 @component
 def ServedModel(
-    served: OutputArtifact[ServedVersion], versions_dir: Parameter[str], asked_at: Parameter[str]
+    served: OutputArtifact[ServedVersion], workdir: Parameter[str], cache_key: Parameter[str]
 ) -> None:
-    """`asked_at` differs on every run, so the answer never comes from the cache."""
-    history = read_history(Path(versions_dir))
+    folder = Workdir(Path(workdir))
+    folder.create()  # On a cluster, no command has done so.
+    history = read_history(folder.versions)
+    served.set_string_custom_property("found_at", datetime.now(timezone.utc).isoformat())
     released = [
         [release.version, *map(release.manifest.get, ("model_id", "code_id"))]
         for release in history

@@ -18,9 +18,8 @@ from serving.validation.model_server import PROGRAM, check_in_model_server
 def ServingValidator(
     saved_model: InputArtifact[Model],
     blessing: OutputArtifact[InfraBlessing],
-    asked_at: Parameter[str],
+    cache_key: Parameter[str],
 ) -> None:
-    """`asked_at` differs on every run, so the answer never comes from the cache."""
     try:
         set_blessing(blessing, True, _validate(model_folder(saved_model)))
     except ServingError as error:

@@ -16,8 +16,8 @@ def Vocabulary(
     examples: InputArtifact[Examples],
     vocabulary: OutputArtifact[SubwordVocabulary],
     size: Parameter[int],
-    base_model: Parameter[str],
     cache_key: Parameter[str],
+    base_model: Parameter[str] = None,
 ) -> None:
     tokenizer = make_tokenizer(Path(examples.uri), size, base_model)
     tokenizer.save(Path(vocabulary.uri, VOCABULARY_FILE))

@@ -63,6 +63,10 @@ class Workdir:
     def rejects(self) -> Path:
         return self.root / "rejects.csv"
 
+    def of_worker(self, rank: int) -> "Workdir":
+        """Each machine but the chief has a folder of its own, so they may share a disk."""
+        return Workdir(self.root / "workers" / str(rank)) if rank else self
+
     def create(self) -> None:
         marker = self.root / "workdir.json"
         if marker.exists():

@@ -1,19 +1,13 @@
-"""The components, and what each takes from the others."""
+"""The components, and what each takes from the others. Every runner gets this graph."""
 
 import json
-import re
-import uuid
-from datetime import datetime, timezone
-from pathlib import Path
 
 import tensorflow_data_validation as tfdv
 from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
-from tfx.dsl.placeholder import placeholder
+from tfx.dsl.placeholder.placeholder import Placeholder
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 
-import components
-import serving
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
@@ -24,15 +18,10 @@ from components.serving_validator import ServingValidator
 from components.tokenize import Tokenize
 from components.trainer import make_trainer
 from components.vocabulary import Vocabulary
-from keras_transformer.cli.job import Job
-from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.files import absolute
-from keras_transformer.data.inputs import CorpusFiles, find_validation_sets
+from keras_transformer.config.settings import Config
 from keras_transformer.data.records import DESCRIBED_FEATURES
-from keras_transformer.export.description import weights_fingerprint
-from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.workdir import Workdir
-from serving.manifest import read_manifest
+from pipeline.cache_keys import CacheKeys
 
 BEAM_OPTIONS = (
     # Beam's default would first download the Prism runner.
@@ -42,23 +31,27 @@ BEAM_OPTIONS = (
 )
 
 
-def create_pipeline(job: Job) -> Pipeline:
-    config, workdir = job.config, Workdir(job.workdir.root.resolve())
-    name = re.sub(r"[^\w-]", "-", job.name)[:63]  # What TFX allows.
-    key = _cache_key(workdir)
-    now = datetime.now(timezone.utc).isoformat()
+def create_pipeline(
+    name: str,
+    config: Config,
+    workdir: Workdir,
+    run_id: str | Placeholder,
+    keys: CacheKeys,
+    *,
+    cached: bool,
+    resume: bool,
+) -> Pipeline:
+    """Reads no file, and takes every path as absolute. `resume` is for training."""
     languages = f"{config.data.source}-{config.data.target}"
-    checksums = job.files.checksums()
-    data = _as_read(config.data, job.files)
 
-    served_model = ServedModel(versions_dir=str(workdir.versions), asked_at=now)
+    served_model = ServedModel(workdir=str(workdir.root), cache_key=keys.this_run)
     served = served_model.outputs["served"]
     example_gen = CorpusExampleGen(
-        settings=data.model_dump_json(),
+        settings=config.data.model_dump_json(),
         clean_settings=config.clean.model_dump_json(exclude={"max_dropped_share"}),
-        checksums=json.dumps(checksums),
-        cache_key=key,
+        cache_key=keys.corpus,
     )
+    example_gen.add_upstream_node(served_model)  # It is quick, and may stop the run.
     examples = example_gen.outputs["examples"]
 
     statistics_gen = StatisticsGen(
@@ -78,11 +71,11 @@ def create_pipeline(job: Job) -> Pipeline:
         rejects=str(workdir.rejects),
     )
 
-    base = config.train.init_from or ""
-    # Another model may have come to lie at the same path.
-    key_with_base = fingerprint(key, base and weights_fingerprint(Path(base)))
     vocabulary = Vocabulary(
-        examples=examples, size=config.vocabulary.size, base_model=base, cache_key=key_with_base
+        examples=examples,
+        size=config.vocabulary.size,
+        base_model=config.train.init_from,
+        cache_key=keys.vocabulary,
     )
     # An order and not an input: the gate runs every time, and would keep all after it uncached.
     vocabulary.add_upstream_node(corpus_gate)
@@ -90,13 +83,13 @@ def create_pipeline(job: Job) -> Pipeline:
         examples=examples,
         vocabulary=vocabulary.outputs["vocabulary"],
         max_length=config.train.max_length,
-        cache_key=key,
+        cache_key=keys.code,
     )
-    trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, key, job.cached)
+    trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, keys.training, resume)
     exporter = Exporter(
         model=trainer.outputs["model"],
         settings=config.decode_with_language().model_dump_json(),
-        cache_key=key,
+        cache_key=keys.code,
     )
     saved_model = exporter.outputs["saved_model"]
 
@@ -105,34 +98,27 @@ def create_pipeline(job: Job) -> Pipeline:
         examples=examples,
         served=served,
         settings=config.gate.model_dump_json(),
-        data_settings=data.model_dump_json(),
+        data_settings=config.data.model_dump_json(),
     )
     # Uncached: a refusal may be the machine's fault, such as running out of memory.
-    serving_validator = ServingValidator(saved_model=saved_model, asked_at=now)
+    serving_validator = ServingValidator(saved_model=saved_model, cache_key=keys.this_run)
     provenance = {
         "languages": languages,
         "pipeline": name,
-        "base_model_id": read_manifest(Path(base)).get("model_id") if base else None,
-        "run_started": now,
         # Beam's options may hold credentials, and do not change the model.
-        "config": config.model_dump(exclude={"pipeline"}) | {"data": data.model_dump()},
-        "data_checksums": checksums,
-        "gate_checksums": {
-            path: checksum
-            for text in find_validation_sets(config.gate, data)
-            for path, checksum in text.checksums().items()
-        },
+        "config": config.model_dump(exclude={"pipeline"}),
     }
     pusher = Pusher(
         saved_model=saved_model,
         examples=examples,
+        served=served,
         corpus_approval=corpus_gate.outputs["approval"],
         model_blessing=evaluator.outputs["blessing"],
         infra_blessing=serving_validator.outputs["blessing"],
         versions_dir=str(workdir.versions),
         provenance=json.dumps(provenance),
-        run_id=placeholder.execution_invocation().pipeline_run_id,
-        base_model=base,
+        run_id=run_id,
+        base_model=config.train.init_from,
     )
 
     in_beam = {each.id: each for each in (example_gen, statistics_gen, tokenize, evaluator)}
@@ -148,21 +134,5 @@ def create_pipeline(job: Job) -> Pipeline:
             *(evaluator, serving_validator, pusher),
         ],
         beam_pipeline_args=[*BEAM_OPTIONS, *config.pipeline.beam_options],
-        enable_cache=job.cached,
+        enable_cache=cached,
     )
-
-
-def _as_read(settings: DataSettings, files: CorpusFiles) -> DataSettings:
-    """A config that extends a recipe inherits its dataset's name, though it reads other files."""
-    dataset = settings.dataset if settings.dir is None else None
-    return settings.model_copy(update={"dataset": dataset, "dir": absolute(files.location)})
-
-
-def _cache_key(workdir: Workdir) -> str:
-    """Changes with this project's code, and when the artifacts are moved or deleted."""
-    folder_id = workdir.artifacts / "folder-id"
-    if not folder_id.exists():
-        workdir.artifacts.mkdir(exist_ok=True)
-        folder_id.write_text(uuid.uuid4().hex)
-    code = [code_fingerprint(Path(package.__path__[0])) for package in (components, serving)]
-    return fingerprint(code_fingerprint(), code, str(folder_id), folder_id.read_text())

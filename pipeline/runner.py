@@ -64,7 +64,8 @@ class StagedRunner(LocalDagRunner):
                 self._screen.warn(artifact.get_string_custom_property("warning"))
                 if isinstance(artifact, Examples):
                     examples.append(Path(artifact.uri))
-                    join_rejects(examples, self._workdir.rejects)
+            if label == "tokenize":  # It drops further pairs, after CorpusGate has listed them.
+                join_rejects(examples, self._workdir.rejects)
         return history
 
 

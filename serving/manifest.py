@@ -10,6 +10,11 @@ FORMAT_VERSION = 1
 MANIFEST = Path("assets.extra/manifest.json")
 
 
+def extra_asset(model: str | Path, name: str) -> Path:
+    """A file beside the manifest."""
+    return model / MANIFEST.with_name(name)
+
+
 def read_manifest(model: Path) -> dict[str, Any]:
     """Empty for a SavedModel that has none."""
     path = model / MANIFEST

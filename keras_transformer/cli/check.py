@@ -14,7 +14,7 @@ from keras_transformer.data.counts import describe_counts, dropped
 from keras_transformer.data.fitness import require_enough_pairs, require_few_dropped
 from keras_transformer.data.profile import PROFILE_FILE, Profile, examine
 from keras_transformer.data.rejects import join_rejects, rejects_part
-from serving.manifest import MANIFEST
+from serving.manifest import extra_asset
 from serving.versions import list_versions
 
 FIRST_PAIRS = 3
@@ -56,5 +56,5 @@ def vet_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
         Profile.of(split, len(split)) for split in (corpus.train, corpus.validation)
     )
     versions = list_versions(job.workdir.versions)
-    served = versions[max(versions)] / MANIFEST.with_name(PROFILE_FILE) if versions else None
+    served = extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None
     return training, examine(training, validation, served)

@@ -1,6 +1,5 @@
 """The options that `run` and `train` share, and the checked job that they describe."""
 
-import contextlib
 import functools
 import os
 import re
@@ -13,6 +12,7 @@ import click
 from keras_transformer.cli.base_model import with_base_model
 from keras_transformer.config.loading import load_config, recipe_names
 from keras_transformer.config.settings import Config
+from keras_transformer.config.tf_config import find_place
 from keras_transformer.data.inputs import CorpusFiles, find_corpus, find_validation_sets
 from keras_transformer.errors import InputError
 from keras_transformer.workdir import Workdir
@@ -27,7 +27,7 @@ class Job:
     cached: bool = True
 
 
-def job_options() -> list[click.Parameter]:
+def config_options() -> list[click.Parameter]:
     return [
         click.Option(
             ["--config"],
@@ -42,16 +42,30 @@ def job_options() -> list[click.Parameter]:
             ["--data"], metavar="PATH", help="The corpus folder or file, in place of data.dir."
         ),
         click.Option(
-            ["--workdir"], metavar="DIR", help="Where the run keeps things.  [default: runs/NAME]"
-        ),
-        click.Option(
             ["--set", "changes"],
             metavar="KEY=VALUE",
             multiple=True,
             help="Change one setting, as in train.max_steps=2000. May be repeated.",
         ),
+    ]
+
+
+def job_options() -> list[click.Parameter]:
+    return [
+        *config_options(),
+        click.Option(
+            ["--workdir"], metavar="DIR", help="Where the run keeps things.  [default: runs/NAME]"
+        ),
         click.Option(["--no-cache"], is_flag=True, help="Run every stage, and train from step 0."),
     ]
+
+
+def require_no_wildcard(workdir: Path) -> None:
+    if found := re.search(r"[*?[]", str(workdir)):
+        raise InputError(
+            f"{workdir} has a {found[0]} in its path, which TFX and TensorFlow "
+            "read as a wildcard. Choose another --workdir."
+        )
 
 
 def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
@@ -64,22 +78,16 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
         checked = with_base_model(load_config(config, data=data, changes=changes))
         name = Path(config).stem
         folder = Workdir(Path(os.path.expanduser(workdir or f"runs/{name}")))
-        if found := re.search(r"[*?[]", str(folder.root.resolve())):
-            raise InputError(
-                f"{folder.root.resolve()} has a {found[0]} in its path, which TFX and TensorFlow "
-                "read as a wildcard. Choose another --workdir."
-            )
+        folder = folder.of_worker(find_place().rank)
+        require_no_wildcard(folder.root.resolve())
         for text in find_validation_sets(checked.gate, checked.data):
             text.check()
-        with contextlib.ExitStack() as held:
-            # A dataset is fetched into the folder, but bad input should not leave one behind.
-            if early := checked.data.dir is None or folder.root.is_dir():
-                folder.create()
-                held.enter_context(folder.locked())
-            files = find_corpus(checked.data, folder.datasets).check()
-            if not early:
-                folder.create()
-                held.enter_context(folder.locked())
+        # Bad input should not leave a new folder behind, but a dataset is fetched into one.
+        is_new = checked.data.dir is not None and not folder.root.is_dir()
+        files = find_corpus(checked.data, folder.datasets).check() if is_new else None
+        folder.create()
+        with folder.locked():
+            files = files or find_corpus(checked.data, folder.datasets).check()
             command(Job(name, checked, files, folder, cached=not no_cache))
 
     return with_job

@@ -18,6 +18,11 @@ from keras_transformer.data.rejects import join_rejects
 @pass_job
 def train(job: Job) -> None:
     """Train and export without TFX. Nothing is gated or released."""
+    train_without_tfx(job)
+
+
+def train_without_tfx(job: Job) -> None:
+    from keras_transformer.cli.join import join_machines
     from keras_transformer.cli.next_steps import show_next_steps
     from keras_transformer.cli.screen import open_screen
 
@@ -31,6 +36,7 @@ def train(job: Job) -> None:
             from keras_transformer.data import standalone
             from keras_transformer.export.from_trained import export_trained
             from keras_transformer.training import train as training
+        join_machines(screen)
 
         examples, tokens, trained = (Path(scratch, name) for name in ("text", "ids", "trained"))
         with screen.stage("ingest") as stage:
@@ -45,7 +51,9 @@ def train(job: Job) -> None:
             result = training.train(
                 tokens, config.model, config.train, workdir, trained, job.cached
             )
-            stage.summary = str(result)
+            stage.summary = str(result or "done; the chief has the model")
+        if result is None:
+            return
         with screen.stage("export") as stage:
             export_trained(
                 trained, config.decode_with_language(), trained / workdir.trained_export.name

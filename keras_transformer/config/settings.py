@@ -53,6 +53,11 @@ class DataSettings(Section):
             raise ValueError(f"train and validation are both {self.train!r}")
         return self
 
+    def read_from(self, location: str) -> "DataSettings":
+        """A config that extends a recipe inherits its dataset's name, though it has other files."""
+        dataset = self.dataset if self.dir is None else None
+        return self.model_copy(update={"dataset": dataset, "dir": location})
+
 
 class CleanSettings(Section):
     drop: list[Literal["length_ratio", "copy", "duplicate", "overlap"]] = Field(

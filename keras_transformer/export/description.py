@@ -9,7 +9,7 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import files_fingerprint
 from keras_transformer.text.pieces import VOCABULARY_FILE
-from serving.manifest import MANIFEST, read_manifest
+from serving.manifest import MANIFEST, extra_asset, read_manifest
 
 
 class Description(BaseModel):
@@ -33,4 +33,4 @@ def weights_fingerprint(export: Path) -> str:
 
 
 def vocabulary_path(export: Path) -> Path:
-    return export / MANIFEST.with_name(VOCABULARY_FILE)
+    return extra_asset(export, VOCABULARY_FILE)

@@ -53,7 +53,11 @@ class AccumulatingTrainer(keras.Model):
                 gradients = [gradient / replicas for gradient in gradients]
         self.optimizer.apply(gradients, self.transformer.trainable_weights)
         loss, cross_entropy = tf.unstack(sum_over_replicas(losses))
-        return {"loss": loss, "cross_entropy": cross_entropy, "tokens": tokens}
+        logs = {"loss": loss, "cross_entropy": cross_entropy, "tokens": tokens}
+        if isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
+            # There, Keras averages each figure over its first axis, which a scalar lacks.
+            return {name: value[None] for name, value in logs.items()}
+        return logs
 
     def _seed_dropout(self) -> None:
         """By step and replica: replicas drop different units, and a resumed run the same ones."""

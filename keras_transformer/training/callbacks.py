@@ -15,6 +15,7 @@ import tensorflow as tf
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import InputError
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
+from keras_transformer.training.machines import on_any_machine
 from keras_transformer.training.progress import TrainingProgress
 from keras_transformer.training.validation import Validator, perplexity
 
@@ -36,13 +37,16 @@ def _diverged(step: int) -> InputError:
 
 
 class Supervisor(keras.callbacks.Callback):
-    """Validates, saves a checkpoint, and ends training: on time, early, on a NaN or if asked."""
+    """Validates, saves a checkpoint, and ends training: on time, early, on a NaN or if asked.
+
+    Without a `validator`, it is not on the chief, and only stops when that does.
+    """
 
     def __init__(
         self,
         settings: TrainSettings,
         state: TrainingState,
-        validator: Validator,
+        validator: Validator | None,
         checkpoints: Checkpoints,
         interrupted: threading.Event,
     ) -> None:
@@ -61,22 +65,31 @@ class Supervisor(keras.callbacks.Callback):
         if self.step >= self.settings.max_steps:
             self.model.stop_training = True
         # A step that is due a checkpoint gets that first.
-        elif self.interrupted.is_set() and self.step % self.settings.checkpoint_steps:
-            state = dataclasses.replace(self.state, step=self.step)
-            self.checkpoints.save_interrupted(self.model.transformer, self.model.optimizer, state)
+        elif self.step % self.settings.checkpoint_steps and self._is_interrupted():
+            if self.validator:
+                model, optimizer = self.model.transformer, self.model.optimizer
+                state = dataclasses.replace(self.state, step=self.step)
+                self.checkpoints.save_interrupted(model, optimizer, state)
             raise KeyboardInterrupt
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        self.validator.model.set_weights(self.model.transformer.get_weights())
-        logs["validation"] = scores = self.validator()
-        if not math.isfinite(scores.loss):
-            raise _diverged(self.step)
-        logger.info("step %d: %s", self.step, scores)
-        self.state.record(self.step, scores.bleu)
-        self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
-        self.model.stop_training = (
-            is_finished(self.state, self.settings) or self.interrupted.is_set()
-        )
+        self.state.step = self.step
+        if self.validator:
+            self.validator.model.set_weights(self.model.transformer.get_weights())
+            logs["validation"] = scores = self.validator()
+            if not math.isfinite(scores.loss):
+                raise _diverged(self.step)
+            logger.info("step %d: %s", self.step, scores)
+            self.state.record(self.step, scores.bleu)
+            self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
+        finished = self.validator is not None and is_finished(self.state, self.settings)
+        self.model.stop_training = on_any_machine(finished) or self._is_interrupted()
+
+    def _is_interrupted(self) -> bool:
+        """A signal to one machine stops all of them at the same step."""
+        if interrupted := on_any_machine(self.interrupted.is_set()):
+            self.interrupted.set()
+        return interrupted
 
 
 class Reporter(keras.callbacks.Callback):

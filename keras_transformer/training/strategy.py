@@ -5,6 +5,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from keras_transformer.config.tf_config import find_place
+
 BFLOAT16_CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
 # The first compute capability with tensor cores for each.
 GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
@@ -13,8 +15,13 @@ CPU_INFO = Path("/proc/cpuinfo")
 
 # One for the process: a second would reuse the first's collective keys for other shapes.
 @functools.cache
-def mirrored_strategy() -> tf.distribute.MirroredStrategy:
-    """A replica on each GPU or, without any, on each logical CPU device."""
+def mirrored_strategy() -> tf.distribute.Strategy:
+    """A replica on each GPU or, without any, on each logical CPU device.
+
+    With several machines in `TF_CONFIG`, it waits for them, and must come before any other op.
+    """
+    if find_place().machines > 1:
+        return tf.distribute.MultiWorkerMirroredStrategy()
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy([device.name for device in devices])
 

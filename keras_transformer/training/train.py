@@ -11,10 +11,10 @@ import keras
 
 from keras_transformer.config.architecture import Architecture, TransformerConfig
 from keras_transformer.config.settings import TrainSettings
+from keras_transformer.config.tf_config import find_place
 from keras_transformer.data import records
 from keras_transformer.data.dataset import as_dataset
-from keras_transformer.data.placeholder_pairs import PlaceholderPairs
-from keras_transformer.data.stream import BatchStream
+from keras_transformer.data.token_stream import stream_from_parts
 from keras_transformer.errors import InputError
 from keras_transformer.export.description import weights_fingerprint
 from keras_transformer.export.restore import restore
@@ -27,6 +27,11 @@ from keras_transformer.training.callbacks import Reporter, Supervisor, is_finish
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
 from keras_transformer.training.interruption import deferred_signals
 from keras_transformer.training.longest_source import write_longest_source
+from keras_transformer.training.machines import (
+    follow_chief,
+    noticing_lost_machines,
+    require_same_training,
+)
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
 from keras_transformer.training.validation import Validator
@@ -56,6 +61,7 @@ class TrainingResult(NamedTuple):
         )
 
 
+@noticing_lost_machines()
 def train(
     tokens: Path,
     architecture: Architecture,
@@ -63,10 +69,11 @@ def train(
     workdir: Workdir,
     output: Path,
     resume: bool = True,
-) -> TrainingResult:
+) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
-    With `resume`, goes on from the last checkpoint of the same data, settings and code.
+    With `resume`, goes on from the last checkpoint of the same data, settings and code. Of several
+    machines, all but the chief write nothing and return None.
     """
     tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
     config = TransformerConfig(vocabulary_size=tokenizer.vocabulary_size, **dict(architecture))
@@ -77,11 +84,12 @@ def train(
     precision = choose_precision(settings.precision)
     # Loss scaling adds to the optimizer's state, and XLA changes the batches.
     hardware = precision == "mixed_float16", choose_xla(settings.xla)
-    described = config.model_dump(), settings.model_dump()
+    described = config.model_dump(), settings.model_dump(exclude={"init_from"})
     base = Path(settings.init_from) if settings.init_from else None
     run = fingerprint(
         data, base and weights_fingerprint(base), described, hardware, code_fingerprint()
     )[:12]
+    require_same_training(run)
     checkpoints = Checkpoints(workdir.checkpoints / run, settings.average_checkpoints)
     if checkpoints.folder.exists() and not resume:
         workdir.discard(checkpoints.folder)
@@ -93,17 +101,25 @@ def train(
     if earlier:
         trainer.transformer.set_weights(earlier.model.get_weights())
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
+    follow_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
     resumed_from = state.step
+
+    def fit(validator: Validator | None, *reporters: Reporter) -> None:
+        with deferred_signals() as interrupted:
+            supervisor = Supervisor(settings, state, validator, checkpoints, interrupted)
+            _fit(trainer, train_parts, tokenizer, state, [supervisor, *reporters])
+
+    if not find_place().is_chief:
+        if not is_finished(state, settings):
+            fit(None)
+        return None
 
     # What is scored and saved is a copy in float32, on one device.
     model = Transformer(config, dtype="float32")
     pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
     validator = Validator(model, tokenizer, list(pairs), settings)
     if not is_finished(state, settings):
-        reporter = Reporter(workdir.tensorboard / run, state.step, settings.max_steps)
-        with deferred_signals() as interrupted:
-            supervisor = Supervisor(settings, state, validator, checkpoints, interrupted)
-            _fit(trainer, train_parts, tokenizer, state, [supervisor, reporter])
+        fit(validator, Reporter(workdir.tensorboard / run, state.step, settings.max_steps))
     averaged_steps, bleu = _load_final_weights(validator, checkpoints, state)
 
     output.mkdir(parents=True, exist_ok=True)
@@ -141,19 +157,7 @@ def _fit(
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
     settings = trainer.settings
-    placeholders = PlaceholderPairs(
-        records.read_id_pairs(parts),
-        tokenizer.processor,
-        settings.placeholder_share,
-        settings.max_length,
-    )
-    stream = BatchStream(
-        lambda rng: placeholders.mix(records.read_id_pairs(parts), rng),
-        settings.batch_tokens,
-        settings.seed,
-        state.epoch_starts,
-        few_shapes=trainer.uses_xla,
-    )
+    stream = stream_from_parts(parts, tokenizer, settings, state.epoch_starts, trainer.uses_xla)
     state.epoch_starts = stream.epoch_starts
 
     def fit(steps: int, epochs: int) -> None:

@@ -12,7 +12,13 @@ from tfx.types import standard_artifacts as standard
 
 import keras_transformer as kt
 from components import score_model
-from components.artifacts import ServedVersion, SubwordVocabulary, model_folder, set_blessing
+from components.artifacts import (
+    CorpusApproval,
+    ServedVersion,
+    SubwordVocabulary,
+    model_folder,
+    set_blessing,
+)
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
@@ -25,6 +31,7 @@ from keras_transformer.data import records, shards
 from keras_transformer.data.profile import PROFILE_FILE
 from keras_transformer.data.readers.row import Row
 from keras_transformer.data.seen import SEEN_FILE, write_seen
+from keras_transformer.workdir import Workdir
 from serving.errors import ServingError
 from serving.history import choose_rollback, restore
 from serving.signature import Translation
@@ -55,13 +62,18 @@ def local_beam():
 def ingest(new, folder):
     examples = new(standard.Examples)
     settings = DataSettings(dir=str(folder)).model_dump_json()
-    CorpusExampleGen.test_call(examples, settings, "{}", "{}", "", local_beam())
+    CorpusExampleGen.test_call(examples, settings, "{}", "", local_beam())
     return examples
+
+
+@pytest.fixture
+def versions(tmp_path):
+    return Workdir(tmp_path / "workdir").versions
 
 
 def look_up(new, versions):
     served = new(ServedVersion)
-    ServedModel.test_call(served, str(versions), "now")
+    ServedModel.test_call(served, str(versions.parents[1]), "")
     return served
 
 
@@ -78,27 +90,27 @@ def test_beam_ingests_every_shard(new, write_corpus, monkeypatch):
 
 def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
     examples, vocabulary = ingest(new, write_corpus(val_de=b"Zzz\n" * 12)), new(SubwordVocabulary)
-    Vocabulary.test_call(examples, vocabulary, 1000, "", "")
+    Vocabulary.test_call(examples, vocabulary, 1000, "")
     trained, unseen = kt.Tokenizer.load(f"{vocabulary.uri}/vocabulary.model").encode(
         ["Hund", "Zzz"]
     )
     assert (len(trained), len(unseen)) == (2, 5)
 
 
-def test_another_language_pair_stops_the_run(new, saved_model, tmp_path):
-    publish(saved_model, tmp_path, 1, languages="de-en")
+def test_another_language_pair_stops_the_run(new, saved_model, versions):
+    publish(saved_model, versions, 1, languages="de-en")
     with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
-        CorpusGate.test_call(None, None, look_up(new, tmp_path), None, "en-de", 1.0, "")
+        CorpusGate.test_call(None, None, look_up(new, versions), None, "en-de", 1.0, "")
 
 
 def approve(new, folder, versions, found=None):
-    anomalies, approval = new(standard.ExampleAnomalies), new(standard.ExampleValidationMetrics)
+    anomalies, approval = new(standard.ExampleAnomalies), new(CorpusApproval)
     anomalies.split_names = '["train"]'
     Path(anomalies.uri, "Split-train").mkdir()
     written = Anomalies(anomaly_info=found).SerializeToString()
     Path(anomalies.uri, "Split-train/SchemaDiff.pb").write_bytes(written)
-    served = look_up(new, versions)
-    CorpusGate.test_call(ingest(new, folder), anomalies, served, approval, "en-de", 0.05, "rejects")
+    served, rejects = look_up(new, versions), str(folder / "rejects.csv")
+    CorpusGate.test_call(ingest(new, folder), anomalies, served, approval, "en-de", 0.05, rejects)
     return approval
 
 
@@ -110,17 +122,17 @@ def approve(new, folder, versions, found=None):
         (b"a\n" * 12, {"length_ratio": AnomalyInfo(description="High.")}, "in length_ratio: High."),
     ],
 )
-def test_unfit_data_stops_the_run(new, write_corpus, tmp_path, german, found, message):
+def test_unfit_data_stops_the_run(new, write_corpus, versions, german, found, message):
     with pytest.raises(kt.InputError, match=message):
-        approve(new, write_corpus(train_de=german), tmp_path, found)
+        approve(new, write_corpus(train_de=german), versions, found)
 
 
-def test_the_corpus_is_compared_with_the_served_models(new, write_corpus, saved_model, tmp_path):
-    first = approve(new, write_corpus(), tmp_path)
-    publish(saved_model, tmp_path, 1, Path(first.uri, PROFILE_FILE))
-    assert approve(new, write_corpus(), tmp_path).get_custom_property("warning") == ""
+def test_the_corpus_is_compared_with_the_served_models(new, write_corpus, saved_model, versions):
+    first = approve(new, write_corpus(), versions)
+    publish(saved_model, versions, 1, Path(first.uri, PROFILE_FILE))
+    assert approve(new, write_corpus(), versions).get_custom_property("warning") == ""
     longer = write_corpus(train_de=b"Hund train Hund train 1\n" * 12)
-    assert "has 23 Latin characters, not 12" in approve(new, longer, tmp_path).get_custom_property(
+    assert "has 23 Latin characters, not 12" in approve(new, longer, versions).get_custom_property(
         "warning"
     )
 
@@ -156,16 +168,14 @@ def evaluate(new, candidate, monkeypatch):
 
 
 def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
-    new, evaluate, saved_model, write_corpus, corpus, tmp_path, monkeypatch
+    new, evaluate, saved_model, write_corpus, corpus, tmp_path, versions, monkeypatch
 ):
     monkeypatch.setattr(shards, "MIN_PART_PAIRS", 8)
     texts = [*[pair.source for pair in corpus.validation][:20], "a" * 501]
     lines = "\n".join(texts).encode()
     examples = ingest(new, write_corpus(val_en=lines, val_de=lines))
     write_seen([texts[0].upper(), texts[9], "another"], tmp_path / SEEN_FILE)
-    served = publish(
-        saved_model, tmp_path / "versions", 1, tmp_path / SEEN_FILE, model_id="another"
-    )
+    served = publish(saved_model, versions, 1, tmp_path / SEEN_FILE, model_id="another")
 
     blessing = evaluate(examples, served.parent, require_gain=True)
 
@@ -183,18 +193,18 @@ def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
     assert blessing.get_custom_property("blessed") == 1
 
 
-def test_a_named_set_under_its_floor_refuses(new, evaluate, write_corpus, tmp_path):
+def test_a_named_set_under_its_floor_refuses(new, evaluate, write_corpus, versions):
     folder = write_corpus(news_en=b"a b c d e\n", news_de=b"a b c d e\n")
     sets = {"news": {"path": str(folder / "news"), "min_bleu": 90.0}}
-    blessing = evaluate(ingest(new, folder), tmp_path / "versions", sets=sets)
+    blessing = evaluate(ingest(new, folder), versions, sets=sets)
     assert blessing.get_custom_property("blessed") == 0
     assert "news BLEU 77.88 is under" in blessing.get_custom_property("summary")
 
 
 def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
-    new, evaluate, saved_model, write_corpus, tmp_path
+    new, evaluate, saved_model, write_corpus, versions
 ):
-    examples, versions = ingest(new, write_corpus()), tmp_path / "versions"
+    examples = ingest(new, write_corpus())
     publish(saved_model, versions, 1, model_id="another")
     publish(saved_model, versions, 2, code_id="older")
     assert not evaluate(examples, versions).has_custom_property("released_as")
@@ -203,19 +213,19 @@ def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
 
 
 def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
-    new, evaluate, saved_model, write_corpus, tmp_path
+    new, evaluate, saved_model, write_corpus, versions
 ):
-    examples, versions = ingest(new, write_corpus()), tmp_path / "versions"
+    examples = ingest(new, write_corpus())
     publish(saved_model, versions, 1, code_id="older")
     publish(saved_model, versions, 2)
     restore(choose_rollback(versions, None))
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
-def test_a_broken_served_version_stops_the_run_at_once(new, tmp_path):
-    (tmp_path / "4").mkdir()
+def test_a_broken_served_version_stops_the_run_at_once(new, versions):
+    (versions / "4").mkdir(parents=True)
     with pytest.raises(ServingError, match=r"has no saved_model\.pb.*rollback"):
-        look_up(new, tmp_path)
+        look_up(new, versions)
 
 
 def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate):
@@ -231,15 +241,15 @@ def push(new, candidate, versions, by_gate, by_validator):
     gate, validator = new(standard.ModelBlessing), new(standard.InfraBlessing)
     set_blessing(gate, by_gate, "")
     set_blessing(validator, by_validator, "")
-    gate.set_string_custom_property("scores", "{}")
     examples, pushed = new(standard.Examples), new(standard.PushedModel)
+    for artifact, name in ((gate, "scores"), (gate, "checksums"), (examples, "checksums")):
+        artifact.set_string_custom_property(name, "{}")
     with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
         write("file", Row("a", "b", 1))
-    approval = new(standard.ExampleValidationMetrics)
+    approval, nothing_served = new(CorpusApproval), new(ServedVersion)
     Path(approval.uri, PROFILE_FILE).touch()
-    Pusher.test_call(
-        candidate, examples, approval, gate, validator, pushed, str(versions), "{}", "run", ""
-    )
+    inputs = candidate, examples, nothing_served, approval, gate, validator
+    Pusher.test_call(*inputs, pushed, str(versions), "{}", "run")
     return list(list_versions(versions))
 
 

@@ -9,11 +9,11 @@ from keras_transformer.cli.job import Job
 from keras_transformer.config.loading import load_config
 from keras_transformer.fingerprint import code_fingerprint
 from keras_transformer.workdir import Workdir
-from pipeline.graph import create_pipeline
+from pipeline.local_pipeline import local_pipeline
 from pipeline.runner import STAGES
 
-# These run every time.
-UNCACHED = {"ServedModel", "ServingValidator", "Pusher"}
+# These run every time, and so does all that takes their outputs.
+UNCACHED = {"ServedModel", "ServingValidator"}
 
 
 @pytest.fixture
@@ -24,13 +24,13 @@ def parameters(write_corpus, tmp_path):
     def parameters(*changes):
         config = load_config("demo", data=folder, changes=changes)
         job = Job("my run", config, kt.load_corpus("demo", folder).files, Workdir(tmp_path))
-        return {node.id: dict(node.exec_properties) for node in create_pipeline(job).components}
+        return {node.id: dict(node.exec_properties) for node in local_pipeline(job).components}
 
     return parameters
 
 
 def changed(before, after):
-    return {name for name in before if before[name] != after[name]} - UNCACHED
+    return {name for name in before if before[name] != after[name]} - UNCACHED - {"Pusher"}
 
 
 def test_every_component_has_a_stage_on_the_screen(parameters):
@@ -90,7 +90,7 @@ def test_a_components_beam_options_come_after_the_pipelines(write_corpus, tmp_pa
         load_config("demo", changes=changes),
         kt.load_corpus("demo", write_corpus()).files,
     )
-    pipeline = create_pipeline(Job("run", config, files, Workdir(tmp_path), cached=False))
+    pipeline = local_pipeline(Job("run", config, files, Workdir(tmp_path), cached=False))
     specs = {node.id: node.executor_spec for node in pipeline.components}
     assert specs["Tokenize"].beam_pipeline_args[-2:] == ["--a", "--b"]
     assert specs["StatisticsGen"].beam_pipeline_args[-1] == "--a"

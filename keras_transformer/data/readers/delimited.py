@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -27,12 +28,16 @@ _LOOKS_QUOTED = (
     "or false if its quotes are text."
 )
 
-Cells = tuple[int, list[str]]  # A row's line, and its cells up to the last that has text.
+
+class _Record(NamedTuple):
+    line: int
+    cells: list[str]  # Up to the last that has text.
+    written: int  # How many cells it has, with the empty ones at its end.
 
 
 class _Layout(NamedTuple):
     delimiter: str
-    header: Cells | None
+    header: _Record | None
     columns: tuple[int, int]
     width: int
 
@@ -51,23 +56,30 @@ class DelimitedFile:
             read_raw_lines(self._path, self._settings.encoding, ENCODING_ADVICE), SAMPLE_LINES
         )
         delimiter, header, columns, width = self._layout(sample)
-        for line, cells in self._split(lines, delimiter):
-            if header and line <= header[0]:
+        usual = math.inf  # The cells of the row before.
+        for line, cells, written in self._split(lines, delimiter):
+            if header and line <= header.line:
                 continue
-            if header and sorted(cells) == sorted(header[1]):  # As in files that were joined.
+            if header and sorted(cells) == sorted(header.cells):  # As in files that were joined.
                 columns = find_columns(cells, self._settings) or columns
                 continue
-            if len(cells) > width:
+            # A stray delimiter may also push text into a further column that is mostly empty.
+            pushed = (
+                header and written > max(usual, header.written) and len(cells) > max(columns) + 1
+            )
+            usual = written
+            if len(cells) > width or pushed:
                 quoting = "Name a further column in the header, or put such a sentence in quotes"
                 raise self._error(
                     line,
-                    f"{len(cells)} cells between {delimiter!r}, where the file has {width}. "
+                    f"{max(len(cells), width + 1)} cells between {delimiter!r}, "
+                    f"where the file has {width}. "
                     f"{quoting}{'' if self._quoted else ', and set data.quoted = true'}.",
                 )
             source, target = (one_line(cells[n]) if n < len(cells) else "" for n in columns)
             yield Row(source, target, line)
 
-    def _split(self, lines: Iterable[str], delimiter: str) -> Iterator[Cells]:
+    def _split(self, lines: Iterable[str], delimiter: str) -> Iterator[_Record]:
         """Leaves out empty rows."""
         hidden = (_LONE_CR.sub(_HIDDEN_CR, line) for line in lines)
         reader = csv.reader(
@@ -85,7 +97,7 @@ class DelimitedFile:
                     cells.pop()
                 if cells:
                     self._require_plain(line, cells)
-                    yield line, cells
+                    yield _Record(line, cells, len(row))
                 line = reader.line_num + 1
         except csv.Error as error:
             raise self._error(
@@ -107,26 +119,34 @@ class DelimitedFile:
         tables = {each: self._sample(sample, each) for each in self._delimiters}
         if not self._quoted and self._settings.quoted is None:
             rows = tables[self._delimiters[0]]
-            with_comma = [(line, cell) for line, cells in rows for cell in cells if "," in cell]
+            with_comma = [(row.line, cell) for row in rows for cell in row.cells if "," in cell]
             if len(with_comma) > 2 and all(_QUOTED.fullmatch(cell) for _, cell in with_comma):
                 raise self._error(with_comma[0][0], _LOOKS_QUOTED)
         if self._settings.header is not False:
             for delimiter, rows in tables.items():
                 # What is further down has pairs above it, and not a title.
-                for row in [row for row in rows if len(row[1]) > 1][: TITLE_ROWS + 1]:
-                    if columns := find_columns(row[1], self._settings):
-                        return _Layout(delimiter, row, columns, len(row[1]))
+                for row in [row for row in rows if len(row.cells) > 1][: TITLE_ROWS + 1]:
+                    if columns := find_columns(row.cells, self._settings):
+                        return _Layout(delimiter, row, columns, len(row.cells))
         delimiter, width = self._guess_delimiter(tables)
-        first = next((row for row in tables[delimiter] if len(row[1]) == width), (1, []))
+        first = next(
+            (row for row in tables[delimiter] if len(row.cells) == width), _Record(1, [], 0)
+        )
         named = [self._settings.source_column, self._settings.target_column]
         numbered = all(isinstance(column, int) for column in named)
         if not numbered and (any(named) or width > 2):
-            shown = ", ".join(cell[:20] for cell in first[1][:8])
-            raise self._error(first[0], f"the columns {shown} do not name each side once. {ADVICE}")
-        if self._settings.header is None and first[1] and all(map(_LABEL.fullmatch, first[1])):
+            shown = ", ".join(cell[:20] for cell in first.cells[:8])
             raise self._error(
-                first[0],
-                f"{delimiter.join(first[1])!r} could be a header or a pair. "
+                first.line, f"the columns {shown} do not name each side once. {ADVICE}"
+            )
+        if (
+            self._settings.header is None
+            and first.cells
+            and all(map(_LABEL.fullmatch, first.cells))
+        ):
+            raise self._error(
+                first.line,
+                f"{delimiter.join(first.cells)!r} could be a header or a pair. "
                 "Name its columns in data.source_column and data.target_column, "
                 "or set data.header = false.",
             )
@@ -134,11 +154,11 @@ class DelimitedFile:
             column - 1 if isinstance(column, int) else n for n, column in enumerate(named)
         )
         if max(source, target) >= width:
-            raise self._error(first[0], f"there are only {width} columns. {ADVICE}")
+            raise self._error(first.line, f"there are only {width} columns. {ADVICE}")
         return _Layout(delimiter, first if self._settings.header else None, (source, target), width)
 
-    def _sample(self, lines: list[str], delimiter: str) -> list[Cells]:
-        rows: list[Cells] = []
+    def _sample(self, lines: list[str], delimiter: str) -> list[_Record]:
+        rows: list[_Record] = []
         try:
             rows.extend(self._split(lines, delimiter))
         except InputError:
@@ -147,18 +167,18 @@ class DelimitedFile:
                 raise
         return rows
 
-    def _guess_delimiter(self, tables: dict[str, list[Cells]]) -> tuple[str, int]:
+    def _guess_delimiter(self, tables: dict[str, list[_Record]]) -> tuple[str, int]:
         """The one that gives the most rows of one width, and that width."""
         fits = Counter(
             (delimiter, len(cells))
             for delimiter in tables
-            for _, cells in tables[delimiter]
+            for _, cells, _ in tables[delimiter]
             if len(cells) > 1
         )
         if not fits and (lone := tables[self._delimiters[0]]):
             between = " or ".join(map(repr, self._delimiters))
             raise self._error(
-                lone[0][0],
+                lone[0].line,
                 f"no row has two cells, with {between} between them. Set data.delimiter.",
             )
         (best, rows), *others = fits.most_common() or [((self._delimiters[0], 2), 0)]

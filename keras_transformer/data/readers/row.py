@@ -14,7 +14,5 @@ class Row(NamedTuple):
 def one_line(text: str) -> str:
     """A sentence may be wrapped in its cell or element. A model reads it as one line."""
     return (
-        " ".join(line.strip() for line in text.strip().split("\n"))
-        if "\n" in text
-        else text.strip()
+        " ".join(filter(None, map(str.strip, text.split("\n")))) if "\n" in text else text.strip()
     )

@@ -1,5 +1,6 @@
 """TMX, the XML in which translation memories are exchanged."""
 
+import re
 from collections.abc import Iterator
 from xml.parsers import expat
 
@@ -12,6 +13,9 @@ from keras_transformer.errors import InputError
 MAX_DEPTH = 100
 # These hold the original document's markup, and no text of the sentence.
 _CODES = {"bpt", "ept", "it", "ph", "ut"}
+# A code that stands for a line, column or page break parts two words.
+_BREAK_TYPES = {"lb", "cb", "pb"}
+_BREAK_MARKUP = re.compile(r"<(?:w:)?br\b|\\(?:line|par)\b", re.IGNORECASE)
 
 
 def read_tmx(path: str, settings: DataSettings) -> Iterator[Row]:
@@ -71,9 +75,17 @@ class _Units:
             self._language = "" if language in self._variants else language
             self._variants.setdefault(self._language, "")
             self.languages.add(language)
+        elif name in _CODES and attributes.get("type") in _BREAK_TYPES:
+            self._add("\n")
 
     def _text(self, text: str) -> None:
-        if self._language and "seg" in self._open and _CODES.isdisjoint(self._open):
+        if _CODES.isdisjoint(self._open):
+            self._add(text)
+        elif _BREAK_MARKUP.search(text):
+            self._add("\n")
+
+    def _add(self, text: str) -> None:
+        if self._language and "seg" in self._open:
             self._variants[self._language] = whole = self._variants.get(self._language, "") + text
             if len(whole) > MAX_LINE_CHARACTERS:
                 raise InputError(f"a segment is longer than {MAX_LINE_CHARACTERS:,} characters")

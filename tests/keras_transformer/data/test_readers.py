@@ -90,7 +90,10 @@ def hugging_face(fields):
         ("a.jsonl", as_json_lines(PAIRS, hugging_face), {}),
         ("a.parquet", as_parquet(PAIRS, hugging_face), {}),
         ("a.parquet.gz", gzip.compress(as_parquet(PAIRS)), {}),
+        ("a.csv", "en,de,note\n" + CSV.replace("\n", ",\n"), {}),
         ("a.tmx", as_tmx(PAIRS).encode("utf-16"), {}),
+        ("a.tmx", as_tmx(PAIRS).replace("Sag ", 'Sag<ph type="lb">&lt;br/&gt;</ph>'), {}),
+        ("a.tmx", as_tmx(PAIRS).replace("Sag ", r"Sag<ph>{\line}</ph>"), {}),
         ("a.tmx", as_tmx(PAIRS).replace("Drei", "<bpt>&lt;b&gt;</bpt><hi>Dr</hi>ei<ph>1</ph>"), {}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
@@ -116,6 +119,19 @@ def test_any_sentence_survives_any_format(read, pairs):
         assert [row[:2] for row in read(name, content)] == pairs
 
 
+@given(st.lists(st.tuples(SENTENCES, SENTENCES), min_size=1, max_size=5))
+def test_any_sentence_survives_aligned_files_and_tsv(read, tmp_path_factory, pairs):
+    paths = [tmp_path_factory.getbasetemp() / f"aligned.{language}" for language in ("en", "de")]
+    for path, side in zip(paths, zip(*pairs, strict=True), strict=True):
+        path.write_bytes("".join(f"{sentence}\r\n" for sentence in side).encode())
+    rows = Input("train", tuple(map(str, paths)), DataSettings(dir="")).rows()
+    assert [row[:2] for row in rows] == pairs
+
+    pairs = [tuple(side.replace("\t", "-") for side in pair) for pair in pairs]
+    table = "".join(f"{source}\t{target}\n" for source, target in [("en", "de"), *pairs])
+    assert [row[:2] for row in read("a.tsv", table, quoted=False)] == pairs
+
+
 def test_a_row_knows_the_line_where_it_starts(read):
     rows = read("a.csv", 'en,de\n\n"a\nb",c\nd,\n')
     assert rows == [("a b", "c", 3), ("d", "", 5)]
@@ -134,6 +150,7 @@ def test_a_row_knows_the_line_where_it_starts(read):
             "line 1: the columns id, english.*source_column",
         ),
         ("a.csv", f"en,de\n{CSV}One, two,Eins\n", "line 5: 3 cells"),
+        ("a.csv", "en,de,note\na,b,\nOne, two,Eins,\n", "line 3: 4 cells"),
         ("a.csv", f'en,de\n{CSV}"Open,Offen\na,b\n', "line 5: a quote is not closed"),
         ("a.tsv", f'{TSV}a\t"b\nc"\n', "line 5: a cell is quoted as a spreadsheet would"),
         ("a.tsv", "a;b\n", "line 1: no row has two cells.*data.delimiter"),

@@ -1,0 +1,26 @@
+"""`keras-transformer run`, ending after Tokenize."""
+
+import click
+
+from keras_transformer.cli.exits import Command
+from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.cli.screen import open_screen
+
+
+@click.command(cls=Command, params=job_options())
+@pass_job
+def main(job: Job) -> None:
+    with open_screen(job.workdir.log) as screen:
+        from tfx.dsl.compiler.compiler import Compiler
+
+        from pipeline.local_pipeline import local_pipeline
+        from pipeline.runner import StagedRunner
+
+        compiled = Compiler().compile(local_pipeline(job))
+        names = [node.pipeline_node.node_info.id for node in compiled.nodes]
+        del compiled.nodes[names.index("Tokenize") + 1 :]
+        StagedRunner(job.workdir, screen).run_with_ir(compiled)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""From text files to token ids as the corpus grows, beside SentencePiece alone."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import psutil
+
+from benchmarks.generated_corpus import write_generated_corpus
+from benchmarks.race import ROOT, SCRATCH, describe_machine
+from keras_transformer.cli.quiet import silenced
+from keras_transformer.config.settings import VocabularySettings
+
+SAMPLE_SECONDS = 0.2
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+@click.command(help=__doc__)
+@click.option("--pairs", "sizes", type=int, multiple=True, default=[450_000, 4_500_000])
+@click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="As for `run`.")
+def main(sizes: tuple[int, ...], changes: tuple[str, ...]) -> None:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    costs = {pairs: _measure_size(pairs, changes) for pairs in sizes}
+    click.echo(f"\nOne run each; {describe_machine()}\n")
+    click.echo("| pairs | | seconds | over SentencePiece's | over the first size's | peak MB |")
+    click.echo("|---|---|---|---|---|---|")
+    for pairs, by_name in costs.items():
+        for name, (seconds, megabytes) in by_name.items():
+            over_peer = seconds / by_name["SentencePiece alone"].seconds
+            growth = seconds / costs[sizes[0]][name].seconds
+            figures = f"{seconds:,.0f} | {over_peer:.2f} | {growth:.1f} | {megabytes:,.0f}"
+            click.echo(f"| {pairs:,} | {name} | {figures} |")
+
+
+def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
+    with silenced():
+        from keras_transformer.text.tokenizer import MAX_TRAINING_SENTENCES
+
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
+        corpus, workdir, peer = (Path(scratch, name) for name in ("corpus", "workdir", "peer"))
+        write_generated_corpus(corpus, pairs)
+        size = sum(path.stat().st_size for path in corpus.iterdir())
+        click.echo(f"{pairs:,} pairs in {size / 1e6:,.0f} MB")
+        pieces = VocabularySettings().size
+        options = [f"--set={change}" for change in (f"vocabulary.size={pieces}", *changes)]
+        ours = _measure("data_stages", "--data", corpus, "--workdir", workdir, *options)
+        (tokens,) = workdir.glob("artifacts/Tokenize/tokens/*")
+        return {
+            "the pipeline": ours,
+            "SentencePiece alone": _measure(
+                "stock_sentencepiece", corpus, peer, pieces, MAX_TRAINING_SENTENCES
+            ),
+            "an epoch of batches": _measure("epoch_of_batches", tokens),
+        }
+
+
+def _measure(contender: str, *arguments: object) -> Cost:
+    """Memory is the highest sum over the process and all that it starts."""
+    command = [sys.executable, "-m", f"benchmarks.contenders.{contender}", *map(str, arguments)]
+    began, peak = time.monotonic(), 0
+    with subprocess.Popen(command, cwd=ROOT) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                root = psutil.Process(process.pid)
+                family = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(SAMPLE_SECONDS)
+    if process.returncode:
+        raise click.ClickException(f"{contender} failed.")
+    cost = Cost(time.monotonic() - began, peak / 1e6)
+    click.echo(f"{contender}: {cost.seconds:,.0f} s, {cost.megabytes:,.0f} MB")
+    return cost
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""This machine's place among those that train together, from `TF_CONFIG`, without TensorFlow."""
+
+import os
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+from keras_transformer.errors import InputError
+
+_Role = Literal["chief", "worker"]
+
+
+class Place(NamedTuple):
+    rank: int = 0
+    machines: int = 1
+
+    @property
+    def is_chief(self) -> bool:
+        """The chief alone validates, saves checkpoints and releases."""
+        return self.rank == 0
+
+
+class _Task(BaseModel):
+    type: _Role
+    index: NonNegativeInt = 0
+
+
+class _TfConfig(BaseModel):
+    cluster: dict[_Role, list[str]] = {}
+    task: _Task | None = None
+
+
+def find_place() -> Place:
+    try:
+        config = _TfConfig.model_validate_json(os.environ.get("TF_CONFIG") or "{}")
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        raise InputError(f"TF_CONFIG{where and ', '}{where}: {first['msg']}.") from None
+    cluster, task = config.cluster, config.task
+    if (machines := sum(map(len, cluster.values()))) <= 1:
+        return Place()
+    if task is None or task.index >= len(cluster.get(task.type, [])):
+        raise InputError("TF_CONFIG: task must have the type and index of an address in cluster.")
+    if (chiefs := len(cluster.get("chief", []))) > 1:
+        raise InputError(f"TF_CONFIG: cluster has {chiefs} chiefs, and may have one.")
+    return Place(task.index + chiefs if task.type == "worker" else 0, machines)

@@ -1,0 +1,71 @@
+"""`keras-transformer compile`"""
+
+import os
+from pathlib import Path
+
+import click
+
+from keras_transformer.cli.base_model import with_base_model
+from keras_transformer.cli.exits import Command, printable
+from keras_transformer.cli.job import config_options, require_no_wildcard
+from keras_transformer.cli.quiet import silenced
+from keras_transformer.config.loading import load_config
+from keras_transformer.config.settings import Config
+from keras_transformer.data.files import is_remote
+from keras_transformer.errors import InputError, require_extra
+from keras_transformer.workdir import Workdir
+
+
+@click.command(cls=Command, params=config_options())
+@click.option("--image", metavar="NAME", required=True, help="Built from the project's Dockerfile.")
+@click.option("--workdir", metavar="DIR", required=True, help="As every container sees it.")
+@click.option(
+    "--volume",
+    "volumes",
+    type=(str, str),
+    metavar="CLAIM PATH",
+    multiple=True,
+    help="On Kubeflow, mount a persistent volume claim in every container. May be repeated.",
+)
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="pipeline.yaml",
+    show_default=True,
+)
+def compile_command(
+    config: str,
+    data: str | None,
+    changes: tuple[str, ...],
+    image: str,
+    workdir: str,
+    volumes: tuple[tuple[str, str], ...],
+    output: Path,
+) -> None:
+    """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
+    require_extra("pipeline", "tfx")
+    checked = with_base_model(load_config(config, data=data, changes=changes))
+    for option, path in [("--workdir", workdir), *(("--volume", path) for _, path in volumes)]:
+        if not os.path.isabs(path):
+            raise InputError(
+                f"{option} {path} must be a full path in the containers. "
+                "Vertex AI mounts gs://BUCKET at /gcs/BUCKET."
+            )
+    require_no_wildcard(Path(workdir))
+    _require_portable(checked)
+    with silenced():
+        from pipeline.cluster.spec import compile_spec
+
+        folder = Workdir(Path(workdir))
+        spec = compile_spec(Path(config).stem, checked, folder, image, dict(volumes))
+    output.write_text(spec)
+    click.echo(printable(f"Wrote {output}."))
+
+
+def _require_portable(config: Config) -> None:
+    paths = {f"gate.sets.{name}.path": each.path for name, each in config.gate.sets.items()}
+    for setting, path in {"data.dir": config.data.dir, **paths}.items():
+        if path is not None and not (is_remote(path) or os.path.isabs(path)):
+            raise InputError(f"{setting} = {path} must be a full path in the containers, or a URL.")
+    if "{{$" in config.model_dump_json():
+        raise InputError("A setting holds {{$, which the platform would read as a placeholder.")

@@ -1,0 +1,52 @@
+"""The pipeline as the YAML that Kubeflow Pipelines 2 and Vertex AI take."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import (
+    KubeflowV2DagRunner,
+    KubeflowV2DagRunnerConfig,
+)
+
+from keras_transformer.config.settings import Config
+from keras_transformer.workdir import Workdir
+from pipeline.cache_keys import CacheKeys
+from pipeline.graph import create_pipeline
+
+STEP_COMMAND = ["python", "-m", "pipeline.cluster.step"]
+RUN_ID = "{{$.pipeline_job_uuid}}"  # The platform fills it in.
+
+
+def compile_spec(
+    name: str, config: Config, workdir: Workdir, image: str, volumes: Mapping[str, str]
+) -> str:
+    """`volumes` maps a persistent volume claim to its path in every container.
+
+    No step is cached. A spec may be run for years, and the platform cannot see files change.
+    """
+    allowed_name = "-".join(re.findall("[a-z0-9]+", name.lower()))[:63] or "translator"
+    if config.data.dir:
+        config = config.model_copy(update={"data": config.data.read_from(config.data.dir)})
+    runner = KubeflowV2DagRunner(
+        KubeflowV2DagRunnerConfig(
+            default_image=image, default_commands=STEP_COMMAND, use_pipeline_spec_2_1=True
+        )
+    )
+    pipeline = create_pipeline(
+        allowed_name, config, workdir, RUN_ID, CacheKeys(), cached=False, resume=True
+    )
+    spec = runner.run(pipeline, write_out=False)["pipelineSpec"]
+    return yaml.safe_dump_all([spec, _mounts(spec, volumes)] if volumes else [spec])
+
+
+def _mounts(spec: dict[str, Any], volumes: Mapping[str, str]) -> dict[str, Any]:
+    """Kubeflow's second document, which TFX does not write."""
+    executors = {
+        executor: {
+            "pvcMount": [{"constant": claim, "mountPath": path} for claim, path in volumes.items()]
+        }
+        for executor in spec["deploymentSpec"]["executors"]
+    }
+    return {"platforms": {"kubernetes": {"deploymentSpec": {"executors": executors}}}}

@@ -1,0 +1,59 @@
+"""What each container runs: TFX's own entry point, with artifacts as paths in place of URIs."""
+
+import argparse
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
+
+from keras_transformer.cli.exits import Command
+
+# Where Vertex AI mounts a bucket, and where Kubeflow's launcher copies artifacts from and to.
+MOUNTS = {"gs://": "/gcs/", "s3://": "/s3/", "minio://": "/minio/"}
+
+
+@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
+@click.option("--executor_class_path", "executor", required=True)
+@click.option("--json_serialized_invocation_args", "invocation_json", required=True)
+@click.option("--json_serialized_inputs_spec_args", "inputs_spec", required=True)
+@click.argument("beam_options", nargs=-1, type=click.UNPROCESSED)
+def step(
+    executor: str, invocation_json: str, inputs_spec: str, beam_options: tuple[str, ...]
+) -> None:
+    invocation = json.loads(invocation_json)
+    outputs = invocation["outputs"]
+    for side in (invocation.get("inputs", {}), outputs):
+        _relocate(side, MOUNTS)
+    for artifact in _artifacts(outputs):
+        Path(artifact["uri"]).mkdir(parents=True, exist_ok=True)
+
+    arguments = argparse.Namespace(
+        executor_class_path=executor,
+        json_serialized_invocation_args=json.dumps(invocation),
+        json_serialized_inputs_spec_args=inputs_spec,
+    )
+    kubeflow_v2_run_executor.main((arguments, list(beam_options)))
+
+    report_file = Path(outputs["outputFile"])
+    report = json.loads(report_file.read_bytes())
+    _relocate(report, {path: scheme for scheme, path in MOUNTS.items()})
+    report_file.write_text(json.dumps(report))
+
+
+def _artifacts(side: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for channel in side.get("artifacts", {}).values():
+        yield from channel["artifacts"]
+
+
+def _relocate(side: dict[str, Any], prefixes: Mapping[str, str]) -> None:
+    for artifact in _artifacts(side):
+        for old, new in prefixes.items():
+            if artifact["uri"].startswith(old):
+                artifact["uri"] = new + artifact["uri"].removeprefix(old)
+
+
+if __name__ == "__main__":
+    step()

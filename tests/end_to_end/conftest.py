@@ -1,0 +1,42 @@
+import pytest
+from processes import Command
+
+from keras_transformer.workdir import Workdir
+from serving.versions import publish
+
+SMALL = """
+extends = "demo"
+model.layers = 1
+decode = { beam_size = 2, max_extra_tokens = 6 }
+gate = { min_bleu = 0.0, max_fault_rise = 1.0 }
+
+[train]
+max_steps = 60
+warmup_steps = 20
+checkpoint_steps = 20
+precision = "float32"
+"""
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory, corpus):
+    """The options of a run that learns a little, quickly."""
+    path = tmp_path_factory.mktemp("config") / "small.toml"
+    path.write_text(SMALL)
+    return "--config", path, "--data", corpus.files.location
+
+
+@pytest.fixture(scope="session")
+def plain_release(small, tmp_path_factory):
+    """What that run gives on one machine, in one process, with nothing in its way."""
+    workdir = Workdir(tmp_path_factory.mktemp("plain"))
+    Command("run", *small, "--workdir", workdir.root).succeed()
+    return workdir.versions / "1"
+
+
+@pytest.fixture
+def serving_workdir(saved_model, tmp_path):
+    """A work folder that serves an untrained model as version 1."""
+    workdir = Workdir(tmp_path / "workdir")
+    publish(saved_model, workdir.versions, 1)
+    return workdir

@@ -1,0 +1,82 @@
+"""Commands in processes of their own, forked from one that has imported TFX, which takes long."""
+
+import functools
+import itertools
+import multiprocessing
+import os
+import pkgutil
+import signal
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.local_pipeline"])
+TIMEOUT_SECONDS = 900
+
+
+class Ended(NamedTuple):
+    status: int
+    output: str
+
+
+class Command:
+    """`faults` are (function, n, action): the action comes before the function's nth call.
+
+    Each fault counts calls only from the time when the one before it has come.
+    """
+
+    def __init__(self, *words, entry="keras_transformer.cli.main:main", faults=(), environment=()):
+        self._output = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        arguments = entry, list(map(str, words)), faults, dict(environment), self._output.name
+        self._process = _CONTEXT.Process(target=_main, args=arguments)
+        self._process.start()
+
+    def wait(self):
+        self._process.join(TIMEOUT_SECONDS)
+        if self._process.is_alive():
+            self._process.kill()
+        with self._output:
+            return Ended(self._process.exitcode, Path(self._output.name).read_text())
+
+    def succeed(self):
+        status, output = self.wait()
+        assert status == 0, output
+        return output
+
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _main(entry, words, faults, environment, output):
+    os.environ.update(environment)
+    with open(output, "ab") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    _arm(*faults)
+    pkgutil.resolve_name(entry)(words)
+
+
+def _arm(fault=None, *later):
+    if fault is None:
+        return
+    name, nth, action = fault
+    module, _, path = name.partition(":")
+    within, _, attribute = path.rpartition(".")
+    owner = pkgutil.resolve_name(f"{module}:{within}")
+    function, calls = getattr(owner, attribute), itertools.count(1)
+
+    @functools.wraps(function)
+    def counted(*arguments, **keywords):
+        if next(calls) == nth:
+            if action:
+                action()
+            _arm(*later)
+        return function(*arguments, **keywords)
+
+    setattr(owner, attribute, counted)

@@ -1,0 +1,39 @@
+import shutil
+
+from processes import Command
+
+from keras_transformer.export.description import vocabulary_path
+from keras_transformer.workdir import Workdir
+from serving.manifest import read_manifest
+from serving.versions import list_versions
+
+
+def test_a_fine_tuned_model_is_released_only_if_the_first_domain_holds(
+    small, plain_release, corpus, tmp_path
+):
+    workdir, base = Workdir(tmp_path / "workdir"), read_manifest(plain_release)
+    shutil.copytree(plain_release, workdir.versions / "1")
+    questions = tmp_path / "questions.tsv"
+    pairs = [(source[:-1], target[:-1]) for source, target in corpus.train][:2000]
+    questions.write_text("".join(f"{source}?\t{target}?\n" for source, target in pairs))
+
+    def fine_tune(floor):
+        changes = [
+            f"train.init_from={plain_release}",
+            "data.held_out_share=0.05",
+            f"gate.sets.statements.path={corpus.files.location}/val",
+            f"gate.sets.statements.min_bleu={floor}",
+        ]
+        options = "--data", questions, "--workdir", workdir.root
+        return Command("run", *small, *options, *(f"--set={each}" for each in changes)).wait()
+
+    refused = fine_tune(floor=99)
+    assert (refused.status, "statements BLEU" in refused.output) == (3, True), refused
+    assert list(list_versions(workdir.versions)) == [1]
+
+    assert fine_tune(floor=1).status == 0
+    tuned = read_manifest(workdir.versions / "2")
+    assert tuned["base_model_id"] == base["model_id"]
+    assert tuned["scores"]["bleu"]["validation"] > tuned["scores"]["served"]["bleu"]
+    assert len(tuned["gate_checksums"]) == 2
+    assert len({vocabulary_path(path).read_bytes() for path in workdir.versions.iterdir()}) == 1

@@ -1,0 +1,70 @@
+"""Two processes on loopback stand in for two machines."""
+
+import contextlib
+import json
+import socket
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from processes import Command, kill, terminate
+
+from keras_transformer.workdir import Workdir
+from serving.versions import list_versions
+
+STEP = "keras_transformer.training.callbacks:Supervisor.on_train_batch_end"
+
+
+@pytest.fixture
+def together(small, tmp_path):
+    def together(command, *, worker_options=(), worker_faults=()):
+        with contextlib.ExitStack() as held:
+            sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
+            cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+
+        def start(index, options, faults):
+            config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+            words = command, *small, "--workdir", tmp_path, *options
+            return Command(*words, faults=faults, environment={"TF_CONFIG": config})
+
+        machines = [start(0, (), ()), start(1, worker_options, worker_faults)]
+        return [machine.wait() for machine in machines]
+
+    return together
+
+
+def checkpoint(workdir, name):
+    (path,) = workdir.glob(f"checkpoints/*/{name}.npz")
+    return np.load(path)
+
+
+def test_two_machines_outlive_a_signal_and_a_kill_and_train_what_one_does(
+    together, tmp_path, plain_release
+):
+    for status, output in together("train", worker_faults=[(STEP, 7, terminate)]):
+        assert (status, "Interrupted" in output) == (1, True), output
+    assert json.loads(checkpoint(tmp_path, "interrupted")["state"].item())["step"] == 7
+
+    chief, _ = together("train", worker_faults=[(STEP, 36, kill)])
+    assert (chief.status, "A machine in TF_CONFIG has stopped" in chief.output) == (1, True), chief
+
+    chief, worker = together("run")
+    assert (chief.status, worker.status) == (0, 0), (chief, worker)
+    assert "2 replicas" in chief.output
+    assert "60 steps (from step 40)" in chief.output
+    assert list(list_versions(Workdir(tmp_path).versions)) == [1]
+    assert not list(tmp_path.glob("workers/1/checkpoints/*"))
+    ours, plain = (
+        checkpoint(workdir, "step-00000060")["weights_0"]
+        for workdir in (tmp_path, plain_release.parents[2])
+    )
+    assert_allclose(ours, plain, atol=0.01)
+
+    chief, worker = together("run")
+    assert (chief.status, worker.status) == (0, 0), (chief, worker)
+    assert "already released" in chief.output
+
+
+def test_machines_with_different_configs_are_refused(together):
+    for status, output in together("train", worker_options=["--set", "train.seed=2"]):
+        assert (status, "machines in TF_CONFIG differ" in output) == (2, True), output

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from keras_transformer.config.tf_config import find_place
+from keras_transformer.errors import InputError
+
+WORKERS = {"worker": ["a:1", "b:1"]}
+
+
+def tf_config(cluster, role, index):
+    return json.dumps({"cluster": cluster, "task": {"type": role, "index": index}, "job": {}})
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("", (0, 1)),
+        (tf_config({"chief": ["a:1"]}, "chief", 0), (0, 1)),
+        (tf_config(WORKERS, "worker", 0), (0, 2)),
+        (tf_config(WORKERS, "worker", 1), (1, 2)),
+        (tf_config(WORKERS | {"chief": ["c:1"]}, "chief", 0), (0, 3)),
+        (tf_config(WORKERS | {"chief": ["c:1"]}, "worker", 0), (1, 3)),
+    ],
+)
+def test_the_chief_comes_first(monkeypatch, text, place):
+    monkeypatch.setenv("TF_CONFIG", text)
+    assert find_place() == place
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{'cluster'", "TF_CONFIG: Invalid JSON"),
+        (tf_config(WORKERS | {"ps": ["c:1"]}, "worker", 0), "cluster.ps: .*'chief' or 'worker'"),
+        (tf_config(WORKERS, "worker", 2), "the type and index of an address"),
+        (json.dumps({"cluster": WORKERS}), "the type and index of an address"),
+        (tf_config({"chief": ["a:1", "b:1"]}, "chief", 0), "2 chiefs"),
+    ],
+)
+def test_a_cluster_that_cannot_train_is_refused(monkeypatch, text, message):
+    monkeypatch.setenv("TF_CONFIG", text)
+    with pytest.raises(InputError, match=message):
+        find_place()

@@ -1,0 +1,66 @@
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+from google.protobuf.json_format import ParseDict
+from kfp.pipeline_spec import pipeline_spec_pb2
+
+from pipeline.cluster.compile_command import compile_command
+from pipeline.runner import STAGES
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def compile_with(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    usual = ["--config", "multi30k_best", "--image", "translator:1", "--workdir", "/shared/run"]
+    return lambda *options: CliRunner().invoke(compile_command, [*usual, *options])
+
+
+def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
+    tokenize_options = 'pipeline.component_beam_options.Tokenize=["--a"]'
+    options = "--data", "gs://bucket/corpus", "--set", tokenize_options
+    assert compile_with(*options, "--volume", "claim", "/shared").exit_code == 0
+
+    written, platform = yaml.safe_load_all(Path("pipeline.yaml").read_text())
+    spec = ParseDict(written, pipeline_spec_pb2.PipelineSpec())
+    deployment = ParseDict(written["deploymentSpec"], pipeline_spec_pb2.PipelineDeploymentConfig())
+    tasks = spec.root.dag.tasks
+    assert (spec.pipeline_info.name, set(tasks)) == ("multi30k-best", set(STAGES))
+    assert not any(task.caching_options.enable_cache for task in tasks.values())
+    assert {"BleuEvaluator", "ServingValidator"} < set(tasks["Pusher"].dependent_tasks)
+    assert "CorpusGate" in tasks["Vocabulary"].dependent_tasks
+    assert (
+        deployment.executors[spec.components["Tokenize"].executor_label].container.args[-1] == "--a"
+    )
+    mounts = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    for label, executor in deployment.executors.items():
+        assert executor.container.image == "translator:1"
+        assert importlib.import_module(executor.container.command[-1]).step
+        assert mounts[label]["pvcMount"] == [{"constant": "claim", "mountPath": "/shared"}]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--workdir", "gs://bucket/run"], "mounts gs://BUCKET at /gcs/BUCKET"),
+        (["--volume", "claim", "shared"], "--volume shared must be a full path"),
+        (["--data", "corpus"], "data.dir = corpus must be a full path"),
+        (["--set", "gate.sets.news.path=news"], "gate.sets.news.path = news must be"),
+        (["--set", "decode.glossary.a={{$.b}}"], "would read as a placeholder"),
+    ],
+)
+def test_what_a_container_could_not_use_is_refused(compile_with, options, message):
+    result = compile_with(*options)
+    assert (result.exit_code, message in result.output) == (2, True), result.output
+    assert not Path("pipeline.yaml").exists()
+
+
+def test_the_image_gets_every_package():
+    copied = re.findall(r"^COPY (\w+) \1$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    packages = {path.parent.name for path in ROOT.glob("*/py.typed")}
+    assert set(copied) == packages | {"requirements"}
