@@ -35,5 +35,6 @@ def silenced() -> contextlib.AbstractContextManager[TextIO]:
 
 
 def _flush() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):  # A full disk must not keep the terminal from us.
+            stream.flush()

@@ -1,9 +1,12 @@
 """What a run shows: a line for each stage, and a bar while it trains. The rest goes to the log."""
 
 import contextlib
+import errno
 import gc
 import logging
+import os
 import shlex
+import shutil
 import signal
 import time
 import traceback
@@ -27,6 +30,8 @@ from serving.errors import ServingError
 LABEL_WIDTH = 11
 # Without a terminal there is no bar, so training prints this many lines instead.
 PROGRESS_LINES = 10
+FULL_DISK_BYTES = 2**20
+_NO_SPACE = os.strerror(errno.ENOSPC)
 MARKS = {"done": ("✓ ", "green"), "refused": ("✗ ", "red"), "skipped": ("- ", "dim")}
 
 
@@ -135,6 +140,13 @@ def _as_one_line(error: BaseException, log: Path) -> Exception:
     if isinstance(error, KeyboardInterrupt):
         return click.ClickException(
             "Interrupted. The same command, less any --no-cache, goes on from where it stopped."
+        )
+    # TensorFlow and SQLite have errors of their own for it, and the log has no room to say more.
+    if shutil.disk_usage(log).free < FULL_DISK_BYTES or _NO_SPACE in str(error):
+        return click.ClickException(
+            printable(
+                f"The disk is full, at {log.parent}. Make room, and the same command goes on."
+            )
         )
     cause = str(error).strip().partition("\n")[0].rstrip(".")
     return click.ClickException(

@@ -14,6 +14,7 @@ from keras_transformer.data.readers.row import Row
 
 _PARSE_BATCH = 1024
 _OPEN_PARTS = 256
+_FAST_GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)  # Half the time, 5% more bytes.
 # What TensorFlow Data Validation describes. Statistics of the sentences themselves say nothing.
 DESCRIBED_FEATURES = ("source_characters", "target_characters", "length_ratio")
 
@@ -86,7 +87,7 @@ def _id_example(source: list[int], target: list[int]) -> tf.train.Example:
 def _writer(path: Path) -> Iterator[Callable[[tf.train.Example], None]]:
     """The same examples give the same bytes, so a part's checksum names its content."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tf.io.TFRecordWriter(str(path), "GZIP") as writer:
+    with tf.io.TFRecordWriter(str(path), _FAST_GZIP) as writer:
         yield lambda example: writer.write(example.SerializeToString(deterministic=True))
 
 

@@ -53,7 +53,7 @@ def noticing_lost_machines() -> Iterator[None]:
 
 
 def _chiefs(value: ArrayLike) -> NDArray[Any]:
-    return _sum(value, np.zeros_like(value))
+    return _sum(np.asarray(value), np.zeros_like(value))
 
 
 def _sum(first: ArrayLike, other: ArrayLike) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 import pytest
-from processes import Command
 
 from keras_transformer.workdir import Workdir
+from processes import Command
 from serving.versions import publish
 
 SMALL = """

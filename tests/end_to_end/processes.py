@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_transformer.fingerprint import files_fingerprint
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.local_pipeline"])
 TIMEOUT_SECONDS = 900
@@ -43,6 +45,10 @@ class Command:
         status, output = self.wait()
         assert status == 0, output
         return output
+
+
+def content(folder):
+    return files_fingerprint(sorted(path for path in folder.rglob("*") if path.is_file()))
 
 
 def kill():

@@ -4,12 +4,13 @@ import json
 
 import pytest
 from distributed import LocalCluster
-from processes import Command
 
 from keras_transformer.data import records
+from processes import Command
 from serving.manifest import read_manifest
 
 OUR_COMPONENTS = "CorpusExampleGen", "Tokenize", "BleuEvaluator"
+DASK_RUNNER = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
 
 
 @pytest.fixture
@@ -20,9 +21,11 @@ def multi_process():
 
 @pytest.fixture
 def dask():
-    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+    ) as cluster:
         address = f"--dask_client_address={cluster.scheduler_address}"
-        options = json.dumps(["--runner=DaskRunner", address, "--dask_partition_size=1"])
+        options = json.dumps([DASK_RUNNER, address, "--dask_partition_size=1"])
         yield [f"--set=pipeline.component_beam_options.{name}={options}" for name in OUR_COMPONENTS]
         assert cluster.scheduler.n_tasks > len(OUR_COMPONENTS)
 

@@ -5,8 +5,8 @@ import json
 import os
 
 import yaml
-from processes import Command
 
+from processes import Command
 from serving.manifest import read_manifest
 
 BUCKET = "gs://bucket/"

@@ -1,9 +1,8 @@
 import shutil
 
-from processes import Command
-
 from keras_transformer.export.description import vocabulary_path
 from keras_transformer.workdir import Workdir
+from processes import Command
 from serving.manifest import read_manifest
 from serving.versions import list_versions
 

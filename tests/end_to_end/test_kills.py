@@ -4,10 +4,9 @@ import signal
 from collections import Counter
 
 import ml_metadata
-from processes import Command, kill
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
-from keras_transformer.fingerprint import files_fingerprint
+from processes import Command, content, kill
 from serving.manifest import read_manifest
 from serving.versions import list_versions
 
@@ -42,10 +41,6 @@ POINTS = {
 }
 AFTER_THE_PUSH = at("components.pusher:set_summary")
 CACHED = ("CorpusExampleGen", "StatisticsGen", "Vocabulary", "Tokenize", "Trainer", "Exporter")
-
-
-def content(folder):
-    return files_fingerprint(sorted(path for path in folder.rglob("*") if path.is_file()))
 
 
 def completions(workdir):

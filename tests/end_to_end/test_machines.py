@@ -7,9 +7,9 @@ import socket
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from processes import Command, kill, terminate
 
 from keras_transformer.workdir import Workdir
+from processes import Command, kill, terminate
 from serving.versions import list_versions
 
 STEP = "keras_transformer.training.callbacks:Supervisor.on_train_batch_end"

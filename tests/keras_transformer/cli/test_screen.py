@@ -13,7 +13,8 @@ from keras_transformer.training.progress import TrainingProgress
     ("error", "message"),
     [
         (KeyboardInterrupt(), "goes on from where it stopped"),
-        (OSError(28, "No space left on device"), "No space left on device. The traceback is in"),
+        (OSError(28, "No space left on device"), "The disk is full"),
+        (OSError(5, "Input/output error"), "Input/output error. The traceback is in"),
     ],
 )
 def test_a_stopped_run_ends_in_one_line(tmp_path, monkeypatch, error, message):

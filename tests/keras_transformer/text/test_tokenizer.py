@@ -18,6 +18,12 @@ def test_any_text_comes_back_as_it_was(tokenizer, text):
     assert tokenizer.decode([ids]) == [text]
 
 
+@given(st.lists(st.sampled_from([" ", "the", "dog", "ein", "s", "▁", "\t"]) | st.text(max_size=3)))
+def test_training_gets_the_ids_that_the_graph_gives(tokenizer, fragments):
+    texts = ["".join(fragments), ""]
+    assert tokenizer.encode(texts) == tokenizer.encode_tensor(texts).to_list()
+
+
 def test_the_file_is_a_standard_sentencepiece_model(tokenizer, tmp_path):
     tokenizer.save(tmp_path / "pieces.model")
     standard = sentencepiece.SentencePieceProcessor(str(tmp_path / "pieces.model"))

@@ -1,0 +1,58 @@
+"""A small file system in memory, which fills up at one point after another of the same run."""
+
+import contextlib
+import functools
+import subprocess
+
+import numpy as np
+import pytest
+
+from keras_transformer.workdir import Workdir
+from processes import Command, content
+from serving.manifest import read_manifest
+from serving.versions import publish
+
+POINTS = [
+    ("components.served_model:read_history", 1),
+    ("keras_transformer.data.records:_text_example", 1000),
+    ("keras_transformer.training.checkpoints:Checkpoints.save", 2),
+    ("tensorflow:saved_model.save", 1),
+    ("components.pusher:publish", 1),
+]
+
+
+@pytest.fixture
+def disk(tmp_path):
+    command = ["mount", "-t", "tmpfs", "-o", "size=64m", "small", tmp_path]
+    if subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("Mounting a small file system takes root.")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def fill(path):
+    with contextlib.suppress(OSError), path.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(2**20))
+
+
+def test_a_full_disk_ends_in_one_line_and_loses_nothing(disk, small, saved_model, plain_release):
+    workdir, filler = Workdir(disk / "workdir"), disk / "filler"
+    served = content(publish(saved_model, workdir.versions, 1))
+    command = "run", *small, "--workdir", workdir.root
+
+    for function, call in POINTS:
+        fault = function, call, functools.partial(fill, filler)
+        status, output = Command(*command, faults=[fault]).wait()
+        filler.unlink()
+        assert status == 1, output
+        assert output.splitlines()[-1].startswith("Error: The disk is full"), output
+        assert "Traceback" not in output
+        assert [content(version) for version in workdir.versions.iterdir()] == [served]
+        if "Checkpoints" in function:
+            (checkpoint,) = workdir.checkpoints.glob("*/*")
+            assert np.load(checkpoint).zip.testzip() is None
+
+    Command(*command).succeed()
+    released = read_manifest(workdir.versions / "2")
+    assert released["model_id"] == read_manifest(plain_release)["model_id"]
