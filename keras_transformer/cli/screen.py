@@ -125,13 +125,19 @@ def open_screen(log: Path) -> Iterator[Screen]:
             raise
         except (Exception, KeyboardInterrupt) as error:
             root.exception("The run stopped.")
-            traceback.clear_frames(error.__traceback__)
+            _clear_frames(error)
             raise _as_one_line(error, log) from None
         finally:
             signal.signal(signal.SIGTERM, usual)
             root.removeHandler(screen)
             # An input pipeline that outlives the interpreter complains on the terminal.
             gc.collect()
+
+
+def _clear_frames(error: BaseException | None) -> None:
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _as_one_line(error: BaseException, log: Path) -> Exception:
@@ -144,9 +150,7 @@ def _as_one_line(error: BaseException, log: Path) -> Exception:
     # TensorFlow and SQLite have errors of their own for it, and the log has no room to say more.
     if shutil.disk_usage(log).free < FULL_DISK_BYTES or _NO_SPACE in str(error):
         return click.ClickException(
-            printable(
-                f"The disk is full, at {log.parent}. Make room, and the same command goes on."
-            )
+            printable(f"The disk is full. Make room for {log.parent}, and run the command again.")
         )
     cause = str(error).strip().partition("\n")[0].rstrip(".")
     return click.ClickException(
