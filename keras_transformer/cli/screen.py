@@ -137,6 +137,7 @@ def open_screen(log: Path) -> Iterator[Screen]:
 def _clear_frames(error: BaseException | None) -> None:
     while error:
         traceback.clear_frames(error.__traceback__)
+        error.__traceback__ = None  # Its frames lead to those that Keras filtered out of it.
         error = error.__context__
 
 
