@@ -35,7 +35,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
     packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
-    package_data={"": ["py.typed", "recipes/*.toml", "deploy/*"]},
+    package_data={"": ["py.typed", "recipes/*.toml", "recipes/grids/*.toml", "deploy/*"]},
     install_requires=[
         "click>=8.2",
         "grpcio",
@@ -65,6 +65,7 @@ setup(
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": [
             "run = pipeline.run_command:run",
+            "sweep = pipeline.sweep.command:sweep",
             "compile = pipeline.cluster.compile_command:compile_command",
         ],
     },

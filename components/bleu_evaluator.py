@@ -1,8 +1,6 @@
 """BleuEvaluator: scores the candidate and the served model in Beam, and blesses or refuses."""
 
-import itertools
 import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,15 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
 from components.artifacts import ServedVersion, model_folder, set_blessing
-from components.score_model import ScoreModels, Scoring, read_tally, read_translations
+from components.score_model import (
+    CANDIDATE,
+    SERVED,
+    ScoreModels,
+    Scoring,
+    read_tally,
+    read_translations,
+    sample_translations,
+)
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
 from keras_transformer.data.inputs import find_validation_sets
@@ -26,11 +32,9 @@ from keras_transformer.data.seen import SEEN_FILE, count_seen
 from keras_transformer.evaluation.bleu import bleu_signature
 from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.gate import Rival, judge
-from keras_transformer.evaluation.significance import MAX_SENTENCES, paired_bootstrap
+from keras_transformer.evaluation.significance import paired_bootstrap
 from keras_transformer.evaluation.tally import Tally
 from serving.manifest import extra_asset, read_manifest
-
-CANDIDATE, SERVED = "candidate", "served"
 
 
 @component(use_beam=True)
@@ -92,14 +96,12 @@ def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
 
 
 def _rival(output: Path) -> Rival:
-    tally = read_tally(output / SERVED, "validation")
-    stride = math.ceil(tally.counts["sentences"] / MAX_SENTENCES)
     theirs, ours = (
-        list(itertools.islice(read_translations(output / side, "validation"), 0, None, stride))
-        for side in (SERVED, CANDIDATE)
+        sample_translations(output / side, "validation") for side in (SERVED, CANDIDATE)
     )
     old, new = ([row.translation for row in side] for side in (theirs, ours))
-    return Rival(tally, paired_bootstrap(old, new, [row.reference for row in ours]))
+    resampled = paired_bootstrap(old, new, [row.reference for row in ours])
+    return Rival(read_tally(output / SERVED, "validation"), resampled.p_value)
 
 
 def _faults(tally: Tally) -> dict[str, int]:

@@ -1,6 +1,8 @@
 """The Beam transform that translates stored pairs with SavedModels, and tallies the result."""
 
+import itertools
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,9 +14,12 @@ from more_itertools import chunked
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
 from keras_transformer.evaluation.bleu import BleuCounts
+from keras_transformer.evaluation.significance import MAX_SENTENCES
 from keras_transformer.evaluation.tally import Scored, Tally
 from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
+
+CANDIDATE, SERVED = "candidate", "served"
 
 
 class Scoring(NamedTuple):
@@ -57,6 +62,12 @@ def read_translations(output: Path, split: str) -> Iterator[Scored]:
     for path in sorted((output / split).glob("*.jsonl")):
         with path.open() as file:
             yield from (Scored(**json.loads(line)) for line in file)
+
+
+def sample_translations(output: Path, split: str) -> list[Scored]:
+    """Evenly spaced, and few enough for a bootstrap."""
+    stride = math.ceil(read_tally(output, split).counts["sentences"] / MAX_SENTENCES)
+    return list(itertools.islice(read_translations(output, split), 0, None, stride))
 
 
 class _TranslatePart(beam.DoFn):

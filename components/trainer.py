@@ -1,19 +1,20 @@
 """Trainer: TFX's own component, around the library's training function."""
 
+import json
 from pathlib import Path
 
 from tfx.components import Trainer
 from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
-from tfx.types import BaseChannel
+from tfx.types import Artifact, BaseChannel
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config, TrainSettings
-from keras_transformer.training.train import train
+from keras_transformer.training.train import TrainingResult, train
 from keras_transformer.workdir import Workdir
 
-# A `run_fn` cannot set an artifact's properties, so its summary is a file in the ModelRun.
-SUMMARY_FILE = "summary.txt"
+# A `run_fn` cannot set an artifact's properties, so its result is a file in the ModelRun.
+_RESULT_FILE = "result.json"
 
 
 def make_trainer(
@@ -44,4 +45,9 @@ def run_fn(args: FnArgs) -> None:
         Path(args.serving_model_dir),
         args.custom_config["resume"],
     )
-    Path(args.model_run_dir, SUMMARY_FILE).write_text(str(result))
+    assert result is not None  # Only the chief runs the pipeline.
+    Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))
+
+
+def read_result(model_run: Artifact) -> TrainingResult:
+    return TrainingResult(**json.loads(Path(model_run.uri, _RESULT_FILE).read_bytes()))

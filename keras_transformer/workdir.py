@@ -48,6 +48,10 @@ class Workdir:
         return self.trained / "saved_model"
 
     @property
+    def sweeps(self) -> Path:
+        return self.root / "sweeps"
+
+    @property
     def metadata(self) -> Path:
         return self.root / "metadata.sqlite"
 

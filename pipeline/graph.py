@@ -4,6 +4,7 @@ import json
 
 import tensorflow_data_validation as tfdv
 from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
+from tfx.dsl.components.base.base_node import BaseNode
 from tfx.dsl.placeholder.placeholder import Placeholder
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
@@ -17,6 +18,7 @@ from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
 from components.tokenize import Tokenize
 from components.trainer import make_trainer
+from components.validation_scorer import ValidationScorer
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import Config
 from keras_transformer.data.records import DESCRIBED_FEATURES
@@ -40,10 +42,36 @@ def create_pipeline(
     *,
     cached: bool,
     resume: bool,
+    release: bool = True,
 ) -> Pipeline:
-    """Reads no file, and takes every path as absolute. `resume` is for training."""
-    languages = f"{config.data.source}-{config.data.target}"
+    """Reads no file, and takes every path as absolute.
 
+    `resume` is for training. Without `release`, the model is scored, and not judged or pushed.
+    """
+    nodes = _by_id(*_up_to_export(config, workdir, keys, resume))
+    if release:
+        nodes |= _by_id(*_release(nodes, name, config, workdir, run_id, keys))
+    else:
+        nodes["BleuEvaluator"] = ValidationScorer(  # In its place, and with its Beam options.
+            saved_model=nodes["Exporter"].outputs["saved_model"],
+            examples=nodes["CorpusExampleGen"].outputs["examples"],
+            cache_key=keys.code,
+        )
+    for component, options in config.pipeline.component_beam_options.items():
+        nodes[component].with_beam_pipeline_args(options)
+    return Pipeline(
+        pipeline_name=name,
+        pipeline_root=str(workdir.artifacts),
+        metadata_connection_config=sqlite_metadata_connection_config(str(workdir.metadata)),
+        components=list(nodes.values()),
+        beam_pipeline_args=[*BEAM_OPTIONS, *config.pipeline.beam_options],
+        enable_cache=cached,
+    )
+
+
+def _up_to_export(
+    config: Config, workdir: Workdir, keys: CacheKeys, resume: bool
+) -> list[BaseNode]:
     served_model = ServedModel(workdir=str(workdir.root), cache_key=keys.this_run)
     served = served_model.outputs["served"]
     example_gen = CorpusExampleGen(
@@ -66,7 +94,7 @@ def create_pipeline(
         examples=examples,
         anomalies=example_validator.outputs["anomalies"],
         served=served,
-        languages=languages,
+        languages=config.data.languages,
         max_dropped_share=config.clean.max_dropped_share,
         rejects=str(workdir.rejects),
     )
@@ -91,8 +119,21 @@ def create_pipeline(
         settings=config.decode_with_language().model_dump_json(),
         cache_key=keys.code,
     )
-    saved_model = exporter.outputs["saved_model"]
+    checks = statistics_gen, schema_gen, example_validator, corpus_gate
+    return [served_model, example_gen, *checks, vocabulary, tokenize, trainer, exporter]
 
+
+def _release(
+    nodes: dict[str, BaseNode],
+    name: str,
+    config: Config,
+    workdir: Workdir,
+    run_id: str | Placeholder,
+    keys: CacheKeys,
+) -> list[BaseNode]:
+    served = nodes["ServedModel"].outputs["served"]
+    examples = nodes["CorpusExampleGen"].outputs["examples"]
+    saved_model = nodes["Exporter"].outputs["saved_model"]
     evaluator = BleuEvaluator(
         saved_model=saved_model,
         examples=examples,
@@ -103,7 +144,7 @@ def create_pipeline(
     # Uncached: a refusal may be the machine's fault, such as running out of memory.
     serving_validator = ServingValidator(saved_model=saved_model, cache_key=keys.this_run)
     provenance = {
-        "languages": languages,
+        "languages": config.data.languages,
         "pipeline": name,
         # Beam's options may hold credentials, and do not change the model.
         "config": config.model_dump(exclude={"pipeline"}),
@@ -112,7 +153,7 @@ def create_pipeline(
         saved_model=saved_model,
         examples=examples,
         served=served,
-        corpus_approval=corpus_gate.outputs["approval"],
+        corpus_approval=nodes["CorpusGate"].outputs["approval"],
         model_blessing=evaluator.outputs["blessing"],
         infra_blessing=serving_validator.outputs["blessing"],
         versions_dir=str(workdir.versions),
@@ -120,19 +161,8 @@ def create_pipeline(
         run_id=run_id,
         base_model=config.train.init_from,
     )
+    return [evaluator, serving_validator, pusher]
 
-    in_beam = {each.id: each for each in (example_gen, statistics_gen, tokenize, evaluator)}
-    for component, options in config.pipeline.component_beam_options.items():
-        in_beam[component].with_beam_pipeline_args(options)
-    return Pipeline(
-        pipeline_name=name,
-        pipeline_root=str(workdir.artifacts),
-        metadata_connection_config=sqlite_metadata_connection_config(str(workdir.metadata)),
-        components=[
-            *(served_model, example_gen, statistics_gen, schema_gen, example_validator),
-            *(corpus_gate, vocabulary, tokenize, trainer, exporter),
-            *(evaluator, serving_validator, pusher),
-        ],
-        beam_pipeline_args=[*BEAM_OPTIONS, *config.pipeline.beam_options],
-        enable_cache=cached,
-    )
+
+def _by_id(*nodes: BaseNode) -> dict[str, BaseNode]:
+    return {node.id: node for node in nodes}

@@ -12,7 +12,7 @@ from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline
 
 
-def local_pipeline(job: Job) -> Pipeline:
+def local_pipeline(job: Job, release: bool = True) -> Pipeline:
     data = job.config.data.read_from(absolute(job.files.location))
     return create_pipeline(
         re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
@@ -22,4 +22,5 @@ def local_pipeline(job: Job) -> Pipeline:
         CacheKeys.of(job),
         cached=job.cached,
         resume=job.cached,
+        release=release,
     )

@@ -5,8 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from components.bleu_evaluator import CANDIDATE
-from components.score_model import read_translations
+from components.score_model import CANDIDATE, read_translations
 from keras_transformer.cli.exits import REFUSED
 from keras_transformer.cli.job import Job
 from keras_transformer.cli.next_steps import show_next_steps

@@ -12,7 +12,7 @@ from tfx.proto.orchestration import pipeline_pb2
 from tfx.types import Artifact
 from tfx.types.standard_artifacts import Examples
 
-from components.trainer import SUMMARY_FILE
+from components.trainer import read_result
 from keras_transformer.cli.screen import Screen
 from keras_transformer.data.rejects import join_rejects
 from keras_transformer.workdir import Workdir
@@ -30,6 +30,7 @@ STAGES = {
     "Trainer": "train",
     "Exporter": "export",
     "BleuEvaluator": "gate",
+    "ValidationScorer": "score",
     "ServingValidator": "validate",
     "Pusher": "push",
 }
@@ -92,7 +93,7 @@ def _outcome(execution: Execution) -> str:
 
 def _summary(execution: Execution) -> str:
     if model_run := execution.outputs.get("model_run"):
-        summary = Path(model_run.uri, SUMMARY_FILE).read_text()
+        summary = str(read_result(model_run))
     else:
         outputs = execution.outputs.values()
         summary = "".join(artifact.get_string_custom_property("summary") for artifact in outputs)

@@ -25,7 +25,7 @@ def with_base_model(config: Config) -> Config:
                 f"{path} has model.{key} = {getattr(base, key)}, and the config "
                 f"{getattr(config.model, key)}. Only dropout may differ."
             )
-    ours = f"{config.data.source}-{config.data.target}"
+    ours = config.data.languages
     if (theirs := read_manifest(path).get("languages", ours)) != ours:
         raise InputError(f"{path} translates {theirs}, and this corpus is {ours}.")
     train = config.train.model_copy(update={"init_from": str(path)})

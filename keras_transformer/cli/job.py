@@ -68,12 +68,20 @@ def require_no_wildcard(workdir: Path) -> None:
         )
 
 
-def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
-    """Checks the config and every line of the corpus, then calls `command`."""
+def pass_job(command: Callable[..., None]) -> Callable[..., None]:
+    """Checks the config and every line of the corpus, then calls `command`.
+
+    That gets the job, and any options of its own by name.
+    """
 
     @functools.wraps(command)
     def with_job(
-        config: str, data: str | None, workdir: str | None, changes: tuple[str, ...], no_cache: bool
+        config: str,
+        data: str | None,
+        workdir: str | None,
+        changes: tuple[str, ...],
+        no_cache: bool,
+        **own: object,
     ) -> None:
         checked = with_base_model(load_config(config, data=data, changes=changes))
         name = Path(config).stem
@@ -88,6 +96,6 @@ def pass_job(command: Callable[[Job], None]) -> Callable[..., None]:
         folder.create()
         with folder.locked():
             files = files or find_corpus(checked.data, folder.datasets).check()
-            command(Job(name, checked, files, folder, cached=not no_cache))
+            command(Job(name, checked, files, folder, cached=not no_cache), **own)
 
     return with_job

@@ -56,6 +56,9 @@ class Screen(logging.Handler):
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
 
+    def show(self, table: Table) -> None:
+        self._console.print(table)
+
     def warn(self, warning: str) -> None:
         if warning:
             self.say(f"Warning: {warning}", "yellow")
@@ -126,7 +129,7 @@ def open_screen(log: Path) -> Iterator[Screen]:
         except (Exception, KeyboardInterrupt) as error:
             root.exception("The run stopped.")
             _clear_frames(error)
-            raise _as_one_line(error, log) from None
+            raise as_one_line(error, log) from None
         finally:
             signal.signal(signal.SIGTERM, usual)
             root.removeHandler(screen)
@@ -141,7 +144,7 @@ def _clear_frames(error: BaseException | None) -> None:
         error = error.__context__
 
 
-def _as_one_line(error: BaseException, log: Path) -> Exception:
+def as_one_line(error: BaseException, log: Path) -> Exception:
     if isinstance(error, InputError | ServingError):
         return error
     if isinstance(error, KeyboardInterrupt):

@@ -76,9 +76,7 @@ def _locate(name: str, folder: Path) -> Path:
 
 def _file_layers(path: Path, seen: tuple[Path, ...]) -> list[Layer]:
     """The file, after all that it extends."""
-    layer = _read_layer(path)
-    if isinstance(version := layer.values.get("format_version"), int):
-        require_format(version, FORMAT_VERSION, path)
+    layer = read_layer(path)
     _anchor_paths(layer.values, path.parent)
 
     parent = layer.values.pop("extends", None)
@@ -97,7 +95,14 @@ def _file_layers(path: Path, seen: tuple[Path, ...]) -> list[Layer]:
     return [*_file_layers(parent_path, seen), layer]
 
 
-def _read_layer(path: Path) -> Layer:
+def read_layer(path: Path) -> Layer:
+    layer = _parse(path)
+    if isinstance(version := layer.values.get("format_version"), int):
+        require_format(version, FORMAT_VERSION, path)
+    return layer
+
+
+def _parse(path: Path) -> Layer:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise InputError(f"{path} is larger than a config may be ({MAX_CONFIG_BYTES:,} bytes).")
     try:

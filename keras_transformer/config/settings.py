@@ -53,6 +53,10 @@ class DataSettings(Section):
             raise ValueError(f"train and validation are both {self.train!r}")
         return self
 
+    @property
+    def languages(self) -> str:
+        return f"{self.source}-{self.target}"
+
     def read_from(self, location: str) -> "DataSettings":
         """A config that extends a recipe inherits its dataset's name, though it has other files."""
         dataset = self.dataset if self.dir is None else None

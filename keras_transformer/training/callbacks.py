@@ -57,6 +57,7 @@ class Supervisor(keras.callbacks.Callback):
         self.checkpoints = checkpoints
         self.interrupted = interrupted
         self.step = state.step
+        self.began = time.monotonic() - state.seconds
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
         self.step += 1
@@ -68,7 +69,9 @@ class Supervisor(keras.callbacks.Callback):
         elif self.step % self.settings.checkpoint_steps and self._is_interrupted():
             if self.validator:
                 model, optimizer = self.model.transformer, self.model.optimizer
-                state = dataclasses.replace(self.state, step=self.step)
+                state = dataclasses.replace(
+                    self.state, step=self.step, seconds=time.monotonic() - self.began
+                )
                 self.checkpoints.save_interrupted(model, optimizer, state)
             raise KeyboardInterrupt
 
@@ -80,6 +83,7 @@ class Supervisor(keras.callbacks.Callback):
             if not math.isfinite(scores.loss):
                 raise _diverged(self.step)
             logger.info("step %d: %s", self.step, scores)
+            self.state.seconds = time.monotonic() - self.began
             self.state.record(self.step, scores.bleu)
             self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
         finished = self.validator is not None and is_finished(self.state, self.settings)

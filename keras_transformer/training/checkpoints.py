@@ -24,6 +24,7 @@ class TrainingState:
     best_step: int = 0
     best_bleu: float = -1.0
     checkpoints_since_best: int = 0
+    seconds: float = 0.0  # Of training and validating, up to this step.
 
     def record(self, step: int, bleu: float) -> None:
         self.step = step

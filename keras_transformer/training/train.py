@@ -34,7 +34,7 @@ from keras_transformer.training.machines import (
 )
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
-from keras_transformer.training.validation import Validator
+from keras_transformer.training.validation import ValidationScores, Validator
 from keras_transformer.workdir import Workdir
 
 logger = logging.getLogger(__name__)
@@ -48,8 +48,10 @@ class TrainingResult(NamedTuple):
     resumed_from: int
     averaged_steps: list[int]
     bleu: float  # Greedy, on the validation split.
+    perplexity: float
     parameters: int
     precision: str
+    seconds: float
 
     def __str__(self) -> str:
         resumed = f" (from step {self.resumed_from:,})" if self.resumed_from else ""
@@ -120,16 +122,15 @@ def train(
     validator = Validator(model, tokenizer, list(pairs), settings)
     if not is_finished(state, settings):
         fit(validator, Reporter(workdir.tensorboard / run, state.step, settings.max_steps))
-    averaged_steps, bleu = _load_final_weights(validator, checkpoints, state)
+    averaged_steps, scores = _load_final_weights(validator, checkpoints, state)
 
     output.mkdir(parents=True, exist_ok=True)
     model.save(output / MODEL_FILE)
     tokenizer.save(output / VOCABULARY_FILE)
     inherited = earlier.decode.max_sentence_tokens if earlier else None
     write_longest_source(output, records.read_id_pairs(train_parts), inherited or 0)
-    return TrainingResult(
-        state.step, resumed_from, averaged_steps, bleu, model.count_params(), precision
-    )
+    figures = scores.bleu, scores.perplexity, model.count_params(), precision, state.seconds
+    return TrainingResult(state.step, resumed_from, averaged_steps, *figures)
 
 
 def compile_trainer(model: Transformer, settings: TrainSettings) -> AccumulatingTrainer:
@@ -182,13 +183,13 @@ def _fit(
 
 def _load_final_weights(
     validator: Validator, checkpoints: Checkpoints, state: TrainingState
-) -> tuple[list[int], float]:
+) -> tuple[list[int], ValidationScores]:
     """The mean of the last checkpoints, unless the best single one scores higher."""
     last = checkpoints.steps()[-checkpoints.keep :]
     checkpoints.load_average(validator.model, last)
-    bleu = validator().bleu
-    logger.info("mean of steps %s: BLEU %.2f; best single: %.2f", last, bleu, state.best_bleu)
-    if bleu >= state.best_bleu:
-        return last, bleu
+    scores = validator()
+    logger.info("mean of steps %s: %s; best single BLEU: %.2f", last, scores, state.best_bleu)
+    if scores.bleu >= state.best_bleu:
+        return last, scores
     checkpoints.load_average(validator.model, [state.best_step])
-    return [state.best_step], state.best_bleu
+    return [state.best_step], validator()

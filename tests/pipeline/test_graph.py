@@ -34,7 +34,7 @@ def changed(before, after):
 
 
 def test_every_component_has_a_stage_on_the_screen(parameters):
-    assert set(parameters()) == set(STAGES)
+    assert set(parameters()) == set(STAGES) - {"ValidationScorer"}
 
 
 def test_only_the_uncached_components_differ_between_runs(parameters):

@@ -84,6 +84,9 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
         (tmp_path / name).write_text("\n".join(lines) + "\n")
     command = [sys.executable, "-m", "sacrebleu", "references", "-i", "one", "other", "--paired-bs"]
     printed = json.loads(subprocess.check_output(command, cwd=tmp_path))
-    assert paired_bootstrap(one, other, references) == printed[1]["BLEU"]["p_value"] > 0.01
-    assert paired_bootstrap(one, references, references) < 0.01
-    assert paired_bootstrap(one, one, references) == 1
+    assert paired_bootstrap(one, other, references).p_value == printed[1]["BLEU"]["p_value"] > 0.01
+    assert paired_bootstrap(one, references, references).p_value < 0.01
+    assert paired_bootstrap(one, one, references).p_value == 1
+    assert paired_bootstrap(one, other, references).margin == pytest.approx(
+        printed[1]["BLEU"]["ci"]
+    )

@@ -124,7 +124,8 @@ def test_a_signal_saves_the_step_and_changes_no_result(tokens, finished, tmp_pat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(Reporter, "on_train_batch_begin", terminate_after_step_12)
         train(tokens, tmp_path)
-    assert train(tokens, tmp_path) == finished[1]._replace(resumed_from=13)
+    result = train(tokens, tmp_path)
+    assert result == finished[1]._replace(resumed_from=13, seconds=result.seconds)
     assert_allclose(final_weights(tmp_path), final_weights(finished[0]), atol=1e-6)
     assert not list(tmp_path.glob("checkpoints/*/interrupted.npz"))
 
@@ -146,7 +147,7 @@ def test_without_the_cache_a_finished_training_starts_again(tokens, tmp_path):
 
 @pytest.mark.usefixtures("one_replica")
 def test_early_stopping_keeps_the_best_checkpoint(tokens, tmp_path, monkeypatch):
-    script_bleu(monkeypatch, 5, 9, 8, 7, 8.5)
+    script_bleu(monkeypatch, 5, 9, 8, 7, 8.5, 9)
     result = train(tokens, tmp_path, checkpoint_steps=2, patience=2)
     assert (result.steps, result.averaged_steps, result.bleu) == (8, [4], 9)
     assert_allclose(final_weights(tmp_path), stored_weights(tmp_path, 4))

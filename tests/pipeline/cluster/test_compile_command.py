@@ -30,7 +30,10 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     spec = ParseDict(written, pipeline_spec_pb2.PipelineSpec())
     deployment = ParseDict(written["deploymentSpec"], pipeline_spec_pb2.PipelineDeploymentConfig())
     tasks = spec.root.dag.tasks
-    assert (spec.pipeline_info.name, set(tasks)) == ("multi30k-best", set(STAGES))
+    assert (spec.pipeline_info.name, set(tasks)) == (
+        "multi30k-best",
+        set(STAGES) - {"ValidationScorer"},
+    )
     assert not any(task.caching_options.enable_cache for task in tasks.values())
     assert {"BleuEvaluator", "ServingValidator"} < set(tasks["Pusher"].dependent_tasks)
     assert "CorpusGate" in tasks["Vocabulary"].dependent_tasks

@@ -1,0 +1,1 @@
+"""Trains variations of one config, and compares them."""

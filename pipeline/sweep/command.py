@@ -1,0 +1,50 @@
+"""`keras-transformer sweep`"""
+
+import dataclasses
+from pathlib import Path
+
+import click
+
+from keras_transformer.cli.base_model import with_base_model
+from keras_transformer.cli.exits import Command
+from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.config.grid import grid_names, load_grid
+from keras_transformer.config.tf_config import find_place
+from keras_transformer.errors import InputError, require_extra
+
+
+@click.command(cls=Command, params=job_options())
+@click.option(
+    "--grid",
+    metavar="NAME_OR_FILE",
+    required=True,
+    help=f"A TOML file of variations, or one of: {', '.join(grid_names())}.",
+)
+@click.option("--only", metavar="NAME", multiple=True, help="One variation. May be repeated.")
+@pass_job
+def sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
+    """Train and compare variations of a config. Nothing is released."""
+    from keras_transformer.cli.screen import open_screen
+
+    require_extra("pipeline", "tfx")
+    if find_place().machines > 1:
+        raise InputError("A sweep runs on one machine. Unset TF_CONFIG.")
+    variations = load_grid(grid, job.config, only)
+    for variation in variations:
+        with_base_model(variation.config)
+    with open_screen(job.workdir.log) as screen:
+        with screen.waiting("start"):
+            from pipeline.sweep.results import Results
+            from pipeline.sweep.trial import run_trial
+
+        results = Results(variations, job.workdir, Path(grid).stem)
+        for number, variation in enumerate(variations, start=1):
+            screen.say(f"{variation.name} ({number} of {len(variations)})", "bold")
+            trial = run_trial(dataclasses.replace(job, config=variation.config), screen)
+            if isinstance(trial, str):
+                screen.say(f"Failed: {trial}", "red")
+            results.add(variation, trial)
+            screen.say()
+        results.show(screen)
+    if results.failures:
+        raise click.ClickException(f"Failed: {', '.join(results.failures)}.")

@@ -1,0 +1,94 @@
+"""A sweep's figures: a table on the screen, a CSV file, and TensorBoard's HParams view."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.table import Column, Table
+
+from components.score_model import read_tally, sample_translations
+from keras_transformer.cli.screen import Screen
+from keras_transformer.config.grid import BASELINE, Variation, setting
+from keras_transformer.evaluation.significance import paired_bootstrap
+from keras_transformer.workdir import Workdir
+from pipeline.sweep.hparams import log_hparams
+from pipeline.sweep.trial import Trial
+
+# Each figure, with its heading and its format on the screen.
+FIGURES = {
+    "parameters": ("parameters", ","),
+    "perplexity": ("perplexity", ".2f"),
+    "bleu": ("BLEU", ".2f"),
+    "bleu_margin": ("± 95%", ".2f"),
+    "p_value": ("p", ".3f"),
+    "training_seconds": ("seconds", ",.0f"),
+}
+
+
+class Results:
+    """The files are up to date after each variation."""
+
+    def __init__(self, variations: Sequence[Variation], workdir: Workdir, grid: str) -> None:
+        self._csv = workdir.sweeps / f"{grid}.csv"
+        self._tensorboard = workdir.tensorboard
+        self._grid = grid
+        self._varied = sorted({key for variation in variations for key in variation.changes})
+        self._rows: list[dict[str, Any]] = []
+        self._baseline: Path | None = None
+
+    @property
+    def failures(self) -> list[str]:
+        return [row["variation"] for row in self._rows if "error" in row]
+
+    def add(self, variation: Variation, trial: Trial | str) -> None:
+        changes = ", ".join(f"{key} = {value}" for key, value in variation.changes.items())
+        row: dict[str, Any] = {"variation": variation.name, "changes": changes}
+        if isinstance(trial, str):
+            row["error"] = f"Failed: {trial}"  # So that no cell starts as a formula does.
+        else:
+            figures = self._figures(trial)
+            row |= figures
+            settings = {key: setting(variation.config, key) for key in self._varied}
+            folder = self._tensorboard / f"sweep-{self._grid}" / variation.name
+            log_hparams(folder, {"variation": variation.name, **settings}, figures)
+            if variation.name == BASELINE:
+                self._baseline = trial.scored
+        self._rows.append(row)
+        self._write_csv()
+
+    def show(self, screen: Screen) -> None:
+        headings = (Column(heading, justify="right") for heading, _ in FIGURES.values())
+        table = Table(Column("variation", overflow="fold"), *headings, box=None, pad_edge=False)
+        for row in self._rows:
+            cells = [format(row[key], FIGURES[key][1]) if key in row else "" for key in FIGURES]
+            table.add_row(row["variation"], *(["failed"] if "error" in row else cells))
+        screen.show(table)
+        screen.say("On validation. p is against the baseline, by a paired bootstrap.", "dim")
+        screen.say()
+        screen.say(f"The table is in {self._csv}.")
+        screen.show_command("TensorBoard", "tensorboard", "--logdir", self._tensorboard)
+
+    def _figures(self, trial: Trial) -> dict[str, float]:
+        theirs, ours = (
+            sample_translations(scored, "validation")
+            for scored in (self._baseline or trial.scored, trial.scored)
+        )
+        old, new = ([row.translation for row in side] for side in (theirs, ours))
+        resampled = paired_bootstrap(old, new, [row.reference for row in ours])
+        return {
+            "parameters": trial.training.parameters,
+            "perplexity": trial.training.perplexity,
+            "bleu": read_tally(trial.scored, "validation").bleu.score,
+            "bleu_margin": resampled.margin,
+            **({"p_value": resampled.p_value} if self._baseline else {}),
+            "training_seconds": trial.training.seconds,
+        }
+
+    def _write_csv(self) -> None:
+        self._csv.parent.mkdir(exist_ok=True)
+        with self._csv.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            columns = ["variation", "changes", *FIGURES, "error"]
+            writer = csv.DictWriter(file, columns, quoting=csv.QUOTE_NONNUMERIC)
+            writer.writeheader()
+            writer.writerows(self._rows)

@@ -1,0 +1,67 @@
+"""One variation, in a process of its own, so that running out of memory ends only that one."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+from components.score_model import CANDIDATE
+from components.trainer import read_result
+from keras_transformer.cli.job import Job
+from keras_transformer.cli.screen import Screen, as_one_line
+from keras_transformer.training.train import TrainingResult
+from pipeline.local_pipeline import local_pipeline
+from pipeline.runner import StagedRunner
+
+logger = logging.getLogger(__name__)
+
+# A fork keeps the imports, the log and the work folder's lock. The parent has run no op.
+_FORK = multiprocessing.get_context("fork")
+
+
+class Trial(NamedTuple):
+    training: TrainingResult
+    scored: Path  # Holds the tally and the translations of the validation split.
+
+
+def run_trial(job: Job, screen: Screen) -> Trial | str:
+    """A string says why it failed."""
+    receiver, sender = _FORK.Pipe(duplex=False)
+    process = _FORK.Process(target=_report, args=(job, screen, sender))
+    process.start()
+    sender.close()
+    try:
+        process.join()
+    except KeyboardInterrupt:
+        process.terminate()  # It saves first.
+        process.join()
+        raise
+    if process.exitcode and process.exitcode < 0:
+        name = signal.Signals(-process.exitcode).name
+        return f"Its process got {name}{', as when memory runs out' * (name == 'SIGKILL')}."
+    outcome: Trial | str = receiver.recv()
+    return outcome
+
+
+def _report(job: Job, screen: Screen, sender: Connection) -> None:
+    os.setpgid(0, 0)  # Ctrl-C reaches it once, through the parent. Twice would skip the save.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        history = StagedRunner(job.workdir, screen).run(local_pipeline(job, release=False))
+        training = read_result(history.execution("Trainer").outputs["model_run"])
+        evaluation = history.execution("ValidationScorer").outputs["evaluation"]
+        sender.send(Trial(training, Path(evaluation.uri, CANDIDATE)))
+    except (Exception, KeyboardInterrupt) as error:
+        logger.exception("The variation stopped.")
+        sender.send(str(as_one_line(error, job.workdir.log))[:1000])
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

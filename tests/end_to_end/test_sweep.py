@@ -1,0 +1,52 @@
+import csv
+import os
+import signal
+
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+
+from keras_transformer.workdir import Workdir
+from processes import Command, kill
+from serving.manifest import read_manifest
+
+GRID = """
+[variations]
+diverging.set.train.learning_rate = 1e30
+narrow.times.model.d_ff = 0.5
+"""
+SAVE = "keras_transformer.training.checkpoints:Checkpoints.save"
+
+
+def kill_the_sweep():
+    os.kill(os.getppid(), signal.SIGKILL)
+    signal.pause()
+
+
+def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_release, tmp_path):
+    grid, workdir = tmp_path / "grid.toml", Workdir(tmp_path / "workdir")
+    grid.write_text(GRID)
+    command = "sweep", *small, "--workdir", workdir.root, "--grid", grid
+
+    killed = Command(*command, faults=[(SAVE, 2, kill_the_sweep)]).wait()
+    assert killed.status == -signal.SIGKILL
+    out_of_memory = Command(*command, "--only", "baseline", faults=[(SAVE, 2, kill)]).wait()
+    assert (out_of_memory.status, "Its process got SIGKILL" in out_of_memory.output) == (1, True)
+    status, output = Command(*command).wait()
+
+    assert (status, output.splitlines()[-1]) == (1, "Error: Failed: diverging."), output
+    assert "60 steps (from step 40)" in output
+    assert len(list(workdir.artifacts.glob("Tokenize/tokens/*"))) == 1
+    assert not workdir.versions.exists()
+    with (workdir.sweeps / "grid.csv").open() as file:
+        baseline, diverging, narrow = csv.DictReader(file)
+    assert float(baseline["bleu"]) == read_manifest(plain_release)["scores"]["bleu"]["validation"]
+    assert "no longer a number" in diverging["error"]
+    assert int(baseline["parameters"]) - int(narrow["parameters"]) == 2 * (2 * 64 * 64 + 64)
+    assert (baseline["p_value"], narrow["changes"]) == ("", "model.d_ff = 64")
+    assert 0 < float(narrow["p_value"]) <= 1
+    assert f"{float(narrow['perplexity']):.2f}" in output
+
+    events = EventAccumulator(str(workdir.tensorboard / "sweep-grid/narrow")).Reload()
+    (content,) = events.PluginTagToContent("hparams").values()
+    assert parse_session_start_info_plugin_data(content).hparams["model.d_ff"].number_value == 64
+    assert "sweep/bleu" in events.Tags()["tensors"]
