@@ -1,6 +1,7 @@
 """This machine's place among those that train together, from `TF_CONFIG`, without TensorFlow."""
 
 import os
+import re
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
@@ -13,6 +14,7 @@ _Role = Literal["chief", "worker"]
 class Place(NamedTuple):
     rank: int = 0
     machines: int = 1
+    chief: tuple[str, int] = ("", 0)  # Its host and port.
 
     @property
     def is_chief(self) -> bool:
@@ -44,4 +46,10 @@ def find_place() -> Place:
         raise InputError("TF_CONFIG: task must have the type and index of an address in cluster.")
     if (chiefs := len(cluster.get("chief", []))) > 1:
         raise InputError(f"TF_CONFIG: cluster has {chiefs} chiefs, and may have one.")
-    return Place(task.index + chiefs if task.type == "worker" else 0, machines)
+    addresses = [*cluster.get("chief", []), *cluster.get("worker", [])]
+    for address in addresses:
+        if not re.fullmatch(r"\S+:[0-9]{1,5}", address) or int(address.rpartition(":")[2]) >= 2**16:
+            raise InputError(f"TF_CONFIG: {address!r} is not HOST:PORT.")
+    host, _, port = addresses[0].rpartition(":")
+    rank = task.index + chiefs if task.type == "worker" else 0
+    return Place(rank, machines, (host.strip("[]"), int(port)))

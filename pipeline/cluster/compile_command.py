@@ -1,6 +1,7 @@
 """`keras-transformer compile`"""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -14,6 +15,8 @@ from keras_transformer.config.settings import Config
 from keras_transformer.data.files import is_remote
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.workdir import Workdir
+
+VERTEX_MOUNTS = ["/gcs"]
 
 
 @click.command(cls=Command, params=config_options())
@@ -45,21 +48,32 @@ def compile_command(
     """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
     require_extra("pipeline", "tfx")
     checked = with_base_model(load_config(config, data=data, changes=changes))
-    for option, path in [("--workdir", workdir), *(("--volume", path) for _, path in volumes)]:
-        if not os.path.isabs(path):
-            raise InputError(
-                f"{option} {path} must be a full path in the containers. "
-                "Vertex AI mounts gs://BUCKET at /gcs/BUCKET."
-            )
+    if not image.strip():
+        raise InputError("--image is empty.")
+    _require_shared(workdir, volumes)
     require_no_wildcard(Path(workdir))
     _require_portable(checked)
     with silenced():
         from pipeline.cluster.spec import compile_spec
 
         folder = Workdir(Path(workdir))
-        spec = compile_spec(Path(config).stem, checked, folder, image, dict(volumes))
+        spec = compile_spec(Path(config).stem, checked, folder, image, volumes)
     output.write_text(spec)
     click.echo(printable(f"Wrote {output}."))
+
+
+def _require_shared(workdir: str, volumes: Sequence[tuple[str, str]]) -> None:
+    """Otherwise a release would vanish with its container."""
+    paths = [path for _, path in volumes]
+    for claim, path in volumes:
+        if not (claim and os.path.isabs(path)) or paths.count(path) > 1:
+            raise InputError(f"--volume {claim} {path}: give a claim, and a full path of its own.")
+    folder = Path(os.path.normpath(workdir))
+    if not any(folder.is_relative_to(path) for path in paths or VERTEX_MOUNTS):
+        raise InputError(
+            f"--workdir {workdir} must be on a --volume. Vertex AI needs none: "
+            "it mounts gs://BUCKET at /gcs/BUCKET."
+        )
 
 
 def _require_portable(config: Config) -> None:

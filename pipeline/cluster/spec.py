@@ -1,7 +1,7 @@
 """The pipeline as the YAML that Kubeflow Pipelines 2 and Vertex AI take."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
@@ -20,9 +20,9 @@ RUN_ID = "{{$.pipeline_job_uuid}}"  # The platform fills it in.
 
 
 def compile_spec(
-    name: str, config: Config, workdir: Workdir, image: str, volumes: Mapping[str, str]
+    name: str, config: Config, workdir: Workdir, image: str, volumes: Sequence[tuple[str, str]]
 ) -> str:
-    """`volumes` maps a persistent volume claim to its path in every container.
+    """A volume is a persistent volume claim, and its path in every container.
 
     No step is cached. A spec may be run for years, and the platform cannot see files change.
     """
@@ -41,12 +41,10 @@ def compile_spec(
     return yaml.safe_dump_all([spec, _mounts(spec, volumes)] if volumes else [spec])
 
 
-def _mounts(spec: dict[str, Any], volumes: Mapping[str, str]) -> dict[str, Any]:
+def _mounts(spec: dict[str, Any], volumes: Sequence[tuple[str, str]]) -> dict[str, Any]:
     """Kubeflow's second document, which TFX does not write."""
     executors = {
-        executor: {
-            "pvcMount": [{"constant": claim, "mountPath": path} for claim, path in volumes.items()]
-        }
+        executor: {"pvcMount": [{"constant": claim, "mountPath": path} for claim, path in volumes]}
         for executor in spec["deploymentSpec"]["executors"]
     }
     return {"platforms": {"kubernetes": {"deploymentSpec": {"executors": executors}}}}

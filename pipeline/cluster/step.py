@@ -13,6 +13,7 @@ from keras_transformer.cli.exits import Command
 
 # Where Vertex AI mounts a bucket, and where Kubeflow's launcher copies artifacts from and to.
 MOUNTS = {"gs://": "/gcs/", "s3://": "/s3/", "minio://": "/minio/"}
+KUBEFLOW_LOGS = "executor-logs"  # An output that it adds to every step, and writes itself.
 
 
 @click.command(cls=Command, context_settings={"ignore_unknown_options": True})
@@ -25,6 +26,7 @@ def step(
 ) -> None:
     invocation = json.loads(invocation_json)
     outputs = invocation["outputs"]
+    outputs["artifacts"].pop(KUBEFLOW_LOGS, None)
     for side in (invocation.get("inputs", {}), outputs):
         _relocate(side, MOUNTS)
     for artifact in _artifacts(outputs):

@@ -45,6 +45,8 @@ def executor_input(name, spec, finished, output_file):
         }
         for key, each in component["outputDefinitions"]["artifacts"].items()
     }
+    logs = {"type": {"schemaTitle": "system.Artifact"}, "uri": f"{BUCKET}{name}/executor-logs"}
+    outputs["executor-logs"] = {"artifacts": [logs]}  # As Kubeflow does.
     return {
         "inputs": {"parameterValues": parameters, "artifacts": inputs},
         "outputs": {"artifacts": outputs, "outputFile": str(output_file)},
@@ -66,9 +68,11 @@ def run_spec(spec, folder):
         ).succeed()
         reported = json.loads(output_file.read_bytes())["artifacts"]
         finished[name] = {
-            key: channel["artifacts"][0] | reported[key]["artifacts"][0]
-            for key, channel in given["outputs"]["artifacts"].items()
+            key: given["outputs"]["artifacts"][key]["artifacts"][0] | channel["artifacts"][0]
+            for key, channel in reported.items()
         }
+        for artifact in finished[name].values():  # Kubeflow changes the shape of a list.
+            assert not any(isinstance(value, list) for value in artifact["metadata"].values())
     return finished
 
 
@@ -87,3 +91,7 @@ def test_the_steps_of_the_spec_release_what_a_local_run_does(
         assert ours[field] == plain[field]
     assert ours["scores"]["bleu"] == plain["scores"]["bleu"]
     assert (ours["scores"]["served"]["version"], ours["run_id"]) == (1, "the-run")
+
+    again = run_spec(yaml.safe_load(file.read_text()), tmp_path / "again")
+    assert again["BleuEvaluator"]["blessing"]["metadata"]["released_as"] == 2
+    assert again["Pusher"]["pushed_model"]["metadata"]["pushed"] == 0

@@ -6,7 +6,6 @@ import socket
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from keras_transformer.workdir import Workdir
 from processes import Command, kill, terminate
@@ -15,12 +14,16 @@ from serving.versions import list_versions
 STEP = "keras_transformer.training.callbacks:Supervisor.on_train_batch_end"
 
 
+def free_addresses():
+    with contextlib.ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
+        return {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+
+
 @pytest.fixture
 def together(small, tmp_path):
     def together(command, *, worker_options=(), worker_faults=()):
-        with contextlib.ExitStack() as held:
-            sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in "ab"]
-            cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]}
+        cluster = free_addresses()
 
         def start(index, options, faults):
             config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
@@ -55,14 +58,29 @@ def test_two_machines_outlive_a_signal_and_a_kill_and_train_what_one_does(
     assert list(list_versions(Workdir(tmp_path).versions)) == [1]
     assert not list(tmp_path.glob("workers/1/checkpoints/*"))
     ours, plain = (
-        checkpoint(workdir, "step-00000060")["weights_0"]
-        for workdir in (tmp_path, plain_release.parents[2])
+        checkpoint(workdir, "step-00000060") for workdir in (tmp_path, plain_release.parents[2])
     )
-    assert_allclose(ours, plain, atol=0.01)
+    # Adam makes steps of rounding errors in the keys' biases, which have no true gradient.
+    for name in (name for name in plain if name.startswith("weights") and plain[name].ndim == 2):
+        assert np.linalg.norm(ours[name] - plain[name]) < 0.02 * np.linalg.norm(plain[name]), name
 
     chief, worker = together("run")
     assert (chief.status, worker.status) == (0, 0), (chief, worker)
     assert "already released" in chief.output
+
+
+def test_a_signal_ends_the_wait_for_the_others(small, tmp_path):
+    config = {"cluster": free_addresses(), "task": {"type": "worker", "index": 1}}
+    fault = "keras_transformer.training.roll_call:_answer", 3, terminate
+    words, environment = ("train", *small, "--workdir", tmp_path), {"TF_CONFIG": json.dumps(config)}
+    status, output = Command(*words, faults=[fault], environment=environment).wait()
+    assert (status, "Interrupted" in output) == (1, True), output
+
+
+def test_a_signal_is_heard_between_joining_and_training(together):
+    fault = "keras_transformer.data.standalone:tokenize", 1, terminate
+    chief, worker = together("train", worker_faults=[fault])
+    assert (chief.status, worker.status, "Interrupted" in worker.output) == (1, 1, True), worker
 
 
 def test_machines_with_different_configs_are_refused(together):

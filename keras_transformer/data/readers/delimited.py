@@ -2,10 +2,10 @@
 
 import csv
 import itertools
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from statistics import median_low
 from typing import NamedTuple
 
 from more_itertools import spy
@@ -40,6 +40,7 @@ class _Layout(NamedTuple):
     header: _Record | None
     columns: tuple[int, int]
     width: int
+    written: int | None = None  # What most rows have, if there is a header.
 
 
 class DelimitedFile:
@@ -55,8 +56,7 @@ class DelimitedFile:
         sample, lines = spy(
             read_raw_lines(self._path, self._settings.encoding, ENCODING_ADVICE), SAMPLE_LINES
         )
-        delimiter, header, columns, width = self._layout(sample)
-        usual = math.inf  # The cells of the row before.
+        delimiter, header, columns, width, usual = self._layout(sample)
         for line, cells, written in self._split(lines, delimiter):
             if header and line <= header.line:
                 continue
@@ -64,10 +64,7 @@ class DelimitedFile:
                 columns = find_columns(cells, self._settings) or columns
                 continue
             # A stray delimiter may also push text into a further column that is mostly empty.
-            pushed = (
-                header and written > max(usual, header.written) and len(cells) > max(columns) + 1
-            )
-            usual = written
+            pushed = usual and written > usual and len(cells) > max(columns) + 1
             if len(cells) > width or pushed:
                 quoting = "Name a further column in the header, or put such a sentence in quotes"
                 raise self._error(
@@ -127,7 +124,9 @@ class DelimitedFile:
                 # What is further down has pairs above it, and not a title.
                 for row in [row for row in rows if len(row.cells) > 1][: TITLE_ROWS + 1]:
                     if columns := find_columns(row.cells, self._settings):
-                        return _Layout(delimiter, row, columns, len(row.cells))
+                        below = [each.written for each in rows if each.line > row.line]
+                        usual = max(median_low(below or [0]), row.written)
+                        return _Layout(delimiter, row, columns, len(row.cells), usual)
         delimiter, width = self._guess_delimiter(tables)
         first = next(
             (row for row in tables[delimiter] if len(row.cells) == width), _Record(1, [], 0)

@@ -25,7 +25,7 @@ def tf_config(cluster, role, index):
 )
 def test_the_chief_comes_first(monkeypatch, text, place):
     monkeypatch.setenv("TF_CONFIG", text)
-    assert find_place() == place
+    assert find_place()[:2] == place
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def test_the_chief_comes_first(monkeypatch, text, place):
         (tf_config(WORKERS, "worker", 2), "the type and index of an address"),
         (json.dumps({"cluster": WORKERS}), "the type and index of an address"),
         (tf_config({"chief": ["a:1", "b:1"]}, "chief", 0), "2 chiefs"),
+        (tf_config({"worker": ["a:1", "b"]}, "worker", 0), "'b' is not HOST:PORT"),
     ],
 )
 def test_a_cluster_that_cannot_train_is_refused(monkeypatch, text, message):

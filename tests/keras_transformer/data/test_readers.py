@@ -151,6 +151,7 @@ def test_a_row_knows_the_line_where_it_starts(read):
         ),
         ("a.csv", f"en,de\n{CSV}One, two,Eins\n", "line 5: 3 cells"),
         ("a.csv", "en,de,note\na,b,\nOne, two,Eins,\n", "line 3: 4 cells"),
+        ("a.csv", "en,de,note\nOne, two,Eins,\na,b,\n", "line 2: 4 cells"),
         ("a.csv", f'en,de\n{CSV}"Open,Offen\na,b\n', "line 5: a quote is not closed"),
         ("a.tsv", f'{TSV}a\t"b\nc"\n', "line 5: a cell is quoted as a spreadsheet would"),
         ("a.tsv", "a;b\n", "line 1: no row has two cells.*data.delimiter"),

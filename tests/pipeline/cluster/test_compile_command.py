@@ -17,14 +17,17 @@ ROOT = Path(__file__).parents[3]
 @pytest.fixture
 def compile_with(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    usual = ["--config", "multi30k_best", "--image", "translator:1", "--workdir", "/shared/run"]
+    usual = ["--config", "multi30k_best", "--image", "translator:1", "--workdir", "/gcs/b/run"]
     return lambda *options: CliRunner().invoke(compile_command, [*usual, *options])
 
 
 def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     tokenize_options = 'pipeline.component_beam_options.Tokenize=["--a"]'
     options = "--data", "gs://bucket/corpus", "--set", tokenize_options
-    assert compile_with(*options, "--volume", "claim", "/shared").exit_code == 0
+    assert (
+        compile_with(*options, "--volume", "claim", "/shared", "--workdir", "/shared/a").exit_code
+        == 0
+    )
 
     written, platform = yaml.safe_load_all(Path("pipeline.yaml").read_text())
     spec = ParseDict(written, pipeline_spec_pb2.PipelineSpec())
@@ -51,7 +54,10 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     ("options", "message"),
     [
         (["--workdir", "gs://bucket/run"], "mounts gs://BUCKET at /gcs/BUCKET"),
-        (["--volume", "claim", "shared"], "--volume shared must be a full path"),
+        (["--volume", "claim", "shared"], "give a claim, and a full path"),
+        (["--volume", "a", "/gcs", "--volume", "b", "/gcs"], "a full path of its own"),
+        (["--volume", "claim", "/other"], "must be on a --volume"),
+        (["--workdir", "/tmp/run"], "must be on a --volume"),
         (["--data", "corpus"], "data.dir = corpus must be a full path"),
         (["--set", "gate.sets.news.path=news"], "gate.sets.news.path = news must be"),
         (["--set", "decode.glossary.a={{$.b}}"], "would read as a placeholder"),
