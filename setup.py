@@ -19,6 +19,8 @@ DEV = [
     "import-linter",
     "matplotlib",
     "mypy",
+    "nltk",
+    "pyevalb",
     "psutil",
     "pytest",
     "pytest-xdist",

@@ -19,10 +19,11 @@ from keras_transformer.cli.quiet import silenced
 from keras_transformer.data.corpus import Corpus, Pair
 from keras_transformer.data.lexicon import Lexicon
 from keras_transformer.data.lines import read_lines
-from keras_transformer.evaluation.bleu import BleuCounts
+from keras_transformer.evaluation.bleu import Bleu
 from keras_transformer.export.restore import Restored, restore
 from keras_transformer.export.rows import TokenLimits
 from keras_transformer.export.sentence_decoder import SentenceDecoder
+from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.text.paragraphs import Paragraphs
 from keras_transformer.text.placeholders import PLACEHOLDERS
 
@@ -121,7 +122,7 @@ def _measure(restored: Restored, case: Case) -> list[str]:
         ).translate(sources)
         for changes in (case.off, case.on)
     ]
-    bleu = [f"{BleuCounts.of(each, references).score:.2f}" for each in outputs]
+    bleu = [f"{Bleu().score(each, references):.2f}" for each in outputs]
     if not (spans := sum(map(len, case.expected))):
         return [f"{len(sources):,}", *[""] * 4, *bleu]
     kept = [
@@ -139,7 +140,7 @@ def _placed_by_model(restored: Restored, case: Case) -> float:
     text = tf.constant([pair.source for pair in case.pairs])
     sentences = Paragraphs(restored.tokenizer, settings, limit).split(text).sentences
     ones = tf.ones_like(sentences, tf.int32)
-    decoder = SentenceDecoder(restored.model, restored.tokenizer, settings)
+    decoder = SentenceDecoder(restored.model, restored.tokenizer, settings, DEFAULT_TASK)
     outputs = decoder.search(sentences, ones * settings.beam_size, ones)[0][:, 0]
     placed = [
         mark in output

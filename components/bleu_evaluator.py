@@ -23,17 +23,17 @@ from components.score_model import (
     Scoring,
     read_tally,
     read_translations,
-    sample_translations,
+    resample,
 )
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
 from keras_transformer.data.inputs import find_validation_sets
 from keras_transformer.data.seen import SEEN_FILE, count_seen
-from keras_transformer.evaluation.bleu import bleu_signature
 from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.gate import Rival, judge
-from keras_transformer.evaluation.significance import paired_bootstrap
+from keras_transformer.evaluation.metric import Metric
 from keras_transformer.evaluation.tally import Tally
+from keras_transformer.tasks import TASKS
 from serving.manifest import extra_asset, read_manifest
 
 
@@ -44,6 +44,7 @@ def BleuEvaluator(
     served: InputArtifact[ServedVersion],
     evaluation: OutputArtifact[ModelEvaluation],
     blessing: OutputArtifact[ModelBlessing],
+    task: Parameter[str],
     settings: Parameter[str],
     data_settings: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
@@ -55,7 +56,7 @@ def BleuEvaluator(
         set_blessing(blessing, False, f"skipped: this model is version {version}")
         return
 
-    gate = GateSettings.model_validate_json(settings)
+    gate, metric = GateSettings.model_validate_json(settings), TASKS[task].metric
     held_out = artifact_utils.decode_split_names(examples.split_names)
     splits = {split: corpus for split in held_out if split != "train"}
     named = find_validation_sets(gate, DataSettings.model_validate_json(data_settings))
@@ -71,36 +72,32 @@ def BleuEvaluator(
         # Its old score may be from other sentences, so it is scored again on today's.
         scorings.append(Scoring(SERVED, Path(served_path), {"validation": corpus}))
     with beam_pipeline as pipeline:
-        _ = pipeline | ScoreModels(scorings, output)
+        _ = pipeline | ScoreModels(scorings, metric, output)
 
     tallies = {split: read_tally(output / CANDIDATE, split) for split in splits}
-    rival = _rival(output) if served_path else None
-    set_blessing(blessing, *judge(tallies, rival, gate))
+    rival = _rival(output, metric) if served_path else None
+    set_blessing(blessing, *judge(tallies, rival, gate, metric))
     scores = {
-        "bleu": {split: tally.bleu.score for split, tally in tallies.items()},
+        metric.key: {split: tally.score(metric) for split, tally in tallies.items()},
         "untranslated": {split: tally.counts["untranslated"] for split, tally in tallies.items()},
         "faults": _faults(tallies["validation"]),
-        "signature": bleu_signature(),
-        "served": _served_scores(rival, served, output) if rival else None,
+        "signature": metric.signature(),
+        "served": _served_scores(rival, served, output, metric) if rival else None,
     }
     blessing.set_string_custom_property("scores", json.dumps(scores))
 
 
 def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
     """0 if it is new. Only the served model counts as new again, once other code exports it."""
-    released = served.get_json_value_custom_property("released") or []
+    released = json.loads(served.get_string_custom_property("released"))
     same = {int(n): code for n, model, code in released if model == manifest["model_id"]}
     if served.get_int_custom_property("version") in same:
         return max((n for n, code in same.items() if code == manifest["code_id"]), default=0)
     return max(same, default=0)
 
 
-def _rival(output: Path) -> Rival:
-    theirs, ours = (
-        sample_translations(output / side, "validation") for side in (SERVED, CANDIDATE)
-    )
-    old, new = ([row.translation for row in side] for side in (theirs, ours))
-    resampled = paired_bootstrap(old, new, [row.reference for row in ours])
+def _rival(output: Path, metric: Metric) -> Rival:
+    resampled = resample(output / SERVED, output / CANDIDATE, metric)
     return Rival(read_tally(output / SERVED, "validation"), resampled.p_value)
 
 
@@ -108,12 +105,14 @@ def _faults(tally: Tally) -> dict[str, int]:
     return {fault: tally.counts[fault] for fault in FAULTS}
 
 
-def _served_scores(rival: Rival, served: ServedVersion, output: Path) -> dict[str, Any]:
+def _served_scores(
+    rival: Rival, served: ServedVersion, output: Path, metric: Metric
+) -> dict[str, Any]:
     seen = extra_asset(served.get_string_custom_property("path"), SEEN_FILE)
     sources = (row.source for row in read_translations(output / SERVED, "validation"))
     return {
         "version": served.get_int_custom_property("version"),
-        "bleu": rival.tally.bleu.score,
+        metric.key: rival.tally.score(metric),
         "p_value": rival.p_value,
         "faults": _faults(rival.tally),
         # A model that the pipeline did not release has no such file.

@@ -7,18 +7,20 @@ from tfx.types.standard_artifacts import Model
 from components.artifacts import model_folder, set_summary
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.export.from_trained import export_trained
+from keras_transformer.tasks import TASKS
 
 
 @component
 def Exporter(
     model: InputArtifact[Model],
     saved_model: OutputArtifact[Model],
+    task: Parameter[str],
     settings: Parameter[str],
     cache_key: Parameter[str],
 ) -> None:
     """`settings` is the `[decode]` table as JSON."""
     decode = DecodeSettings.model_validate_json(settings)
-    export_trained(model_folder(model), decode, model_folder(saved_model))
+    export_trained(model_folder(model), decode, model_folder(saved_model), TASKS[task])
     set_summary(
         saved_model,
         f"SavedModel with beam {decode.beam_size}, length penalty {decode.length_penalty:g}",

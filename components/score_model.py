@@ -13,13 +13,14 @@ from more_itertools import chunked
 
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
-from keras_transformer.evaluation.bleu import BleuCounts
-from keras_transformer.evaluation.significance import MAX_SENTENCES
+from keras_transformer.evaluation.metric import Metric, Resampled
 from keras_transformer.evaluation.tally import Scored, Tally
 from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
 
 CANDIDATE, SERVED = "candidate", "served"
+# sacreBLEU holds all 1,000 resamples at once, in 50 kB a sentence.
+MAX_RESAMPLED_SENTENCES = 10_000
 
 
 class Scoring(NamedTuple):
@@ -34,7 +35,7 @@ class ScoreModels(beam.PTransform):
     All models share one chain of transforms: Beam's Dask runner computes only the last branch.
     """
 
-    def __init__(self, scorings: Sequence[Scoring], output: Path) -> None:
+    def __init__(self, scorings: Sequence[Scoring], metric: Metric, output: Path) -> None:
         super().__init__()
         self._parts = [
             (model, f"{name}/{split}", part)
@@ -42,20 +43,21 @@ class ScoreModels(beam.PTransform):
             for split, examples in splits.items()
             for part in records.parts(examples, split)
         ]
+        self._metric = metric
         self._output = output
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
         return (
             start
             | "Parts" >> beam.Create(self._parts)
-            | "Translate" >> beam.ParDo(_TranslatePart(self._output))
+            | "Translate" >> beam.ParDo(_TranslatePart(self._metric, self._output))
             | "Count" >> WriteTotals(self._output, Tally.total)
         )
 
 
 def read_tally(output: Path, split: str) -> Tally:
-    bleu, counts = read_total(output, split)
-    return Tally(BleuCounts(*bleu), Counter(counts))
+    statistics, counts = read_total(output, split)
+    return Tally(statistics, Counter(counts))
 
 
 def read_translations(output: Path, split: str) -> Iterator[Scored]:
@@ -64,14 +66,20 @@ def read_translations(output: Path, split: str) -> Iterator[Scored]:
             yield from (Scored(**json.loads(line)) for line in file)
 
 
-def sample_translations(output: Path, split: str) -> list[Scored]:
-    """Evenly spaced, and few enough for a bootstrap."""
-    stride = math.ceil(read_tally(output, split).counts["sentences"] / MAX_SENTENCES)
-    return list(itertools.islice(read_translations(output, split), 0, None, stride))
+def resample(one: Path, other: Path, metric: Metric) -> Resampled:
+    """A paired bootstrap of two models' outputs, on evenly spaced validation sentences."""
+    stride = math.ceil(read_tally(one, "validation").counts["sentences"] / MAX_RESAMPLED_SENTENCES)
+    samples = [
+        list(itertools.islice(read_translations(side, "validation"), 0, None, stride))
+        for side in (one, other)
+    ]
+    first, second = ([row.translation for row in rows] for rows in samples)
+    return metric.resample(first, second, [row.reference for row in samples[0]])
 
 
 class _TranslatePart(beam.DoFn):
-    def __init__(self, output: Path) -> None:
+    def __init__(self, metric: Metric, output: Path) -> None:
+        self._metric = metric
         self._output = output
 
     def setup(self) -> None:
@@ -90,4 +98,4 @@ class _TranslatePart(beam.DoFn):
                     for pair, answer in zip(pairs, answers, strict=True)
                 ]
                 file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
-                yield folder, Tally.of(rows)
+                yield folder, Tally.of(rows, self._metric)

@@ -1,5 +1,6 @@
 """ServedModel: names the version now served."""
 
+import json
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def ServedModel(
         [release.version, *map(release.manifest.get, ("model_id", "code_id"))]
         for release in history
     ]
-    served.set_json_value_custom_property("released", released)
+    # As text, because Kubeflow wraps a list in an object on its way to the next step.
+    served.set_string_custom_property("released", json.dumps(released))
     served.set_int_custom_property("version", history[-1].version if history else 0)
     set_summary(served, f"version {history[-1].version}" if history else "nothing yet")
     if history:

@@ -10,6 +10,7 @@ from tfx.types import Artifact, BaseChannel
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config, TrainSettings
+from keras_transformer.tasks import TASKS
 from keras_transformer.training.train import TrainingResult, train
 from keras_transformer.workdir import Workdir
 
@@ -26,6 +27,7 @@ def make_trainer(
         train_args=TrainArgs(splits=["train"]),
         eval_args=EvalArgs(splits=["validation"]),
         custom_config={
+            "task": config.task,
             "model": config.model.model_dump(),
             "train": config.train.model_dump(),
             "workdir": str(workdir.root),
@@ -44,6 +46,7 @@ def run_fn(args: FnArgs) -> None:
         Workdir(Path(args.custom_config["workdir"])),
         Path(args.serving_model_dir),
         args.custom_config["resume"],
+        TASKS[args.custom_config["task"]],
     )
     assert result is not None  # Only the chief runs the pipeline.
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))

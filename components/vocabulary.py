@@ -8,6 +8,7 @@ from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import SubwordVocabulary, set_summary
 from keras_transformer.data.vocabulary import make_tokenizer
+from keras_transformer.tasks import TASKS
 from keras_transformer.text.pieces import VOCABULARY_FILE
 
 
@@ -15,11 +16,12 @@ from keras_transformer.text.pieces import VOCABULARY_FILE
 def Vocabulary(
     examples: InputArtifact[Examples],
     vocabulary: OutputArtifact[SubwordVocabulary],
+    task: Parameter[str],
     size: Parameter[int],
     cache_key: Parameter[str],
     base_model: Parameter[str] = None,
 ) -> None:
-    tokenizer = make_tokenizer(Path(examples.uri), size, base_model)
+    tokenizer = make_tokenizer(Path(examples.uri), size, base_model, TASKS[task])
     tokenizer.save(Path(vocabulary.uri, VOCABULARY_FILE))
     set_summary(
         vocabulary,

@@ -55,6 +55,7 @@ def create_pipeline(
         nodes["BleuEvaluator"] = ValidationScorer(  # In its place, and with its Beam options.
             saved_model=nodes["Exporter"].outputs["saved_model"],
             examples=nodes["CorpusExampleGen"].outputs["examples"],
+            task=config.task,
             cache_key=keys.code,
         )
     for component, options in config.pipeline.component_beam_options.items():
@@ -101,6 +102,7 @@ def _up_to_export(
 
     vocabulary = Vocabulary(
         examples=examples,
+        task=config.task,
         size=config.vocabulary.size,
         base_model=config.train.init_from,
         cache_key=keys.vocabulary,
@@ -116,6 +118,7 @@ def _up_to_export(
     trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, keys.training, resume)
     exporter = Exporter(
         model=trainer.outputs["model"],
+        task=config.task,
         settings=config.decode_with_language().model_dump_json(),
         cache_key=keys.code,
     )
@@ -138,6 +141,7 @@ def _release(
         saved_model=saved_model,
         examples=examples,
         served=served,
+        task=config.task,
         settings=config.gate.model_dump_json(),
         data_settings=config.data.model_dump_json(),
     )

@@ -31,12 +31,12 @@ def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
     screen.say()
     if earlier := evaluator["blessing"].get_int_custom_property("released_as"):
         if scores := versions[earlier].manifest.get("scores"):
-            _show_scores(job, scores, screen, "BLEU at its release:")
+            _show_scores(job, scores, screen, f"{job.task.metric.name} at its release:")
         withdrawn = ", and withdrawn" if versions[earlier].state == "withdrawn" else ""
         verdict = f"This model was already released, as version {earlier}{withdrawn}. {serving}"
     else:
         scores = json.loads(evaluator["blessing"].get_string_custom_property("scores"))
-        _show_scores(job, scores, screen, "BLEU")
+        _show_scores(job, scores, screen, job.task.metric.name)
         _warn_of_leaks(scores["served"], screen)
         _show_samples(job, Path(evaluator["evaluation"].uri, CANDIDATE), screen)
         verdict = f"Released version {served} in {job.workdir.versions}."
@@ -48,16 +48,16 @@ def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
 
 
 def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str) -> None:
-    figures = ", ".join(f"{bleu:.2f} on {split}" for split, bleu in scores["bleu"].items())
+    figures = ", ".join(
+        f"{score:.2f} on {split}" for split, score in scores[job.task.metric.key].items()
+    )
     synthetic = job.config.data.dataset == "demo" and job.config.data.dir is None
     synthetic &= not job.config.gate.sets
     screen.say(f"{heading} {figures}{' (synthetic corpus)' if synthetic else ''}", "bold")
     screen.say(scores["signature"], "dim")
     for split, count in scores["untranslated"].items():
         if count:
-            screen.say(
-                f"Too long to translate, and scored as empty: {count:,} in {split}", "yellow"
-            )
+            screen.say(f"Too long to decode, and scored as empty: {count:,} in {split}", "yellow")
     screen.say()
 
 
@@ -65,7 +65,7 @@ def _warn_of_leaks(served: dict[str, Any] | None, screen: Screen) -> None:
     if served and served["validation_seen"]:
         screen.warn(
             f"Version {served['version']} was trained on {served['validation_seen']:,} "
-            "of today's validation sentences, which flatters its BLEU."
+            "of today's validation sentences, which flatters its score."
         )
         screen.say()
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.race import describe_machine
 from keras_transformer.cli.quiet import silenced
 
-LENGTHS, USUAL_WIDTH = (16, 32, 64, 128, 256, 512, 1024, 2048), 256
+LENGTHS, USUAL_WIDTH = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096), 256
 WIDTHS, USUAL_LENGTH = (32, 64, 128, 256, 512, 1024), 256
 PATH_LENGTHS = 16, 64, 128
 KEY_WIDTHS = 4, 16, 64, 256, 1024

@@ -1,24 +1,35 @@
 """`keras-transformer evaluate`"""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 from more_itertools import chunked
 
 from keras_transformer.cli.exits import BAD_INPUT, Command, report_line
 from keras_transformer.cli.model_option import find_model, load_model, model_option
+from keras_transformer.config.settings import DataSettings
+from keras_transformer.data.inputs import one_file
 from keras_transformer.data.lines import aligned_length, read_lines
+from keras_transformer.data.readers.row import Row
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.metric import Figure
+from keras_transformer.tasks import task_in
 from serving.manifest import read_manifest
 from serving.signature import BATCH_ROWS
 
 
 @click.command(cls=Command)
 @model_option
-@click.option("--source", metavar="FILE", required=True, type=Path, help="Text to translate.")
-@click.option("--reference", metavar="FILE", required=True, type=Path, help="Its translation.")
+@click.option("--source", metavar="FILE", type=Path, help="Text to translate.")
+@click.option(
+    "--reference",
+    metavar="FILE",
+    required=True,
+    type=Path,
+    help="Its translation. Without --source, a corpus file that has both, such as a treebank.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
     "--moses-lowercase",
@@ -28,32 +39,35 @@ from serving.signature import BATCH_ROWS
 @click.option("--language", metavar="CODE", help="For Moses.  [default: the model's target]")
 def evaluate(
     model: Path,
-    source: Path,
+    source: Path | None,
     reference: Path,
     as_json: bool,
     moses_lowercase: bool,
     language: str | None,
 ) -> None:
-    """Translate a file, and score it with sacreBLEU's BLEU and chrF.
+    """Translate a file, and score it: by BLEU and chrF, or a parser by its brackets.
 
     A line that cannot be translated is scored as empty, and gives a message and exit status 2.
     """
-    sources, references = list(read_lines(source)), list(read_lines(reference))
-    length = aligned_length(source, sources, reference, references)
-    sources, references = sources[:length], references[:length]
-    if not sources:
-        raise InputError(f"{source} and {reference} are empty.")
+    manifest = read_manifest(find_model(model))
+    sources, references, lines = zip(*_read_rows(source, reference, manifest), strict=True)
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
     moses_language = _moses_language(model, language) if moses_lowercase else None
     loaded = load_model(model)
     rows = [row for batch in chunked(sources, BATCH_ROWS) for row in loaded.translate(batch)]
-    for number, row in enumerate(rows, start=1):
+    for number, row in zip(lines, rows, strict=True):
         if row.error:
-            report_line(str(source), number, row.error)
+            report_line(str(source or reference), number, row.error)
 
+    outputs = [row.text for row in rows]
+    figures = list(task_in(manifest).metric.report(outputs, references))
+    if moses_language:
+        from keras_transformer.evaluation.moses import moses_bleu
+
+        figures.append(Figure("Moses BLEU", *moses_bleu(outputs, references, moses_language)))
     report: dict[str, object] = {"sentences": len(rows)}
-    for name, score, signature in _scores([row.text for row in rows], references, moses_language):
+    for name, score, signature in figures:
         key = name.lower().replace(" ", "_")
         report |= {key: score, f"{key}_signature": signature}
         if not as_json:
@@ -77,16 +91,18 @@ def _moses_language(model: Path, asked: str | None) -> str:
     return language
 
 
-def _scores(
-    translations: list[str], references: list[str], moses_language: str | None
-) -> Iterator[tuple[str, float, str]]:
-    """The name, score and signature of each metric."""
-    from sacrebleu import BLEU, CHRF
-
-    for name, metric in (("BLEU", BLEU(force=True)), ("chrF", CHRF())):
-        score = metric.corpus_score(translations, [references]).score
-        yield name, score, str(metric.get_signature())
-    if moses_language:
-        from keras_transformer.evaluation.moses import moses_bleu
-
-        yield "Moses BLEU", *moses_bleu(translations, references, moses_language)
+def _read_rows(source: Path | None, reference: Path, manifest: dict[str, Any]) -> list[Row]:
+    task = task_in(manifest)
+    if source is None:
+        # Its columns are named as in the corpus that the model learned from.
+        trained_on = manifest.get("config", {}).get("data", {})
+        languages = {side: trained_on[side] for side in ("source", "target") if side in trained_on}
+        text = one_file(str(reference), DataSettings(dir=str(reference), **languages))
+        text.check(task)
+        return list(filter(all, text.rows()))
+    if "" not in task.formats:
+        raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
+    sources, references = list(read_lines(source)), list(read_lines(reference))
+    if not (length := aligned_length(source, sources, reference, references)):
+        raise InputError(f"{source} and {reference} are empty.")
+    return list(map(Row, sources, references, range(1, length + 1)))

@@ -7,7 +7,8 @@ import click
 from keras_transformer.cli.exits import Command
 from keras_transformer.cli.model_option import find_saved_model, model_option
 from keras_transformer.cli.quiet import silenced
-from keras_transformer.errors import require_extra
+from keras_transformer.errors import InputError, require_extra
+from keras_transformer.tasks import task_in
 from serving.manifest import read_manifest
 from serving.versions import require_unused
 
@@ -31,6 +32,8 @@ PROVENANCE = (
 def export(model: Path, quantize: str | None, output: Path) -> None:
     """Convert a model for another runtime."""
     path = find_saved_model(model)
+    if reason := task_in(read_manifest(path)).why_not_ctranslate2:
+        raise InputError(f"{path} cannot be converted. {reason}")
     require_unused(output)
     require_extra("ctranslate2", "ctranslate2")
     provenance = {key: value for key, value in read_manifest(path).items() if key in PROVENANCE}

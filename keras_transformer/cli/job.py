@@ -15,6 +15,7 @@ from keras_transformer.config.settings import Config
 from keras_transformer.config.tf_config import find_place
 from keras_transformer.data.inputs import CorpusFiles, find_corpus, find_validation_sets
 from keras_transformer.errors import InputError
+from keras_transformer.tasks import TASKS, Task
 from keras_transformer.workdir import Workdir
 
 
@@ -25,6 +26,10 @@ class Job:
     files: CorpusFiles
     workdir: Workdir
     cached: bool = True
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.config.task]
 
 
 def config_options() -> list[click.Parameter]:
@@ -84,18 +89,18 @@ def pass_job(command: Callable[..., None]) -> Callable[..., None]:
         **own: object,
     ) -> None:
         checked = with_base_model(load_config(config, data=data, changes=changes))
-        name = Path(config).stem
+        name, task = Path(config).stem, TASKS[checked.task]
         folder = Workdir(Path(os.path.expanduser(workdir or f"runs/{name}")))
         folder = folder.of_worker(find_place().rank)
         require_no_wildcard(folder.root.resolve())
         for text in find_validation_sets(checked.gate, checked.data):
-            text.check()
+            text.check(task)
         # Bad input should not leave a new folder behind, but a dataset is fetched into one.
         is_new = checked.data.dir is not None and not folder.root.is_dir()
-        files = find_corpus(checked.data, folder.datasets).check() if is_new else None
+        files = find_corpus(checked.data, folder.datasets).check(task) if is_new else None
         folder.create()
         with folder.locked():
-            files = files or find_corpus(checked.data, folder.datasets).check()
+            files = files or find_corpus(checked.data, folder.datasets).check(task)
             command(Job(name, checked, files, folder, cached=not no_cache), **own)
 
     return with_job

@@ -49,14 +49,17 @@ def train_without_tfx(job: Job) -> None:
             join_rejects([examples, tokens], workdir.rejects)
         with screen.stage("train") as stage:
             result = training.train(
-                tokens, config.model, config.train, workdir, trained, job.cached
+                tokens, config.model, config.train, workdir, trained, job.cached, job.task
             )
             stage.summary = str(result or "done; the chief has the model")
         if result is None:
             return
         with screen.stage("export") as stage:
             export_trained(
-                trained, config.decode_with_language(), trained / workdir.trained_export.name
+                trained,
+                config.decode_with_language(),
+                trained / workdir.trained_export.name,
+                job.task,
             )
             shutil.rmtree(workdir.trained, ignore_errors=True)
             trained.rename(workdir.trained)
@@ -64,5 +67,7 @@ def train_without_tfx(job: Job) -> None:
 
         workdir.prune_checkpoints(config.pipeline.keep_runs)
         screen.say()
-        screen.say(f"BLEU {result.bleu:.2f} on validation, decoding greedily", "bold")
+        screen.say(
+            f"{job.task.metric.name} {result.score:.2f} on validation, decoding greedily", "bold"
+        )
         show_next_steps(screen, workdir, workdir.trained_export)

@@ -9,6 +9,7 @@ import click
 from keras_transformer.cli.exits import Command, printable
 from keras_transformer.cli.model_option import find_versions, versions_option
 from keras_transformer.fingerprint import fingerprint
+from keras_transformer.tasks import task_in
 from serving.history import Release, read_history
 
 
@@ -48,10 +49,11 @@ def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
     facts = {"released": f"{manifest.get('released_at', 'by hand')}{restored}"}
     if "config" not in manifest:
         return facts | {"scores": "none: it did not come through the gate"}
-    scores, files = manifest["scores"]["bleu"], manifest["data_checksums"]
+    metric = task_in(manifest).metric
+    scores, files = manifest["scores"][metric.key], manifest["data_checksums"]
     return facts | {
         "run": f"{manifest.get('pipeline', '')} {manifest.get('run_id', '')}",
-        "BLEU": ", ".join(f"{bleu:.2f} on {split}" for split, bleu in scores.items()),
+        metric.name: ", ".join(f"{score:.2f} on {split}" for split, score in scores.items()),
         "data": f"{manifest['languages']} in {manifest['config']['data']['dir']}, "
         f"fingerprint {fingerprint(files)[:12]}",
         "config": f"as version {release.original}"

@@ -60,15 +60,6 @@ def load_grid(name_or_file: str, config: Config, only: tuple[str, ...] = ()) -> 
     ]
 
 
-def setting(config: Config, name: str) -> Any:
-    """By "table.key", with the width that a head has when the config names none."""
-    table, _, key = name.partition(".")
-    value = dict(getattr(config, table)).get(key)
-    if name in ("model.d_k", "model.d_v"):
-        return value or config.model.d_model // config.model.heads
-    return value
-
-
 def _vary(config: Config, name: str, asked: _Changes, where: str) -> Variation:
     if name == BASELINE or not re.fullmatch(r"\w[\w-]{0,39}", name):
         raise InputError(
@@ -77,7 +68,7 @@ def _vary(config: Config, name: str, asked: _Changes, where: str) -> Variation:
         )
     changes = _flat(asked.set)
     for key, factor in _flat(asked.times).items():
-        value = setting(config, key)
+        value = config.setting(key)
         if type(value) not in (int, float) or key in changes:
             raise InputError(f"{where}: {key} has no number in the config to multiply.")
         product = value * factor

@@ -9,10 +9,11 @@ import tomli
 from pydantic import ValidationError
 
 from keras_transformer.config.architecture import preset_values
-from keras_transformer.config.problems import Layer, describe_problem, suggestion
+from keras_transformer.config.problems import Layer, describe_problem, last_to_set, suggestion
 from keras_transformer.config.settings import FORMAT_VERSION, Config, DataSettings
 from keras_transformer.data.files import locate
 from keras_transformer.errors import InputError, require_format
+from keras_transformer.tasks import TASKS, Task, task_in
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_CONFIG_BYTES = 100_000
@@ -34,13 +35,35 @@ def load_config(
     if data is not None:
         layers.append(Layer("--data", {"data": {"dir": os.path.expanduser(data)}}))
 
-    merged: dict[str, Any] = {"data": {}}
+    task = _task(layers)
+    merged: dict[str, Any] = {"data": {}, **task.defaults}
     for layer in layers:
         merged = _merge(merged, _with_preset(layer))
     try:
-        return Config.model_validate(merged)
+        config = Config.model_validate(merged)
     except ValidationError as error:
         raise InputError(describe_problem(error, layers)) from None
+    _require_no_unused_setting(config, task, layers)
+    return config
+
+
+def _task(layers: Sequence[Layer]) -> Task:
+    named = next((layer for layer in reversed(layers) if "task" in layer.values), layers[0])
+    try:
+        return task_in(named.values)
+    except InputError as error:
+        raise InputError(f"{named.where(('task',))}: {error}") from None
+
+
+def _require_no_unused_setting(config: Config, task: Task, layers: Sequence[Layer]) -> None:
+    """Above all, a floor for another task's metric would guard nothing."""
+    values = {name: config.setting(name) for name in task.unused_settings}
+    for other in TASKS.values():
+        if other.metric.key != task.metric.key:
+            values.update(config.gate.floors(other.metric.key).values())
+    for name in filter(values.get, values):
+        where = last_to_set([tuple(name.split("."))], layers)
+        raise InputError(f"{where}: {name} has no meaning for task = {task.name!r}.")
 
 
 def _merge(under: Any, over: Any) -> Any:

@@ -68,11 +68,11 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
         suspects = _keys_named(str(problem["ctx"]["error"]), within=key)
     else:
         cause = f"{name} = {problem['input']!r}: {problem['msg'].removeprefix('Input ')}."
-    where = _last_to_set(suspects, layers) or _last_to_set([key], layers) or layers[0].origin
+    where = last_to_set(suspects, layers) or last_to_set([key], layers) or layers[0].origin
     return f"{where}: {cause}"
 
 
-def _last_to_set(keys: Sequence[Key], layers: Sequence[Layer]) -> str | None:
+def last_to_set(keys: Sequence[Key], layers: Sequence[Layer]) -> str | None:
     places = (layer.where(key) for layer in reversed(layers) for key in keys if layer.sets(key))
     return next(places, None)
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
@@ -126,13 +126,18 @@ class DecodeSettings(Section):
         return glossary
 
 
-class ValidationSet(Section):
+class _Floors(Section):
+    """One for each task's metric."""
+
+    min_bleu: float = Field(default=0.0, ge=0, le=100)
+    min_f1: float = Field(default=0.0, ge=0, le=100)
+
+
+class ValidationSet(_Floors):
     path: str = Field(min_length=1)
-    min_bleu: float = Field(default=0.0, ge=0, le=100)
 
 
-class GateSettings(Section):
-    min_bleu: float = Field(default=0.0, ge=0, le=100)
+class GateSettings(_Floors):
     max_drop: float = Field(default=0.0, ge=0, le=100)
     require_gain: bool = False
     max_fault_rise: float = Field(default=0.0, ge=0, le=1)
@@ -149,6 +154,15 @@ class GateSettings(Section):
                 )
         return sets
 
+    def floors(self, metric: str) -> dict[str, tuple[str, float]]:
+        """For `validation` and each named set: the setting's name, and its value."""
+        key = f"min_{metric}"
+        named = {
+            name: (f"gate.sets.{name}.{key}", getattr(each, key))
+            for name, each in self.sets.items()
+        }
+        return {"validation": (f"gate.{key}", getattr(self, key)), **named}
+
 
 BeamComponent = Literal["CorpusExampleGen", "StatisticsGen", "Tokenize", "BleuEvaluator"]
 
@@ -161,6 +175,7 @@ class PipelineSettings(Section):
 
 class Config(Section):
     format_version: Literal[1] = 1
+    task: str = "translation"
     data: DataSettings
     clean: CleanSettings = CleanSettings()
     vocabulary: VocabularySettings = VocabularySettings()
@@ -191,6 +206,14 @@ class Config(Section):
                 "train.placeholder_share is 0. Change one of them"
             )
         return self
+
+    def setting(self, name: str) -> Any:
+        """By "table.key", with the width that a head has when the config names none."""
+        table, _, key = name.partition(".")
+        value = dict(getattr(self, table)).get(key)
+        if name in ("model.d_k", "model.d_v"):
+            return value or self.model.d_model // self.model.heads
+        return value
 
     def decode_with_language(self) -> DecodeSettings:
         language = self.decode.source_language or self.data.source

@@ -10,6 +10,7 @@ from keras_transformer.config.loading import load_config
 from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data.cleaning import FATES, count_fates, decide, rows_with_fates, survey
 from keras_transformer.data.inputs import CorpusFiles, find_corpus
+from keras_transformer.tasks import TASKS
 
 
 class Pair(NamedTuple):
@@ -50,4 +51,5 @@ def load_corpus(
     """The corpus of a recipe or a config file. `data` is a folder or file to read instead."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     settings = load_config(config, data=data)
-    return Corpus(find_corpus(settings.data, cache / "keras-transformer").check(), settings.clean)
+    files = find_corpus(settings.data, cache / "keras-transformer")
+    return Corpus(files.check(TASKS[settings.task]), settings.clean)

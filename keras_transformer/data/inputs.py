@@ -15,8 +15,10 @@ from keras_transformer.data.readers.delimited import DelimitedFile
 from keras_transformer.data.readers.objects import read_json_lines, read_parquet
 from keras_transformer.data.readers.row import Row
 from keras_transformer.data.readers.tmx import read_tmx
+from keras_transformer.data.readers.treebank import read_treebank
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import stream_checksum
+from keras_transformer.tasks import TASKS, Task
 
 READERS: dict[str, Callable[[str, DataSettings], Iterator[Row]]] = {
     "tsv": lambda path, settings: DelimitedFile(path, settings, tabs=True).rows(),
@@ -24,6 +26,8 @@ READERS: dict[str, Callable[[str, DataSettings], Iterator[Row]]] = {
     "jsonl": read_json_lines,
     "parquet": read_parquet,
     "tmx": read_tmx,
+    "ptb": read_treebank,
+    "mrg": read_treebank,
 }
 
 
@@ -40,8 +44,12 @@ class Input:
             return read_aligned(self.paths[0], self.paths[1], self.settings)
         return READERS[_format(self.paths[0])](self.paths[0], self.settings)
 
-    def check(self) -> None:
+    def check(self, task: Task) -> None:
         """Reads to the end, and refuses what is wrong."""
+        suffix = _format(self.paths[0]) if len(self.paths) == 1 else ""
+        if suffix not in task.formats:
+            (other,) = (other.name for other in TASKS.values() if suffix in other.formats)
+            raise InputError(f"{self.paths[0]} is for task = {other!r}, and not {task.name!r}.")
         if not sum(bool(row.source and row.target) for row in self.rows()):
             raise InputError(f"{' and '.join(self.paths)}: no line has both a source and a target.")
 
@@ -65,9 +73,9 @@ class CorpusFiles:
         present = {each.split for each in self.inputs} | set(self.cut)
         return [split for split in ("train", "validation", "test") if split in present]
 
-    def check(self) -> "CorpusFiles":
+    def check(self, task: Task) -> "CorpusFiles":
         for each in self.inputs:
-            each.check()
+            each.check(task)
         return self
 
     def checksums(self) -> dict[str, str]:
@@ -113,6 +121,12 @@ def find_validation_sets(gate: GateSettings, data: DataSettings) -> list[Input]:
         for name, each in gate.sets.items()
         for found in _find(name, each.path, f"gate.sets.{name}.path", data)
     ]
+
+
+def one_file(path: str, settings: DataSettings) -> Input:
+    if not _format(path):
+        raise InputError(f"{path} is not a file of pairs, in {', '.join(READERS)}.")
+    return Input("test", (path,), settings)
 
 
 def _format(path: str) -> str:

@@ -7,6 +7,7 @@ from keras_transformer.config.settings import Config
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.shards import plan_tokenizing, store_input, tokenize_part
 from keras_transformer.data.vocabulary import make_tokenizer
+from keras_transformer.tasks import TASKS
 from keras_transformer.text.pieces import VOCABULARY_FILE
 
 
@@ -18,7 +19,9 @@ def ingest(corpus: Corpus, examples: Path) -> Counter[str]:
 
 
 def tokenize(examples: Path, config: Config, tokens: Path) -> Counter[str]:
-    tokenizer = make_tokenizer(examples, config.vocabulary.size, config.train.init_from)
+    tokenizer = make_tokenizer(
+        examples, config.vocabulary.size, config.train.init_from, TASKS[config.task]
+    )
     counts: Counter[str] = Counter()
     for split, part in plan_tokenizing(examples):
         counts.update(tokenize_part(split, part, tokenizer, config.train.max_length, tokens))

@@ -1,6 +1,6 @@
 """Batched beam search with a length penalty, over the decoder's key/value cache."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ class Hypotheses(NamedTuple):
 
 class SearchState(NamedTuple):
     position: Tensor  # Scalar: how many tokens each open hypothesis has.
+    source: Tensor  # [batch, length]
     limits: Tensor  # [batch], the most tokens that a translation may have, its end included
     ids: Tensor  # [batch, beam, capacity], the open hypotheses
     last_ids: Tensor  # [batch, beam]
@@ -34,11 +35,17 @@ class SearchState(NamedTuple):
     extras: tuple[Tensor, ...] = ()  # For subclasses. Each has a row for each sentence.
 
 
+# Which tokens may come next: boolean, [batch, beam, vocabulary].
+Constraint = Callable[[SearchState], Tensor]
+
+
 class BeamSearch:
     """Keeps the `beam_size` likeliest continuations, and sets aside those that end.
 
     A beam of 1 is greedy decoding. No sentence affects another, so a translation does not depend
     on its batch. Shapes stay fixed from step to step, as JAX and XLA require.
+
+    With a `constraint`, probabilities are among the tokens that it allows.
     """
 
     def __init__(
@@ -46,9 +53,11 @@ class BeamSearch:
         model: Transformer,
         length_penalty: float = 0.6,
         banned_ids: Sequence[int] = (PAD, START),
+        constraint: Constraint | None = None,
     ) -> None:
         self.model = model
         self.alpha = length_penalty
+        self._constraint = constraint
         vocabulary = np.arange(model.config.vocabulary_size)
         self._bans, self._first_bans = (
             np.where(np.isin(vocabulary, ids), IMPOSSIBLE, 0).astype("float32")
@@ -89,6 +98,7 @@ class BeamSearch:
         first_only = ops.where(ops.arange(beam_size, dtype="int32") > 0, IMPOSSIBLE, 0.0)
         return SearchState(
             position=ops.zeros((), "int32"),
+            source=ops.cast(source, "int32"),
             limits=ops.cast(limits, "int32"),
             ids=ops.zeros((batch, beam_size, capacity), "int32"),
             last_ids=ops.zeros((batch, beam_size), "int32") + START,
@@ -111,6 +121,8 @@ class BeamSearch:
         """Adds one token to every open hypothesis."""
         batch, beam_size, capacity = ops.shape(state.ids)
         logits, cache = self.model.decode_step(state.last_ids, state.position, state.cache)
+        if self._constraint:
+            logits = ops.where(self._constraint(state), logits, IMPOSSIBLE)
         totals, tokens = self._continuations(logits, state)
         width = ops.shape(tokens)[2]
         totals, choices = ops.top_k(ops.reshape(totals, (batch, -1)), beam_size)
@@ -123,7 +135,9 @@ class BeamSearch:
         here = ops.equal(ops.arange(capacity, dtype="int32"), state.position)
         ids = ops.where(here, last_ids[:, :, None], of_parents(state.ids))
         ended = ops.equal(last_ids, END)
-        scores = ops.where(ended, totals / self.length_penalty(state.position + 1), IMPOSSIBLE)
+        # Where few tokens are allowed, the beam is filled up with impossible hypotheses.
+        is_new = ended & (totals > IMPOSSIBLE)
+        scores = ops.where(is_new, totals / self.length_penalty(state.position + 1), IMPOSSIBLE)
         return state._replace(
             position=state.position + 1,
             ids=ids,

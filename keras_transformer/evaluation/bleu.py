@@ -1,44 +1,49 @@
-"""sacreBLEU, from counts that can be added up across batches and workers."""
+"""sacreBLEU. Each figure is what the `sacrebleu` command prints for the same text."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from sacrebleu import BLEU
+from sacrebleu import BLEU, CHRF
+from sacrebleu.significance import PairedTest
 
+from keras_transformer.evaluation import faults
+from keras_transformer.evaluation.metric import Figure, Metric, Resampled
 
-class BleuCounts(NamedTuple):
-    matches: tuple[int, ...]  # Of 1-grams to 4-grams.
-    totals: tuple[int, ...]
-    translation_length: int
-    reference_length: int
-
-    @classmethod
-    def of(cls, translations: Sequence[str], references: Sequence[str]) -> "BleuCounts":
-        score = BLEU(force=True).corpus_score(translations, [references])
-        return cls(tuple(score.counts), tuple(score.totals), score.sys_len, score.ref_len)
-
-    @classmethod
-    def total(cls, parts: Iterable["BleuCounts"]) -> "BleuCounts":
-        matches, totals, translation_lengths, reference_lengths = zip(*parts, strict=True)
-        return cls(
-            tuple(map(sum, zip(*matches, strict=True))),
-            tuple(map(sum, zip(*totals, strict=True))),
-            sum(translation_lengths),
-            sum(reference_lengths),
-        )
-
-    @property
-    def score(self) -> float:
-        """What the `sacrebleu` command prints for the same text."""
-        return BLEU.compute_bleu(
-            list(self.matches),
-            list(self.totals),
-            self.translation_length,
-            self.reference_length,
-            smooth_method="exp",
-        ).score
+_ORDERS = 4
 
 
-def bleu_signature() -> str:
-    # sacreBLEU knows the number of references only once it has seen some.
-    return str(BLEU(references=[[""]]).get_signature())
+class Bleu(Metric):
+    name = "BLEU"
+
+    def signature(self) -> str:
+        # sacreBLEU knows the number of references only once it has seen some.
+        return str(BLEU(references=[[""]]).get_signature())
+
+    def count(self, outputs: Sequence[str], references: Sequence[str]) -> list[int]:
+        score = BLEU(force=True).corpus_score(outputs, [references])
+        return [score.sys_len, score.ref_len, *score.counts, *score.totals]
+
+    def from_counts(self, counts: Sequence[int]) -> float:
+        output_length, reference_length, *ngrams = counts
+        matches, totals = ngrams[:_ORDERS], ngrams[_ORDERS:]
+        return BLEU.compute_bleu(matches, totals, output_length, reference_length, "exp").score
+
+    def resample(
+        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
+    ) -> Resampled:
+        systems, metrics = [("one", one), ("other", other)], {"BLEU": BLEU(force=True)}
+        _, results = PairedTest(systems, metrics, [references], "bs")()
+        first, second = results["BLEU"]
+        assert not isinstance(first, str)
+        assert not isinstance(second, str)
+        # For equal scores, sacreBLEU has 0.001.
+        p_value = 1.0 if first.score == second.score else float(second.p_value or 1.0)
+        return Resampled(p_value, float(second.ci or 0.0))
+
+    def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
+        yield from super().report(outputs, references)
+        chrf = CHRF()
+        score = chrf.corpus_score(outputs, [references]).score
+        yield Figure("chrF", score, str(chrf.get_signature()))
+
+    def find_fault(self, source: str, reference: str, output: str) -> str | None:
+        return faults.find_fault(source, reference, output)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from keras_transformer.config.settings import GateSettings
 from keras_transformer.evaluation.faults import FAULTS
+from keras_transformer.evaluation.metric import Metric
 from keras_transformer.evaluation.tally import Tally
 
 SIGNIFICANCE = 0.05
@@ -22,46 +23,46 @@ class Rival(NamedTuple):
     p_value: float  # Of its difference from the candidate.
 
 
-def judge(candidate: Mapping[str, Tally], served: Rival | None, settings: GateSettings) -> Verdict:
+def judge(
+    candidate: Mapping[str, Tally], served: Rival | None, settings: GateSettings, metric: Metric
+) -> Verdict:
     """`candidate` has `validation` and each named set. `served` is None before a first release."""
-    ours = candidate["validation"]
-    objections = list(_under_floors(candidate, settings))
+    floors, ours = settings.floors(metric.key), candidate["validation"]
+    objections = [
+        f"{name} {metric.name} {score:.2f} is under {setting} = {floor:g}"
+        for name, (setting, floor) in floors.items()
+        if (score := candidate[name].score(metric)) < floor
+    ]
+    summary = f"validation {metric.name} {ours.score(metric):.2f}"
     if served is None:
-        summary = (
-            f"validation BLEU {ours.bleu.score:.2f} meets gate.min_bleu = {settings.min_bleu:g}"
-        )
+        setting, floor = floors["validation"]
+        summary += f" meets {setting} = {floor:g}"
     else:
-        theirs = served.tally.bleu.score
-        summary = (
-            f"validation BLEU {ours.bleu.score:.2f} against the served model's {theirs:.2f} "
-            f"({ours.bleu.score - theirs:+.2f}, p = {served.p_value:.3f})"
+        theirs = served.tally.score(metric)
+        objections += (
+            f"{summary} {objection}"
+            for objection in _lower_score(ours.score(metric), theirs, served.p_value, settings)
         )
-        objections += _worse_than_served(ours, served, settings)
+        objections += _more_faults(ours, served.tally, settings)
+        summary += (
+            f" against the served model's {theirs:.2f} "
+            f"({ours.score(metric) - theirs:+.2f}, p = {served.p_value:.3f})"
+        )
     return Verdict(not objections, "; ".join(objections) or summary)
 
 
-def _under_floors(candidate: Mapping[str, Tally], settings: GateSettings) -> Iterator[str]:
-    floors = {name: (f"gate.sets.{name}", each.min_bleu) for name, each in settings.sets.items()}
-    for name, (table, floor) in {"validation": ("gate", settings.min_bleu), **floors}.items():
-        if (bleu := candidate[name].bleu.score) < floor:
-            yield f"{name} BLEU {bleu:.2f} is under {table}.min_bleu = {floor:g}"
+def _lower_score(ours: float, theirs: float, p: float, settings: GateSettings) -> Iterator[str]:
+    served = f"the served model's {theirs:.2f} (p = {p:.3f})"
+    if ours < theirs - settings.max_drop:
+        yield f"is {theirs - ours:.2f} below {served}, and gate.max_drop = {settings.max_drop:g}"
+    elif settings.require_gain and not (ours > theirs and p < SIGNIFICANCE):
+        yield f"is no significant gain on {served}, and gate.require_gain is on"
 
 
-def _worse_than_served(ours: Tally, served: Rival, settings: GateSettings) -> Iterator[str]:
-    bleu, theirs, p = ours.bleu.score, served.tally.bleu.score, f"(p = {served.p_value:.3f})"
-    if bleu < theirs - settings.max_drop:
-        yield (
-            f"validation BLEU {bleu:.2f} is {theirs - bleu:.2f} below the served model's "
-            f"{theirs:.2f} {p}, and gate.max_drop = {settings.max_drop:g}"
-        )
-    elif settings.require_gain and not (bleu > theirs and served.p_value < SIGNIFICANCE):
-        yield (
-            f"validation BLEU {bleu:.2f} is no significant gain on the served model's "
-            f"{theirs:.2f} {p}, and gate.require_gain is on"
-        )
+def _more_faults(ours: Tally, theirs: Tally, settings: GateSettings) -> Iterator[str]:
     sentences = ours.counts["sentences"]
     for fault in FAULTS:
-        before, after = served.tally.counts[fault], ours.counts[fault]
+        before, after = theirs.counts[fault], ours.counts[fault]
         if (after - before) / sentences > settings.max_fault_rise:
             yield (
                 f"{fault} outputs rise from {before:,} to {after:,} of {sentences:,}, "

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from keras_transformer.evaluation.bleu import BleuCounts
-from keras_transformer.evaluation.faults import find_fault
+from keras_transformer.evaluation.metric import Metric
 
 
 class Scored(NamedTuple):
@@ -16,21 +15,21 @@ class Scored(NamedTuple):
 
 
 class Tally(NamedTuple):
-    bleu: BleuCounts
+    statistics: list[int]  # The metric's.
     # Of `sentences`, each fault, and the `untranslated`, which had an error and count as empty.
     counts: Counter[str]
 
     @classmethod
-    def of(cls, rows: Sequence[Scored]) -> "Tally":
-        counts = Counter(filter(None, (find_fault(*row[:3]) for row in rows)))
+    def of(cls, rows: Sequence[Scored], metric: Metric) -> "Tally":
+        counts = Counter(filter(None, (metric.find_fault(*row[:3]) for row in rows)))
         counts.update(sentences=len(rows), untranslated=sum(bool(row.error) for row in rows))
-        translations, references = (
-            [row.translation for row in rows],
-            [row.reference for row in rows],
-        )
-        return cls(BleuCounts.of(translations, references), counts)
+        _, references, outputs, _ = zip(*rows, strict=True)
+        return cls(metric.count(outputs, references), counts)
 
     @classmethod
     def total(cls, parts: Iterable["Tally"]) -> "Tally":
-        bleu, counts = zip(*parts, strict=True)
-        return cls(BleuCounts.total(bleu), sum(counts, Counter()))
+        statistics, counts = zip(*parts, strict=True)
+        return cls(list(map(sum, zip(*statistics, strict=True))), sum(counts, Counter()))
+
+    def score(self, metric: Metric) -> float:
+        return metric.from_counts(self.statistics)

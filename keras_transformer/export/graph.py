@@ -9,7 +9,7 @@ from keras_transformer.export.pair_reader import PairReader
 from keras_transformer.export.rows import TokenLimits, add_error, text_errors, without_failed
 from keras_transformer.export.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
-from keras_transformer.text.paragraphs import Paragraphs
+from keras_transformer.tasks import Task
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.signature import DEFAULT_SIGNATURE, MAX_TEMPERATURE, MIN_TEMPERATURE
 
@@ -22,16 +22,16 @@ class TranslationGraph(tf.Module):
     A bad row gets a message in `error` and an empty translation. It never fails its batch.
     """
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings) -> None:
+    def __init__(
+        self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings, task: Task
+    ) -> None:
         super().__init__()
         # A SavedModel holds only what it can reach from here.
         self._weights = [weight.value for weight in model.weights]
         self._tokenizer_layer = tokenizer.layer
         self._settings = settings
-        self._paragraphs = Paragraphs(
-            tokenizer, settings, TokenLimits(model.config, settings).input
-        )
-        self._decoder = SentenceDecoder(model, tokenizer, settings)
+        self._segmenter = task.segmenter(tokenizer, settings, TokenLimits(model.config, settings))
+        self._decoder = SentenceDecoder(model, tokenizer, settings, task)
         self._reader = PairReader(model, tokenizer, settings)
         self._search = _over_rows(
             self._search_rows, text=tf.string, errors=tf.string, beam_size=tf.int32, n=tf.int32
@@ -77,11 +77,11 @@ class TranslationGraph(tf.Module):
 
     def _sample(self, text: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor) -> Outputs:
         errors = self._errors(text, temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
-        segments = self._paragraphs.split(without_failed(text, errors))
+        segments = self._segmenter.split(without_failed(text, errors))
         rows = tf.gather(segments.row, segments.wanted)
         seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + segments.sentences
         sampled = self._decoder.sample(segments.sentences, seeds, tf.gather(temperature, rows))
-        translation, score = self._paragraphs.join(segments, sampled, tf.size(text))
+        translation, score = self._segmenter.join(segments, sampled, tf.size(text))
         return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
     def _score(self, text: tf.Tensor, translation: tf.Tensor) -> Outputs:
@@ -93,7 +93,7 @@ class TranslationGraph(tf.Module):
         return {**self._reader.score(text, translation, errors), "error": errors}
 
     def _align(self, text: tf.Tensor) -> Outputs:
-        errors = self._reader.check_length(text, text_errors(text, self._settings), "text")
+        errors = self._reader.check_length(text, self._text_errors(text), "text")
         translation = self.translate(without_failed(text, errors))["translation"]
         errors = self._reader.check_length(translation, errors, "translation")
         aligned = self._reader.align(text, translation, errors)
@@ -102,19 +102,22 @@ class TranslationGraph(tf.Module):
     def _search_rows(
         self, text: tf.Tensor, errors: tf.Tensor, beam_size: tf.Tensor, n: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        segments = self._paragraphs.split(without_failed(text, errors))
+        segments = self._segmenter.split(without_failed(text, errors))
         rows = tf.gather(segments.row, segments.wanted)
         found = self._decoder.search(
             segments.sentences, tf.gather(beam_size, rows), tf.gather(n, rows)
         )
-        return self._paragraphs.join(segments, found, tf.size(text))
+        return self._segmenter.join(segments, found, tf.size(text))
+
+    def _text_errors(self, text: tf.Tensor) -> tf.Tensor:
+        return self._segmenter.check(text, text_errors(text, self._settings))
 
     def _errors(
         self, text: tf.Tensor, option: tf.Tensor, name: str, least: float, most: float
     ) -> tf.Tensor:
         outside = ~((option >= least) & (option <= most))  # As NaN is.
         message = f"{name} is not between {least} and {most}"
-        return add_error(text_errors(text, self._settings), outside, message)
+        return add_error(self._text_errors(text), outside, message)
 
 
 def _over_rows(

@@ -12,6 +12,7 @@ from keras_transformer.export.rows import TokenLimits
 from keras_transformer.export.shrinking_search import shrinking_search
 from keras_transformer.model import Transformer
 from keras_transformer.special_ids import END, PAD
+from keras_transformer.tasks import Task
 from keras_transformer.text.tokenizer import Tokenizer
 
 # Source tokens times beam size that are decoded together.
@@ -27,12 +28,16 @@ class SentenceDecoder:
     Every argument has a value for each sentence.
     """
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings) -> None:
+    def __init__(
+        self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings, task: Task
+    ) -> None:
         self._tokenizer = tokenizer
         self._extra_tokens = settings.max_extra_tokens
         self._max_tokens = TokenLimits(model.config, settings).output
         without_piece = range(tokenizer.vocabulary_size, model.config.vocabulary_size)
-        arguments = model, settings.length_penalty, [*tokenizer.unwritable_ids(), *without_piece]
+        banned = [*tokenizer.unwritable_ids(), *without_piece]
+        constraint = task.constraint([*tokenizer.pieces(), *("<none>" for _ in without_piece)])
+        arguments = model, settings.length_penalty, banned, constraint
         self._beam_search, self._sampling = BeamSearch(*arguments), Sampling(*arguments)
         # Traced once, however many signatures call it.
         self.search = tf.function(

@@ -8,12 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
 from keras_transformer.export.description import vocabulary_path
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.model import Transformer
+from keras_transformer.tasks import DEFAULT_TASK, task_in
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.errors import ServingError
 from serving.manifest import write_manifest
@@ -39,7 +39,14 @@ class Translator:
     `decode` takes the keys of the config's `[decode]` table, such as `beam_size`.
     """
 
-    def __init__(self, model: Transformer, tokenizer: Tokenizer, **decode: Any) -> None:
+    def __init__(
+        self,
+        model: Transformer,
+        tokenizer: Tokenizer,
+        *,
+        task: str = DEFAULT_TASK.name,
+        **decode: Any,
+    ) -> None:
         if tokenizer.vocabulary_size > model.config.vocabulary_size:
             raise InputError(
                 f"The tokenizer has {tokenizer.vocabulary_size:,} pieces, and the model only "
@@ -47,8 +54,9 @@ class Translator:
             )
         self._model = model
         self._tokenizer = tokenizer
-        self._settings = DecodeSettings(**decode)
-        self._graph = TranslationGraph(model, tokenizer, self._settings)
+        self._task = task_in({"task": task})
+        self._settings = self._task.decode_settings(**decode)
+        self._graph = TranslationGraph(model, tokenizer, self._settings, self._task)
 
     def translate(self, texts: Sequence[str]) -> list[str]:
         if isinstance(texts, str):
@@ -78,6 +86,7 @@ class Translator:
             write_warmup(folder, requests)
             write_manifest(
                 folder,
+                task=self._task.name,
                 model_id=self._model_id(),
                 code_id=code_fingerprint(),
                 model=self._model.config.model_dump(),

@@ -1,13 +1,13 @@
 """From whatever users type to sentences that a model can take, and back. All in TensorFlow ops."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import tensorflow as tf
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.text import cuts
 from keras_transformer.text.placeholders import PLACEHOLDERS, UNNUMBERED
+from keras_transformer.text.segments import Segmenter, Segments
 from keras_transformer.text.sentences import SentenceSplitter, shorten
 from keras_transformer.text.spans import Spans, number_placeholders, restore
 from keras_transformer.text.tokenizer import Tokenizer
@@ -18,17 +18,7 @@ _CONTROLS = r"\x0e-\x1b\x1f\x7f-\x{84}\x{86}-\x{9f}\x{feff}"
 _GLUED = rf"\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\d{PLACEHOLDERS}"
 
 
-class Segments(NamedTuple):
-    """Rows, cut up. A segment without a letter, such as white space, passes through."""
-
-    text: tf.Tensor  # [segments], with each span hidden
-    row: tf.Tensor  # [segments]
-    spans: tf.Tensor  # [spans]
-    wanted: tf.Tensor  # [sentences], the segments to translate
-    sentences: tf.Tensor  # [sentences], those as the model reads them
-
-
-class Paragraphs:
+class Paragraphs(Segmenter):
     def __init__(self, tokenizer: Tokenizer, settings: DecodeSettings, max_tokens: int) -> None:
         self._tokenizer = tokenizer
         self._max_tokens = max_tokens
@@ -36,7 +26,6 @@ class Paragraphs:
         self._splitter = SentenceSplitter(settings.source_language, settings.split_sentences)
 
     def split(self, text: tf.Tensor) -> Segments:
-        """`text` is valid UTF-8 without NUL."""
         text = tf.strings.regex_replace(text, f"[{PLACEHOLDERS}{_CONTROLS}]", "")
         text = tf.strings.regex_replace(text, f"[{_MARKERS}]", " ")
         hidden, spans = self._spans.hide(tf.where(cuts.strip(text) == "", "", text))
@@ -48,7 +37,6 @@ class Paragraphs:
     def join(
         self, segments: Segments, found: Sequence[tf.Tensor], rows: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """From translations and scores [sentences, n] to those of the rows, [rows, n]."""
         translations, scores = found
         count, n = tf.size(segments.text), tf.shape(translations)[1]
         places = segments.wanted[:, None]

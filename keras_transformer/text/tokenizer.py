@@ -40,8 +40,13 @@ class Tokenizer:
         )
 
     @classmethod
-    def train(cls, pairs: Iterable[tuple[str, str]], vocabulary_size: int) -> "Tokenizer":
-        """Learns from both sides of `pairs`. A small corpus may give fewer pieces than asked."""
+    def train(
+        cls, pairs: Iterable[tuple[str, str]], vocabulary_size: int, *, symbols: Sequence[str] = ()
+    ) -> "Tokenizer":
+        """Learns from both sides of `pairs`. A small corpus may give fewer pieces than asked.
+
+        Each of `symbols` becomes a piece that is never cut or merged.
+        """
         first, pairs = spy(pairs)
         if first and isinstance(first[0], str):
             raise TypeError("Tokenizer.train takes (source, target) pairs, not strings.")
@@ -57,6 +62,7 @@ class Tokenizer:
                 vocab_size=int(vocabulary_size),
                 hard_vocab_limit=False,
                 byte_fallback=True,
+                user_defined_symbols=list(symbols),
                 character_coverage=0.9999,
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,

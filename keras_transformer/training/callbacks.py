@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.metric import Metric
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
 from keras_transformer.training.machines import on_any_machine
 from keras_transformer.training.progress import TrainingProgress
@@ -84,7 +85,7 @@ class Supervisor(keras.callbacks.Callback):
                 raise _diverged(self.step)
             logger.info("step %d: %s", self.step, scores)
             self.state.seconds = time.monotonic() - self.began
-            self.state.record(self.step, scores.bleu)
+            self.state.record(self.step, scores.score)
             self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
         finished = self.validator is not None and is_finished(self.state, self.settings)
         self.model.stop_training = on_any_machine(finished) or self._is_interrupted()
@@ -99,7 +100,7 @@ class Supervisor(keras.callbacks.Callback):
 class Reporter(keras.callbacks.Callback):
     """Writes TensorBoard's scalars and reports progress. It goes after the `Supervisor`."""
 
-    def __init__(self, folder: Path, step: int, max_steps: int) -> None:
+    def __init__(self, folder: Path, step: int, max_steps: int, metric: Metric) -> None:
         super().__init__()
         self.writers = {
             name: tf.summary.create_file_writer(str(folder / name))
@@ -107,7 +108,8 @@ class Reporter(keras.callbacks.Callback):
         }
         self.first_step = self.step = step
         self.max_steps = max_steps
-        self.bleu: float | None = None
+        self.metric = metric
+        self.score: float | None = None
         self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
         self.first_step_done = self.step_began = 0.0
 
@@ -128,8 +130,9 @@ class Reporter(keras.callbacks.Callback):
             self._report_window()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        self.bleu = logs["validation"].bleu
-        self._write("validation", **logs["validation"]._asdict())
+        scores = logs["validation"]._asdict()
+        self.score = scores[self.metric.key] = scores.pop("score")
+        self._write("validation", **scores)
 
     def _report_window(self) -> None:
         window, self.window = self.window, defaultdict(float)
@@ -143,7 +146,9 @@ class Reporter(keras.callbacks.Callback):
         )
         pace = (time.monotonic() - self.first_step_done) / (self.step - self.first_step - 1)
         left = pace * (self.max_steps - self.step)
-        TrainingProgress(self.step, self.max_steps, loss, speed, left, self.bleu).report()
+        TrainingProgress(
+            self.step, self.max_steps, loss, speed, left, self.metric.name, self.score
+        ).report()
 
     def _write(self, run: str, **scalars: float) -> None:
         with self.writers[run].as_default(self.step):

@@ -22,20 +22,20 @@ class TrainingState:
     step: int = 0
     epoch_starts: list[int] = field(default_factory=lambda: [0])
     best_step: int = 0
-    best_bleu: float = -1.0
+    best_score: float = -1.0
     checkpoints_since_best: int = 0
     seconds: float = 0.0  # Of training and validating, up to this step.
 
-    def record(self, step: int, bleu: float) -> None:
+    def record(self, step: int, score: float) -> None:
         self.step = step
-        if bleu > self.best_bleu:
-            self.best_step, self.best_bleu, self.checkpoints_since_best = step, bleu, 0
+        if score > self.best_score:
+            self.best_step, self.best_score, self.checkpoints_since_best = step, score, 0
         else:
             self.checkpoints_since_best += 1
 
 
 class Checkpoints:
-    """A folder of `step-<n>.npz` files: the last `keep`, and the one with the best BLEU."""
+    """A folder of `step-<n>.npz` files: the last `keep`, and the one with the best score."""
 
     def __init__(self, folder: Path, keep: int) -> None:
         self.folder = folder

@@ -12,14 +12,15 @@ class TrainingProgress(NamedTuple):
     loss: float
     tokens_per_second: float
     seconds_left: float
-    bleu: float | None  # At the last checkpoint.
+    metric: str
+    score: float | None  # At the last checkpoint.
 
     def __str__(self) -> str:
-        bleu = "" if self.bleu is None else f"  BLEU {self.bleu:.1f}"
+        score = "" if self.score is None else f"  {self.metric} {self.score:.1f}"
         minutes = self.seconds_left / 60
         left = f"{minutes:,.0f} min" if minutes >= 1.5 else f"{self.seconds_left:.0f} s"
         return (
-            f"step {self.step:,}/{self.max_steps:,}  loss {self.loss:.2f}{bleu}  "
+            f"step {self.step:,}/{self.max_steps:,}  loss {self.loss:.2f}{score}  "
             f"{self.tokens_per_second:,.0f} tokens/s  {left} left"
         )
 

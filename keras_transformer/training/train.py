@@ -20,6 +20,7 @@ from keras_transformer.export.description import weights_fingerprint
 from keras_transformer.export.restore import restore
 from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
 from keras_transformer.model import MODEL_FILE, Transformer
+from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.accumulation import AccumulatingTrainer
@@ -47,7 +48,7 @@ class TrainingResult(NamedTuple):
     steps: int
     resumed_from: int
     averaged_steps: list[int]
-    bleu: float  # Greedy, on the validation split.
+    score: float  # Greedy, on the validation split.
     perplexity: float
     parameters: int
     precision: str
@@ -71,6 +72,7 @@ def train(
     workdir: Workdir,
     output: Path,
     resume: bool = True,
+    task: Task = DEFAULT_TASK,
 ) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
@@ -86,7 +88,7 @@ def train(
     precision = choose_precision(settings.precision)
     # Loss scaling adds to the optimizer's state, and XLA changes the batches.
     hardware = precision == "mixed_float16", choose_xla(settings.xla)
-    described = config.model_dump(), settings.model_dump(exclude={"init_from"})
+    described = task.name, config.model_dump(), settings.model_dump(exclude={"init_from"})
     base = Path(settings.init_from) if settings.init_from else None
     run = fingerprint(
         data, base and weights_fingerprint(base), described, hardware, code_fingerprint()
@@ -119,9 +121,12 @@ def train(
     # What is scored and saved is a copy in float32, on one device.
     model = Transformer(config, dtype="float32")
     pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
-    validator = Validator(model, tokenizer, list(pairs), settings)
+    validator = Validator(model, tokenizer, list(pairs), settings, task)
     if not is_finished(state, settings):
-        fit(validator, Reporter(workdir.tensorboard / run, state.step, settings.max_steps))
+        fit(
+            validator,
+            Reporter(workdir.tensorboard / run, state.step, settings.max_steps, task.metric),
+        )
     averaged_steps, scores = _load_final_weights(validator, checkpoints, state)
 
     output.mkdir(parents=True, exist_ok=True)
@@ -129,7 +134,7 @@ def train(
     tokenizer.save(output / VOCABULARY_FILE)
     inherited = earlier.decode.max_sentence_tokens if earlier else None
     write_longest_source(output, records.read_id_pairs(train_parts), inherited or 0)
-    figures = scores.bleu, scores.perplexity, model.count_params(), precision, state.seconds
+    figures = scores.score, scores.perplexity, model.count_params(), precision, state.seconds
     return TrainingResult(state.step, resumed_from, averaged_steps, *figures)
 
 
@@ -188,8 +193,8 @@ def _load_final_weights(
     last = checkpoints.steps()[-checkpoints.keep :]
     checkpoints.load_average(validator.model, last)
     scores = validator()
-    logger.info("mean of steps %s: %s; best single BLEU: %.2f", last, scores, state.best_bleu)
-    if scores.bleu >= state.best_bleu:
+    logger.info("mean of steps %s: %s; best single score: %.2f", last, scores, state.best_score)
+    if scores.score >= state.best_score:
         return last, scores
     checkpoints.load_average(validator.model, [state.best_step])
     return [state.best_step], validator()

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from keras_transformer.config.settings import DecodeSettings, TrainSettings
+from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
-from keras_transformer.evaluation.bleu import BleuCounts
 from keras_transformer.export.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
+from keras_transformer.tasks import Task
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.loss import loss_sums, real_tokens
 
@@ -20,7 +20,7 @@ from keras_transformer.training.loss import loss_sums, real_tokens
 class ValidationScores(NamedTuple):
     loss: float
     perplexity: float
-    bleu: float
+    score: float  # By the task's metric.
 
 
 def perplexity(cross_entropy: float) -> float:
@@ -39,24 +39,26 @@ class Validator:
         tokenizer: Tokenizer,
         pairs: Sequence[IdPair],
         settings: TrainSettings,
+        task: Task,
     ) -> None:
         self.model = model
+        self._metric = task.metric
         self._smoothing = settings.label_smoothing
         self._batches = list(token_batches(pairs, settings.device_tokens, np.random.default_rng(0)))
         self._sources, self._references = (
             tokenizer.decode([ids.tolist() for ids in side]) for side in zip(*pairs, strict=True)
         )
-        limits = DecodeSettings(max_sentence_tokens=max(settings.max_length, 8))
-        self._decoder = SentenceDecoder(model, tokenizer, limits)
+        limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
+        self._decoder = SentenceDecoder(model, tokenizer, limits, task)
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
         loss, cross_entropy, tokens = np.sum([self._sums(b) for b in self._batches], axis=0)
         ones = tf.ones(len(self._sources), tf.int32)
         best, _ = self._decoder.search(tf.constant(self._sources), ones, ones)
-        translations = [translation.decode() for translation in best[:, 0].numpy()]
-        bleu = BleuCounts.of(translations, self._references).score
-        return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), bleu)
+        outputs = [output.decode() for output in best[:, 0].numpy()]
+        score = self._metric.score(outputs, self._references)
+        return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), score)
 
     def _sum_losses(self, batch: Batch) -> tf.Tensor:
         inputs, labels = batch

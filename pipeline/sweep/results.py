@@ -7,23 +7,13 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from components.score_model import read_tally, sample_translations
+from components.score_model import read_tally, resample
 from keras_transformer.cli.screen import Screen
-from keras_transformer.config.grid import BASELINE, Variation, setting
-from keras_transformer.evaluation.significance import paired_bootstrap
+from keras_transformer.config.grid import BASELINE, Variation
+from keras_transformer.tasks import TASKS
 from keras_transformer.workdir import Workdir
 from pipeline.sweep.hparams import log_hparams
 from pipeline.sweep.trial import Trial
-
-# Each figure, with its heading and its format on the screen.
-FIGURES = {
-    "parameters": ("parameters", ","),
-    "perplexity": ("perplexity", ".2f"),
-    "bleu": ("BLEU", ".2f"),
-    "bleu_margin": ("± 95%", ".2f"),
-    "p_value": ("p", ".3f"),
-    "training_seconds": ("seconds", ",.0f"),
-}
 
 
 class Results:
@@ -34,6 +24,16 @@ class Results:
         self._tensorboard = workdir.tensorboard
         self._grid = grid
         self._varied = sorted({key for variation in variations for key in variation.changes})
+        self._metric = metric = TASKS[variations[0].config.task].metric
+        # Each figure, with its heading and its format on the screen.
+        self._columns = {
+            "parameters": ("parameters", ","),
+            "perplexity": ("perplexity", ".2f"),
+            metric.key: (metric.name, ".2f"),
+            "margin": ("± 95%", ".2f"),
+            "p_value": ("p", ".3f"),
+            "training_seconds": ("seconds", ",.0f"),
+        }
         self._rows: list[dict[str, Any]] = []
         self._baseline: Path | None = None
 
@@ -49,7 +49,7 @@ class Results:
         else:
             figures = self._figures(trial)
             row |= figures
-            settings = {key: setting(variation.config, key) for key in self._varied}
+            settings = {key: variation.config.setting(key) for key in self._varied}
             folder = self._tensorboard / f"sweep-{self._grid}" / variation.name
             log_hparams(folder, {"variation": variation.name, **settings}, figures)
             if variation.name == BASELINE:
@@ -58,10 +58,13 @@ class Results:
         self._write_csv()
 
     def show(self, screen: Screen) -> None:
-        headings = (Column(heading, justify="right") for heading, _ in FIGURES.values())
+        headings = (Column(heading, justify="right") for heading, _ in self._columns.values())
         table = Table(Column("variation", overflow="fold"), *headings, box=None, pad_edge=False)
         for row in self._rows:
-            cells = [format(row[key], FIGURES[key][1]) if key in row else "" for key in FIGURES]
+            cells = [
+                format(row[key], style) if key in row else ""
+                for key, (_, style) in self._columns.items()
+            ]
             table.add_row(row["variation"], *(["failed"] if "error" in row else cells))
         screen.show(table)
         screen.say("On validation. p is against the baseline, by a paired bootstrap.", "dim")
@@ -70,17 +73,12 @@ class Results:
         screen.show_command("TensorBoard", "tensorboard", "--logdir", self._tensorboard)
 
     def _figures(self, trial: Trial) -> dict[str, float]:
-        theirs, ours = (
-            sample_translations(scored, "validation")
-            for scored in (self._baseline or trial.scored, trial.scored)
-        )
-        old, new = ([row.translation for row in side] for side in (theirs, ours))
-        resampled = paired_bootstrap(old, new, [row.reference for row in ours])
+        resampled = resample(self._baseline or trial.scored, trial.scored, self._metric)
         return {
             "parameters": trial.training.parameters,
             "perplexity": trial.training.perplexity,
-            "bleu": read_tally(trial.scored, "validation").bleu.score,
-            "bleu_margin": resampled.margin,
+            self._metric.key: read_tally(trial.scored, "validation").score(self._metric),
+            "margin": resampled.margin,
             **({"p_value": resampled.p_value} if self._baseline else {}),
             "training_seconds": trial.training.seconds,
         }
@@ -88,7 +86,7 @@ class Results:
     def _write_csv(self) -> None:
         self._csv.parent.mkdir(exist_ok=True)
         with self._csv.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            columns = ["variation", "changes", *FIGURES, "error"]
+            columns = ["variation", "changes", *self._columns, "error"]
             writer = csv.DictWriter(file, columns, quoting=csv.QUOTE_NONNUMERIC)
             writer.writeheader()
             writer.writerows(self._rows)

@@ -90,7 +90,7 @@ def test_beam_ingests_every_shard(new, write_corpus, monkeypatch):
 
 def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
     examples, vocabulary = ingest(new, write_corpus(val_de=b"Zzz\n" * 12)), new(SubwordVocabulary)
-    Vocabulary.test_call(examples, vocabulary, 1000, "")
+    Vocabulary.test_call(examples, vocabulary, "translation", 1000, "")
     trained, unseen = kt.Tokenizer.load(f"{vocabulary.uri}/vocabulary.model").encode(
         ["Hund", "Zzz"]
     )
@@ -158,7 +158,7 @@ def evaluate(new, candidate, monkeypatch):
 
     def evaluate(examples, versions, **gate):
         evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
-        served, settings = look_up(new, versions), (json.dumps(gate), '{"dir": ""}')
+        served, settings = look_up(new, versions), ("translation", json.dumps(gate), '{"dir": ""}')
         BleuEvaluator.test_call(
             candidate, examples, served, evaluation, blessing, *settings, local_beam()
         )

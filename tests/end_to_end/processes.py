@@ -7,6 +7,7 @@ import os
 import pkgutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +58,11 @@ def kill():
 
 def terminate():
     os.kill(os.getpid(), signal.SIGTERM)
+
+
+def kill_parent():
+    os.kill(os.getppid(), signal.SIGKILL)
+    time.sleep(TIMEOUT_SECONDS)
 
 
 def _main(entry, words, faults, environment, output):

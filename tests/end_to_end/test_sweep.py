@@ -1,12 +1,11 @@
 import csv
-import os
 import signal
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from keras_transformer.workdir import Workdir
-from processes import Command, kill
+from processes import Command, kill, kill_parent
 from serving.manifest import read_manifest
 
 GRID = """
@@ -17,17 +16,12 @@ narrow.times.model.d_ff = 0.5
 SAVE = "keras_transformer.training.checkpoints:Checkpoints.save"
 
 
-def kill_the_sweep():
-    os.kill(os.getppid(), signal.SIGKILL)
-    signal.pause()
-
-
 def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_release, tmp_path):
     grid, workdir = tmp_path / "grid.toml", Workdir(tmp_path / "workdir")
     grid.write_text(GRID)
     command = "sweep", *small, "--workdir", workdir.root, "--grid", grid
 
-    killed = Command(*command, faults=[(SAVE, 2, kill_the_sweep)]).wait()
+    killed = Command(*command, faults=[(SAVE, 2, kill_parent)]).wait()
     assert killed.status == -signal.SIGKILL
     out_of_memory = Command(*command, "--only", "baseline", faults=[(SAVE, 2, kill)]).wait()
     assert (out_of_memory.status, "Its process got SIGKILL" in out_of_memory.output) == (1, True)

@@ -18,7 +18,7 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("name", recipe_names())
 def test_every_recipe_loads(name):
-    assert load_config(name, data="corpus").data.target == "de"
+    assert load_config(name, data="corpus").data.target == ("trees" if "parsing" in name else "de")
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,10 @@ def test_tables_in_tables_merge_and_their_paths_start_from_their_file(tmp_path):
     changes = ["gate.sets.news.min_bleu=7", "decode.glossary.Node.js=Knoten"]
     config = load_config(tmp_path / "base.toml", changes=changes)
     assert config.decode.glossary == {"dog": "Hund", "Node.js": "Knoten"}
-    assert dict(config.gate.sets["news"]) == {"path": str(tmp_path / "n/val"), "min_bleu": 7}
+    assert config.gate.sets["news"].model_dump(exclude_unset=True) == {
+        "path": str(tmp_path / "n/val"),
+        "min_bleu": 7,
+    }
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ REFERENCE = (Path(__file__).parents[3] / "docs/config.md").read_text()
 
 
 @pytest.mark.parametrize(
-    "table", [name for name in Config.model_fields if name != "format_version"]
+    "table", [name for name in Config.model_fields if name not in ("format_version", "task")]
 )
 def test_the_docs_give_every_key_with_its_default(table):
     section = REFERENCE.partition(f"## `[{table}]`")[2].partition("\n## ")[0]

@@ -12,6 +12,7 @@ import keras_transformer as kt
 from keras_transformer.config.loading import load_config
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.inputs import find_corpus
+from keras_transformer.tasks import DEFAULT_TASK
 
 CLEAN = "Tür\nzwei\n"
 PAIRS = [("door", "Tür"), ("two", "zwei")]
@@ -19,7 +20,7 @@ PAIRS = [("door", "Tür"), ("two", "zwei")]
 
 def training_pairs(folder, *changes):
     config = load_config("demo", data=folder, changes=["clean.drop=[]", *changes])
-    return list(Corpus(find_corpus(config.data, folder).check(), config.clean).train)
+    return list(Corpus(find_corpus(config.data, folder).check(DEFAULT_TASK), config.clean).train)
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,20 @@ from types import SimpleNamespace
 import pytest
 
 from keras_transformer.config.settings import GateSettings
+from keras_transformer.evaluation import gate
+from keras_transformer.evaluation.bleu import Bleu
 from keras_transformer.evaluation.faults import find_fault
-from keras_transformer.evaluation.gate import Rival, judge
-from keras_transformer.evaluation.significance import paired_bootstrap
+from keras_transformer.evaluation.gate import Rival
 from keras_transformer.evaluation.tally import Tally
 
 
+def judge(*arguments):
+    given = SimpleNamespace(name="BLEU", key="bleu", from_counts=lambda counts: counts[0])
+    return gate.judge(*arguments, given)
+
+
 def tally(bleu, **faults):
-    return Tally(SimpleNamespace(score=bleu), Counter(sentences=100, **faults))
+    return Tally([bleu], Counter(sentences=100, **faults))
 
 
 @pytest.mark.parametrize(
@@ -84,9 +90,7 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
         (tmp_path / name).write_text("\n".join(lines) + "\n")
     command = [sys.executable, "-m", "sacrebleu", "references", "-i", "one", "other", "--paired-bs"]
     printed = json.loads(subprocess.check_output(command, cwd=tmp_path))
-    assert paired_bootstrap(one, other, references).p_value == printed[1]["BLEU"]["p_value"] > 0.01
-    assert paired_bootstrap(one, references, references).p_value < 0.01
-    assert paired_bootstrap(one, one, references).p_value == 1
-    assert paired_bootstrap(one, other, references).margin == pytest.approx(
-        printed[1]["BLEU"]["ci"]
-    )
+    assert Bleu().resample(one, other, references).p_value == printed[1]["BLEU"]["p_value"] > 0.01
+    assert Bleu().resample(one, references, references).p_value < 0.01
+    assert Bleu().resample(one, one, references).p_value == 1
+    assert Bleu().resample(one, other, references).margin == pytest.approx(printed[1]["BLEU"]["ci"])

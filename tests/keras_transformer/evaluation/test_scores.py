@@ -4,21 +4,19 @@ import pytest
 import sacrebleu
 
 from keras_transformer.data.lines import read_lines
-from keras_transformer.evaluation.bleu import BleuCounts, bleu_signature
+from keras_transformer.evaluation.bleu import Bleu
 from keras_transformer.evaluation.moses import moses_bleu
 
 
 def test_counts_from_batches_add_up_to_sacrebleu(corpus):
     references = [pair.target for pair in corpus.validation]
     translations = [text.replace("hat ", "").replace("ein", "kein") for text in references]
-    parts = [
-        BleuCounts.of(translations[n : n + 7], references[n : n + 7]) for n in range(0, 200, 7)
-    ]
+    parts = [Bleu().count(translations[n : n + 7], references[n : n + 7]) for n in range(0, 200, 7)]
     metric = sacrebleu.BLEU()
     expected = metric.corpus_score(translations, [references]).score
     assert 20 < expected < 90
-    assert BleuCounts.total(parts).score == expected
-    assert bleu_signature() == str(metric.get_signature())
+    assert Bleu().from_counts(list(map(sum, zip(*parts, strict=True)))) == expected
+    assert Bleu().signature() == str(metric.get_signature())
 
 
 def test_moses_bleu_ignores_case_and_the_style_of_quotes():

@@ -14,6 +14,7 @@ from keras_transformer.data import standalone
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.inputs import find_corpus
 from keras_transformer.export.from_trained import export_trained
+from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
 from keras_transformer.training.callbacks import Reporter
 from keras_transformer.training.checkpoints import Checkpoints
@@ -132,7 +133,7 @@ def test_a_signal_saves_the_step_and_changes_no_result(tokens, finished, tmp_pat
 
 @pytest.mark.usefixtures("one_replica")
 def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_path):
-    export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base")
+    export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base", DEFAULT_TASK)
     train(tokens, tmp_path, init_from=str(tmp_path / "base"), max_steps=1, learning_rate=1e-4)
     moved = np.abs(final_weights(tmp_path) - final_weights(finished[0])).max()
     assert 0 < moved < 1e-4
@@ -149,7 +150,7 @@ def test_without_the_cache_a_finished_training_starts_again(tokens, tmp_path):
 def test_early_stopping_keeps_the_best_checkpoint(tokens, tmp_path, monkeypatch):
     script_bleu(monkeypatch, 5, 9, 8, 7, 8.5, 9)
     result = train(tokens, tmp_path, checkpoint_steps=2, patience=2)
-    assert (result.steps, result.averaged_steps, result.bleu) == (8, [4], 9)
+    assert (result.steps, result.averaged_steps, result.score) == (8, [4], 9)
     assert_allclose(final_weights(tmp_path), stored_weights(tmp_path, 4))
 
 

@@ -1,0 +1,35 @@
+"""The F1 of trees that always branch to the right, with the label that does best on validation."""
+
+import click
+
+from keras_transformer.data.corpus import load_corpus
+from keras_transformer.evaluation.brackets import BracketF1
+
+LABELS = "NP", "VP", "PP", "S"
+
+
+def right_branching(sentence: str, label: str) -> str:
+    *words, last = (f"(X {word})" for word in sentence.split())
+    labels = ["S", *[label] * len(words)]
+    opened = "".join(f"({each} {word} " for each, word in zip(labels, words, strict=False))
+    return f"(ROOT {opened}{last}{')' * len(words)})"
+
+
+@click.command(help=__doc__)
+@click.option("--config", default="gum_parsing", show_default=True)
+@click.option("--data", required=True)
+def main(config: str, data: str) -> None:
+    corpus = load_corpus(config, data)
+    splits = {"validation": list(corpus.validation), "test": list(corpus.test or ())}
+
+    def f1(split: str, label: str) -> float:
+        outputs = [right_branching(pair.source, label) for pair in splits[split]]
+        return BracketF1().score(outputs, [pair.target for pair in splits[split]])
+
+    label = max(LABELS, key=lambda label: f1("validation", label))
+    for split in filter(splits.get, splits):
+        click.echo(f"{split}: F1 {f1(split, label):.2f}, with S on top and {label} below")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Labelled bracket precision, recall and F1, by the conventions of EVALB's COLLINS.prm."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_transformer.data.readers.treebank import ROOT, TOKEN
+from keras_transformer.evaluation.metric import Figure, Metric, Resampled
+
+PUNCTUATION_TAGS = {",", ":", "``", "''", "."}
+SAME_LABELS = {"PRT": "ADVP"}
+RESAMPLES = 1000
+
+_Span = tuple[str, int, int]  # A label, its first word, and the word after its last.
+
+
+class BracketF1(Metric):
+    """Tags, the root and punctuation do not count, and a bracket that comes twice counts twice.
+
+    The reference's tags say what is punctuation. EVALB also reads the output's, and skips a
+    sentence where they differ. Here none is skipped, and one with no tree has no bracket right.
+    """
+
+    name = "F1"
+
+    def signature(self) -> str:
+        return "evalb:collins|labelled:yes|punctuation:reference|length:all"
+
+    def count(self, outputs: Sequence[str], references: Sequence[str]) -> list[int]:
+        return list(_by_sentence(outputs, references).sum(axis=0).tolist())
+
+    def from_counts(self, counts: Sequence[int]) -> float:
+        return float(_f1(np.asarray(counts)))
+
+    def resample(
+        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
+    ) -> Resampled:
+        """As sacreBLEU resamples BLEU."""
+        counts = np.stack([_by_sentence(side, references) for side in (one, other)])
+        size = len(references)
+        draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
+        first, second = _f1(draws @ counts)
+        observed, gaps = np.ptp(_f1(counts.sum(axis=1))), np.abs(first - second)
+        p_value = (np.sum(gaps - gaps.mean() > observed) + 1) / (RESAMPLES + 1)
+        low, high = np.percentile(second, [2.5, 97.5])
+        return Resampled(float(p_value) if observed else 1.0, float(high - low) / 2)
+
+    def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
+        yield from super().report(outputs, references)
+        matched, found, wanted = self.count(outputs, references)
+        for name, total in (("precision", found), ("recall", wanted)):
+            yield Figure(name, 100 * matched / max(total, 1), self.signature())
+
+
+def _f1(counts: NDArray[np.int_]) -> NDArray[np.float64]:
+    matched, found, wanted = np.moveaxis(counts, -1, 0)
+    return np.asarray(200 * matched / np.maximum(found + wanted, 1))
+
+
+def _by_sentence(outputs: Sequence[str], references: Sequence[str]) -> NDArray[np.int_]:
+    """[sentences, 3]: the brackets that match, the output's, and the reference's."""
+    rows = []
+    for output, reference in zip(outputs, references, strict=True):
+        (spans, tags), (true_spans, true_tags) = _read(output), _read(reference)
+        # How many words that count come before each word.
+        before = np.cumsum([0, *(tag not in PUNCTUATION_TAGS for tag in true_tags)]).tolist()
+        found, wanted = (
+            Counter(
+                (SAME_LABELS.get(label, label), before[start], before[end])
+                for label, start, end in side
+                if label != ROOT and before[start] < before[end]
+            )
+            for side in (spans if len(tags) == len(true_tags) else [], true_spans)
+        )
+        rows.append([(found & wanted).total(), found.total(), wanted.total()])
+    return np.array(rows)
+
+
+def _read(tree: str) -> tuple[list[_Span], list[str]]:
+    """The constituents, and each word's tag."""
+    spans: list[_Span] = []
+    tags: list[str] = []
+    opened: list[tuple[str, int]] = []
+    after_word = False
+    for token in TOKEN.findall(tree):
+        if token.startswith("("):
+            opened.append((token[1:], len(tags)))
+        elif not opened:
+            return [], []
+        elif token != ")":
+            tags.append(opened[-1][0])
+        elif after_word:
+            opened.pop()
+        else:
+            spans.append((*opened.pop(), len(tags)))
+        after_word = token[0] not in "()"
+    return spans, tags

@@ -1,0 +1,38 @@
+"""How a task's corpus is read, and how its output is constrained and scored."""
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.evaluation.metric import Metric
+
+if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow are imported.
+    from keras_transformer.decoding.beam_search import Constraint
+    from keras_transformer.export.rows import TokenLimits
+    from keras_transformer.text.segments import Segmenter
+    from keras_transformer.text.tokenizer import Tokenizer
+
+
+class Task(abc.ABC):
+    name: str
+    metric: Metric
+    formats: tuple[str, ...]  # The suffixes of its files. "" stands for two line-aligned ones.
+    defaults: Mapping[str, Mapping[str, Any]] = {}  # Under every config of this task.
+    unused_settings: tuple[str, ...] = ()  # A config may not turn these on.
+    why_not_ctranslate2 = ""
+
+    def decode_settings(self, **changes: Any) -> DecodeSettings:
+        return DecodeSettings(**{**self.defaults.get("decode", {}), **changes})
+
+    def symbols(self, pairs: Iterable[tuple[str, str]]) -> list[str]:
+        """The pieces that the vocabulary must have, and never cut or merge."""
+        return []
+
+    def constraint(self, pieces: Sequence[str]) -> "Constraint | None":
+        return None
+
+    @abc.abstractmethod
+    def segmenter(
+        self, tokenizer: "Tokenizer", settings: DecodeSettings, limits: "TokenLimits"
+    ) -> "Segmenter": ...
