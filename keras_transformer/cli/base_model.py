@@ -7,6 +7,7 @@ from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
 from keras_transformer.export.description import read_description
+from keras_transformer.tasks import task_in
 from serving.manifest import read_manifest
 
 
@@ -18,6 +19,8 @@ def with_base_model(config: Config) -> Config:
         path = find_saved_model(Path(config.train.init_from)).resolve()
     except InputError as error:
         raise InputError(f"train.init_from: {error}") from None
+    if (task := task_in(read_manifest(path)).name) != config.task:
+        raise InputError(f"{path} is for task = {task!r}, and this config for {config.task!r}.")
     base = read_description(path).model
     for key in Architecture.model_fields:
         if key != "dropout" and getattr(base, key) != getattr(config.model, key):

@@ -93,14 +93,16 @@ def _moses_language(model: Path, asked: str | None) -> str:
 
 def _read_rows(source: Path | None, reference: Path, manifest: dict[str, Any]) -> list[Row]:
     task = task_in(manifest)
+    has_two_sides = "" in task.formats
     if source is None:
-        # Its columns are named as in the corpus that the model learned from.
+        # It is read as the model's own corpus was, which says what column is the source.
         trained_on = manifest.get("config", {}).get("data", {})
-        languages = {side: trained_on[side] for side in ("source", "target") if side in trained_on}
-        text = one_file(str(reference), DataSettings(dir=str(reference), **languages))
+        if has_two_sides and not trained_on:
+            raise InputError("This model does not record its languages. Pass --source.")
+        text = one_file(str(reference), DataSettings(**trained_on | {"dir": str(reference)}))
         text.check(task)
         return list(filter(all, text.rows()))
-    if "" not in task.formats:
+    if not has_two_sides:
         raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
     sources, references = list(read_lines(source)), list(read_lines(reference))
     if not (length := aligned_length(source, sources, reference, references)):

@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, PositiveFloat, ValidationError
+from pydantic import Field, ValidationError
 
-from keras_transformer.config.loading import RECIPES, read_layer
+from keras_transformer.config.loading import RECIPES, read_layer, require_no_unused_setting
 from keras_transformer.config.problems import Layer, describe_problem, suggestion
 from keras_transformer.config.section import Section
 from keras_transformer.config.settings import Config
@@ -20,7 +20,7 @@ _Table = Literal["vocabulary", "model", "train", "decode"]
 
 class _Changes(Section):
     set: dict[_Table, dict[str, Any]] = Field(default={})
-    times: dict[_Table, dict[str, PositiveFloat]] = Field(default={})
+    times: dict[_Table, dict[str, Annotated[float, Field(gt=0, le=1000)]]] = Field(default={})
 
 
 class _Grid(Section):
@@ -49,7 +49,8 @@ def load_grid(name_or_file: str, config: Config, only: tuple[str, ...] = ()) -> 
     except ValidationError as error:
         first = min(error.errors(), key=lambda problem: problem["type"] == "missing")
         key = tuple(str(part) for part in first["loc"] if part != "[key]")
-        raise InputError(f"{file.where(key[:2])}: {'.'.join(key)}: {first['msg']}.") from None
+        cause = "must be a table" if first["type"] == "model_type" else first["msg"]
+        raise InputError(f"{file.where(key[:2])}: {'.'.join(key)}: {cause}.") from None
     for name in only:
         if name not in (*grid, BASELINE):
             raise InputError(f"{path} has no variation {name}.{suggestion(name, grid)}")
@@ -74,17 +75,19 @@ def _vary(config: Config, name: str, asked: _Changes, where: str) -> Variation:
         product = value * factor
         is_count = isinstance(value, int)
         changes[key] = max(round(product), min(value, 1)) if is_count else float(f"{product:.12g}")
-    if "train.init_from" in changes:
-        raise InputError(f"{where}: a variation cannot change train.init_from.")
+    for key in changes.keys() & {"train.init_from", "model.preset"}:
+        raise InputError(f"{where}: a variation cannot change {key}.")
 
     values = config.model_dump()
     for key, value in changes.items():
         table, _, field = key.partition(".")
         values[table][field] = value
     try:
-        return Variation(name, changes, Config.model_validate(values))
+        varied = Config.model_validate(values)
     except ValidationError as error:
         raise InputError(describe_problem(error, [Layer(where, {})])) from None
+    require_no_unused_setting(varied, [Layer(where, {})])
+    return Variation(name, changes, varied)
 
 
 def _flat(tables: dict[_Table, dict[str, Any]]) -> dict[str, Any]:

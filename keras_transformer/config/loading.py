@@ -43,7 +43,7 @@ def load_config(
         config = Config.model_validate(merged)
     except ValidationError as error:
         raise InputError(describe_problem(error, layers)) from None
-    _require_no_unused_setting(config, task, layers)
+    require_no_unused_setting(config, layers)
     return config
 
 
@@ -55,14 +55,15 @@ def _task(layers: Sequence[Layer]) -> Task:
         raise InputError(f"{named.where(('task',))}: {error}") from None
 
 
-def _require_no_unused_setting(config: Config, task: Task, layers: Sequence[Layer]) -> None:
+def require_no_unused_setting(config: Config, layers: Sequence[Layer]) -> None:
     """Above all, a floor for another task's metric would guard nothing."""
+    task = TASKS[config.task]
     values = {name: config.setting(name) for name in task.unused_settings}
     for other in TASKS.values():
         if other.metric.key != task.metric.key:
             values.update(config.gate.floors(other.metric.key).values())
     for name in filter(values.get, values):
-        where = last_to_set([tuple(name.split("."))], layers)
+        where = last_to_set([tuple(name.split("."))], layers) or layers[-1].origin
         raise InputError(f"{where}: {name} has no meaning for task = {task.name!r}.")
 
 

@@ -27,10 +27,11 @@ def _call(place: Place) -> None:
         present = []
         with socket.create_server(("", place.chief[1]), family=family, dualstack_ipv6=both) as door:
             while missing:
-                present.append(held.enter_context(door.accept()[0]))
-                present[-1].settimeout(_PATIENCE_SECONDS)
-                with contextlib.suppress(OSError):  # A health check says nothing.
-                    missing.discard(present[-1].recv(32))
+                # A health check gives no rank.
+                with contextlib.suppress(OSError, KeyError), door.accept()[0] as connection:
+                    connection.settimeout(_PATIENCE_SECONDS)
+                    missing.remove(connection.recv(32))
+                    present.append(held.enter_context(connection.dup()))
         for connection in present:
             with contextlib.suppress(OSError):
                 connection.sendall(_GO)

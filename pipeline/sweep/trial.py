@@ -38,12 +38,18 @@ def run_trial(job: Job, screen: Screen) -> Trial | str:
         process.join()
     except KeyboardInterrupt:
         process.terminate()  # It saves first.
-        process.join()
+        try:
+            process.join()
+        finally:
+            process.kill()  # After a second signal.
         raise
     if process.exitcode and process.exitcode < 0:
         name = signal.Signals(-process.exitcode).name
         return f"Its process got {name}{', as when memory runs out' * (name == 'SIGKILL')}."
-    outcome: Trial | str = receiver.recv()
+    try:
+        outcome: Trial | str = receiver.recv()
+    except EOFError:
+        return f"Its process exited with {process.exitcode}. See {job.workdir.log}."
     return outcome
 
 

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pkgutil
 import signal
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -70,6 +71,7 @@ def _main(entry, words, faults, environment, output):
     with open(output, "ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    sys.argv[1:] = words  # TFX parses them, and would take pytest's for its own.
     _arm(*faults)
     pkgutil.resolve_name(entry)(words)
 

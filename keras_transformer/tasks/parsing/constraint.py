@@ -8,7 +8,7 @@ from keras import ops
 from keras_transformer.decoding.beam_search import SearchState
 from keras_transformer.errors import InputError
 from keras_transformer.special_ids import END
-from keras_transformer.tasks.parsing.symbols import OPENING, ROOT_SYMBOL, WORD_START
+from keras_transformer.tasks.parsing.symbols import LONGEST_RUN, OPENING, ROOT_SYMBOL, WORD_START
 from keras_transformer.tensors import Tensor
 
 
@@ -58,11 +58,14 @@ class TreeConstraint:
 
         may_open = (words_left > 0) & (after_closing | (after_opening & (has_room | (depth < 2))))
         may_copy = mid_word | (after_opening & (depth >= 2))
-        closable = ops.where(after_word | after_closing, depth - ops.minimum(words_left, 1), 0)
+        # Only a full run is followed by another, so that a tree has one spelling.
+        may_close = after_word | ops.equal(of(self._closes, last), LONGEST_RUN)
+        most = ops.where(may_close, depth - ops.minimum(words_left, 1), 0)
+        least = ops.where(words_left > 0, 1, ops.clip(depth, 1, LONGEST_RUN))
         return (
             (ops.equal(state.position, 0) & self._root)
             | (may_open & (self._opens & ~self._root))
             | (may_copy & ops.equal(self._ids, next_piece))
-            | ((closable >= self._closes) & (self._closes > 0))
+            | ((least <= self._closes) & (most >= self._closes))
             | (after_closing & ops.equal(depth, 0) & (self._ids == END))
         )

@@ -86,6 +86,7 @@ def test_every_output_is_a_tree_over_exactly_the_words(parser, sentences, space)
     ]
     for words, row in zip(sentences, np.concatenate(outputs, axis=1), strict=True):
         escaped = [word.replace("(", "-LRB-").replace(")", "-RRB-") for word in words]
+        assert len(set(row[1:6])) == 5
         for tree in (Tree.fromstring(each.decode()) for each in row):
             assert (tree.label(), tree.leaves()) == ("ROOT", escaped)
             assert all(len(tree[place[:-1]]) == 1 for place in tree.treepositions("leaves"))
