@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
+from serving.manifest import write_manifest
 
 # Runs the command, then fails loudly if it paid for a heavy import.
 WITHOUT_TENSORFLOW = """
@@ -33,11 +34,13 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
     names = [line.split()[0] for line in listing.splitlines()]
     assert names == [
         "check",
+        "compile",
         "evaluate",
         "export",
         "rollback",
         "run",
         "serve",
+        "sweep",
         "train",
         "translate",
         "versions",
@@ -83,6 +86,17 @@ def test_evaluate_scores_the_highest_version_of_a_work_folder(translator, saved_
     assert "tok:moses-de" in invoke(*moses, "--language", "de").stdout
     assert "does not record its languages" in invoke(*moses).stderr
     assert "no rules for 'tgt'" in invoke(*moses, "--language", "tgt").stderr
+
+
+def test_evaluate_reads_one_file_as_the_models_corpus_was_read(translator, saved_model, tmp_path):
+    source = "The old woman sees a hungry cat."
+    table = tmp_path / "pairs.jsonl"
+    table.write_text(json.dumps({"a": translator.translate([source])[0], "q": source}))
+    model = shutil.copytree(saved_model, tmp_path / "model")
+    command = "evaluate", "--model", model, "--reference", table, "--json"
+    assert "does not record its languages. Pass --source" in invoke(*command).stderr
+    write_manifest(model, config={"data": {"source_column": "q", "target_column": "a"}})
+    assert json.loads(invoke(*command).stdout)["chrf"] == 100
 
 
 def test_a_damaged_model_is_one_line(saved_model, tmp_path):
