@@ -26,6 +26,7 @@ class TreeConstraint:
         self._ids = np.arange(len(pieces), dtype="int32")
         self._root = self._ids == pieces.index(ROOT_SYMBOL)
         self._opens = np.array([piece.startswith(OPENING) for piece in pieces])
+        self._tags = self._opens & (self._ids > pieces.index(")"))
         self._closes = np.array(
             [0 if piece.strip(")") else len(piece) for piece in pieces], "int32"
         )
@@ -49,22 +50,24 @@ class TreeConstraint:
         words_left = total(of(self._starts_word, source) & (places >= copied))
 
         last = state.last_ids[:, :, None]
-        after_opening, after_closing = of(self._opens, last), of(self._closes, last) > 0
+        after_tag, after_closing = of(self._tags, last), of(self._closes, last) > 0
+        after_label = of(self._opens, last) & ~after_tag
         mid_word = of(self._in_words, last) & of(self._in_words & ~self._starts_word, next_piece)
         after_word = of(self._in_words, last) & ~mid_word
-        # Right after an opening bracket: the words, brackets for all but the next, and the end.
-        needed = pieces_left + 2 * (words_left - 1) + depth + 1
+        # Between words: those to come, each in its two brackets, the open brackets, and the end.
+        needed = pieces_left + 2 * words_left + depth + 1
         has_room = state.position + needed + 2 <= state.limits[:, None, None]
 
-        may_open = (words_left > 0) & (after_closing | (after_opening & (has_room | (depth < 2))))
-        may_copy = mid_word | (after_opening & (depth >= 2))
+        may_open = (words_left > 0) & (after_closing | after_label)
+        may_copy = mid_word | after_tag
         # Only a full run is followed by another, so that a tree has one spelling.
         may_close = after_word | ops.equal(of(self._closes, last), LONGEST_RUN)
         most = ops.where(may_close, depth - ops.minimum(words_left, 1), 0)
         least = ops.where(words_left > 0, 1, ops.clip(depth, 1, LONGEST_RUN))
         return (
             (ops.equal(state.position, 0) & self._root)
-            | (may_open & (self._opens & ~self._root))
+            | (may_open & self._tags)
+            | (may_open & has_room & (self._opens & ~self._tags & ~self._root))
             | (may_copy & ops.equal(self._ids, next_piece))
             | ((least <= self._closes) & (most >= self._closes))
             | (after_closing & ops.equal(depth, 0) & (self._ids == END))

@@ -5,6 +5,7 @@ of the one vocabulary, so joining them gives the tree back. No word has a bracke
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from keras_transformer.data.readers.treebank import ROOT
@@ -16,6 +17,11 @@ LONGEST_RUN = 8
 
 
 def tree_symbols(trees: Iterable[str]) -> list[str]:
-    labels = {label for tree in trees for label in re.findall(r"\((\S+)", tree)}
+    """Phrase labels, closing brackets, and then tags. That order is how a vocabulary tells them."""
+    lead: Counter[str] = Counter()  # How much more often a label is a phrase's than a word's.
+    for tree in trees:
+        for label, over_bracket in re.findall(r"\((\S+) (?=(\(?))", tree):
+            lead[f"{OPENING}{label}"] += 1 if over_bracket else -1
     runs = (")" * length for length in range(1, LONGEST_RUN + 1))
-    return [*(f"{OPENING}{label}" for label in sorted(labels)), *runs]
+    labels = sorted(lead)
+    return [*(x for x in labels if lead[x] > 0), *runs, *(x for x in labels if lead[x] <= 0)]

@@ -24,6 +24,8 @@ TREES = [
 ]
 PAIRS = [(" ".join(Tree.fromstring(tree).leaves()), tree) for tree in TREES]
 
+TAGS = {tag for tree in TREES for _, tag in Tree.fromstring(tree).pos()}
+
 
 @pytest.fixture(scope="module")
 def pieces():
@@ -89,7 +91,8 @@ def test_every_output_is_a_tree_over_exactly_the_words(parser, sentences, space)
         assert len(set(row[1:6])) == 5
         for tree in (Tree.fromstring(each.decode()) for each in row):
             assert (tree.label(), tree.leaves()) == ("ROOT", escaped)
-            assert all(len(tree[place[:-1]]) == 1 for place in tree.treepositions("leaves"))
+            tagged = [tree[place[:-1]] for place in tree.treepositions("leaves")]
+            assert all(len(each) == 1 and each.label() in TAGS for each in tagged)
 
 
 def test_a_sentence_that_cannot_get_a_tree_gets_an_error(parser):
