@@ -81,7 +81,7 @@ def test_the_steps_of_the_spec_release_what_a_local_run_does(
 ):
     file = tmp_path / "pipeline.yaml"
     options = "--image", "image", "--workdir", serving_workdir.root, "--output", file
-    Command("compile", *small, *options).succeed()
+    Command("compile", *small, *options, "--volume", "claim", tmp_path).succeed()
 
     finished = run_spec(yaml.safe_load(file.read_text()), tmp_path)
 

@@ -27,7 +27,7 @@ def test_a_stopped_run_ends_in_one_line(tmp_path, monkeypatch, error, message):
 @pytest.mark.parametrize("width", [60, 80, 120])
 def test_progress_stays_on_one_line(width):
     console = Console(file=io.StringIO(), width=width, force_terminal=True)
-    screen, progress = Screen(console), TrainingProgress(2400, 4000, 2.91, 7400, 900, 31.2)
+    screen, progress = Screen(console), TrainingProgress(2400, 4000, 2.91, 7400, 900, "BLEU", 31.2)
     with screen.waiting("train"):
         screen.emit(logging.makeLogRecord({"progress": progress}))
         (line,) = console.render_lines(screen._live.renderable)
