@@ -9,6 +9,7 @@ import keras_transformer as kt
 from keras_transformer.config.settings import MAX_INPUT_BYTES, DecodeSettings
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.export.sentence_decoder import CHUNK_TOKENS
+from keras_transformer.tasks import DEFAULT_TASK
 from serving.signature import MAX_ROW_BYTES
 from serving.tensors import to_columns
 from serving.warmup import read_warmup
@@ -145,7 +146,7 @@ def test_no_marker_or_line_break_reaches_the_output(loaded, corpus):
 
 def test_learned_positions_bound_input_and_output(make_model, tokenizer):
     model = make_model(vocabulary_size=400, layers=1, positions="learned", max_positions=8)
-    served = TranslationGraph(model, tokenizer, DecodeSettings(length_penalty=5.0))
+    served = TranslationGraph(model, tokenizer, DecodeSettings(length_penalty=5.0), DEFAULT_TASK)
     outputs = served.translate(tf.constant(["the the", "the " * 9]))
     assert outputs["error"].numpy().tolist() == [b"", b""]
     assert min(outputs["score"]) > -1e3
