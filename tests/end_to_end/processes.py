@@ -1,5 +1,6 @@
 """Commands in processes of their own, forked from one that has imported TFX, which takes long."""
 
+import contextlib
 import functools
 import itertools
 import multiprocessing
@@ -27,7 +28,8 @@ class Ended(NamedTuple):
 class Command:
     """`faults` are (function, n, action): the action comes before the function's nth call.
 
-    Each fault counts calls only from the time when the one before it has come.
+    Each fault counts calls only from the time when the one before it has come. An action
+    must be defined in this module, which the process can import.
     """
 
     def __init__(self, *words, entry="keras_transformer.cli.main:main", faults=(), environment=()):
@@ -64,6 +66,12 @@ def terminate():
 def kill_parent():
     os.kill(os.getppid(), signal.SIGKILL)
     time.sleep(TIMEOUT_SECONDS)
+
+
+def fill(path):
+    with contextlib.suppress(OSError), path.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(2**20))
 
 
 def _main(entry, words, faults, environment, output):

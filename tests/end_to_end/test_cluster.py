@@ -83,7 +83,8 @@ def test_the_steps_of_the_spec_release_what_a_local_run_does(
     options = "--image", "image", "--workdir", serving_workdir.root, "--output", file
     Command("compile", *small, *options, "--volume", "claim", tmp_path).succeed()
 
-    finished = run_spec(yaml.safe_load(file.read_text()), tmp_path)
+    spec, _ = yaml.safe_load_all(file.read_text())
+    finished = run_spec(spec, tmp_path)
 
     assert finished["Exporter"]["saved_model"]["uri"] == f"{BUCKET}Exporter/saved_model"
     ours, plain = map(read_manifest, (serving_workdir.versions / "2", plain_release))
@@ -92,6 +93,6 @@ def test_the_steps_of_the_spec_release_what_a_local_run_does(
     assert ours["scores"]["bleu"] == plain["scores"]["bleu"]
     assert (ours["scores"]["served"]["version"], ours["run_id"]) == (1, "the-run")
 
-    again = run_spec(yaml.safe_load(file.read_text()), tmp_path / "again")
+    again = run_spec(spec, tmp_path / "again")
     assert again["BleuEvaluator"]["blessing"]["metadata"]["released_as"] == 2
     assert again["Pusher"]["pushed_model"]["metadata"]["pushed"] == 0

@@ -1,6 +1,5 @@
 """A small file system in memory, which fills up at one point after another of the same run."""
 
-import contextlib
 import functools
 import subprocess
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 
 from keras_transformer.workdir import Workdir
-from processes import Command, content
+from processes import Command, content, fill
 from serving.manifest import read_manifest
 from serving.versions import publish
 
@@ -28,12 +27,6 @@ def disk(tmp_path):
         pytest.skip("Mounting a small file system takes root.")
     yield tmp_path
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
-
-
-def fill(path):
-    with contextlib.suppress(OSError), path.open("wb", buffering=0) as file:
-        while True:
-            file.write(bytes(2**20))
 
 
 def test_a_full_disk_ends_in_one_line_and_loses_nothing(disk, small, saved_model, plain_release):

@@ -1,4 +1,5 @@
 import csv
+import fcntl
 import signal
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -23,6 +24,8 @@ def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_r
 
     killed = Command(*command, faults=[(SAVE, 2, kill_parent)]).wait()
     assert killed.status == -signal.SIGKILL
+    with (workdir.root / ".lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The variation's process follows a moment later.
     out_of_memory = Command(*command, "--only", "baseline", faults=[(SAVE, 2, kill)]).wait()
     assert (out_of_memory.status, "Its process got SIGKILL" in out_of_memory.output) == (1, True)
     status, output = Command(*command).wait()
