@@ -90,7 +90,7 @@ def BleuEvaluator(
 def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
     """0 if it is new. Only the served model counts as new again, once other code exports it."""
     released = json.loads(served.get_string_custom_property("released"))
-    same = {int(n): code for n, model, code in released if model == manifest["model_id"]}
+    same = {n: code for n, model, code in released if model == manifest["model_id"]}
     if served.get_int_custom_property("version") in same:
         return max((n for n, code in same.items() if code == manifest["code_id"]), default=0)
     return max(same, default=0)

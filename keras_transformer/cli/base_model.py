@@ -19,7 +19,8 @@ def with_base_model(config: Config) -> Config:
         path = find_saved_model(Path(config.train.init_from)).resolve()
     except InputError as error:
         raise InputError(f"train.init_from: {error}") from None
-    if (task := task_in(read_manifest(path)).name) != config.task:
+    manifest = read_manifest(path)
+    if (task := task_in(manifest).name) != config.task:
         raise InputError(f"{path} is for task = {task!r}, and this config for {config.task!r}.")
     base = read_description(path).model
     for key in Architecture.model_fields:
@@ -29,7 +30,7 @@ def with_base_model(config: Config) -> Config:
                 f"{getattr(config.model, key)}. Only dropout may differ."
             )
     ours = config.data.languages
-    if (theirs := read_manifest(path).get("languages", ours)) != ours:
+    if (theirs := manifest.get("languages", ours)) != ours:
         raise InputError(f"{path} translates {theirs}, and this corpus is {ours}.")
     train = config.train.model_copy(update={"init_from": str(path)})
     return config.model_copy(update={"train": train})

@@ -53,7 +53,7 @@ def evaluate(
     sources, references, lines = zip(*_read_rows(source, reference, manifest), strict=True)
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
-    moses_language = _moses_language(model, language) if moses_lowercase else None
+    moses_language = _moses_language(model, manifest, language) if moses_lowercase else None
     loaded = load_model(model)
     rows = [row for batch in chunked(sources, BATCH_ROWS) for row in loaded.translate(batch)]
     for number, row in zip(lines, rows, strict=True):
@@ -78,11 +78,11 @@ def evaluate(
         raise click.exceptions.Exit(BAD_INPUT)
 
 
-def _moses_language(model: Path, asked: str | None) -> str:
+def _moses_language(model: Path, manifest: dict[str, Any], asked: str | None) -> str:
     from keras_transformer.evaluation.moses import LANGUAGES
 
     try:
-        language = asked or str(read_manifest(find_model(model))["config"]["data"]["target"])
+        language = asked or str(manifest["config"]["data"]["target"])
     except (KeyError, TypeError):
         raise InputError(f"{model} does not record its languages. Pass --language.") from None
     if language not in LANGUAGES:

@@ -32,11 +32,12 @@ PROVENANCE = (
 def export(model: Path, quantize: str | None, output: Path) -> None:
     """Convert a model for another runtime."""
     path = find_saved_model(model)
-    if reason := task_in(read_manifest(path)).why_not_ctranslate2:
+    manifest = read_manifest(path)
+    if reason := task_in(manifest).why_not_ctranslate2:
         raise InputError(f"{path} cannot be converted. {reason}")
     require_unused(output)
     require_extra("ctranslate2", "ctranslate2")
-    provenance = {key: value for key, value in read_manifest(path).items() if key in PROVENANCE}
+    provenance = {key: value for key, value in manifest.items() if key in PROVENANCE}
     with silenced():
         from keras_transformer.export.ctranslate2.convert import export_ctranslate2
         from keras_transformer.export.restore import restore
