@@ -38,6 +38,10 @@ def set_summary(artifact: Artifact, summary: str) -> None:
     artifact.set_string_custom_property("summary", summary)
 
 
+def read_summary(artifact: Artifact) -> str:
+    return str(artifact.get_string_custom_property("summary"))
+
+
 def set_blessing(artifact: Artifact, blessed: bool, reason: str) -> None:
     """As TFX's Evaluator and InfraValidator record theirs."""
     artifact.set_int_custom_property("blessed", int(blessed))

@@ -21,9 +21,9 @@ from components.score_model import (
     SERVED,
     ScoreModels,
     Scoring,
+    read_sample,
     read_tally,
     read_translations,
-    resample,
 )
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
@@ -97,7 +97,7 @@ def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
 
 
 def _rival(output: Path, metric: Metric) -> Rival:
-    resampled = resample(output / SERVED, output / CANDIDATE, metric)
+    resampled = metric.resample(*read_sample(output / SERVED, output / CANDIDATE))
     return Rival(read_tally(output / SERVED, "validation"), resampled.p_value)
 
 

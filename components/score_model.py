@@ -13,7 +13,7 @@ from more_itertools import chunked
 
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
-from keras_transformer.evaluation.metric import Metric, Resampled
+from keras_transformer.evaluation.metric import Metric
 from keras_transformer.evaluation.tally import Scored, Tally
 from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
@@ -66,15 +66,18 @@ def read_translations(output: Path, split: str) -> Iterator[Scored]:
             yield from (Scored(**json.loads(line)) for line in file)
 
 
-def resample(one: Path, other: Path, metric: Metric) -> Resampled:
-    """A paired bootstrap of two models' outputs, on evenly spaced validation sentences."""
-    stride = math.ceil(read_tally(one, "validation").counts["sentences"] / MAX_RESAMPLED_SENTENCES)
-    samples = [
-        list(itertools.islice(read_translations(side, "validation"), 0, None, stride))
-        for side in (one, other)
-    ]
-    first, second = ([row.translation for row in rows] for rows in samples)
-    return metric.resample(first, second, [row.reference for row in samples[0]])
+def read_spaced(output: Path) -> list[Scored]:
+    """The validation split, or evenly spaced sentences of it."""
+    count = read_tally(output, "validation").counts["sentences"]
+    stride = math.ceil(count / MAX_RESAMPLED_SENTENCES)
+    return list(itertools.islice(read_translations(output, "validation"), 0, None, stride))
+
+
+def read_sample(one: Path, other: Path) -> tuple[list[str], list[str], list[str]]:
+    """For a paired bootstrap: two models' outputs, and the references."""
+    first, second = read_spaced(one), read_spaced(other)
+    references = [row.reference for row in first]
+    return [row.translation for row in first], [row.translation for row in second], references
 
 
 class _TranslatePart(beam.DoFn):

@@ -6,7 +6,7 @@ from pathlib import Path
 from tfx.components import Trainer
 from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
-from tfx.types import Artifact, BaseChannel
+from tfx.types import BaseChannel
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config, TrainSettings
@@ -52,5 +52,5 @@ def run_fn(args: FnArgs) -> None:
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))
 
 
-def read_result(model_run: Artifact) -> TrainingResult:
-    return TrainingResult(**json.loads(Path(model_run.uri, _RESULT_FILE).read_bytes()))
+def read_result(model_run: Path) -> TrainingResult:
+    return TrainingResult(**json.loads((model_run / _RESULT_FILE).read_bytes()))

@@ -8,15 +8,18 @@ if TYPE_CHECKING:
     from keras_transformer.config.architecture import TransformerConfig
     from keras_transformer.data.corpus import load_corpus
     from keras_transformer.data.dataset import make_dataset
+    from keras_transformer.data.from_pairs import make_corpus
     from keras_transformer.errors import InputError
     from keras_transformer.export.translator import Translator
     from keras_transformer.model import Transformer
     from keras_transformer.text.tokenizer import Tokenizer
+    from keras_transformer.training.bleu_callback import BleuCallback
     from keras_transformer.training.loss import LabelSmoothedCrossentropy
     from keras_transformer.training.schedule import WarmupSchedule
 
 __version__ = "0.1.0"
 __all__ = [
+    "BleuCallback",
     "InputError",
     "LabelSmoothedCrossentropy",
     "Tokenizer",
@@ -25,11 +28,13 @@ __all__ = [
     "Translator",
     "WarmupSchedule",
     "load_corpus",
+    "make_corpus",
     "make_dataset",
 ]
 
 # Names load on first use, so that the command line starts without Keras or TensorFlow.
 _MODULES = {
+    "BleuCallback": "training.bleu_callback",
     "InputError": "errors",
     "LabelSmoothedCrossentropy": "training.loss",
     "Tokenizer": "text.tokenizer",
@@ -38,6 +43,7 @@ _MODULES = {
     "Translator": "export.translator",
     "WarmupSchedule": "training.schedule",
     "load_corpus": "data.corpus",
+    "make_corpus": "data.from_pairs",
     "make_dataset": "data.dataset",
 }
 

@@ -1,6 +1,6 @@
 """Figure 1 of the paper: the encoder-decoder Transformer."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
@@ -21,6 +21,14 @@ from keras_transformer.tensors import Shape, Tensor
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.keras"
+
+
+class AttentionWeights(NamedTuple):
+    """Section 3.2.3's three uses of attention. Each layer has [batch, heads, queries, keys]."""
+
+    encoder: list[Tensor]  # The source reads the source.
+    decoder: list[Tensor]  # The target reads the target.
+    cross: list[Tensor]  # The target reads the source.
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -78,14 +86,19 @@ class Transformer(keras.Model):
             x = layer(x, visible, training=training)
         return x
 
-    def source_attention(self, inputs: tuple[Tensor, Tensor], layer: int) -> Tensor:
-        """Where a decoder layer looks: [batch, heads, target_length, source_length]."""
-        source, target = inputs
-        memory, memory_visible = self.encode(source), padding_mask(source)
-        x = self._embed(target, 0, training=False)
-        for below in self.decoder[:layer]:
-            x = below(x, memory, memory_visible)
-        return self.decoder[layer].source_attention(x, memory, memory_visible)
+    def attention_weights(self, inputs: tuple[Tensor, Tensor]) -> AttentionWeights:
+        """Where each head looks in `call`."""
+        weights, visible = AttentionWeights([], [], []), padding_mask(inputs[0])
+        memory, x = (self._embed(ids, 0, training=False) for ids in inputs)
+        for layer in self.encoder:
+            weights.encoder.append(layer.self_attention.attention_weights(memory, memory, visible))
+            memory = layer(memory, visible)
+        for layer in self.decoder:
+            to_target, to_source = layer.attention_weights(x, memory, visible)
+            weights.decoder.append(to_target)
+            weights.cross.append(to_source)
+            x = layer(x, memory, visible)
+        return weights
 
     def start_decoding(
         self, source: Tensor, beam_size: int | Tensor, capacity: int | Tensor

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.exits import Command, printable
+from keras_transformer.cli.exits import Command
 from keras_transformer.cli.job import Job, job_options, pass_job
 from keras_transformer.data.cleaning import SPLITS, rows_with_fates
 from keras_transformer.data.corpus import Corpus
@@ -14,6 +14,7 @@ from keras_transformer.data.counts import describe_counts, dropped
 from keras_transformer.data.fitness import require_enough_pairs, require_few_dropped
 from keras_transformer.data.profile import PROFILE_FILE, Profile, examine
 from keras_transformer.data.rejects import join_rejects, rejects_part
+from keras_transformer.text.printable import printable
 from serving.manifest import extra_asset
 from serving.versions import list_versions
 

@@ -5,15 +5,11 @@ from typing import Any
 import click
 
 from keras_transformer.errors import InputError
+from keras_transformer.text.printable import printable
 from serving.errors import ServingError
 
 BAD_INPUT = 2
 REFUSED = 3
-
-
-def printable(text: str) -> str:
-    """Users' text stays on its line, and cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)
 
 
 def report_line(name: str, number: int, cause: str) -> None:

@@ -10,16 +10,15 @@ from keras_transformer.workdir import Workdir
 
 
 def show_next_steps(screen: Screen, workdir: Workdir, model: Path | None) -> None:
-    screen.say()
-    screen.show_command("TensorBoard", _program("tensorboard"), "--logdir", workdir.tensorboard)
+    screen.show_command("TensorBoard", program("tensorboard"), "--logdir", workdir.tensorboard)
     if model is not None:
         screen.show_command(
-            "Translate", _program("keras-transformer"), "translate", "--model", model
+            "Translate", program("keras-transformer"), "translate", "--model", model
         )
-        screen.show_command("Serve", _program("keras-transformer"), "serve", "--model", model)
+        screen.show_command("Serve", program("keras-transformer"), "serve", "--model", model)
 
 
-def _program(name: str) -> str:
+def program(name: str) -> str:
     """Its path, unless this environment is active: `make run` activates none."""
     installed = Path(sys.executable).with_name(name)
     if not installed.exists() or shutil.which(name) == str(installed):

@@ -22,9 +22,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from keras_transformer.cli.exits import printable
 from keras_transformer.cli.quiet import output_to
 from keras_transformer.errors import InputError
+from keras_transformer.text.printable import printable
 from serving.errors import ServingError
 
 LABEL_WIDTH = 11

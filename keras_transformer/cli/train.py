@@ -70,4 +70,5 @@ def train_without_tfx(job: Job) -> None:
         screen.say(
             f"{job.task.metric.name} {result.score:.2f} on validation, decoding greedily", "bold"
         )
+        screen.say()
         show_next_steps(screen, workdir, workdir.trained_export)

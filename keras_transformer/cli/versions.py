@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from keras_transformer.cli.exits import Command, printable
+from keras_transformer.cli.exits import Command
 from keras_transformer.cli.model_option import find_versions, versions_option
 from keras_transformer.fingerprint import fingerprint
 from keras_transformer.tasks import task_in
+from keras_transformer.text.printable import printable
 from serving.history import Release, read_history
 
 

@@ -13,6 +13,7 @@ _ORDERS = 4
 
 class Bleu(Metric):
     name = "BLEU"
+    sentence_score_name = "chrF"  # BLEU is 0 for any sentence of under four words.
 
     def signature(self) -> str:
         # sacreBLEU knows the number of references only once it has seen some.
@@ -30,14 +31,16 @@ class Bleu(Metric):
     def resample(
         self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
     ) -> Resampled:
-        systems, metrics = [("one", one), ("other", other)], {"BLEU": BLEU(force=True)}
-        _, results = PairedTest(systems, metrics, [references], "bs")()
-        first, second = results["BLEU"]
-        assert not isinstance(first, str)
-        assert not isinstance(second, str)
-        # For equal scores, sacreBLEU has 0.001.
-        p_value = 1.0 if first.score == second.score else float(second.p_value or 1.0)
-        return Resampled(p_value, float(second.ci or 0.0))
+        return _paired_bootstrap(BLEU(force=True), one, other, references)
+
+    def sentence_score(self, output: str, reference: str) -> float:
+        return float(CHRF().sentence_score(output, [reference]).score)
+
+    def compare(
+        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
+    ) -> dict[str, Resampled]:
+        chrf = _paired_bootstrap(CHRF(), one, other, references)
+        return {**super().compare(one, other, references), "chrF": chrf}
 
     def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
         yield from super().report(outputs, references)
@@ -47,3 +50,16 @@ class Bleu(Metric):
 
     def find_fault(self, source: str, reference: str, output: str) -> str | None:
         return faults.find_fault(source, reference, output)
+
+
+def _paired_bootstrap(
+    metric: BLEU | CHRF, one: Sequence[str], other: Sequence[str], references: Sequence[str]
+) -> Resampled:
+    _, results = PairedTest([("one", one), ("other", other)], {"": metric}, [references], "bs")()
+    ((first, second),) = (column for name, column in results.items() if name != "System")
+    assert not isinstance(first, str)
+    assert not isinstance(second, str)
+    # For equal scores, sacreBLEU has 0.001.
+    p_value = 1.0 if first.score == second.score else float(second.p_value or 1.0)
+    margins = float(first.ci or 0.0), float(second.ci or 0.0)
+    return Resampled((first.score, second.score), margins, p_value)

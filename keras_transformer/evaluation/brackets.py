@@ -23,7 +23,7 @@ class BracketF1(Metric):
     sentence where they differ. Here none is skipped, and one with no tree has no bracket right.
     """
 
-    name = "F1"
+    name = sentence_score_name = "F1"
 
     def signature(self) -> str:
         return "evalb:collins|labelled:yes|punctuation:reference|length:all"
@@ -41,11 +41,13 @@ class BracketF1(Metric):
         counts = np.stack([_by_sentence(side, references) for side in (one, other)])
         size = len(references)
         draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
-        first, second = _f1(draws @ counts)
-        observed, gaps = np.ptp(_f1(counts.sum(axis=1))), np.abs(first - second)
+        scores, drawn = _f1(counts.sum(axis=1)), _f1(draws @ counts)
+        observed, gaps = np.ptp(scores), np.ptp(drawn, axis=0)
         p_value = (np.sum(gaps - gaps.mean() > observed) + 1) / (RESAMPLES + 1)
-        low, high = np.percentile(second, [2.5, 97.5])
-        return Resampled(float(p_value) if observed else 1.0, float(high - low) / 2)
+        margins = np.ptp(np.percentile(drawn, [2.5, 97.5], axis=1), axis=0) / 2
+        return Resampled(
+            tuple(scores.tolist()), tuple(margins.tolist()), float(p_value) if observed else 1.0
+        )
 
     def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
         yield from super().report(outputs, references)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 
 class Resampled(NamedTuple):
+    scores: tuple[float, float]
+    margins: tuple[float, float]  # Half of each score's 95% confidence interval.
     p_value: float  # 1 for equal scores.
-    margin: float  # Half the 95% confidence interval of the second system's score.
 
 
 class Figure(NamedTuple):
@@ -20,6 +21,7 @@ class Metric(abc.ABC):
     """From 0 to 100, and higher is better."""
 
     name: str
+    sentence_score_name: str
 
     @property
     def key(self) -> str:
@@ -45,6 +47,15 @@ class Metric(abc.ABC):
 
     def score(self, outputs: Sequence[str], references: Sequence[str]) -> float:
         return self.from_counts(self.count(outputs, references))
+
+    def sentence_score(self, output: str, reference: str) -> float:
+        return self.score([output], [reference])
+
+    def compare(
+        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
+    ) -> dict[str, Resampled]:
+        """`resample`, also for the scores that stand beside this one."""
+        return {self.name: self.resample(one, other, references)}
 
     def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
         """The score, and those that usually stand beside it."""

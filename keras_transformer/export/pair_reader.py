@@ -60,7 +60,7 @@ class PairReader:
 
         def align_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
             inputs, labels = _batch(source, target, rows)
-            weights = tf.reduce_mean(self._model.source_attention(inputs, layer), axis=1)
+            weights = tf.reduce_mean(self._model.attention_weights(inputs).cross[layer], axis=1)
             return (tf.where(labels[:, :, None] == PAD, 0.0, weights),)
 
         nothing = tf.zeros([tf.size(text), tf.shape(target_tokens)[1], tf.shape(source_tokens)[1]])

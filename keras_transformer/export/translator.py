@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.attention import AttentionMaps, read_attention
 from keras_transformer.export.description import vocabulary_path
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
@@ -66,6 +67,10 @@ class Translator:
             if error:
                 raise InputError(f"texts[{index}]: {error.decode()}.")
         return [translation.decode() for translation in outputs["translation"].numpy()]
+
+    def attention(self, text: str) -> AttentionMaps:
+        """Where each head looks while the model writes its translation of one sentence."""
+        return read_attention(self._model, self._tokenizer, text, *self.translate([text]))
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes a SavedModel to a new folder, which appears whole or not at all."""

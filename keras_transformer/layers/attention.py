@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_transformer.layers.linear import BRANCH_GAIN, Linear
+from keras_transformer.layers.masks import with_keras_mask
 from keras_transformer.tensors import Shape, Tensor
 
 # Finite, so that a row with every key masked gives uniform weights and not NaN.
@@ -43,6 +44,8 @@ def _softmax_of_scores(queries: Tensor, keys: Tensor, visible: Tensor | None) ->
 class MultiHeadAttention(keras.layers.Layer):
     """Section 3.2.2: Concat(head_1, ..., head_h) Wᴼ. d_k and d_v default to d_model / heads."""
 
+    supports_masking = True
+
     def __init__(
         self, heads: int, d_k: int | None = None, d_v: int | None = None, **kwargs: Any
     ) -> None:
@@ -66,9 +69,15 @@ class MultiHeadAttention(keras.layers.Layer):
         self.to_values.build(memory_shape)
         self.to_output.build((None, None, value_width))
 
-    def call(self, x: Tensor, memory: Tensor, visible: Tensor | None = None) -> Tensor:
+    def call(
+        self,
+        x: Tensor,
+        memory: Tensor,
+        visible: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+    ) -> Tensor:
         """Lets x [batch, queries, d_model] attend to memory [batch, keys, d_model]."""
-        return self.attend(x, self.project(memory), visible)
+        return self.attend(x, self.project(memory), with_keras_mask(visible, memory_mask))
 
     def project(self, memory: Tensor) -> KeysAndValues:
         """The half of the work that decoding keeps in its cache."""

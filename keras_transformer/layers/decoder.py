@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_transformer.layers.attention import KeysAndValues
 from keras_transformer.layers.cache import DecoderCache, write_slots
-from keras_transformer.layers.masks import causal_mask
+from keras_transformer.layers.masks import causal_mask, with_keras_mask
 from keras_transformer.layers.stack_layer import StackLayer
 from keras_transformer.tensors import Shape, Tensor
 
@@ -27,15 +27,19 @@ class DecoderLayer(StackLayer):
         memory: Tensor,
         memory_visible: Tensor | None = None,
         training: bool = False,
+        memory_mask: Tensor | None = None,
     ) -> Tensor:
         """x is [batch, length, d_model]. Its padding comes last, so the causal mask hides it."""
-        x = self._read_past(x, training)
-        return self._read_source(x, self.cross_attention.project(memory), memory_visible, training)
+        x, visible = self._read_past(x, training), with_keras_mask(memory_visible, memory_mask)
+        return self._read_source(x, self.cross_attention.project(memory), visible, training)
 
-    def source_attention(self, x: Tensor, memory: Tensor, memory_visible: Tensor) -> Tensor:
-        """The weights with which `call` reads the source: [batch, heads, length, source_length]."""
+    def attention_weights(
+        self, x: Tensor, memory: Tensor, memory_visible: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Those with which `call` reads the target, and then the source."""
+        to_target = self.self_attention.attention_weights(x, x, causal_mask(ops.shape(x)[1]))
         x = self._read_past(x, training=False)
-        return self.cross_attention.attention_weights(x, memory, memory_visible)
+        return to_target, self.cross_attention.attention_weights(x, memory, memory_visible)
 
     def step(
         self, x: Tensor, cache: DecoderCache, number: int, places: Tensor

@@ -14,6 +14,8 @@ _LEVELS = 2**16
 class Dropout(keras.layers.Layer):
     """Keras's dropout from half the random bits: on a CPU, drawing them is most of its cost."""
 
+    supports_masking = True
+
     def __init__(self, rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.rate = rate

@@ -13,6 +13,8 @@ from keras_transformer.tensors import Shape, Tensor
 class FeedForward(keras.layers.Layer):
     """Equation 2: max(0, xW₁ + b₁)W₂ + b₂."""
 
+    supports_masking = True
+
     def __init__(self, d_ff: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.d_ff = d_ff

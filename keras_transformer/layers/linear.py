@@ -24,6 +24,8 @@ def matmul_positions(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> T
 class Linear(keras.layers.Layer):
     """xW + b at every position. W starts as Glorot's, times `gain`."""
 
+    supports_masking = True
+
     def __init__(self, units: int, gain: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units

@@ -17,6 +17,11 @@ def _positions(x: Tensor, start: int | Tensor) -> Tensor:
 class SinusoidalPositions(keras.layers.Layer):
     """PE(pos, 2i) = sin(pos / 10000^(2i / d_model)), and the cosine at 2i + 1."""
 
+    supports_masking = True
+
+    def build(self, x_shape: Shape) -> None:
+        """There are no weights, but `model.summary()` needs the argument's name."""
+
     def call(self, x: Tensor, start: int | Tensor = 0) -> Tensor:
         d_model = x.shape[-1]
         dimensions = np.arange(d_model)
@@ -32,6 +37,8 @@ class SinusoidalPositions(keras.layers.Layer):
 @keras.saving.register_keras_serializable("keras_transformer")
 class LearnedPositions(keras.layers.Layer):
     """Table 3, row E: a trained vector for each of `max_positions` positions."""
+
+    supports_masking = True
 
     def __init__(self, max_positions: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

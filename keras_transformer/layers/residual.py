@@ -13,6 +13,8 @@ from keras_transformer.tensors import Shape, Tensor
 class AddAndNorm(keras.layers.Layer):
     """LayerNorm(x + Dropout(Sublayer(x))), given x and Sublayer(x)."""
 
+    supports_masking = True
+
     def __init__(self, dropout: float = 0.1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.dropout = Dropout(dropout, dtype=self.dtype_policy)

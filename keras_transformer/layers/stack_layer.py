@@ -13,6 +13,8 @@ from keras_transformer.tensors import Shape
 class StackLayer(keras.layers.Layer):
     """Self-attention first and the feed-forward network last, each with its residual."""
 
+    supports_masking = True
+
     def __init__(
         self,
         heads: int,
@@ -43,7 +45,7 @@ class StackLayer(keras.layers.Layer):
         self.feed_forward.build(x_shape)
         self.after_feed_forward.build(x_shape)
 
-    def compute_output_shape(self, x_shape: Shape) -> Shape:
+    def compute_output_shape(self, x_shape: Shape, memory_shape: Shape | None = None) -> Shape:
         return x_shape
 
     def get_config(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import keras
 import tensorflow as tf
-from keras.optimizers import LossScaleOptimizer
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.model import Transformer
@@ -28,6 +27,12 @@ class AccumulatingTrainer(keras.Model):
         self.uses_xla = choose_xla(settings.xla)
         self.built = True
 
+    def compile(self, optimizer: keras.Optimizer) -> None:
+        super().compile(optimizer, jit_compile=False)  # See `_accumulate`.
+        # `train_step` sums the gradients over replicas, so Keras must not do it again.
+        inner: keras.Optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        inner._all_reduce_sum_gradients = list
+
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         return self.transformer(inputs, training=training)
 
@@ -43,17 +48,19 @@ class AccumulatingTrainer(keras.Model):
         tokens = sum_over_replicas(tf.reduce_sum(real_tokens(data[1])))
         scale = tf.convert_to_tensor(self.optimizer.scale_loss(1.0))  # Above 1 for float16.
         gradients, losses = self._accumulate(data, tokens, scale)
-        if self.settings.clip_norm or isinstance(self.optimizer, LossScaleOptimizer):
-            # Replicas must agree on the norm, and on whether an overflow skips the update.
-            gradients = sum_over_replicas(gradients)
-            if self.settings.clip_norm:
-                gradients, _ = tf.clip_by_global_norm(gradients, self.settings.clip_norm * scale)
-            # The optimizer sums over replicas again, so each hands it an equal share.
-            if (replicas := self.distribute_strategy.num_replicas_in_sync) > 1:
-                gradients = [gradient / replicas for gradient in gradients]
+        # Replicas must agree on the norm, and on whether an overflow skips the update.
+        gradients = sum_over_replicas(gradients)
+        norm = tf.linalg.global_norm(gradients)
+        if self.settings.clip_norm:
+            gradients, _ = tf.clip_by_global_norm(gradients, self.settings.clip_norm * scale, norm)
         self.optimizer.apply(gradients, self.transformer.trainable_weights)
         loss, cross_entropy = tf.unstack(sum_over_replicas(losses))
-        logs = {"loss": loss, "cross_entropy": cross_entropy, "tokens": tokens}
+        logs = {
+            "loss": loss,
+            "cross_entropy": cross_entropy,
+            "tokens": tokens,
+            "gradient_norm": norm / scale,
+        }
         if isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
             # There, Keras averages each figure over its first axis, which a scalar lacks.
             return {name: value[None] for name, value in logs.items()}

@@ -23,15 +23,18 @@ class TrainingState:
     epoch_starts: list[int] = field(default_factory=lambda: [0])
     best_step: int = 0
     best_score: float = -1.0
+    best_perplexity: float = 0.0
     checkpoints_since_best: int = 0
     seconds: float = 0.0  # Of training and validating, up to this step.
 
-    def record(self, step: int, score: float) -> None:
+    def record(self, step: int, score: float, perplexity: float) -> None:
+        """Of equal scores, the later is the best, but only a higher one renews the patience."""
         self.step = step
+        self.checkpoints_since_best += 1
         if score > self.best_score:
-            self.best_step, self.best_score, self.checkpoints_since_best = step, score, 0
-        else:
-            self.checkpoints_since_best += 1
+            self.checkpoints_since_best = 0
+        if score >= self.best_score:
+            self.best_step, self.best_score, self.best_perplexity = step, score, perplexity
 
 
 class Checkpoints:

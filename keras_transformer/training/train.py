@@ -24,7 +24,8 @@ from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.accumulation import AccumulatingTrainer
-from keras_transformer.training.callbacks import Reporter, Supervisor, is_finished
+from keras_transformer.training.board.reporter import Reporter
+from keras_transformer.training.board.runs import open_run
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
 from keras_transformer.training.interruption import deferred_signals
 from keras_transformer.training.longest_source import write_longest_source
@@ -35,7 +36,8 @@ from keras_transformer.training.machines import (
 )
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
-from keras_transformer.training.validation import ValidationScores, Validator
+from keras_transformer.training.supervisor import Supervisor, is_finished
+from keras_transformer.training.validation import Validator
 from keras_transformer.workdir import Workdir
 
 logger = logging.getLogger(__name__)
@@ -53,6 +55,7 @@ class TrainingResult(NamedTuple):
     parameters: int
     precision: str
     seconds: float
+    name: str  # Of its folder in TensorBoard.
 
     def __str__(self) -> str:
         resumed = f" (from step {self.resumed_from:,})" if self.resumed_from else ""
@@ -122,26 +125,24 @@ def train(
     model = Transformer(config, dtype="float32")
     pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
     validator = Validator(model, tokenizer, list(pairs), settings, task)
+    board = open_run(workdir.tensorboard, run, config, settings, resumed=resumed_from > 0)
     if not is_finished(state, settings):
-        fit(
-            validator,
-            Reporter(workdir.tensorboard / run, state.step, settings.max_steps, task.metric),
-        )
-    averaged_steps, scores = _load_final_weights(validator, checkpoints, state)
+        fit(validator, Reporter(board, state.step, settings.max_steps, validator))
+    kept = _load_final_weights(validator, checkpoints, state)
 
     output.mkdir(parents=True, exist_ok=True)
     model.save(output / MODEL_FILE)
     tokenizer.save(output / VOCABULARY_FILE)
     inherited = earlier.decode.max_sentence_tokens if earlier else None
     write_longest_source(output, records.read_id_pairs(train_parts), inherited or 0)
-    figures = scores.score, scores.perplexity, model.count_params(), precision, state.seconds
-    return TrainingResult(state.step, resumed_from, averaged_steps, *figures)
+    figures = model.count_params(), precision, state.seconds
+    return TrainingResult(state.step, resumed_from, *kept, *figures, board.name)
 
 
 def compile_trainer(model: Transformer, settings: TrainSettings) -> AccumulatingTrainer:
     """Call it in the scope that the model was made in."""
     trainer = AccumulatingTrainer(model, settings)
-    trainer.compile(make_optimizer(model, settings), jit_compile=False)  # See its `uses_xla`.
+    trainer.compile(make_optimizer(model, settings))
     return trainer
 
 
@@ -188,13 +189,16 @@ def _fit(
 
 def _load_final_weights(
     validator: Validator, checkpoints: Checkpoints, state: TrainingState
-) -> tuple[list[int], ValidationScores]:
-    """The mean of the last checkpoints, unless the best single one scores higher."""
-    last = checkpoints.steps()[-checkpoints.keep :]
-    checkpoints.load_average(validator.model, last)
-    scores = validator()
-    logger.info("mean of steps %s: %s; best single score: %.2f", last, scores, state.best_score)
-    if scores.score >= state.best_score:
-        return last, scores
+) -> tuple[list[int], float, float]:
+    """The mean of the last checkpoints, unless the best single one scores higher.
+
+    Returns its steps, score and perplexity.
+    """
+    if len(last := checkpoints.steps()[-checkpoints.keep :]) > 1:
+        checkpoints.load_average(validator.model, last)
+        scores = validator()
+        logger.info("mean of steps %s: %s; best single score: %.2f", last, scores, state.best_score)
+        if scores.score >= state.best_score:
+            return last, scores.score, scores.perplexity
     checkpoints.load_average(validator.model, [state.best_step])
-    return [state.best_step], validator()
+    return [state.best_step], state.best_score, state.best_perplexity

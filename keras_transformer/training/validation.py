@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
+from keras_transformer.evaluation.tally import Scored
 from keras_transformer.export.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
@@ -42,7 +43,8 @@ class Validator:
         task: Task,
     ) -> None:
         self.model = model
-        self._metric = task.metric
+        self.tokenizer = tokenizer
+        self.metric = task.metric
         self._smoothing = settings.label_smoothing
         self._batches = list(token_batches(pairs, settings.device_tokens, np.random.default_rng(0)))
         self._sources, self._references = (
@@ -54,11 +56,20 @@ class Validator:
 
     def __call__(self) -> ValidationScores:
         loss, cross_entropy, tokens = np.sum([self._sums(b) for b in self._batches], axis=0)
-        ones = tf.ones(len(self._sources), tf.int32)
-        best, _ = self._decoder.search(tf.constant(self._sources), ones, ones)
-        outputs = [output.decode() for output in best[:, 0].numpy()]
-        score = self._metric.score(outputs, self._references)
+        score = self.metric.score(self._translate(self._sources), self._references)
         return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), score)
+
+    def samples(self, count: int) -> list[Scored]:
+        """The same sentences at each call, from all over the split."""
+        chosen = slice(None, None, math.ceil(len(self._sources) / count))
+        sources, references = self._sources[chosen], self._references[chosen]
+        rows = zip(sources, references, self._translate(sources), strict=True)
+        return [Scored(*row, error="") for row in rows]
+
+    def _translate(self, sources: list[str]) -> list[str]:
+        ones = tf.ones(len(sources), tf.int32)
+        best, _ = self._decoder.search(tf.constant(sources), ones, ones)
+        return [output.decode() for output in best[:, 0].numpy()]
 
     def _sum_losses(self, batch: Batch) -> tf.Tensor:
         inputs, labels = batch

@@ -7,13 +7,14 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.base_model import with_base_model
-from keras_transformer.cli.exits import Command, printable
+from keras_transformer.cli.exits import Command
 from keras_transformer.cli.job import config_options, require_no_wildcard
 from keras_transformer.cli.quiet import silenced
 from keras_transformer.config.loading import load_config
 from keras_transformer.config.settings import Config
 from keras_transformer.data.files import is_remote
 from keras_transformer.errors import InputError, require_extra
+from keras_transformer.text.printable import printable
 from keras_transformer.workdir import Workdir
 
 VERTEX_MOUNTS = ["/gcs"]

@@ -21,14 +21,18 @@ from keras_transformer.errors import InputError, require_extra
     help=f"A TOML file of variations, or one of: {', '.join(grid_names())}.",
 )
 @click.option("--only", metavar="NAME", multiple=True, help="One variation. May be repeated.")
-@pass_job
-def sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
+def sweep(**options: object) -> None:
     """Train and compare variations of a config. Nothing is released."""
-    from keras_transformer.cli.screen import open_screen
-
     require_extra("pipeline", "tfx")
     if find_place().machines > 1:
         raise InputError("A sweep runs on one machine. Unset TF_CONFIG.")
+    _sweep(**options)
+
+
+@pass_job
+def _sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
+    from keras_transformer.cli.screen import open_screen
+
     variations = load_grid(grid, job.config, only)
     for variation in variations:
         with_base_model(variation.config)

@@ -1,18 +1,20 @@
 """A sweep's figures: a table on the screen, a CSV file, and TensorBoard's HParams view."""
 
 import csv
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rich.table import Column, Table
 
-from components.score_model import read_tally, resample
+from components.score_model import read_sample, read_tally
+from keras_transformer.cli.next_steps import program
 from keras_transformer.cli.screen import Screen
 from keras_transformer.config.grid import BASELINE, Variation
 from keras_transformer.tasks import TASKS
+from keras_transformer.training.board.hparams import log_hparams
 from keras_transformer.workdir import Workdir
-from pipeline.sweep.hparams import log_hparams
 from pipeline.sweep.trial import Trial
 
 
@@ -21,8 +23,7 @@ class Results:
 
     def __init__(self, variations: Sequence[Variation], workdir: Workdir, grid: str) -> None:
         self._csv = workdir.sweeps / f"{grid}.csv"
-        self._tensorboard = workdir.tensorboard
-        self._grid = grid
+        self._tensorboard = workdir.sweeps / grid
         self._varied = sorted({key for variation in variations for key in variation.changes})
         self._metric = metric = TASKS[variations[0].config.task].metric
         # Each figure, with its heading and its format on the screen.
@@ -50,8 +51,9 @@ class Results:
             figures = self._figures(trial)
             row |= figures
             settings = {key: variation.config.setting(key) for key in self._varied}
-            folder = self._tensorboard / f"sweep-{self._grid}" / variation.name
-            log_hparams(folder, {"variation": variation.name, **settings}, figures)
+            folder = self._tensorboard / variation.name
+            shutil.rmtree(folder, ignore_errors=True)
+            log_hparams(folder, variation.name, settings, figures)
             if variation.name == BASELINE:
                 self._baseline = trial.scored
         self._rows.append(row)
@@ -70,15 +72,17 @@ class Results:
         screen.say("On validation. p is against the baseline, by a paired bootstrap.", "dim")
         screen.say()
         screen.say(f"The table is in {self._csv}.")
-        screen.show_command("TensorBoard", "tensorboard", "--logdir", self._tensorboard)
+        screen.show_command("TensorBoard", program("tensorboard"), "--logdir", self._tensorboard)
 
     def _figures(self, trial: Trial) -> dict[str, float]:
-        resampled = resample(self._baseline or trial.scored, trial.scored, self._metric)
+        resampled = self._metric.resample(
+            *read_sample(self._baseline or trial.scored, trial.scored)
+        )
         return {
             "parameters": trial.training.parameters,
             "perplexity": trial.training.perplexity,
             self._metric.key: read_tally(trial.scored, "validation").score(self._metric),
-            "margin": resampled.margin,
+            "margin": resampled.margins[1],
             **({"p_value": resampled.p_value} if self._baseline else {}),
             "training_seconds": trial.training.seconds,
         }

@@ -58,8 +58,9 @@ def _report(job: Job, screen: Screen, sender: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         history = StagedRunner(job.workdir, screen).run(local_pipeline(job, release=False))
-        training = read_result(history.execution("Trainer").outputs["model_run"])
-        evaluation = history.execution("ValidationScorer").outputs["evaluation"]
+        executions = history.executions()
+        training = read_result(Path(executions["Trainer"].outputs["model_run"].uri))
+        evaluation = executions["ValidationScorer"].outputs["evaluation"]
         sender.send(Trial(training, Path(evaluation.uri, CANDIDATE)))
     except (Exception, KeyboardInterrupt) as error:
         logger.exception("The variation stopped.")

@@ -55,8 +55,9 @@ def test_f1_is_the_harmonic_mean():
 def test_the_bootstrap_tells_a_better_parser_from_chance():
     references, one, other = map(random_trees, (1, 2, 3))
     metric = BracketF1()
-    assert metric.resample(one, references, references) == (1 / 1001, 0)
+    scores, margins, p_value = metric.resample(one, references, references)
+    assert (scores, margins[1], p_value) == ((metric.score(one, references), 100), 0, 1 / 1001)
     assert metric.resample(one, one, references).p_value == 1
     by_chance = metric.resample(one[:10], other[:10], references[:10])
     assert by_chance.p_value > 0.05
-    assert by_chance.margin > 1
+    assert min(by_chance.margins) > 1

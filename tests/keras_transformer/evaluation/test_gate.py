@@ -89,8 +89,11 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
     for name, lines in (("references", references), ("one", one), ("other", other)):
         (tmp_path / name).write_text("\n".join(lines) + "\n")
     command = [sys.executable, "-m", "sacrebleu", "references", "-i", "one", "other", "--paired-bs"]
-    printed = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    printed = json.loads(subprocess.check_output([*command, "-m", "bleu", "chrf"], cwd=tmp_path))
     assert Bleu().resample(one, other, references).p_value == printed[1]["BLEU"]["p_value"] > 0.01
     assert Bleu().resample(one, references, references).p_value < 0.01
     assert Bleu().resample(one, one, references).p_value == 1
-    assert Bleu().resample(one, other, references).margin == pytest.approx(printed[1]["BLEU"]["ci"])
+    compared = Bleu().compare(one, other, references)
+    for ours, theirs in (("BLEU", "BLEU"), ("chrF", "chrF2")):
+        for found, key in ((compared[ours].scores, "score"), (compared[ours].margins, "ci")):
+            assert found == pytest.approx([system[theirs][key] for system in printed])

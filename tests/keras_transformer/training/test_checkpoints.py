@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_transformer.config.settings import TrainSettings
-from keras_transformer.training.callbacks import is_finished
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
+from keras_transformer.training.supervisor import is_finished
 
 
 def save_history(model, folder, scores):
@@ -13,7 +13,7 @@ def save_history(model, folder, scores):
     checkpoints, state = Checkpoints(folder, keep=2), TrainingState()
     for step, bleu in enumerate(scores, start=1):
         model.set_weights([np.full(weight.shape, step) for weight in model.weights])
-        state.record(step, bleu)
+        state.record(step, bleu, perplexity=1)
         checkpoints.save(model, keras.optimizers.SGD(), state)
     return checkpoints
 
@@ -48,5 +48,5 @@ def test_a_failed_write_leaves_the_last_checkpoint(model, tmp_path, monkeypatch)
 def test_patience_counts_checkpoints_since_the_best(scores, patience, finished):
     state = TrainingState()
     for step, bleu in enumerate(scores, start=1):
-        state.record(step, bleu)
+        state.record(step, bleu, perplexity=1)
     assert is_finished(state, TrainSettings(patience=patience)) == finished

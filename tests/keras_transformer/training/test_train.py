@@ -16,7 +16,7 @@ from keras_transformer.data.inputs import find_corpus
 from keras_transformer.export.from_trained import export_trained
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
-from keras_transformer.training.callbacks import Reporter
+from keras_transformer.training.board.reporter import Reporter
 from keras_transformer.training.checkpoints import Checkpoints
 from keras_transformer.training.validation import ValidationScores, Validator
 from keras_transformer.workdir import Workdir
@@ -86,11 +86,17 @@ def test_tensorboard_gets_every_scalar(finished):
         events = EventAccumulator(str(folder)).Reload()
         return {
             tag: {e.step: float(tf.make_ndarray(e.tensor_proto)) for e in events.Tensors(tag)}
-            for tag in events.Tags()["tensors"]
+            for tag in events.PluginTagToContent("scalars")
         }
 
     train_scalars, validation = scalars("train"), scalars("validation")
-    assert set(train_scalars) == {"loss", "perplexity", "learning_rate", "tokens_per_second"}
+    assert set(train_scalars) == {
+        "loss",
+        "perplexity",
+        "gradient_norm",
+        "learning_rate",
+        "tokens_per_second",
+    }
     assert train_scalars["learning_rate"][20] == pytest.approx(0.006 * (5 / 20) ** 0.5, rel=0.05)
     assert set(validation) == {"loss", "perplexity", "bleu"}
     assert list(validation["bleu"]) == [10, 20, 25]
@@ -148,7 +154,7 @@ def test_without_the_cache_a_finished_training_starts_again(tokens, tmp_path):
 
 @pytest.mark.usefixtures("one_replica")
 def test_early_stopping_keeps_the_best_checkpoint(tokens, tmp_path, monkeypatch):
-    script_bleu(monkeypatch, 5, 9, 8, 7, 8.5, 9)
+    script_bleu(monkeypatch, 5, 9, 8, 7, 8.5)
     result = train(tokens, tmp_path, checkpoint_steps=2, patience=2)
     assert (result.steps, result.averaged_steps, result.score) == (8, [4], 9)
     assert_allclose(final_weights(tmp_path), stored_weights(tmp_path, 4))

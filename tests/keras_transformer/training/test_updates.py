@@ -31,7 +31,7 @@ def whole_batch(model, batch):
 def one_step(trainer, batch):
     before = flat(trainer.get_weights())
     history = trainer.fit(as_dataset(lambda: iter([batch])), steps_per_epoch=1, verbose=0)
-    return history.history["loss"][0], before - flat(trainer.get_weights())
+    return history.history, before - flat(trainer.get_weights())
 
 
 @pytest.fixture
@@ -73,12 +73,14 @@ def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
 
     for batch in (uneven_batch, leaves_a_replica_idle):
         loss, gradient = whole_batch(make_model(layers=1), batch)
+        norm = np.linalg.norm(gradient)
         if settings.clip_norm:
-            assert np.linalg.norm(gradient) > settings.clip_norm
-            gradient *= settings.clip_norm / np.linalg.norm(gradient)
+            assert norm > settings.clip_norm
+            gradient *= settings.clip_norm / norm
         model.set_weights(start)
         reported, update = one_step(trainer, batch)
-        assert reported == pytest.approx(loss, rel=1e-5)
+        assert reported["loss"] == pytest.approx([loss], rel=1e-5)
+        assert reported["gradient_norm"] == pytest.approx([norm], rel=1e-4)
         assert_allclose(update, gradient, atol=1e-5)
 
 

@@ -5,24 +5,17 @@ import logging
 import math
 import threading
 import time
-from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import InputError
-from keras_transformer.evaluation.metric import Metric
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState
 from keras_transformer.training.machines import on_any_machine
-from keras_transformer.training.progress import TrainingProgress
-from keras_transformer.training.validation import Validator, perplexity
+from keras_transformer.training.validation import Validator
 
 logger = logging.getLogger(__name__)
-
-REPORT_STEPS = 20
 
 
 def is_finished(state: TrainingState, settings: TrainSettings) -> bool:
@@ -85,7 +78,7 @@ class Supervisor(keras.callbacks.Callback):
                 raise _diverged(self.step)
             logger.info("step %d: %s", self.step, scores)
             self.state.seconds = time.monotonic() - self.began
-            self.state.record(self.step, scores.score)
+            self.state.record(self.step, scores.score, scores.perplexity)
             self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
         finished = self.validator is not None and is_finished(self.state, self.settings)
         self.model.stop_training = on_any_machine(finished) or self._is_interrupted()
@@ -95,63 +88,3 @@ class Supervisor(keras.callbacks.Callback):
         if interrupted := on_any_machine(self.interrupted.is_set()):
             self.interrupted.set()
         return interrupted
-
-
-class Reporter(keras.callbacks.Callback):
-    """Writes TensorBoard's scalars and reports progress. It goes after the `Supervisor`."""
-
-    def __init__(self, folder: Path, step: int, max_steps: int, metric: Metric) -> None:
-        super().__init__()
-        self.writers = {
-            name: tf.summary.create_file_writer(str(folder / name))
-            for name in ("train", "validation")
-        }
-        self.first_step = self.step = step
-        self.max_steps = max_steps
-        self.metric = metric
-        self.score: float | None = None
-        self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
-        self.first_step_done = self.step_began = 0.0
-
-    def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
-        self.step_began = time.monotonic()
-
-    def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
-        self.step += 1
-        if self.step == self.first_step + 1:  # Mostly tracing, which says nothing about speed.
-            self.first_step_done = time.monotonic()
-            return
-        tokens = float(logs["tokens"])
-        for name in ("loss", "cross_entropy"):
-            self.window[name] += float(logs[name]) * tokens
-        self.window["tokens"] += tokens
-        self.window["seconds"] += time.monotonic() - self.step_began
-        if self.step % REPORT_STEPS == 0 or self.step == self.max_steps:
-            self._report_window()
-
-    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        scores = logs["validation"]._asdict()
-        self.score = scores[self.metric.key] = scores.pop("score")
-        self._write("validation", **scores)
-
-    def _report_window(self) -> None:
-        window, self.window = self.window, defaultdict(float)
-        loss, speed = window["loss"] / window["tokens"], window["tokens"] / window["seconds"]
-        self._write(
-            "train",
-            loss=loss,
-            perplexity=perplexity(window["cross_entropy"] / window["tokens"]),
-            learning_rate=float(self.model.optimizer.learning_rate),
-            tokens_per_second=speed,
-        )
-        pace = (time.monotonic() - self.first_step_done) / (self.step - self.first_step - 1)
-        left = pace * (self.max_steps - self.step)
-        TrainingProgress(
-            self.step, self.max_steps, loss, speed, left, self.metric.name, self.score
-        ).report()
-
-    def _write(self, run: str, **scalars: float) -> None:
-        with self.writers[run].as_default(self.step):
-            for name, value in scalars.items():
-                tf.summary.scalar(name, value)
-        self.writers[run].flush()

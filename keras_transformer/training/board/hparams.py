@@ -1,7 +1,6 @@
-"""One row of TensorBoard's HParams view. It runs no TensorFlow op, so the sweep may still fork."""
+"""One row of TensorBoard's HParams view. It runs no TensorFlow op, so a sweep may still fork."""
 
 import contextlib
-import shutil
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,13 +11,16 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 
-def log_hparams(folder: Path, settings: Mapping[str, object], figures: Mapping[str, float]) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def log_hparams(
+    folder: Path, name: str, settings: Mapping[str, object], figures: Mapping[str, float]
+) -> None:
+    """The row also shows the scalars of the folders inside `folder`. Rows of one name merge."""
     plain = {
         key: value if isinstance(value, int | float) else str(value)
         for key, value in settings.items()
+        if value is not None
     }
-    summaries = [hparams_pb(plain), *(scalar_pb(f"sweep/{n}", figures[n]) for n in figures)]
+    row = hparams_pb(plain, trial_id=name)
     with contextlib.closing(EventFileWriter(str(folder))) as writer:
-        for summary in summaries:
+        for summary in (row, *map(scalar_pb, figures, figures.values())):
             writer.add_event(Event(wall_time=time.time(), summary=summary))

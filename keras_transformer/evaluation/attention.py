@@ -1,0 +1,91 @@
+"""Where a model looks in one pair of sentences, as in the paper's appendix."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from keras_transformer.evaluation.tally import Scored
+from keras_transformer.model import Transformer
+from keras_transformer.special_ids import START
+from keras_transformer.text.printable import printable
+from keras_transformer.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Kind = Literal["cross", "encoder", "decoder"]
+
+MAX_READ_TOKENS = 256
+MAX_DRAWN_TOKENS = 32
+_BEST_DRAWN_TOKENS = 16
+_CELL_INCHES = 0.13
+
+
+class AttentionMaps(NamedTuple):
+    """The arrays are [layers, heads, queries, keys], and each row adds up to 1."""
+
+    source_tokens: list[str]
+    target_tokens: list[str]
+    encoder: NDArray[np.float32]  # Source by source.
+    decoder: NDArray[np.float32]  # The token being written, by the start and those before it.
+    cross: NDArray[np.float32]  # The token being written, by source.
+
+    def labelled(self, kind: Kind) -> tuple[NDArray[np.float32], list[str], list[str]]:
+        """As much of one array as a picture has room for, and the names of its rows and columns."""
+        rows = self.source_tokens if kind == "encoder" else self.target_tokens
+        columns = ["<s>", *rows[:-1]] if kind == "decoder" else self.source_tokens
+        drawn = slice(MAX_DRAWN_TOKENS)
+        weights = {"cross": self.cross, "encoder": self.encoder, "decoder": self.decoder}[kind]
+        return (
+            weights[:, :, drawn, drawn],
+            [*map(printable, rows[drawn])],
+            [*map(printable, columns[drawn])],
+        )
+
+    def plot(self, kind: Kind = "cross") -> "Figure":
+        """A row of maps for each layer, and a column for each head."""
+        from matplotlib.figure import Figure
+
+        weights, rows, columns = self.labelled(kind)
+        layers, heads = weights.shape[:2]
+        # One picture with gaps. Axes of their own would take seconds.
+        gaps = np.pad(weights, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
+        mosaic = np.block([list(layer) for layer in gaps])[:-1, :-1]
+        height, width = np.array(mosaic.shape) * _CELL_INCHES + 1.4
+        figure = Figure((width, height), dpi=80, layout="constrained")
+        axes = figure.subplots()
+        axes.imshow(mosaic, cmap="viridis", vmin=0, vmax=1, interpolation="nearest")
+        for axis, names, count in ((axes.xaxis, columns, heads), (axes.yaxis, rows, layers)):
+            labels = ([*names, ""] * count)[:-1]
+            axis.set_ticks(range(len(labels)), labels, fontsize=8, parse_math=False)
+        axes.tick_params(length=0)
+        axes.tick_params("x", labelrotation=90)
+        axes.set(xlabel="heads, left to right", ylabel="layers, top to bottom", frame_on=False)
+        return figure
+
+
+def read_attention(
+    model: Transformer, tokenizer: Tokenizer, source: str, target: str
+) -> AttentionMaps:
+    limit = min(model.config.position_limit or MAX_READ_TOKENS, MAX_READ_TOKENS)
+    source_ids, target_ids = (ids[:limit] for ids in tokenizer.encode([source, target]))
+    inputs = ops.array([source_ids], "int32"), ops.array([[START, *target_ids[:-1]]], "int32")
+    encoder, decoder, cross = (
+        np.concatenate([ops.convert_to_numpy(layer) for layer in layers])
+        for layers in model.attention_weights(inputs)
+    )
+    pieces = tokenizer.processor.id_to_piece
+    return AttentionMaps(pieces(source_ids), pieces(target_ids), encoder, decoder, cross)
+
+
+def easiest_to_draw(rows: Sequence[Scored], tokenizer: Tokenizer) -> Scored:
+    """Long enough to show word order, and short enough to read."""
+
+    def misfit(row: Scored) -> int:
+        longest = max(map(len, tokenizer.encode([row.source, row.reference])))
+        return abs(longest - _BEST_DRAWN_TOKENS)
+
+    return min(rows, key=misfit)
