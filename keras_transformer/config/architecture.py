@@ -27,14 +27,23 @@ class Architecture(Section):
     """The `[model]` table. The defaults are the paper's base model."""
 
     layers: PositiveInt = 6
+    """In the encoder, and in the decoder."""
     d_model: PositiveInt = 512
+    """Width of the embeddings and of every layer's output."""
     heads: PositiveInt = 8
+    """Attention heads."""
     d_ff: PositiveInt = 2048
+    """Inner width of the feed-forward network."""
     d_k: PositiveInt | None = None
+    """Width of a head's queries and keys; `d_model / heads` if unset."""
     d_v: PositiveInt | None = None
+    """Width of a head's values; `d_model / heads` if unset."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
+    """On each sub-layer's output, and on embeddings plus positions."""
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    """`"learned"` trains a table in place of the sinusoids."""
     max_positions: int = Field(default=1024, ge=8)
+    """Size of the learned table, which then bounds input and output."""
 
     @model_validator(mode="after")
     def _heads_have_a_width(self) -> "Architecture":

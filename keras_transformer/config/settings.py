@@ -1,4 +1,7 @@
-"""The tables of a run's config. Where the paper gives a value, it is the default."""
+"""The tables of a run's config. Where the paper gives a value, it is the default.
+
+`make docs` writes docs/config.md from the text under each key.
+"""
 
 import io
 import re
@@ -18,19 +21,36 @@ MAX_GLOSSARY_CHARACTERS = 50_000
 
 class DataSettings(Section):
     dataset: Literal["demo", "multi30k"] | None = None
+    """`demo` or `multi30k`; generated or downloaded when there is no `dir`."""
     dir: str | None = None
+    """The corpus's folder, or its one file. With a file, the names in `train`, `validation` and
+    `test` are not used."""
     source: str = Field(default="en", min_length=1)
+    """The source language: its files' suffix, or its column's name."""
     target: str = Field(default="de", min_length=1)
+    """The same for the target."""
     train: str | list[str] = Field(default="train", min_length=1)
+    """The name of the training files, or a list of names."""
     validation: str | list[str] = "val"
+    """The same for the files that early stopping and the gate use. If there are none of the default
+    name, the split is cut from the training pairs."""
     test: str | list[str] = "test"
+    """The same for the files that are only reported. With the default name they are optional; `""`
+    means none."""
     held_out_share: float = Field(default=0.01, ge=1e-6, le=0.25)
+    """The share of sources that is cut for validation, and again for test."""
     encoding: str = "utf-8"
+    """Any text encoding that Python knows."""
     source_column: str | PositiveInt | None = None
+    """The source's column or key, by name, or by number in a file without a header."""
     target_column: str | PositiveInt | None = None
+    """The same for the target."""
     header: bool | None = None
+    """Whether the first row of a TSV or CSV file is a header, where its names do not tell."""
     delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n \x00]$')
+    """The character between cells; a tab for TSV, and found by itself for CSV."""
     quoted: bool | None = None
+    """Whether quotes enclose cells; true for CSV and false for TSV."""
 
     @field_validator("encoding")
     @classmethod
@@ -67,51 +87,97 @@ class CleanSettings(Section):
     drop: list[Literal["length_ratio", "copy", "duplicate", "overlap"]] = Field(
         default=["length_ratio", "copy", "duplicate", "overlap"]
     )
+    """The [reasons](corpora.md#cleaning) for which a pair is dropped, beside being empty or too
+    long."""
     max_characters: PositiveInt = 2000
+    """On either side."""
     max_length_ratio: float = Field(default=3.0, gt=1)
+    """Of the longer side to the shorter, in UTF-8 bytes plus 10."""
     max_dropped_share: float = Field(default=0.25, ge=0, le=1)
+    """Dropping more of the pairs stops the run."""
 
 
 class VocabularySettings(Section):
-    # 256 byte pieces and 4 special ones come before the first character.
     size: int = Field(default=37_000, ge=300, le=1_000_000)
+    """The most pieces, for both languages together; 260 are bytes and markers."""
 
 
 class TrainSettings(Section):
     init_from: str | None = Field(default=None, min_length=1)
+    """A SavedModel or a work folder to [fine-tune](pipeline.md#fine-tuning)."""
     max_steps: PositiveInt = 100_000
+    """Updates."""
     batch_tokens: PositiveInt = 25_000
+    """Tokens a side in one update, padding included, over all devices."""
     device_tokens: PositiveInt = 4096
+    """Tokens that one device runs at once; gradients accumulate beyond it. Lower it to save
+    memory."""
     max_length: int = Field(default=256, ge=2, le=MAX_TOKENS)
+    """Pairs with more tokens on a side are left out of training, and counted; at most 4,096."""
     warmup_steps: PositiveInt = 4000
+    """Steps until the rate peaks."""
     learning_rate: float | None = Field(default=None, gt=0)
+    """The peak rate; `(d_model · warmup_steps)^-0.5` if unset."""
     cooldown: float = Field(default=0.0, ge=0, le=1)
+    """Over this last share of `max_steps`, the rate is scaled down in a line to 0."""
     optimizer: Literal["adam", "muon"] = "adam"
+    """`"muon"` is Muon (Jordan et al., 2024) for the layers' matrices and Adam for the rest, at
+    one rate."""
     weight_decay: float = Field(default=0.0, ge=0, le=10)
+    """Each update shrinks the layers' matrices by this times the rate."""
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    """Share of probability spread over the vocabulary."""
     placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
+    """Share of pairs in which up to four aligned words are replaced by
+    [placeholders](text.md#spans), so that the model learns to carry them over; at most 0.5."""
     adam_beta_1: float = Field(default=0.9, ge=0, lt=1)
+    """Adam's β₁."""
     adam_beta_2: float = Field(default=0.98, ge=0, lt=1)
+    """Adam's β₂."""
     adam_epsilon: float = Field(default=1e-9, gt=0)
+    """Adam's ε."""
     clip_norm: float | None = Field(default=None, gt=0)
+    """The largest norm of an update's gradient; no clipping if unset."""
     checkpoint_steps: PositiveInt = 1500
+    """Steps between validations, each of which saves a checkpoint."""
     average_checkpoints: PositiveInt = 5
+    """The final model is the mean of this many last checkpoints, unless the best single one scores
+    higher."""
     patience: NonNegativeInt = 0
+    """Stops after this many checkpoints without a better BLEU; 0 never stops early."""
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
+    """`"float32"`, `"mixed_bfloat16"`, or `"mixed_float16"` with loss scaling. `auto` takes
+    bfloat16 on CPUs with `avx512_bf16` or `amx_bf16` and on GPUs of compute capability 8.0 or more,
+    and float16 on GPUs from 7.0."""
     xla: Literal["auto", "on", "off"] = "auto"
+    """`"on"` or `"off"`; `auto` is on for GPUs. Lengths are then rounded up, so that at most 20
+    shapes compile for 256 tokens."""
     seed: int = Field(default=1, ge=0, lt=2**31)
+    """For the initial weights, the order of batches, and dropout."""
 
 
 class DecodeSettings(Section):
     beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
+    """1 is greedy; at most 256. Attention's cost grows with its square, which shows above about
+    100."""
     length_penalty: float = Field(default=0.6, ge=0, le=10)
+    """α in `((5 + length) / 6)^α`."""
     max_extra_tokens: int = Field(default=50, ge=0, le=1024)
+    """How much longer than its source a translation may be."""
     max_input_bytes: int = Field(default=20_000, ge=1, le=MAX_INPUT_BYTES)
+    """A longer row gets an error; at most 1,000,000."""
     max_sentence_tokens: int | None = Field(default=None, ge=8, le=MAX_TOKENS)
+    """A longer sentence is translated in parts. If unset, the longest source of the first 200,000
+    training pairs, and at least 32; from Python, 256."""
     split_sentences: bool = True
+    """Whether punctuation ends a sentence. A line break always does."""
     source_language: str | None = None
+    """Whose abbreviations end no sentence; `data.source` if unset, and English from Python."""
     protect_spans: bool = True
+    """Whether URLs, e-mail addresses and long numbers come through unchanged."""
     glossary: dict[str, str] = Field(default={})
+    """Source terms, each with the target term that it must become; 50,000 characters of source
+    terms at most."""
 
     @field_validator("glossary")
     @classmethod
@@ -130,7 +196,9 @@ class _Floors(Section):
     """One for each task's metric."""
 
     min_bleu: float = Field(default=0.0, ge=0, le=100)
+    """The least validation BLEU that is released."""
     min_f1: float = Field(default=0.0, ge=0, le=100)
+    """The same for a parser's F1. The other task's floor is an error."""
 
 
 class ValidationSet(_Floors):
@@ -139,9 +207,14 @@ class ValidationSet(_Floors):
 
 class GateSettings(_Floors):
     max_drop: float = Field(default=0.0, ge=0, le=100)
+    """How far below the served model's score a release may be."""
     require_gain: bool = False
+    """Whether a release must beat the served model with p < 0.05."""
     max_fault_rise: float = Field(default=0.0, ge=0, le=1)
+    """By what share of the validation sentences each of empty, copied and looping outputs may
+    rise."""
     sets: dict[str, ValidationSet] = Field(default={})
+    """Further validation sets, by name, each with a `path` and a `min_bleu` or `min_f1`."""
 
     @field_validator("sets")
     @classmethod
@@ -169,8 +242,11 @@ BeamComponent = Literal["CorpusExampleGen", "StatisticsGen", "Tokenize", "BleuEv
 
 class PipelineSettings(Section):
     keep_runs: PositiveInt = 5
+    """How many runs keep their [artifacts and checkpoints](pipeline.md#what-is-deleted)."""
     beam_options: list[str] = Field(default=[])
+    """Beam's pipeline options, for every Beam component."""
     component_beam_options: dict[BeamComponent, list[str]] = Field(default={})
+    """More of them for `CorpusExampleGen`, `StatisticsGen`, `Tokenize` or `BleuEvaluator`."""
 
 
 class Config(Section):

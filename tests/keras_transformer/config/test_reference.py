@@ -1,20 +1,14 @@
-import json
-import re
-from pathlib import Path
-
 import pytest
 
-from keras_transformer.config.settings import Config
-
-REFERENCE = (Path(__file__).parents[3] / "docs/config.md").read_text()
+from docs.config_reference import PAGE, with_fresh_tables
 
 
-@pytest.mark.parametrize(
-    "table", [name for name in Config.model_fields if name not in ("format_version", "task")]
-)
-def test_the_docs_give_every_key_with_its_default(table):
-    section = REFERENCE.partition(f"## `[{table}]`")[2].partition("\n## ")[0]
-    rows = re.findall(r"^\| `(\w+)` \| (?:`(.+?)` )?\|", section, re.MULTILINE)
-    documented = {key: json.loads(default or "null") for key, default in rows if key != "preset"}
-    fields = Config.model_fields[table].annotation.model_fields
-    assert documented == {key: field.default for key, field in fields.items()}
+def test_the_config_page_is_what_the_classes_give():
+    page = PAGE.read_text("utf-8")
+    assert with_fresh_tables(page) == page, "Run `make docs`."
+    assert with_fresh_tables(page.replace("| `100000` |", "| `5` |")) == page
+
+
+def test_a_table_without_a_place_is_an_error():
+    with pytest.raises(ValueError, match="no marker for: gate"):
+        with_fresh_tables(PAGE.read_text("utf-8").replace("<!-- gate -->", ""))
