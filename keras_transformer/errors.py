@@ -19,6 +19,6 @@ def require_format(found: int, supported: int, what: object) -> None:
 def require_extra(extra: str, module: str) -> None:
     if find_spec(module) is None:
         raise InputError(
-            f"This command needs {module}, from the `{extra}` extra: "
-            f"install keras-transformer-tfx[{extra}]."
+            f"This command needs {module}, from keras-transformer-tfx[{extra}]. "
+            f"In a clone, run: uv pip install '.[{extra}]'"
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 from keras_transformer.errors import InputError, require_format
 
 FORMAT_VERSION = 1
+_MARKER = "workdir.json"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Workdir:
         return self.root / "metadata.sqlite"
 
     @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
     def log(self) -> Path:
         return self.root / "pipeline.log"
 
@@ -71,16 +76,21 @@ class Workdir:
         """Each machine but the chief has a folder of its own, so they may share a disk."""
         return Workdir(self.root / "workers" / str(rank)) if rank else self
 
+    def require_known_format(self) -> None:
+        marker = self.root / _MARKER
+        try:
+            found = int(json.loads(marker.read_bytes())["format_version"])
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{marker} is damaged. Delete it and run again.") from None
+        require_format(found, FORMAT_VERSION, self.root)
+
     def create(self) -> None:
-        marker = self.root / "workdir.json"
+        marker = self.root / _MARKER
         if marker.exists():
-            try:
-                found = int(json.loads(marker.read_bytes())["format_version"])
-            except (ValueError, KeyError, TypeError):
-                raise InputError(f"{marker} is damaged. Delete it and run again.") from None
-            require_format(found, FORMAT_VERSION, self.root)
+            self.require_known_format()
             return
-        for path in (self.checkpoints, self.artifacts, self.trained, self.scratch, self.rejects):
+        files = self.rejects, self.report
+        for path in (self.checkpoints, self.artifacts, self.trained, self.scratch, *files):
             if path.exists():
                 raise InputError(
                     f"{self.root} is no work folder, and a run would delete from its {path.name}. "

@@ -1,49 +1,94 @@
-"""What ML Metadata recorded about the components of a run."""
+"""What ML Metadata recorded about a run and its components."""
 
-from typing import NamedTuple
+import json
+from typing import Any, NamedTuple
 
 from ml_metadata.metadata_store import MetadataStore
-from ml_metadata.proto import metadata_store_pb2
+from ml_metadata.proto import metadata_store_pb2 as mlmd
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.types import Artifact, artifact_utils
 
 from keras_transformer.workdir import Workdir
 
+_RUN = "pipeline_run"
+_ENDING = "ending"
+_STATES = {mlmd.Execution.COMPLETE: "ran", mlmd.Execution.CACHED: "cached"}
+
 
 class Execution(NamedTuple):
-    cached: bool
+    state: str  # ran, cached or failed
+    seconds: float
+    inputs: dict[str, Artifact]
     outputs: dict[str, Artifact]
+
+    @property
+    def cached(self) -> bool:
+        return self.state == "cached"
 
 
 class RunHistory:
-    def __init__(self, workdir: Workdir, pipeline_name: str, run_id: str) -> None:
-        self._store = MetadataStore(sqlite_metadata_connection_config(str(workdir.metadata)))
-        self._pipeline_name = pipeline_name
-        self._run_id = run_id
+    def __init__(self, workdir: Workdir, run_id: str) -> None:
+        self.run_id = run_id
+        self._store = _open_store(workdir)
 
-    def execution(self, component: str) -> Execution:
-        in_run = self._executions("pipeline_run", self._run_id)
-        of_component = self._executions("node", f"{self._pipeline_name}.{component}")
-        (execution_id,) = in_run.keys() & of_component.keys()
-        outputs = {
-            event.path.steps[0].key: self._artifact(event.artifact_id)
-            for event in self._store.get_events_by_execution_ids([execution_id])
-            if event.type == metadata_store_pb2.Event.OUTPUT
+    def executions(self) -> dict[str, Execution]:
+        """By component, in the order in which they began. Empty for a run that it does not know."""
+        run = self._store.get_context_by_type_and_name(_RUN, self.run_id)
+        found = self._store.get_executions_by_context(run.id) if run else []
+        return {
+            self._context_name(each.id, "node").rpartition(".")[2]: self._read(each)
+            for each in sorted(found, key=lambda each: each.id)
         }
-        state = in_run[execution_id].last_known_state
-        return Execution(state == metadata_store_pb2.Execution.CACHED, outputs)
+
+    def run_that_made(self, artifact: Artifact) -> str:
+        """Every run that takes it from the cache lists it as an output too."""
+        events = self._store.get_events_by_artifact_ids([artifact.id])
+        return self._context_name(min(event.execution_id for event in events), _RUN)
 
     def recent_artifacts(self, runs: int) -> set[str]:
         """The folders of all that the last runs made, or took from the cache."""
-        contexts = sorted(self._store.get_contexts_by_type("pipeline_run"), key=lambda run: run.id)
-        used = (self._store.get_artifacts_by_context(run.id) for run in contexts[-runs:])
+        used = (self._store.get_artifacts_by_context(run.id) for run in _runs(self._store)[-runs:])
         return {artifact.uri for artifacts in used for artifact in artifacts}
 
-    def _executions(self, context_type: str, name: str) -> dict[int, metadata_store_pb2.Execution]:
-        context = self._store.get_context_by_type_and_name(context_type, name)
-        return {found.id: found for found in self._store.get_executions_by_context(context.id)}
+    def record_ending(self, **facts: object) -> None:
+        """What no component knows. A sweep's runs and interrupted ones have none."""
+        run = self._store.get_context_by_type_and_name(_RUN, self.run_id)
+        run.custom_properties[_ENDING].string_value = json.dumps(facts)
+        self._store.put_contexts([run])
+
+    def ending(self) -> dict[str, Any]:
+        run = self._store.get_context_by_type_and_name(_RUN, self.run_id)
+        return dict(json.loads(run.custom_properties[_ENDING].string_value))
+
+    def _read(self, execution: mlmd.Execution) -> Execution:
+        events = self._store.get_events_by_execution_ids([execution.id])
+        inputs, outputs = (
+            {e.path.steps[0].key: self._artifact(e.artifact_id) for e in events if e.type == side}
+            for side in (mlmd.Event.INPUT, mlmd.Event.OUTPUT)
+        )
+        milliseconds = execution.last_update_time_since_epoch - execution.create_time_since_epoch
+        state = _STATES.get(execution.last_known_state, "failed")
+        return Execution(state, milliseconds / 1000, inputs, outputs)
+
+    def _context_name(self, execution_id: int, context_type: str) -> str:
+        type_id = self._store.get_context_type(context_type).id
+        contexts = self._store.get_contexts_by_execution(execution_id)
+        return next(str(context.name) for context in contexts if context.type_id == type_id)
 
     def _artifact(self, artifact_id: int) -> Artifact:
         (artifact,) = self._store.get_artifacts_by_id([artifact_id])
         (artifact_type,) = self._store.get_artifact_types_by_id([artifact.type_id])
         return artifact_utils.deserialize_artifact(artifact_type, artifact)
+
+
+def last_ended_run(workdir: Workdir) -> str | None:
+    ended = [run.name for run in _runs(_open_store(workdir)) if _ENDING in run.custom_properties]
+    return ended[-1] if ended else None
+
+
+def _open_store(workdir: Workdir) -> MetadataStore:
+    return MetadataStore(sqlite_metadata_connection_config(str(workdir.metadata)))
+
+
+def _runs(store: MetadataStore) -> list[mlmd.Context]:
+    return sorted(store.get_contexts_by_type(_RUN), key=lambda run: run.id)

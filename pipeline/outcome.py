@@ -6,45 +6,40 @@ from pathlib import Path
 from typing import Any
 
 from components.score_model import CANDIDATE, read_translations
-from keras_transformer.cli.exits import REFUSED
 from keras_transformer.cli.job import Job
-from keras_transformer.cli.next_steps import show_next_steps
+from keras_transformer.cli.next_steps import program, show_next_steps
 from keras_transformer.cli.screen import Screen
 from pipeline.history import RunHistory
-from pipeline.runner import is_refusal
-from serving.history import read_history
+from pipeline.verdict import Verdict
+from serving.manifest import read_manifest
 
 SAMPLES = 3
 
 
-def show_outcome(job: Job, history: RunHistory, screen: Screen) -> int:
-    """Returns the exit status."""
-    evaluator = history.execution("BleuEvaluator").outputs
-    blessings = [evaluator["blessing"], history.execution("ServingValidator").outputs["blessing"]]
-    refusals = [
-        each.get_string_custom_property("summary") for each in blessings if is_refusal(each)
-    ]
-    versions = {release.version: release for release in read_history(job.workdir.versions)}
-    served = max(versions, default=None)
-    serving = "Nothing is served." if served is None else f"Version {served} stays served."
-
+def show_outcome(job: Job, history: RunHistory, verdict: Verdict, screen: Screen) -> None:
     screen.say()
-    if earlier := evaluator["blessing"].get_int_custom_property("released_as"):
-        if scores := versions[earlier].manifest.get("scores"):
+    if verdict.version and verdict.outcome != "released":
+        if scores := read_manifest(job.workdir.versions / str(verdict.version)).get("scores"):
             _show_scores(job, scores, screen, f"{job.task.metric.name} at its release:")
-        withdrawn = ", and withdrawn" if versions[earlier].state == "withdrawn" else ""
-        verdict = f"This model was already released, as version {earlier}{withdrawn}. {serving}"
     else:
-        scores = json.loads(evaluator["blessing"].get_string_custom_property("scores"))
+        gate = history.executions()["BleuEvaluator"].outputs
+        scores = json.loads(gate["blessing"].get_string_custom_property("scores"))
         _show_scores(job, scores, screen, job.task.metric.name)
         _warn_of_leaks(scores["served"], screen)
-        _show_samples(job, Path(evaluator["evaluation"].uri, CANDIDATE), screen)
-        verdict = f"Released version {served} in {job.workdir.versions}."
-    if refusals:
-        verdict = f"Refused: {'; '.join(refusals)}. {serving}"
-    screen.say(verdict, "bold red" if refusals else "bold green")
-    show_next_steps(screen, job.workdir, job.workdir.root if versions else None)
-    return REFUSED if refusals else 0
+        _show_samples(job, Path(gate["evaluation"].uri, CANDIDATE), screen)
+
+    why = f"{'; '.join(verdict.reasons)}. {verdict.serving}"
+    if verdict.outcome == "refused":
+        screen.say(f"Refused: {why}", "bold red")
+    elif verdict.outcome == "released":
+        screen.say(f"Released version {verdict.version} in {job.workdir.versions}.", "bold green")
+    else:
+        screen.say(why, "bold green")
+    screen.say()
+    screen.show_command(
+        "Report", program("keras-transformer"), "report", "--workdir", job.workdir.root
+    )
+    show_next_steps(screen, job.workdir, job.workdir.root if verdict.served else None)
 
 
 def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str) -> None:

@@ -9,14 +9,15 @@ from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 from tfx.proto.orchestration import pipeline_pb2
-from tfx.types import Artifact
 from tfx.types.standard_artifacts import Examples
 
+from components.artifacts import read_summary
 from components.trainer import read_result
 from keras_transformer.cli.screen import Screen
 from keras_transformer.data.rejects import join_rejects
 from keras_transformer.workdir import Workdir
 from pipeline.history import Execution, RunHistory
+from pipeline.verdict import is_refusal
 
 STAGES = {
     "ServedModel": "served",
@@ -43,13 +44,14 @@ class StagedRunner(LocalDagRunner):
         super().__init__()
         self._workdir = workdir
         self._screen = screen
+        self.history: RunHistory | None = None  # Also of a run that has failed.
 
     def run_with_ir(
         self, pipeline: pipeline_pb2.Pipeline, run_options: pipeline_pb2.RunOptions | None = None
     ) -> RunHistory:
         run_id = datetime.now().isoformat()
         substitute_runtime_parameter(pipeline, {PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
-        history = RunHistory(self._workdir, pipeline.pipeline_info.id, run_id)
+        self.history = history = RunHistory(self._workdir, run_id)
         examples: list[Path] = []
         for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
             with self._screen.stage(label) as stage:
@@ -58,7 +60,7 @@ class StagedRunner(LocalDagRunner):
                     del alone.nodes[:]
                     alone.nodes.append(node)
                     super().run_with_ir(alone, run_options)
-                execution = history.execution(node.pipeline_node.node_info.id)
+                execution = history.executions()[node.pipeline_node.node_info.id]
                 stage.summary = _summary(execution)
                 stage.outcome = _outcome(execution)
             for artifact in execution.outputs.values():
@@ -68,11 +70,6 @@ class StagedRunner(LocalDagRunner):
             if label == "tokenize":  # It drops further pairs, after CorpusGate has listed them.
                 join_rejects(examples, self._workdir.rejects)
         return history
-
-
-def is_refusal(artifact: Artifact) -> bool:
-    withheld = artifact.get_custom_property("blessed") == 0
-    return withheld and not artifact.has_custom_property("released_as")
 
 
 def _stage_label(node: pipeline_pb2.Pipeline.PipelineOrNode) -> str:
@@ -93,8 +90,7 @@ def _outcome(execution: Execution) -> str:
 
 def _summary(execution: Execution) -> str:
     if model_run := execution.outputs.get("model_run"):
-        summary = str(read_result(model_run))
+        summary = str(read_result(Path(model_run.uri)))
     else:
-        outputs = execution.outputs.values()
-        summary = "".join(artifact.get_string_custom_property("summary") for artifact in outputs)
+        summary = "".join(map(read_summary, execution.outputs.values()))
     return f"{summary} (cached)" if execution.cached else summary

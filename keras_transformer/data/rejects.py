@@ -3,7 +3,8 @@
 import contextlib
 import csv
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from keras_transformer.data.readers.row import Row
@@ -35,11 +36,38 @@ def rejects_part(output: Path, name: str) -> Iterator[Callable[[str, str, Row], 
 def join_rejects(outputs: Iterable[Path], destination: Path) -> None:
     with destination.open("wb") as joined:
         joined.write(_HEADER.encode("utf-8-sig"))  # Without the mark, Excel misreads UTF-8.
-        for part in (
-            part for output in outputs for part in sorted(output.glob(f"{_FOLDER}/*.csv"))
-        ):
+        for part in _parts(outputs):
             with part.open("rb") as file:
                 shutil.copyfileobj(file, joined)
+
+
+def first_rejects(
+    outputs: Iterable[Path], wanted: Mapping[str, int]
+) -> dict[str, list[tuple[str, Row]]]:
+    """For each reason, that many rows with their files."""
+    found: dict[str, list[tuple[str, Row]]] = {reason: [] for reason in wanted}
+    missing = sum(wanted.values())
+    with contextlib.closing(_read_rejects(outputs)) as rejects:
+        for reason, path, line, source, target in rejects:
+            if len(found[reason]) < wanted[reason]:
+                found[reason].append((path, Row(source, target, int(line))))
+                if not (missing := missing - 1):
+                    break
+    return found
+
+
+def _read_rejects(outputs: Iterable[Path]) -> Generator[list[str], None, None]:
+    usual = csv.field_size_limit(sys.maxsize)  # A pair may be here for its very length.
+    try:
+        for part in _parts(outputs):
+            with part.open(encoding="utf-8", newline="") as file:
+                yield from ([cell.removeprefix("'") for cell in row] for row in csv.reader(file))
+    finally:
+        csv.field_size_limit(usual)
+
+
+def _parts(outputs: Iterable[Path]) -> list[Path]:
+    return [part for output in outputs for part in sorted(output.glob(f"{_FOLDER}/*.csv"))]
 
 
 def _as_text(cell: str) -> str:

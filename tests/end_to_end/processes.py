@@ -16,7 +16,7 @@ from typing import NamedTuple
 from keras_transformer.fingerprint import files_fingerprint
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.local_pipeline"])
+_CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.local_run"])
 TIMEOUT_SECONDS = 900
 
 

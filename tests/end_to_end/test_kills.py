@@ -32,7 +32,9 @@ POINTS = {
     + at(f"{LAUNCHER}._publish_successful_execution"),
     "the middle of the second checkpoint": within(f"{CHECKPOINTS}.save", 2)
     + at("numpy.lib.format:write_array", 30),
-    "between checkpoints": at("keras_transformer.training.callbacks:Reporter._report_window", 2),
+    "between checkpoints": at(
+        "keras_transformer.training.board.reporter:Reporter._report_window", 2
+    ),
     "saving the trained model": at("keras_transformer.text.tokenizer:Tokenizer.save"),
     "exporting": at("keras_transformer.export.translator:write_manifest"),
     "the gate": at("serving.loaded_model:LoadedModel.translate", 2),

@@ -11,7 +11,7 @@ from keras_transformer.workdir import Workdir
 from processes import Command, kill, terminate
 from serving.versions import list_versions
 
-STEP = "keras_transformer.training.callbacks:Supervisor.on_train_batch_end"
+STEP = "keras_transformer.training.supervisor:Supervisor.on_train_batch_end"
 
 
 def free_addresses():

@@ -46,6 +46,7 @@ def test_a_parser_is_trained_gated_on_f1_and_served(tmp_path):
     f1 = read_manifest(workdir.versions / "1")["scores"]["f1"]["validation"]
     assert f"validation F1 {f1:.2f} meets gate.min_f1 = 90" in output
     assert f"F1       {f1:.2f} on" in Command("versions", "--model", workdir.root).succeed()
+    assert "F1 by sentence length" in workdir.report.read_text()
     serve = [Path(sys.executable).with_name("keras-transformer"), "serve", "--model", workdir.root]
     with subprocess.Popen([*serve, "--port=0", "--rest-port=0"], stdout=subprocess.PIPE) as server:
         try:

@@ -110,6 +110,7 @@ def test_the_demo_releases_a_good_model_and_says_little(first_run, workdir):
     assert f"BLEU {bleu['validation']:.2f} on validation" in first_run
     assert "keras-transformer serve --model runs/demo" in first_run
     assert len(first_run.splitlines()) < 60
+    assert "<h1>Released as version 1</h1>" in (workdir / "report.html").read_text()
 
 
 def test_the_version_answers_over_grpc(server):
@@ -168,6 +169,9 @@ def test_tfxs_two_steps_rerun_without_training_or_pushing(worse_run, workdir, sh
     output = shell("tfx", "run", "create", "--engine=local", "--pipeline_name=demo")
     assert "already released, as version 1" in output
     assert "BLEU at its release" in output
+    page = (workdir / "report.html").read_text()
+    assert "<h1>Already released</h1>" in page
+    assert "BLEU by sentence length" in page  # From the run that released it.
     assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1], 2)
 
 

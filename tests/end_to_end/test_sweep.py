@@ -43,7 +43,7 @@ def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_r
     assert 0 < float(narrow["p_value"]) <= 1
     assert f"{float(narrow['perplexity']):.2f}" in output
 
-    events = EventAccumulator(str(workdir.tensorboard / "sweep-grid/narrow")).Reload()
+    events = EventAccumulator(str(workdir.sweeps / "grid/narrow")).Reload()
     (content,) = events.PluginTagToContent("hparams").values()
     assert parse_session_start_info_plugin_data(content).hparams["model.d_ff"].number_value == 64
-    assert "sweep/bleu" in events.Tags()["tensors"]
+    assert "bleu" in events.Tags()["tensors"]

@@ -37,6 +37,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         "compile",
         "evaluate",
         "export",
+        "report",
         "rollback",
         "run",
         "serve",
@@ -60,6 +61,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         ("translate", "Pass --model PATH, or --server HOST:PORT"),
         ("rollback --model corpus", "neither a SavedModel nor a work folder"),
         ("run --set gate.sets.news.path=news", "news.en does not exist"),
+        ("report --workdir nowhere", "nowhere does not exist"),
         ("serve --model nowhere", "nowhere does not exist"),
     ],
 )
