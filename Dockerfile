@@ -11,7 +11,7 @@ RUN pip install --no-cache-dir --requirement requirements/uv.txt \
     && uv pip install --no-cache --compile-bytecode --no-deps \
         --requirement requirements/python3.11.txt
 
-COPY setup.py pyproject.toml README.md ./
+COPY setup.py pyproject.toml README.md LICENSE ./
 COPY keras_transformer keras_transformer
 COPY components components
 COPY pipeline pipeline

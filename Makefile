@@ -1,15 +1,16 @@
-# TFX 1.16 has wheels for Python 3.10 and 3.11 only.
-PYTHON ?= $(firstword $(foreach name,python3.11 python3.10,\
+# Python 3.10 and 3.11 get TFX 1.16. Later ones get the newest TFX, which needs glibc 2.39.
+PYTHON ?= $(firstword $(foreach name,python3.11 python3.10 python3.13 python3.12,\
     $(shell $(name) -c 'print("$(name)")' 2>/dev/null)))
 BIN := .venv/bin
 # The system's certificates, so that a proxy with its own works.
 UV := $(BIN)/uv --quiet --system-certs
-LOCK = requirements/python$$($(BIN)/python -c 'import sys; print("%d.%d" % sys.version_info[:2])').txt
+MINOR = $(shell $(BIN)/python -c 'import sys; print(sys.version_info.minor)')
+LOCK = $(or $(wildcard requirements/python3.$(MINOR).txt),requirements/newest.txt)
 INSTALLED := .venv/installed
 JAX_TESTS := $(addprefix tests/keras_transformer/,\
     layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test test-jax install peers lock
+.PHONY: run test test-jax test-install install docs peers lock
 
 run: $(INSTALLED)
 	$(BIN)/tfx run create --pipeline_path=pipeline/
@@ -25,7 +26,14 @@ test: $(INSTALLED)
 test-jax: .venv-jax/installed
 	KERAS_BACKEND=jax .venv-jax/bin/pytest --numprocesses 2 $(JAX_TESTS)
 
+# Downloads several GB. INSTALLS chooses among the tests, as pytest's -k does.
+test-install: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/install -k "$(INSTALLS)"
+
 install: $(INSTALLED)
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/config_reference.py
 
 peers: $(INSTALLED) .venv-peers/installed
 
@@ -36,16 +44,19 @@ lock: | $(BIN)/uv
 	        --constraint requirements/constraints.txt --python-platform x86_64-manylinux_2_28 \
 	        --python-version $$version --output-file requirements/python$$version.txt || exit; \
 	done
+	$(UV) pip compile setup.py --all-extras --no-header --no-annotate --upgrade \
+	    --python-platform x86_64-manylinux_2_39 --python-version 3.13 \
+	    --output-file requirements/newest.txt
 	$(UV) pip compile requirements/jax.in --universal --no-header --no-annotate \
 	    --python-version 3.10 --output-file requirements/jax.txt
 
 $(BIN)/uv:
-	@test -n "$(PYTHON)" || { echo "Error: Python 3.10 or 3.11 is needed. Set PYTHON to one."; exit 2; }
+	@test -n "$(PYTHON)" || { echo "Error: Python 3.10 to 3.13 is needed. Set PYTHON to one."; exit 2; }
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --quiet --requirement requirements/uv.txt
 
 # uv and not pip: TFX 1.16 declares Python < 3.11, though it works there, and only uv allows that.
-$(INSTALLED): $(wildcard requirements/python*.txt) setup.py | $(BIN)/uv
+$(INSTALLED): $(wildcard requirements/python*.txt) requirements/newest.txt setup.py | $(BIN)/uv
 	@echo "Installing into .venv (about 3 GB)"
 	@$(UV) pip install --python $(BIN)/python --compile-bytecode --no-deps \
 	    --requirement $(LOCK) --editable .

@@ -10,20 +10,21 @@ VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__
 
 SERVING = ["aiohttp", "grpcio-health-checking", "grpcio-reflection", "prometheus-client"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
-PIPELINE = ["tfx>=1.16", "dill", "setuptools<81", "pip", "kfp-pipeline-spec", "pyyaml", *SERVING]
+TFX = ["tfx>=1.16", "dill", "setuptools<81", "pip"]
+PIPELINE = [*TFX, "jinja2", "kfp-pipeline-spec", "pyyaml", *SERVING]
 CTRANSLATE2 = ["ctranslate2>=4"]
 DEV = [
     "apache-beam[dask]",
     "cryptography",
     "hypothesis",
     "import-linter",
-    "matplotlib",
     "mypy",
     "nltk",
     "pyevalb",
     "psutil",
     "pytest",
     "pytest-xdist",
+    "selenium",
     "types-psutil",
     "types-pyyaml",
     "ruff",
@@ -35,14 +36,16 @@ setup(
     description="From parallel text to a served Transformer, with Keras and TFX",
     long_description=(ROOT / "README.md").read_text("utf-8"),
     long_description_content_type="text/markdown",
+    license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
-    package_data={"": ["py.typed", "recipes/*.toml", "recipes/grids/*.toml", "deploy/*"]},
+    package_data={"": ["py.typed", "recipes/**/*.toml", "templates/*", "deploy/*"]},
     install_requires=[
         "click>=8.2",
         "grpcio",
-        "keras>=3.12,<3.13",
+        "keras>=3.12,<3.16",  # With 3.16, keras-nlp 0.32 does not import.
         "keras-nlp",
+        "matplotlib",
         "more-itertools",
         "numpy",
         "pooch",
@@ -67,6 +70,7 @@ setup(
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": [
             "run = pipeline.run_command:run",
+            "report = pipeline.report.command:report",
             "sweep = pipeline.sweep.command:sweep",
             "compile = pipeline.cluster.compile_command:compile_command",
         ],

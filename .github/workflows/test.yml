@@ -1,0 +1,67 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "0 4 * * 1" # The installs have no lock, so a new release elsewhere can break them.
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  locked:
+    name: make test, Python ${{ matrix.python }}
+    runs-on: ubuntu-24.04 # It has glibc 2.39, for the newest TFX.
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.10", "3.11", "3.12", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make test PYTHON=python
+
+  pipeline-install:
+    name: the pipeline by uv, Python ${{ matrix.python }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make test-install PYTHON=python INSTALLS=test_pipeline_install
+
+  library-install:
+    name: the library by pip, Python ${{ matrix.python }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.10", "3.11", "3.12"]
+    steps:
+      - uses: actions/checkout@v4
+      - id: library
+        uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - uses: actions/setup-python@v5 # The older stack writes the files that the new one must load.
+        with:
+          python-version: "3.11"
+      - run: make test-install PYTHON=python INSTALLS=test_library_install
+        env:
+          LIBRARY_PYTHONS: ${{ steps.library.outputs.python-path }}
