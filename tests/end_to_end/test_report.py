@@ -127,7 +127,7 @@ def test_the_lineage_leads_to_the_files_checksums(released, show, browser, data)
     steps = texts(".steps b")
     assert (steps[0], steps[-2:]) == ("Pusher", ["CorpusExampleGen", "ServedModel"])
     files = dict(zip(texts("#files dt"), texts("#files dd"), strict=True))
-    assert files == {path.name: file_checksum(path) for path in data.iterdir()}
+    assert files == {path.name: file_checksum(path) for path in data.glob("*.??")}
     assert browser.execute_script(
         "return document.links.length > 10"
         " && [...document.links].every(a => document.querySelector(a.hash))"
