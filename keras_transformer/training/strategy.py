@@ -1,16 +1,14 @@
 """Which devices train, in what precision, and whether under XLA."""
 
 import functools
-from pathlib import Path
 
 import tensorflow as tf
 
 from keras_transformer.config.tf_config import find_place
+from keras_transformer.cpu import has_bfloat16
 
-BFLOAT16_CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
 # The first compute capability with tensor cores for each.
 GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
-CPU_INFO = Path("/proc/cpuinfo")
 
 
 # One for the process: a second would reuse the first's collective keys for other shapes.
@@ -34,8 +32,7 @@ def choose_precision(setting: str) -> str:
         details = map(tf.config.experimental.get_device_details, gpus)
         oldest = min(gpu.get("compute_capability", (0, 0)) for gpu in details)
         return next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
-    flags = CPU_INFO.read_text().split() if CPU_INFO.exists() else []
-    return "float32" if BFLOAT16_CPU_FLAGS.isdisjoint(flags) else "mixed_bfloat16"
+    return "mixed_bfloat16" if has_bfloat16() else "float32"
 
 
 def choose_xla(setting: str) -> bool:

@@ -6,6 +6,7 @@ import ctranslate2
 import numpy as np
 import tensorflow as tf
 
+from keras_transformer.cpu import has_exact_int8
 from keras_transformer.decoding.length_penalty import length_penalty
 from keras_transformer.errors import InputError
 from keras_transformer.export.description import read_description
@@ -27,8 +28,9 @@ class CTranslate2Model(Signatures):
         self._pieces = tokenizer.processor
         self._paragraphs = Paragraphs(tokenizer, self._settings, self._limits.input)
         self._banned = [[self._pieces.id_to_piece(n)] for n in tokenizer.unwritable_ids()]
+        compute_type = "default" if has_exact_int8() else "float32"
         try:
-            self._translator = ctranslate2.Translator(str(path))
+            self._translator = ctranslate2.Translator(str(path), compute_type=compute_type)
         except (RuntimeError, ValueError, IndexError) as error:
             raise InputError(f"{path} does not load in CTranslate2: {error}") from None
 

@@ -94,6 +94,16 @@ def test_int8_keeps_its_provenance_and_the_commands_take_it(saved_model, convert
     assert json.loads(invoke("evaluate", "--model", small, *files, "--json").stdout)["chrf"] == 100
 
 
+def test_int8_weights_compute_in_float32_where_their_sums_could_overflow(
+    saved_model, tmp_path, monkeypatch
+):
+    export(saved_model, tmp_path / "int8", "--quantize", "int8")
+    monkeypatch.setattr("keras_transformer.cpu.CPU_INFO", tmp_path / "cpuinfo")
+    for flags, compute_type in (("avx2", "float32"), ("avx2 avx_vnni", "int8_float32")):
+        (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
+        assert CTranslate2Model(tmp_path / "int8")._translator.compute_type == compute_type
+
+
 def test_heads_that_the_format_cannot_express_are_refused(make_model, tokenizer, tmp_path):
     model = make_model(vocabulary_size=400, layers=1, d_k=4)
     with pytest.raises(kt.InputError, match="d_k = 4 with d_model = 16 and 2 heads"):
