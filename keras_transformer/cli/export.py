@@ -20,6 +20,7 @@ PROVENANCE = (
     "data_checksums",
     "pipeline",
     "run_id",
+    "run_started",
     "artifact_id",
 )
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 """The layers as parts of someone else's model."""
 
 import keras
@@ -58,3 +61,8 @@ def test_a_functional_encoder_and_decoder_hide_padding_and_the_future(
     assert_allclose(
         loaded([padded(source), target[:, :3]]), model([source, target])[:, :3], atol=1e-5
     )
+
+
+def test_the_layers_are_there_whichever_import_came_first():
+    program = "import keras_transformer as kt; print(kt.layers.EncoderLayer.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "EncoderLayer\n"
