@@ -1,7 +1,7 @@
+"""The layers as parts of someone else's model."""
+
 import subprocess
 import sys
-
-"""The layers as parts of someone else's model."""
 
 import keras
 import numpy as np
