@@ -33,6 +33,9 @@ class DecoderLayer(StackLayer):
         x, visible = self._read_past(x, training), with_keras_mask(memory_visible, memory_mask)
         return self._read_source(x, self.cross_attention.project(memory), visible, training)
 
+    def compute_output_shape(self, x_shape: Shape, memory_shape: Shape) -> Shape:
+        return x_shape
+
     def attention_weights(
         self, x: Tensor, memory: Tensor, memory_visible: Tensor
     ) -> tuple[Tensor, Tensor]:

@@ -17,3 +17,6 @@ class EncoderLayer(StackLayer):
         """x is [batch, length, d_model], and `visible` is its `padding_mask`."""
         x = self.after_self_attention(x, self.self_attention(x, x, visible), training=training)
         return self.after_feed_forward(x, self.feed_forward(x), training=training)
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return x_shape

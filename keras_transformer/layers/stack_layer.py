@@ -45,9 +45,6 @@ class StackLayer(keras.layers.Layer):
         self.feed_forward.build(x_shape)
         self.after_feed_forward.build(x_shape)
 
-    def compute_output_shape(self, x_shape: Shape, memory_shape: Shape | None = None) -> Shape:
-        return x_shape
-
     def get_config(self) -> dict[str, Any]:
         names = ("heads", "d_ff", "d_k", "d_v", "dropout")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
