@@ -46,3 +46,13 @@ def set_blessing(artifact: Artifact, blessed: bool, reason: str) -> None:
     """As TFX's Evaluator and InfraValidator record theirs."""
     artifact.set_int_custom_property("blessed", int(blessed))
     set_summary(artifact, reason)
+
+
+def set_skipped(artifact: Artifact, why: str) -> None:
+    """No blessing, and no refusal either."""
+    artifact.set_int_custom_property("skipped", 1)
+    set_blessing(artifact, False, f"skipped: {why}")
+
+
+def is_skipped(artifact: Artifact) -> bool:
+    return bool(artifact.has_custom_property("skipped"))

@@ -15,7 +15,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
-from components.artifacts import ServedVersion, model_folder, set_blessing
+from components.artifacts import ServedVersion, model_folder, set_blessing, set_skipped
 from components.score_model import (
     CANDIDATE,
     SERVED,
@@ -53,7 +53,7 @@ def BleuEvaluator(
     candidate, corpus, output = model_folder(saved_model), Path(examples.uri), Path(evaluation.uri)
     if version := _released_as(read_manifest(candidate), served):
         blessing.set_int_custom_property("released_as", version)
-        set_blessing(blessing, False, f"skipped: this model is version {version}")
+        set_skipped(blessing, f"this model is version {version}")
         return
 
     gate, metric = GateSettings.model_validate_json(settings), TASKS[task].metric

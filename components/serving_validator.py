@@ -3,11 +3,12 @@
 import shutil
 from pathlib import Path
 
+from tfx.components.util.model_utils import is_model_blessed
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import InfraBlessing, Model
+from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing
 
-from components.artifacts import model_folder, set_blessing
+from components.artifacts import model_folder, set_blessing, set_skipped
 from serving.errors import ServingError
 from serving.validation.bare_session import check_in_bare_session
 from serving.validation.linked_ops import unlinked_ops
@@ -17,9 +18,13 @@ from serving.validation.model_server import PROGRAM, check_in_model_server
 @component
 def ServingValidator(
     saved_model: InputArtifact[Model],
+    model_blessing: InputArtifact[ModelBlessing],
     blessing: OutputArtifact[InfraBlessing],
     cache_key: Parameter[str],
 ) -> None:
+    if not is_model_blessed(model_blessing):
+        set_skipped(blessing, "the gate has passed no new model")
+        return
     try:
         set_blessing(blessing, True, _validate(model_folder(saved_model)))
     except ServingError as error:

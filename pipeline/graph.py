@@ -146,7 +146,11 @@ def _release(
         data_settings=config.data.model_dump_json(),
     )
     # Uncached: a refusal may be the machine's fault, such as running out of memory.
-    serving_validator = ServingValidator(saved_model=saved_model, cache_key=keys.this_run)
+    serving_validator = ServingValidator(
+        saved_model=saved_model,
+        model_blessing=evaluator.outputs["blessing"],
+        cache_key=keys.this_run,
+    )
     provenance = {
         "languages": config.data.languages,
         "pipeline": name,

@@ -11,7 +11,7 @@ from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtim
 from tfx.proto.orchestration import pipeline_pb2
 from tfx.types.standard_artifacts import Examples
 
-from components.artifacts import read_summary
+from components.artifacts import is_skipped, read_summary
 from components.trainer import read_result
 from keras_transformer.cli.screen import Screen
 from keras_transformer.data.rejects import join_rejects
@@ -81,10 +81,7 @@ def _outcome(execution: Execution) -> str:
     outputs = execution.outputs.values()
     if any(map(is_refusal, outputs)):
         return "refused"
-    idle = any(
-        output.has_custom_property("released_as") or output.get_custom_property("pushed") == 0
-        for output in outputs
-    )
+    idle = any(is_skipped(each) or each.get_custom_property("pushed") == 0 for each in outputs)
     return "skipped" if idle else "done"
 
 

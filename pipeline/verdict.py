@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tfx.types import Artifact
 
-from components.artifacts import read_summary
+from components.artifacts import is_skipped, read_summary
 from keras_transformer.workdir import Workdir
 from pipeline.history import Execution
 from serving.history import read_history
@@ -27,8 +27,7 @@ class Verdict(NamedTuple):
 
 
 def is_refusal(artifact: Artifact) -> bool:
-    withheld = artifact.get_custom_property("blessed") == 0
-    return withheld and not artifact.has_custom_property("released_as")
+    return artifact.get_custom_property("blessed") == 0 and not is_skipped(artifact)
 
 
 def finished_verdict(executions: Mapping[str, Execution], workdir: Workdir) -> Verdict:

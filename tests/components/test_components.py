@@ -32,6 +32,7 @@ from keras_transformer.data.profile import PROFILE_FILE
 from keras_transformer.data.readers.row import Row
 from keras_transformer.data.seen import SEEN_FILE, write_seen
 from keras_transformer.workdir import Workdir
+from pipeline.verdict import is_refusal
 from serving.errors import ServingError
 from serving.history import choose_rollback, restore
 from serving.signature import Translation
@@ -228,13 +229,16 @@ def test_a_broken_served_version_stops_the_run_at_once(new, versions):
         look_up(new, versions)
 
 
-def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate):
+@pytest.mark.parametrize(("by_gate", "summary"), [(True, "bare Session"), (False, "skipped")])
+def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate, by_gate, summary):
     shutil.rmtree(model_folder(candidate) / "variables")
     (model_folder(candidate) / "saved_model.pb").write_text("damaged")
-    blessing = new(standard.InfraBlessing)
-    ServingValidator.test_call(candidate, blessing, "now")
+    gate, blessing = new(standard.ModelBlessing), new(standard.InfraBlessing)
+    set_blessing(gate, by_gate, "")
+    ServingValidator.test_call(candidate, gate, blessing, "now")
     assert blessing.get_custom_property("blessed") == 0
-    assert "bare Session" in blessing.get_custom_property("summary")
+    assert summary in blessing.get_custom_property("summary")
+    assert is_refusal(blessing) == by_gate
 
 
 def push(new, candidate, versions, by_gate, by_validator):
