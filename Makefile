@@ -57,7 +57,7 @@ $(BIN)/uv:
 
 # uv and not pip: TFX 1.16 declares Python < 3.11, though it works there, and only uv allows that.
 $(INSTALLED): $(wildcard requirements/python*.txt) requirements/newest.txt setup.py | $(BIN)/uv
-	@echo "Installing into .venv (about 3 GB)"
+	@echo "Installing into .venv (about 4 GB)"
 	@$(UV) pip install --python $(BIN)/python --compile-bytecode --no-deps \
 	    --requirement $(LOCK) --editable .
 	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx

@@ -20,7 +20,7 @@ def right_branching(sentence: str, label: str) -> str:
 @click.option("--data", required=True)
 def main(config: str, data: str) -> None:
     corpus = load_corpus(config, data)
-    splits = {"validation": list(corpus.validation), "test": list(corpus.test or ())}
+    splits = {"validation": list(corpus.validation), "test": list(corpus.test)}
 
     def f1(split: str, label: str) -> float:
         outputs = [right_branching(pair.source, label) for pair in splits[split]]

@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from keras_transformer import layers
     from keras_transformer.config.architecture import TransformerConfig
     from keras_transformer.data.corpus import load_corpus
     from keras_transformer.data.dataset import make_dataset
@@ -27,6 +28,7 @@ __all__ = [
     "TransformerConfig",
     "Translator",
     "WarmupSchedule",
+    "layers",
     "load_corpus",
     "make_corpus",
     "make_dataset",
@@ -49,12 +51,11 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "layers":
-        return importlib.import_module(f"{__name__}.layers")
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
     _register_with_keras()
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(module, name) if name in _MODULES else module
 
 
 def __dir__() -> list[str]:

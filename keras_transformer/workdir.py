@@ -89,8 +89,8 @@ class Workdir:
         if marker.exists():
             self.require_known_format()
             return
-        files = self.rejects, self.report
-        for path in (self.checkpoints, self.artifacts, self.trained, self.scratch, *files):
+        folders = self.checkpoints, self.artifacts, self.trained, self.sweeps, self.scratch
+        for path in (*folders, self.rejects, self.report):
             if path.exists():
                 raise InputError(
                     f"{self.root} is no work folder, and a run would delete from its {path.name}. "

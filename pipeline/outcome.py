@@ -8,6 +8,7 @@ from typing import Any
 from components.score_model import CANDIDATE, read_translations
 from keras_transformer.cli.job import Job
 from keras_transformer.cli.next_steps import program, show_next_steps
+from keras_transformer.cli.samples import sample_lines
 from keras_transformer.cli.screen import Screen
 from pipeline.history import RunHistory
 from pipeline.verdict import Verdict
@@ -67,6 +68,7 @@ def _warn_of_leaks(served: dict[str, Any] | None, screen: Screen) -> None:
 
 def _show_samples(job: Job, folder: Path, screen: Screen) -> None:
     for row in itertools.islice(read_translations(folder, "validation"), SAMPLES):
-        screen.say(f"  {job.config.data.source}  {row.source}", "dim")
-        screen.say(f"  {job.config.data.target}  {row.translation}")
+        source, target = sample_lines(job.config.data, row.source, row.translation)
+        screen.say(source, "dim")
+        screen.say(target)
     screen.say()

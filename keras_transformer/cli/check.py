@@ -8,6 +8,7 @@ import click
 
 from keras_transformer.cli.exits import Command
 from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.cli.samples import sample_lines
 from keras_transformer.data.cleaning import SPLITS, rows_with_fates
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.counts import describe_counts, dropped
@@ -33,7 +34,7 @@ def check(job: Job) -> None:
     if dropped(corpus.counts):
         lines.append(f"The dropped pairs are in {job.workdir.rejects}.")
     for source, target in itertools.islice(corpus.train, FIRST_PAIRS):
-        lines += ["", f"  {data.source}  {source}", f"  {data.target}  {target}"]
+        lines += ["", *sample_lines(data, source, target)]
     click.echo("\n".join(map(printable, lines)) + "\n")
 
     profile, warning = vet_corpus(corpus, job)

@@ -70,7 +70,9 @@ def _vary(config: Config, name: str, asked: _Changes, where: str) -> Variation:
     changes = _flat(asked.set)
     for key, factor in _flat(asked.times).items():
         value = config.setting(key)
-        if type(value) not in (int, float) or key in changes:
+        if key in changes:
+            raise InputError(f"{where}: {key} is under both set and times. Keep one.")
+        if type(value) not in (int, float):
             raise InputError(f"{where}: {key} has no number in the config to multiply.")
         product = value * factor
         is_count = isinstance(value, int)

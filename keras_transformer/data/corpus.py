@@ -27,7 +27,7 @@ class Corpus:
         self.inputs = list(zip(files.inputs, fates, strict=True))
         self.counts = count_fates(fates)
         self.train, self.validation = Split(self, "train"), Split(self, "validation")
-        self.test = Split(self, "test") if self.counts["test"] else None
+        self.test = Split(self, "test")
 
 
 @dataclass(frozen=True)

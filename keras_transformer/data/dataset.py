@@ -10,6 +10,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, token_batches
 from keras_transformer.data.placeholder_pairs import PlaceholderPairs
 from keras_transformer.errors import InputError
+from keras_transformer.text.pairs import checked_pairs
 from keras_transformer.text.tokenizer import Tokenizer
 
 _IDS = tf.TensorSpec([None, None], tf.int32)
@@ -31,7 +32,7 @@ def make_dataset(
     """
     encoded = [
         (np.array(source, np.int32), np.array(target, np.int32))
-        for chunk in chunked(pairs, 1024)
+        for chunk in chunked(checked_pairs(pairs), 1024)
         for source, target in tokenizer.encode_pairs(chunk)
         if max(len(source), len(target)) <= max_length
     ]

@@ -1,12 +1,13 @@
 """Where a model looks in one pair of sentences, as in the paper's appendix."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from keras_transformer.errors import InputError
 from keras_transformer.evaluation.tally import Scored
 from keras_transformer.model import Transformer
 from keras_transformer.special_ids import START
@@ -35,6 +36,8 @@ class AttentionMaps(NamedTuple):
 
     def labelled(self, kind: Kind) -> tuple[NDArray[np.float32], list[str], list[str]]:
         """As much of one array as a picture has room for, and the names of its rows and columns."""
+        if kind not in get_args(Kind):
+            raise InputError(f"kind is one of {', '.join(get_args(Kind))}, and not {kind!r}.")
         rows = self.source_tokens if kind == "encoder" else self.target_tokens
         columns = ["<s>", *rows[:-1]] if kind == "decoder" else self.source_tokens
         drawn = slice(MAX_DRAWN_TOKENS)

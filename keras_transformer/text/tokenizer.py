@@ -13,6 +13,7 @@ from more_itertools import spy
 
 from keras_transformer import special_ids
 from keras_transformer.errors import InputError
+from keras_transformer.text.pairs import checked_pairs
 from keras_transformer.text.pieces import load_pieces
 from keras_transformer.text.placeholders import PLACEHOLDERS
 from keras_transformer.text.sentencepiece_layer import sentencepiece_layer
@@ -47,9 +48,7 @@ class Tokenizer:
 
         Each of `symbols` becomes a piece that is never cut or merged.
         """
-        first, pairs = spy(pairs)
-        if first and isinstance(first[0], str):
-            raise TypeError("Tokenizer.train takes (source, target) pairs, not strings.")
+        _, pairs = spy(checked_pairs(pairs))  # A bad first pair is refused before SentencePiece.
         proto = io.BytesIO()
         sentencepiece.set_random_generator_seed(1)
         try:

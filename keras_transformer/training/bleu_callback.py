@@ -6,11 +6,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_transformer.data.from_pairs import checked_pairs
 from keras_transformer.evaluation.bleu import Bleu
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK
+from keras_transformer.text.pairs import checked_pairs
 from keras_transformer.text.tokenizer import Tokenizer
 
 

@@ -45,14 +45,14 @@ class Results:
     def add(self, variation: Variation, trial: Trial | str) -> None:
         changes = ", ".join(f"{key} = {value}" for key, value in variation.changes.items())
         row: dict[str, Any] = {"variation": variation.name, "changes": changes}
+        folder = self._tensorboard / variation.name
+        shutil.rmtree(folder, ignore_errors=True)
         if isinstance(trial, str):
             row["error"] = f"Failed: {trial}"  # So that no cell starts as a formula does.
         else:
             figures = self._figures(trial)
             row |= figures
             settings = {key: variation.config.setting(key) for key in self._varied}
-            folder = self._tensorboard / variation.name
-            shutil.rmtree(folder, ignore_errors=True)
             log_hparams(folder, variation.name, settings, figures)
             if variation.name == BASELINE:
                 self._baseline = trial.scored

@@ -24,7 +24,8 @@ def test_the_checkpoints_of_the_latest_trainings_stay(tmp_path):
     assert sorted(os.listdir(tmp_path / "checkpoints")) == ["b" * 12, "c" * 12, "mine"]
 
 
-def test_a_folder_with_checkpoints_of_its_own_is_not_adopted(tmp_path):
-    (tmp_path / "checkpoints").mkdir()
-    with pytest.raises(InputError, match="would delete from its checkpoints"):
+@pytest.mark.parametrize("name", ["checkpoints", "sweeps"])
+def test_a_folder_whose_contents_a_run_would_replace_is_not_adopted(tmp_path, name):
+    (tmp_path / name).mkdir()
+    with pytest.raises(InputError, match=f"would delete from its {name}"):
         Workdir(tmp_path).create()

@@ -63,6 +63,7 @@ def test_table3_follows_a_smaller_model():
         ("a.set.data.source = 'fr'", "variations.a.set.data: .* 'vocabulary', 'model'"),
         ("a.times.model.heads = -1", "variations.a.times.model.heads: .* greater than 0"),
         ("a.times.model.positions = 2", "model.positions has no number"),
+        ("a = { set.model.d_ff = 8, times.model.d_ff = 2 }", "model.d_ff is under both"),
         ("a.set.train.init_from = 'b'", "a variation cannot change"),
         ("a = 3", "variations.a: must be a table"),
         ("a.times.model.d_ff = 1e308", ".* less than or equal to 1000"),

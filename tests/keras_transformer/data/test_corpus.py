@@ -94,7 +94,7 @@ def test_bad_files_are_refused_in_one_line(write_corpus, files, message):
 
 
 def test_a_test_split_is_optional_unless_it_is_named(write_corpus):
-    assert kt.load_corpus("demo", write_corpus()).test is None
+    assert list(kt.load_corpus("demo", write_corpus()).test) == []
     with pytest.raises(kt.InputError, match=re.escape("test_2016_flickr.en does not exist")):
         kt.load_corpus("multi30k", write_corpus())
 

@@ -23,9 +23,16 @@ def test_the_rows_of_an_array_are_pairs_too():
 
 
 @pytest.mark.parametrize("bad", ["ab", ("a",), ("a", None), {"en": "a", "de": "b"}, 3.5])
-def test_what_is_no_pair_is_refused_by_its_index(bad):
-    with pytest.raises(kt.InputError, match=r"pairs\[1\] is not a \(source, target\)"):
-        kt.make_corpus([("a", "b"), bad])
+@pytest.mark.parametrize("index", [0, 1])
+def test_what_is_no_pair_is_refused_by_its_index(bad, index, tokenizer):
+    for take in (
+        kt.make_corpus,
+        lambda pairs: kt.Tokenizer.train(pairs, 300),
+        lambda pairs: kt.make_dataset(pairs, tokenizer),
+        lambda pairs: kt.BleuCallback(pairs, tokenizer),
+    ):
+        with pytest.raises(kt.InputError, match=rf"pairs\[{index}\] is not a \(source, target\)"):
+            take([("a", "b")] * index + [bad])
 
 
 def test_no_pairs_are_refused():

@@ -36,6 +36,8 @@ def test_a_translators_maps_are_of_its_own_translation(translator):
     assert maps.source_tokens[0] == "▁A"
     assert maps.cross.shape[2:] == (len(maps.target_tokens), len(maps.source_tokens))
     assert maps.target_tokens[0].strip("▁") in translation
+    with pytest.raises(ValueError, match="one of cross, encoder, decoder, and not 'self'"):
+        maps.plot("self")
 
 
 @pytest.mark.parametrize("kind", ["cross", "encoder", "decoder"])

@@ -63,6 +63,9 @@ def test_a_functional_encoder_and_decoder_hide_padding_and_the_future(
     )
 
 
-def test_the_layers_are_there_whichever_import_came_first():
-    program = "import keras_transformer as kt; print(kt.layers.EncoderLayer.__name__)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "EncoderLayer\n"
+def test_the_classes_are_there_and_registered_whichever_import_came_first():
+    program = (
+        "import keras_transformer as kt; kt.layers.EncoderLayer; import keras; "
+        "print(keras.saving.get_registered_object('keras_transformer>Transformer').__name__)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "Transformer\n"

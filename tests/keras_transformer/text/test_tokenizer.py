@@ -49,9 +49,7 @@ def test_a_vocabulary_too_small_for_the_alphabet_names_the_setting():
         kt.Tokenizer.train([("a", hangul)], vocabulary_size=300)
 
 
-def test_one_string_is_not_taken_for_a_list_or_a_pair(tokenizer):
-    with pytest.raises(TypeError, match="pairs, not strings"):
-        kt.Tokenizer.train(["A dog.", "A cat."], vocabulary_size=300)
+def test_one_string_is_not_taken_for_a_list(tokenizer):
     with pytest.raises(TypeError, match="list of strings"):
         tokenizer.encode("A dog.")
 

@@ -1,0 +1,20 @@
+"""Pairs that a Python caller hands over."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from keras_transformer.errors import InputError
+
+
+def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    index = -1
+    for index, pair in enumerate(pairs):
+        # A string or a dict would come apart too, into its characters or its keys.
+        is_row = isinstance(pair, Iterable) and not isinstance(pair, str | Mapping)
+        sides = list(pair) if is_row else []
+        if len(sides) != 2 or not all(isinstance(side, str) for side in sides):
+            raise InputError(
+                f"pairs[{index}] is not a (source, target) of two strings: {pair!r:.80}"
+            )
+        yield str(sides[0]), str(sides[1])
+    if index < 0:
+        raise InputError("There are no pairs. If they are a split, raise held_out_share.")
