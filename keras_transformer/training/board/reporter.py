@@ -33,9 +33,11 @@ class Reporter(keras.callbacks.Callback):
         self.score: float | None = None
         self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
         self.norms: list[float] = []
-        self.first_step_done = self.step_began = 0.0
+        self.first_step_done = self.step_began = self.learning_rate = 0.0
 
     def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
+        if self._is_reported(self.step + 1):  # After the step, the optimizer has the next rate.
+            self.learning_rate = float(self.model.optimizer.learning_rate)
         self.step_began = time.monotonic()
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
@@ -49,7 +51,7 @@ class Reporter(keras.callbacks.Callback):
         self.window["tokens"] += tokens
         self.window["seconds"] += time.monotonic() - self.step_began
         self.norms.append(float(logs["gradient_norm"]))
-        if self.step % REPORT_STEPS == 0 or self.step == self.max_steps:
+        if self._is_reported(self.step):
             self._report_window()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
@@ -63,6 +65,9 @@ class Reporter(keras.callbacks.Callback):
         self.score = scores[self.validator.metric.key] = scores.pop("score")
         self._write("validation", **scores)
 
+    def _is_reported(self, step: int) -> bool:
+        return step % REPORT_STEPS == 0 or step == self.max_steps
+
     def _report_window(self) -> None:
         window, self.window = self.window, defaultdict(float)
         norms, self.norms = self.norms, []
@@ -73,7 +78,7 @@ class Reporter(keras.callbacks.Callback):
             perplexity=perplexity(window["cross_entropy"] / window["tokens"]),
             # The highest, to show spikes. In float16, a step that overflows is skipped.
             gradient_norm=max(filter(math.isfinite, norms), default=math.nan),
-            learning_rate=float(self.model.optimizer.learning_rate),
+            learning_rate=self.learning_rate,
             tokens_per_second=speed,
         )
         pace = (time.monotonic() - self.first_step_done) / (self.step - self.first_step - 1)

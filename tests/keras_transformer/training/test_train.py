@@ -97,7 +97,7 @@ def test_tensorboard_gets_every_scalar(finished):
         "learning_rate",
         "tokens_per_second",
     }
-    assert train_scalars["learning_rate"][20] == pytest.approx(0.006 * (5 / 20) ** 0.5, rel=0.05)
+    assert train_scalars["learning_rate"][20] == pytest.approx(0.006 * (5 / 20) ** 0.5)
     assert set(validation) == {"loss", "perplexity", "bleu"}
     assert list(validation["bleu"]) == [10, 20, 25]
     assert validation["perplexity"][25] < validation["perplexity"][10]

@@ -70,6 +70,7 @@ def get(folder, tensorboard):
     def break_off(self, batch, logs):
         if self.step == 20:
             raise KeyboardInterrupt
+        begin(self, batch, logs)
 
     def get(route, body=None, until=bool, **query):
         url = f"{tensorboard}data/{route}?{urllib.parse.urlencode(query)}"
@@ -87,6 +88,7 @@ def get(folder, tensorboard):
         pytest.fail(f"{url} gave {content!r:.300}")
 
     fit(CONFIG.train)
+    begin = Reporter.on_train_batch_begin
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(Reporter, "on_train_batch_begin", break_off)
         fit(CONFIG.train.model_copy(update={"max_steps": 40}))
@@ -101,6 +103,13 @@ def test_each_run_has_its_scalars(get, run):
     ]:
         ((_, step, value),) = get("plugin/scalars/scalars", run=f"{run}/{part}", tag=tag)
         assert (step, 0 < value < np.inf) == (20, True)
+
+
+@pytest.mark.parametrize(("run", "cooled_to"), [(FIRST, 1 / 10), (SECOND, 1)])
+def test_the_rate_is_the_one_that_its_step_used(get, run, cooled_to):
+    ((*_, rate),) = get("plugin/scalars/scalars", run=f"{run}/train", tag="learning_rate")
+    warmed_up = 20 / CONFIG.train.warmup_steps
+    assert rate == pytest.approx(CONFIG.train.learning_rate * warmed_up * cooled_to)
 
 
 def test_samples_are_shown_as_text(get):
