@@ -14,17 +14,16 @@ from typing import TextIO
 @contextlib.contextmanager
 def output_to(path: Path) -> Iterator[TextIO]:
     """Appends all standard output and error to `path`. Yields the real standard output."""
-    _flush()
     with path.open("ab") as log, open(os.dup(1), "w", encoding="utf-8") as terminal:
         real_error = os.dup(2)
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
+        _redirect(log.fileno(), log.fileno())
         try:
             yield terminal
         finally:
-            _flush()
-            os.dup2(terminal.fileno(), 1)
-            os.dup2(real_error, 2)
+            # What a full disk did not take is still buffered, and must not reach the terminal.
+            with open(os.devnull, "wb") as nowhere:
+                _redirect(nowhere.fileno(), nowhere.fileno())
+            _redirect(terminal.fileno(), real_error)
             os.close(real_error)
 
 
@@ -34,7 +33,9 @@ def silenced() -> contextlib.AbstractContextManager[TextIO]:
     return output_to(Path(os.devnull))
 
 
-def _flush() -> None:
+def _redirect(output: int, error: int) -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):  # A full disk must not keep the terminal from us.
             stream.flush()
+    os.dup2(output, 1)
+    os.dup2(error, 2)
