@@ -1,9 +1,10 @@
-import json
+import re
 import subprocess
 import sys
 from collections import Counter
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from keras_transformer.config.settings import GateSettings
@@ -89,11 +90,16 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
     for name, lines in (("references", references), ("one", one), ("other", other)):
         (tmp_path / name).write_text("\n".join(lines) + "\n")
     command = [sys.executable, "-m", "sacrebleu", "references", "-i", "one", "other", "--paired-bs"]
-    printed = json.loads(subprocess.check_output([*command, "-m", "bleu", "chrf"], cwd=tmp_path))
-    assert Bleu().resample(one, other, references).p_value == printed[1]["BLEU"]["p_value"] > 0.01
+    command += ["-m", "bleu", "chrf", "-w", "4", "-f", "text"]  # Its JSON fails on NumPy 2.
+    table = subprocess.check_output(command, cwd=tmp_path, text=True)
+    p_value = float(re.search(r"\(p = ([\d.]+)\)", table)[1])
+    assert p_value > 0.01
+    assert Bleu().resample(one, other, references).p_value == pytest.approx(p_value, abs=1e-4)
     assert Bleu().resample(one, references, references).p_value < 0.01
     assert Bleu().resample(one, one, references).p_value == 1
     compared = Bleu().compare(one, other, references)
-    for ours, theirs in (("BLEU", "BLEU"), ("chrF", "chrF2")):
-        for found, key in ((compared[ours].scores, "score"), (compared[ours].margins, "ci")):
-            assert found == pytest.approx([system[theirs][key] for system in printed])
+    cells = np.array(re.findall(r"([\d.]+) \([\d.]+ ± ([\d.]+)\)", table), float)
+    for column, name in enumerate(("BLEU", "chrF")):
+        scores, margins = cells[column::2].T
+        assert compared[name].scores == pytest.approx(scores, abs=1e-4)
+        assert compared[name].margins == pytest.approx(margins, abs=1e-4)
