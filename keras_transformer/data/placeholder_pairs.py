@@ -42,7 +42,7 @@ class PlaceholderPairs:
             return pair
         # Rare words are mostly names, numbers and nouns, as is what placeholders will stand for.
         weights = np.array([1 / (1 + self._lexicon.frequency[w[0].lower()]) for w, _ in aligned])
-        count = min(rng.choice(HIDDEN_WORDS), len(aligned))
+        count = min(int(rng.choice(HIDDEN_WORDS)), len(aligned))
         chosen = rng.choice(len(aligned), count, replace=False, p=weights / weights.sum())
         marks = [PLACEHOLDERS[number] for number in rng.permutation(len(PLACEHOLDERS))[:count]]
         source, target = (
