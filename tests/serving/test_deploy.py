@@ -1,5 +1,6 @@
 """The files for the real TF Serving parse, and agree with each other and with the project."""
 
+import functools
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,8 @@ UNSHIPPED = {
 }
 
 
-def unshipped(name):
+@functools.cache  # Protobuf 3.20 takes a file only once.
+def unshipped_messages():
     wrappers = wrappers_pb2.DESCRIPTOR
     file = descriptor_pb2.FileDescriptorProto(name="unshipped.proto", dependency=[wrappers.name])
     for message, fields in UNSHIPPED.items():
@@ -35,7 +37,7 @@ def unshipped(name):
         for number, (field, kind) in enumerate(fields.items(), start=1):
             described.field.add(name=field, number=number, label="LABEL_OPTIONAL", **kind)
     files = [descriptor_pb2.FileDescriptorProto.FromString(wrappers.serialized_pb), file]
-    return message_factory.GetMessages(files)[name]()
+    return message_factory.GetMessages(files)
 
 
 def parse(name, message):
@@ -59,10 +61,12 @@ def test_the_model_config_pins_no_version(model_config):
 
 
 def test_batching_and_monitoring_match_the_embedded_server():
-    batching = parse("batching.config", unshipped("BatchingParameters"))
+    batching = parse("batching.config", unshipped_messages()["BatchingParameters"]())
     assert batching.max_batch_size.value == MAX_REQUEST_ROWS
     assert batching.max_enqueued_batches.value * MAX_REQUEST_ROWS == MAX_QUEUED_ROWS
-    prometheus = parse("monitoring.config", unshipped("MonitoringConfig")).prometheus_config
+    prometheus = parse(
+        "monitoring.config", unshipped_messages()["MonitoringConfig"]()
+    ).prometheus_config
     assert (prometheus.enable, prometheus.path) == (True, METRICS_PATH)
 
 
