@@ -7,6 +7,7 @@ import tensorflow as tf
 from more_itertools import chunked, ilen
 
 from keras_transformer.config.settings import TrainSettings
+from keras_transformer.data.autotuning import without_autotuning
 from keras_transformer.data.batching import Batch, token_batches
 from keras_transformer.data.placeholder_pairs import PlaceholderPairs
 from keras_transformer.errors import InputError
@@ -54,4 +55,4 @@ def as_dataset(batches: Callable[[], Iterator[Batch]]) -> tf.data.Dataset:
     # There are no files to deal out among workers; each batch is divided instead.
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     dataset = tf.data.Dataset.from_generator(batches, output_signature=BATCH_SPEC)
-    return dataset.with_options(options).prefetch(2)
+    return without_autotuning(dataset.with_options(options).prefetch(2))

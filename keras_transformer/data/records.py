@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from keras_transformer.data.autotuning import without_autotuning
 from keras_transformer.data.batching import IdPair, Ids
 from keras_transformer.data.corpus import Pair
 from keras_transformer.data.readers.row import Row
@@ -96,5 +97,5 @@ def _read(paths: Sequence[Path], features: dict[str, object]) -> Iterator[dict[s
     records = tf.data.TFRecordDataset(
         [str(path) for path in paths], "GZIP", num_parallel_reads=min(len(paths), _OPEN_PARTS)
     )
-    for serialized in records.batch(_PARSE_BATCH):
+    for serialized in without_autotuning(records.batch(_PARSE_BATCH)):
         yield tf.io.parse_example(serialized, features)

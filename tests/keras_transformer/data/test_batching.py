@@ -70,6 +70,10 @@ def test_a_dataset_has_little_padding_and_a_new_order_each_epoch(corpus, tokeniz
     assert [labels.shape for labels in first] != [labels.shape for labels in second]
 
 
+def test_an_epoch_has_no_autotuner_to_wait_for(corpus, tokenizer):
+    assert kt.make_dataset(corpus.validation, tokenizer).options().autotune.enabled is False
+
+
 @given(st.integers(0, 25))
 def test_a_stream_can_start_at_any_step(step):
     pairs = make_pairs([(n % 5 + 1, n % 3 + 1) for n in range(20)])
