@@ -90,16 +90,16 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
     for name, lines in (("references", references), ("one", one), ("other", other)):
         (tmp_path / name).write_text("\n".join(lines) + "\n")
     command = [sys.executable, "-m", "sacrebleu", "references", "-i", "one", "other", "--paired-bs"]
-    command += ["-m", "bleu", "chrf", "-w", "4", "-f", "text"]  # Its JSON fails on NumPy 2.
+    command += ["-m", "bleu", "chrf", "-w", "12", "-f", "text"]  # Its JSON fails on NumPy 2.
     table = subprocess.check_output(command, cwd=tmp_path, text=True)
     p_value = float(re.search(r"\(p = ([\d.]+)\)", table)[1])
-    assert p_value > 0.01
-    assert Bleu().resample(one, other, references).p_value == pytest.approx(p_value, abs=1e-4)
+    # A p-value moves in steps of 1/1001, so the four decimals that are printed tell it exactly.
+    assert round(Bleu().resample(one, other, references).p_value, 4) == p_value > 0.01
     assert Bleu().resample(one, references, references).p_value < 0.01
     assert Bleu().resample(one, one, references).p_value == 1
     compared = Bleu().compare(one, other, references)
     cells = np.array(re.findall(r"([\d.]+) \([\d.]+ ± ([\d.]+)\)", table), float)
     for column, name in enumerate(("BLEU", "chrF")):
         scores, margins = cells[column::2].T
-        assert compared[name].scores == pytest.approx(scores, abs=1e-4)
-        assert compared[name].margins == pytest.approx(margins, abs=1e-4)
+        assert compared[name].scores == pytest.approx(scores)
+        assert compared[name].margins == pytest.approx(margins)
