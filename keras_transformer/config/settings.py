@@ -127,6 +127,9 @@ class TrainSettings(Section):
     """Each update shrinks the layers' matrices by this times the rate."""
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     """Share of probability spread over the vocabulary."""
+    consistency: float = Field(default=0.0, ge=0, le=10)
+    """Above 0, each pair runs twice with different dropout, and the loss adds this times the
+    divergence of the two predictions (R-Drop: Liang et al., 2021). A step takes twice as long."""
     placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
     """Share of pairs in which up to four aligned words are replaced by
     [placeholders](text.md#spans), so that the model learns to carry them over; at most 0.5."""

@@ -8,7 +8,7 @@ from keras_transformer.model import Transformer
 from keras_transformer.tensors import Tensor
 from keras_transformer.training.loss import loss_sums, real_tokens
 from keras_transformer.training.replicas import sum_over_replicas
-from keras_transformer.training.strategy import choose_xla
+from keras_transformer.training.strategy import choose_xla, slices_at_once
 
 Batch = tuple[tuple[Tensor, Tensor], Tensor]
 
@@ -25,6 +25,7 @@ class AccumulatingTrainer(keras.Model):
         self.transformer = transformer
         self.settings = settings
         self.uses_xla = choose_xla(settings.xla)
+        self.passes = 2 if settings.consistency else 1
         self.built = True
 
     def compile(self, optimizer: keras.Optimizer) -> None:
@@ -84,13 +85,15 @@ class AccumulatingTrainer(keras.Model):
         differentiate = self._differentiate
         if self.uses_xla:  # This alone: XLA cannot compile the sums over replicas around it.
             differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
-        if self.settings.batch_tokens <= self.settings.device_tokens:
+        if self.settings.batch_tokens * self.passes <= self.settings.device_tokens:
             return differentiate(data, tokens, scale)
 
+        at_once = slices_at_once(self.transformer.config.d_model)
+        slice_tokens = self.settings.device_tokens // (self.passes * at_once)
         (source, target), _ = data
         count = tf.shape(source)[0]
         length = tf.maximum(tf.shape(source)[1], tf.shape(target)[1])
-        most_rows = tf.maximum(self.settings.device_tokens // tf.maximum(length, 1), 1)
+        most_rows = tf.maximum(slice_tokens // tf.maximum(length, 1), 1)
         # Slices of one shape, the last filled up with empty rows.
         slices = tf.maximum(-(-count // most_rows), 1)
         rows = -(-count // slices)
@@ -105,11 +108,12 @@ class AccumulatingTrainer(keras.Model):
             )
 
         zeros = [tf.zeros(weight.shape) for weight in self.transformer.trainable_weights]
+        # A slice starts once the last has drawn its dropout seeds, so overlap changes no result.
         _, (gradients, losses) = tf.while_loop(
             lambda start, _: start < count,
             add_slice,
             (0, (zeros, tf.zeros(2))),
-            parallel_iterations=1,  # One slice's activations at a time is the whole point.
+            parallel_iterations=at_once,  # More would hold more than `device_tokens` in memory.
         )
         return gradients, losses
 
@@ -117,10 +121,11 @@ class AccumulatingTrainer(keras.Model):
         self, data: Batch, tokens: Tensor, scale: Tensor
     ) -> tuple[list[Tensor], Tensor]:
         """These rows' share of the gradients, and of the smoothed and the plain loss."""
-        inputs, labels = data
+        inputs, labels = tf.nest.map_structure(lambda x: tf.tile(x, [self.passes, 1]), data)
+        weights = self.settings.label_smoothing, self.settings.consistency
         with tf.GradientTape() as tape:
             logits = self.transformer(inputs, training=True)
-            sums = loss_sums(labels, logits, self.settings.label_smoothing)
-            losses = tf.stack(sums) / tf.maximum(tokens, 1.0)
+            sums = loss_sums(labels, logits, *weights)
+            losses = tf.stack(sums) / (self.passes * tf.maximum(tokens, 1.0))
             loss = losses[0] * scale
         return tape.gradient(loss, self.transformer.trainable_weights), losses

@@ -21,19 +21,19 @@ def fusing_pays() -> bool:
 
 
 def projected_loss_sums(
-    labels: tf.Tensor, vectors: tf.Tensor, table: tf.Tensor, smoothing: float
+    labels: tf.Tensor, vectors: tf.Tensor, table: tf.Tensor, smoothing: float, consistency: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """What `loss_sums` gives for the logits `vectors @ tableᵀ`."""
     real = tf.where(tf.reshape(labels, [-1]) != PAD)[:, 0]
     labels = tf.gather(tf.reshape(labels, [-1]), real)
     x = _rows(tf.reshape(vectors, [-1, table.shape[1]]), real)
     # -log p(v) = logsumexp(logits) - logit(v), and only the first term needs every logit.
-    normalizers = _sum_logsumexp(x, tf.cast(table, x.dtype))
+    normalizers, disagreement = _softmax_terms(x, tf.cast(table, x.dtype), consistency)
     x = tf.cast(x, tf.float32)
     chosen = tf.reduce_sum(x * _rows(table, labels))
     average = tf.reduce_sum(tf.reduce_sum(x, axis=0) * tf.reduce_mean(table, axis=0))
     plain = normalizers - chosen
-    return plain + smoothing * (chosen - average), plain
+    return plain + smoothing * (chosen - average) + disagreement, plain
 
 
 def _rows(matrix: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
@@ -41,24 +41,54 @@ def _rows(matrix: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
     return tf.gather(dense, numbers)
 
 
-@tf.custom_gradient
-def _sum_logsumexp(
-    x: tf.Tensor, table: tf.Tensor
-) -> tuple[tf.Tensor, Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]]:
-    """Σ logsumexp(x @ tableᵀ). Its gradient by the logits is their softmax."""
+def _softmax_terms(
+    x: tf.Tensor, table: tf.Tensor, consistency: float
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Σ logsumexp(x @ tableᵀ), and `consistency` times the `disagreement` of x's two halves.
+
+    By the logits, the gradient of their sum is p + consistency · (p - q), where q is the softmax of
+    the other half. That is linear, so the halves can meet in vectors of d_model, and not in logits.
+    """
+
+    def apart(rows: tf.Tensor) -> tf.Tensor:
+        return consistency * (rows - tf.roll(rows, tf.shape(rows)[0] // 2, axis=0))
+
+    @tf.custom_gradient
+    def with_gradient(
+        x: tf.Tensor, table: tf.Tensor
+    ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., tuple[tf.Tensor, tf.Tensor]]]:
+        total, by_x, by_table = _over_chunks(x, table, x + apart(x) if consistency else x)
+        disagreement = tf.zeros(())
+        if consistency:
+            disagreement = tf.reduce_sum(tf.cast(by_x, tf.float32) * tf.cast(apart(x), tf.float32))
+            by_x += apart(by_x)
+
+        def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            # Only the sum of the two is differentiated, so their upstreams are the same.
+            return by_x * tf.cast(upstream, x.dtype), tf.cast(by_table * upstream, x.dtype)
+
+        return (total, disagreement), gradient
+
+    return with_gradient(x, table)
+
+
+def _over_chunks(
+    x: tf.Tensor, table: tf.Tensor, rows: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """For logits = x @ tableᵀ and their softmax p: Σ logsumexp(logits), p @ table and pᵀ @ rows."""
     count = tf.shape(x)[0]
     chunks = tf.maximum((count + CHUNK_TOKENS - 1) // CHUNK_TOKENS, 1)
 
     def add_chunk(
         number: tf.Tensor, total: tf.Tensor, by_x: tf.TensorArray, by_table: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, tf.TensorArray, tf.Tensor]:
-        chunk = x[number * CHUNK_TOKENS : (number + 1) * CHUNK_TOKENS]
-        logits = tf.cast(tf.matmul(chunk, table, transpose_b=True), tf.float32)
+        chunk = slice(number * CHUNK_TOKENS, (number + 1) * CHUNK_TOKENS)
+        logits = tf.cast(tf.matmul(x[chunk], table, transpose_b=True), tf.float32)
         highest = tf.reduce_max(logits, axis=1)
         softmax = tf.nn.softmax(logits)
         total += tf.reduce_sum(highest - tf.math.log(tf.reduce_max(softmax, axis=1)))
         softmax = tf.cast(softmax, x.dtype)
-        by_table += tf.cast(tf.matmul(softmax, chunk, transpose_a=True), tf.float32)
+        by_table += tf.cast(tf.matmul(softmax, rows[chunk], transpose_a=True), tf.float32)
         return number + 1, total, by_x.write(number, tf.matmul(softmax, table)), by_table
 
     pieces = tf.TensorArray(x.dtype, chunks, infer_shape=False, element_shape=[None, x.shape[1]])
@@ -68,9 +98,4 @@ def _sum_logsumexp(
         (0, 0.0, pieces, tf.zeros(table.shape)),
         parallel_iterations=2,
     )
-    by_x = pieces.concat()
-
-    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return by_x * tf.cast(upstream, x.dtype), tf.cast(by_table * upstream, x.dtype)
-
-    return total, gradient
+    return total, pieces.concat(), by_table

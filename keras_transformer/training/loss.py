@@ -23,15 +23,31 @@ def token_losses(labels: Tensor, logits: Tensor, smoothing: float) -> tuple[Tens
     return smoothed * real_tokens(labels), plain * real_tokens(labels)
 
 
-def loss_sums(labels: Tensor, logits: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """The sums of `token_losses`, by the fastest way."""
+def disagreement(labels: Tensor, logits: Tensor) -> Tensor:
+    """KL(q ‖ p) at each position of a batch that holds its rows twice, for two draws of dropout.
+
+    q is the prediction in the other half, and is held fixed. To second order this is R-Drop
+    (Liang et al., 2021).
+    """
+    log_p = ops.log_softmax(logits)
+    log_q = ops.stop_gradient(ops.roll(log_p, ops.shape(logits)[0] // 2, axis=0))
+    return ops.sum(ops.exp(log_q) * (log_q - log_p), axis=-1) * real_tokens(labels)
+
+
+def loss_sums(
+    labels: Tensor, logits: Tensor, smoothing: float, consistency: float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """The sums of `token_losses`, by the fastest way. The first adds a weighted `disagreement`."""
     if hasattr(logits, "factors"):  # Only on TensorFlow: see TiedEmbedding.logits.
         from keras_transformer.training.fused_loss import fusing_pays, projected_loss_sums
 
         if fusing_pays():
             vectors, table = logits.factors
-            return projected_loss_sums(labels, vectors, ops.convert_to_tensor(table), smoothing)
+            table = ops.convert_to_tensor(table)
+            return projected_loss_sums(labels, vectors, table, smoothing, consistency)
     smoothed, plain = token_losses(labels, logits, smoothing)
+    if consistency:
+        smoothed += consistency * disagreement(labels, logits)
     return ops.sum(smoothed), ops.sum(plain)
 
 

@@ -9,6 +9,8 @@ from keras_transformer.cpu import has_bfloat16
 
 # The first compute capability with tensor cores for each.
 GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
+# Up to this d_model, a layer's ops are too small for two cores to share well.
+NARROW_MODEL = 128
 
 
 # One for the process: a second would reuse the first's collective keys for other shapes.
@@ -38,3 +40,8 @@ def choose_precision(setting: str) -> str:
 def choose_xla(setting: str) -> bool:
     """Resolves `auto`. On a CPU, compiling each shape takes longer than most runs would gain."""
     return setting == "on" or (setting == "auto" and bool(tf.config.get_visible_devices("GPU")))
+
+
+def slices_at_once(d_model: int) -> int:
+    """How many slices of a batch a device runs side by side."""
+    return 2 if d_model <= NARROW_MODEL and not tf.config.get_visible_devices("GPU") else 1

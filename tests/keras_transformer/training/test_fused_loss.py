@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import keras_transformer as kt
 from keras_transformer.training import fused_loss
+from keras_transformer.training.loss import loss_sums
 
 
 def loss_and_gradient(model, batch, fused):
@@ -29,3 +30,20 @@ def test_the_fused_loss_never_reads_the_logits(model, uneven_batch):
         logits = model(inputs)
         loss = kt.LabelSmoothedCrossentropy()(labels, logits)
     assert tape.gradient(loss, logits) is None
+
+
+@pytest.mark.parametrize("chunk", [3, 512])
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 1e-5), ("bfloat16", 0.02)])
+def test_fused_consistency_has_the_plain_value_and_gradient(
+    uneven_batch, chunk, dtype, error, monkeypatch
+):
+    monkeypatch.setattr(fused_loss, "CHUNK_TOKENS", chunk)
+    labels, rng = np.tile(uneven_batch[1], (2, 1)), np.random.default_rng(0)
+    x, table = (tf.constant(rng.normal(size=s), "float32") for s in [(*labels.shape, 4), (20, 4)])
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch([x, table])
+        fused = fused_loss.projected_loss_sums(labels, tf.cast(x, dtype), table, 0.1, 1.5)
+        plain = loss_sums(labels, x @ tf.transpose(table), 0.1, 1.5)
+    actual, expected = ([*sums, *tape.gradient(sums[0], [x, table])] for sums in (fused, plain))
+    for ours, reference in zip(actual, expected, strict=True):
+        assert np.linalg.norm(ours - reference) < error * np.linalg.norm(reference)

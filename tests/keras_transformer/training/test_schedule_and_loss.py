@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import keras_transformer as kt
-from keras_transformer.training.loss import token_losses
+from keras_transformer.training.loss import loss_sums, token_losses
 from keras_transformer.training.schedule import Cooldown
 
 
@@ -52,3 +52,10 @@ def test_a_sample_weight_scales_its_tokens(target, logits):
     loss, weights = kt.LabelSmoothedCrossentropy(), np.array([[2.0] * 6, [0.0] * 6], "float32")
     expected = 2 * 6 / 10 * float(loss(target[:1], logits[:1]))
     assert float(loss(target, logits, weights)) == pytest.approx(expected)
+
+
+def test_consistency_adds_the_divergence_of_two_passes_both_ways(target, logits):
+    labels, both = np.tile(target, (2, 1)), np.concatenate([logits, logits[::-1]])
+    p, q = (np.asarray(keras.ops.softmax(half))[target != 0] for half in np.split(both, 2))
+    without, added = (np.array(loss_sums(labels, both, 0.1, weight)) for weight in (0.0, 1.5))
+    assert added - without == pytest.approx([1.5 * np.sum((p - q) * np.log(p / q)), 0], rel=1e-4)

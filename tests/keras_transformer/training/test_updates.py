@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import keras_transformer as kt
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.dataset import as_dataset
-from keras_transformer.training import strategy
+from keras_transformer.training import accumulation, strategy
 from keras_transformer.training.accumulation import AccumulatingTrainer
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.train import compile_trainer
@@ -58,8 +58,9 @@ def test_plain_fit_on_two_uneven_replicas_makes_the_update_of_one(
         TrainSettings(batch_tokens=24),
         TrainSettings(batch_tokens=24, device_tokens=6, clip_norm=0.1),
         TrainSettings(batch_tokens=24, device_tokens=6, xla="on"),
+        TrainSettings(batch_tokens=24, device_tokens=24, consistency=2.0),
     ],
-    ids=["whole", "accumulated and clipped", "accumulated under XLA"],
+    ids=["whole", "accumulated and clipped", "accumulated under XLA", "two passes that agree"],
 )
 def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
     make_model, uneven_batch, two_replicas, settings
@@ -82,6 +83,36 @@ def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
         assert reported["loss"] == pytest.approx([loss], rel=1e-5)
         assert reported["gradient_norm"] == pytest.approx([norm], rel=1e-4)
         assert_allclose(update, gradient, atol=1e-5)
+
+
+@pytest.mark.parametrize("xla", ["off", "on"])
+def test_consistency_compares_two_draws_of_dropout(make_model, uneven_batch, xla):
+    def penalty(dropout):
+        settings = TrainSettings(batch_tokens=24, consistency=1.0, label_smoothing=0.0, xla=xla)
+        trainer = AccumulatingTrainer(make_model(layers=1, dropout=dropout), settings)
+        trainer.compile(keras.optimizers.SGD(1.0))
+        reported, _ = one_step(trainer, uneven_batch)
+        return reported["loss"][0] - reported["cross_entropy"][0]
+
+    assert penalty(0.0) == pytest.approx(0, abs=1e-5)
+    assert penalty(0.3) > 0.01
+
+
+def test_slices_side_by_side_draw_the_dropout_of_slices_in_turn(
+    make_model, uneven_batch, monkeypatch
+):
+    batch = tf.nest.map_structure(lambda rows: np.tile(rows, (16, 1)), uneven_batch)
+
+    def update(at_once):
+        monkeypatch.setattr(accumulation, "slices_at_once", lambda d_model: at_once)
+        settings = TrainSettings(device_tokens=12 * at_once)
+        trainer = AccumulatingTrainer(make_model(layers=1, dropout=0.3), settings)
+        trainer.compile(keras.optimizers.SGD(1.0))
+        start = flat(trainer.trainable_weights)
+        one_step(trainer, batch)
+        return start - flat(trainer.trainable_weights)
+
+    assert_allclose(update(2), update(1), atol=1e-5)
 
 
 def test_mixed_precision_makes_nearly_the_float32_update(make_model, uneven_batch):
