@@ -128,8 +128,9 @@ class TrainSettings(Section):
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     """Share of probability spread over the vocabulary."""
     consistency: float = Field(default=0.0, ge=0, le=10)
-    """Above 0, each pair runs twice with different dropout, and the loss adds this times the
-    divergence of the two predictions (R-Drop: Liang et al., 2021). A step takes twice as long."""
+    """Above 0, each pair runs twice with different dropout, and each pass also learns the other's
+    predictions, with this weight; at most 10. It is a variant of R-Drop (Liang et al., 2021), and
+    doubles a step's work. Without `model.dropout` it does nothing."""
     placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
     """Share of pairs in which up to four aligned words are replaced by
     [placeholders](text.md#spans), so that the model learns to carry them over; at most 0.5."""

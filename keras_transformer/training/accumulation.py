@@ -25,7 +25,9 @@ class AccumulatingTrainer(keras.Model):
         self.transformer = transformer
         self.settings = settings
         self.uses_xla = choose_xla(settings.xla)
-        self.passes = 2 if settings.consistency else 1
+        # Without dropout two passes would agree, and the second would add nothing.
+        self.consistency = settings.consistency if transformer.config.dropout else 0.0
+        self.passes = 2 if self.consistency else 1
         self.built = True
 
     def compile(self, optimizer: keras.Optimizer) -> None:
@@ -88,7 +90,7 @@ class AccumulatingTrainer(keras.Model):
         if self.settings.batch_tokens * self.passes <= self.settings.device_tokens:
             return differentiate(data, tokens, scale)
 
-        at_once = slices_at_once(self.transformer.config.d_model)
+        at_once = slices_at_once(self.transformer.config.d_model, self.uses_xla)
         slice_tokens = self.settings.device_tokens // (self.passes * at_once)
         (source, target), _ = data
         count = tf.shape(source)[0]
@@ -108,7 +110,8 @@ class AccumulatingTrainer(keras.Model):
             )
 
         zeros = [tf.zeros(weight.shape) for weight in self.transformer.trainable_weights]
-        # A slice starts once the last has drawn its dropout seeds, so overlap changes no result.
+        # TensorFlow orders a loop's writes to variables, so slices that overlap still draw their
+        # dropout seeds in turn.
         _, (gradients, losses) = tf.while_loop(
             lambda start, _: start < count,
             add_slice,
@@ -120,12 +123,11 @@ class AccumulatingTrainer(keras.Model):
     def _differentiate(
         self, data: Batch, tokens: Tensor, scale: Tensor
     ) -> tuple[list[Tensor], Tensor]:
-        """These rows' share of the gradients, and of the smoothed and the plain loss."""
+        """These rows' share of the gradients, of the loss, and of the plain cross-entropy."""
         inputs, labels = tf.nest.map_structure(lambda x: tf.tile(x, [self.passes, 1]), data)
-        weights = self.settings.label_smoothing, self.settings.consistency
         with tf.GradientTape() as tape:
             logits = self.transformer(inputs, training=True)
-            sums = loss_sums(labels, logits, *weights)
+            sums = loss_sums(labels, logits, self.settings.label_smoothing, self.consistency)
             losses = tf.stack(sums) / (self.passes * tf.maximum(tokens, 1.0))
             loss = losses[0] * scale
         return tape.gradient(loss, self.transformer.trainable_weights), losses

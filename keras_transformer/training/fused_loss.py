@@ -28,12 +28,12 @@ def projected_loss_sums(
     labels = tf.gather(tf.reshape(labels, [-1]), real)
     x = _rows(tf.reshape(vectors, [-1, table.shape[1]]), real)
     # -log p(v) = logsumexp(logits) - logit(v), and only the first term needs every logit.
-    normalizers, disagreement = _softmax_terms(x, tf.cast(table, x.dtype), consistency)
+    normalizers, penalty = _softmax_terms(x, tf.cast(table, x.dtype), consistency)
     x = tf.cast(x, tf.float32)
     chosen = tf.reduce_sum(x * _rows(table, labels))
     average = tf.reduce_sum(tf.reduce_sum(x, axis=0) * tf.reduce_mean(table, axis=0))
     plain = normalizers - chosen
-    return plain + smoothing * (chosen - average) + disagreement, plain
+    return plain + smoothing * (chosen - average) + penalty, plain
 
 
 def _rows(matrix: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
@@ -48,28 +48,32 @@ def _softmax_terms(
 
     By the logits, the gradient of their sum is p + consistency · (p - q), where q is the softmax of
     the other half. That is linear, so the halves can meet in vectors of d_model, and not in logits.
+    So can the value: both divergences add up to (p - q) · (the difference of the logits).
     """
 
-    def apart(rows: tf.Tensor) -> tf.Tensor:
+    def weighted_gap(rows: tf.Tensor) -> tf.Tensor:
         return consistency * (rows - tf.roll(rows, tf.shape(rows)[0] // 2, axis=0))
 
     @tf.custom_gradient
     def with_gradient(
         x: tf.Tensor, table: tf.Tensor
     ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable[..., tuple[tf.Tensor, tf.Tensor]]]:
-        total, by_x, by_table = _over_chunks(x, table, x + apart(x) if consistency else x)
-        disagreement = tf.zeros(())
+        total, by_x, by_table = _over_chunks(x, table, x + weighted_gap(x) if consistency else x)
+        penalty = tf.zeros(())
         if consistency:
-            disagreement = tf.reduce_sum(tf.cast(by_x, tf.float32) * tf.cast(apart(x), tf.float32))
-            by_x += apart(by_x)
+            penalty = tf.reduce_sum(
+                tf.cast(by_x, tf.float32) * tf.cast(weighted_gap(x), tf.float32)
+            )
+            by_x += weighted_gap(by_x)
 
         def gradient(upstream: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             # Only the sum of the two is differentiated, so their upstreams are the same.
             return by_x * tf.cast(upstream, x.dtype), tf.cast(by_table * upstream, x.dtype)
 
-        return (total, disagreement), gradient
+        return (total, penalty), gradient
 
-    return with_gradient(x, table)
+    normalizers, penalty = with_gradient(x, table)
+    return normalizers, penalty
 
 
 def _over_chunks(

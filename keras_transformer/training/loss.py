@@ -26,8 +26,8 @@ def token_losses(labels: Tensor, logits: Tensor, smoothing: float) -> tuple[Tens
 def disagreement(labels: Tensor, logits: Tensor) -> Tensor:
     """KL(q ‖ p) at each position of a batch that holds its rows twice, for two draws of dropout.
 
-    q is the prediction in the other half, and is held fixed. To second order this is R-Drop
-    (Liang et al., 2021).
+    q is the prediction in the other half. Unlike in R-Drop (Liang et al., 2021) it is held fixed,
+    which about halves the gradient, and lets the fused loss take it at almost no cost.
     """
     log_p = ops.log_softmax(logits)
     log_q = ops.stop_gradient(ops.roll(log_p, ops.shape(logits)[0] // 2, axis=0))
@@ -37,7 +37,10 @@ def disagreement(labels: Tensor, logits: Tensor) -> Tensor:
 def loss_sums(
     labels: Tensor, logits: Tensor, smoothing: float, consistency: float = 0.0
 ) -> tuple[Tensor, Tensor]:
-    """The sums of `token_losses`, by the fastest way. The first adds a weighted `disagreement`."""
+    """The sums of `token_losses`, by the fastest way.
+
+    The first adds `consistency` times the `disagreement`. The second is only for reporting.
+    """
     if hasattr(logits, "factors"):  # Only on TensorFlow: see TiedEmbedding.logits.
         from keras_transformer.training.fused_loss import fusing_pays, projected_loss_sums
 

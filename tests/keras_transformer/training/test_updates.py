@@ -13,6 +13,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.dataset import as_dataset
 from keras_transformer.training import accumulation, strategy
 from keras_transformer.training.accumulation import AccumulatingTrainer
+from keras_transformer.training.loss import loss_sums
 from keras_transformer.training.optimizer import make_optimizer
 from keras_transformer.training.train import compile_trainer
 
@@ -58,9 +59,8 @@ def test_plain_fit_on_two_uneven_replicas_makes_the_update_of_one(
         TrainSettings(batch_tokens=24),
         TrainSettings(batch_tokens=24, device_tokens=6, clip_norm=0.1),
         TrainSettings(batch_tokens=24, device_tokens=6, xla="on"),
-        TrainSettings(batch_tokens=24, device_tokens=24, consistency=2.0),
     ],
-    ids=["whole", "accumulated and clipped", "accumulated under XLA", "two passes that agree"],
+    ids=["whole", "accumulated and clipped", "accumulated under XLA"],
 )
 def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
     make_model, uneven_batch, two_replicas, settings
@@ -87,15 +87,50 @@ def test_the_trainer_on_two_uneven_replicas_makes_the_update_of_one(
 
 @pytest.mark.parametrize("xla", ["off", "on"])
 def test_consistency_compares_two_draws_of_dropout(make_model, uneven_batch, xla):
-    def penalty(dropout):
-        settings = TrainSettings(batch_tokens=24, consistency=1.0, label_smoothing=0.0, xla=xla)
-        trainer = AccumulatingTrainer(make_model(layers=1, dropout=dropout), settings)
-        trainer.compile(keras.optimizers.SGD(1.0))
-        reported, _ = one_step(trainer, uneven_batch)
-        return reported["loss"][0] - reported["cross_entropy"][0]
+    settings = TrainSettings(device_tokens=24, consistency=1.0, label_smoothing=0.0, xla=xla)
+    trainer = AccumulatingTrainer(make_model(layers=1, dropout=0.3), settings)
+    trainer.compile(keras.optimizers.SGD(1.0))
+    reported, _ = one_step(trainer, uneven_batch)
+    assert reported["loss"][0] > reported["cross_entropy"][0] + 0.01
 
-    assert penalty(0.0) == pytest.approx(0, abs=1e-5)
-    assert penalty(0.3) > 0.01
+
+def test_two_passes_that_agree_make_the_update_of_one(make_model, uneven_batch):
+    settings = TrainSettings(batch_tokens=24, device_tokens=24, consistency=2.0)
+    model = make_model(layers=1, dropout=1e-9)  # Too little to drop anything.
+    loss, gradient = whole_batch(model, uneven_batch)
+    trainer = AccumulatingTrainer(model, settings)
+    trainer.compile(keras.optimizers.SGD(1.0))
+    reported, update = one_step(trainer, uneven_batch)
+    assert reported["loss"] == pytest.approx([loss], rel=1e-5)
+    assert_allclose(update, gradient, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("d_model", "dropout", "device_tokens", "rows"),
+    [
+        (16, 0.1, 48, [8]),
+        (16, 0.0, 24, [4]),
+        (16, 0.1, 24, [2, 2, 2, 2]),
+        (256, 0.1, 24, [4, 4]),
+    ],
+    ids=["both passes fit", "no dropout, one pass", "narrow, two at once", "wide, one at once"],
+)
+def test_both_passes_and_all_running_slices_count_towards_device_tokens(
+    make_model, uneven_batch, monkeypatch, d_model, dropout, device_tokens, rows
+):
+    seen = []
+
+    def noting_rows(labels, *arguments):
+        seen.append(len(labels))
+        return loss_sums(labels, *arguments)
+
+    monkeypatch.setattr(accumulation, "loss_sums", noting_rows)
+    settings = TrainSettings(batch_tokens=24, device_tokens=device_tokens, consistency=1.0)
+    model = make_model(layers=1, d_model=d_model, dropout=dropout)
+    trainer = AccumulatingTrainer(model, settings)
+    trainer.compile(keras.optimizers.SGD(1.0))
+    trainer.train_step(tf.nest.map_structure(tf.constant, uneven_batch))
+    assert seen == rows
 
 
 def test_slices_side_by_side_draw_the_dropout_of_slices_in_turn(
@@ -104,13 +139,11 @@ def test_slices_side_by_side_draw_the_dropout_of_slices_in_turn(
     batch = tf.nest.map_structure(lambda rows: np.tile(rows, (16, 1)), uneven_batch)
 
     def update(at_once):
-        monkeypatch.setattr(accumulation, "slices_at_once", lambda d_model: at_once)
-        settings = TrainSettings(device_tokens=12 * at_once)
+        monkeypatch.setattr(accumulation, "slices_at_once", lambda *_: at_once)
+        settings = TrainSettings(device_tokens=24 * at_once, consistency=1.0)
         trainer = AccumulatingTrainer(make_model(layers=1, dropout=0.3), settings)
         trainer.compile(keras.optimizers.SGD(1.0))
-        start = flat(trainer.trainable_weights)
-        one_step(trainer, batch)
-        return start - flat(trainer.trainable_weights)
+        return one_step(trainer, batch)[1]
 
     assert_allclose(update(2), update(1), atol=1e-5)
 
@@ -171,6 +204,7 @@ def test_gpus_get_xla_and_the_precision_of_the_oldest(capabilities, precision, m
     )
     assert strategy.choose_precision("auto") == precision
     assert [strategy.choose_xla(setting) for setting in ("auto", "off")] == [True, False]
+    assert strategy.slices_at_once(d_model=16, xla=False) == 1
 
 
 def test_float16_trains_with_muon_and_adam_on_two_replicas(make_model, uneven_batch, two_replicas):
