@@ -1,0 +1,35 @@
+"""What `tiny` gains from running slices side by side, and what smaller slices save."""
+
+import click
+
+from benchmarks import multi30k
+from benchmarks.race import Contender, race, show
+from keras_transformer.config.architecture import TransformerConfig
+
+BATCH_TOKENS = 8192
+BATCHES = 3
+
+
+@click.command()
+@multi30k.data_option
+@multi30k.rounds_option
+def main(data: str | None, rounds: int) -> None:
+    sizes = TransformerConfig.preset("tiny", vocabulary_size=multi30k.VOCABULARY_SIZE).model_dump()
+    path = multi30k.training_batches(data, BATCH_TOKENS, BATCHES, few_shapes=False)
+
+    def contender(device_tokens: int, side_by_side: bool) -> Contender:
+        settings = {"batch_tokens": BATCH_TOKENS, "device_tokens": device_tokens}
+        job = {"sizes": sizes, "batches": str(path), "settings": settings}
+        return Contender("sliced", job | {"side_by_side": side_by_side})
+
+    contenders = {
+        "4,096 tokens, as two slices side by side": contender(4096, side_by_side=True),
+        "4,096 tokens, as one slice": contender(4096, side_by_side=False),
+        "1,024 tokens, as two slices side by side": contender(1024, side_by_side=True),
+    }
+    title = f"Training tiny, {rounds} rounds of {BATCHES} batches of {BATCH_TOKENS:,} tokens"
+    show(title, race(contenders, rounds), "tokens a second")
+
+
+if __name__ == "__main__":
+    main()
