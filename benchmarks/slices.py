@@ -16,11 +16,11 @@ BATCHES = 3
 def main(data: str | None, rounds: int) -> None:
     sizes = TransformerConfig.preset("tiny", vocabulary_size=multi30k.VOCABULARY_SIZE).model_dump()
     path = multi30k.training_batches(data, BATCH_TOKENS, BATCHES, few_shapes=False)
+    job = {"sizes": sizes, "batches": str(path), "pipeline_tokens": BATCH_TOKENS}
 
     def contender(device_tokens: int, side_by_side: bool) -> Contender:
-        settings = {"batch_tokens": BATCH_TOKENS, "device_tokens": device_tokens}
-        job = {"sizes": sizes, "batches": str(path), "settings": settings}
-        return Contender("sliced", job | {"side_by_side": side_by_side})
+        slicing = {"device_tokens": device_tokens, "side_by_side": side_by_side}
+        return Contender("sliced", job | slicing)
 
     contenders = {
         "4,096 tokens, as two slices side by side": contender(4096, side_by_side=True),
