@@ -23,6 +23,7 @@ class Contender(NamedTuple):
     arguments: dict[str, Any]
     python: str = sys.executable
     backend: str = "tensorflow"
+    environment: Mapping[str, str] = {}
 
 
 class Result(NamedTuple):
@@ -47,11 +48,12 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
 
 def _start(contender: Contender, stack: contextlib.ExitStack) -> "subprocess.Popen[str]":
     module = f"benchmarks.contenders.{contender.module}"
+    own = {"KERAS_BACKEND": contender.backend, **contender.environment}
     process = subprocess.Popen(
         [contender.python, "-m", module, json.dumps(contender.arguments)],
         cwd=ROOT,
         # oneDNN is on as it is for the command line, and for keras-nlp's sake too.
-        env={"TF_ENABLE_ONEDNN_OPTS": "1", **os.environ, "KERAS_BACKEND": contender.backend},
+        env={"TF_ENABLE_ONEDNN_OPTS": "1", **os.environ, **own},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=stack.enter_context((SCRATCH / "contenders.log").open("a")),

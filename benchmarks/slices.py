@@ -1,4 +1,4 @@
-"""What `tiny` gains from running slices side by side, and what smaller slices save."""
+"""What `tiny` gains from slices side by side and a core for each, and what smaller ones save."""
 
 import click
 
@@ -8,6 +8,7 @@ from keras_transformer.config.architecture import TransformerConfig
 
 BATCH_TOKENS = 8192
 BATCHES = 3
+A_CORE_EACH = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "2"}
 
 
 @click.command()
@@ -18,12 +19,13 @@ def main(data: str | None, rounds: int) -> None:
     path = multi30k.training_batches(data, BATCH_TOKENS, BATCHES, few_shapes=False)
     job = {"sizes": sizes, "batches": str(path), "pipeline_tokens": BATCH_TOKENS}
 
-    def contender(device_tokens: int, side_by_side: bool) -> Contender:
+    def contender(device_tokens: int, side_by_side: bool, **environment: str) -> Contender:
         slicing = {"device_tokens": device_tokens, "side_by_side": side_by_side}
-        return Contender("sliced", job | slicing)
+        return Contender("sliced", job | slicing, environment=environment)
 
     contenders = {
         "4,096 tokens, as two slices side by side": contender(4096, side_by_side=True),
+        "the same, with one thread an op": contender(4096, side_by_side=True, **A_CORE_EACH),
         "4,096 tokens, as one slice": contender(4096, side_by_side=False),
         "1,024 tokens, as two slices side by side": contender(1024, side_by_side=True),
     }
