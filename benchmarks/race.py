@@ -22,7 +22,6 @@ class Contender(NamedTuple):
     module: str
     arguments: dict[str, Any]
     python: str = sys.executable
-    backend: str = "tensorflow"
     environment: Mapping[str, str] = {}
 
 
@@ -48,7 +47,7 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
 
 def _start(contender: Contender, stack: contextlib.ExitStack) -> "subprocess.Popen[str]":
     module = f"benchmarks.contenders.{contender.module}"
-    own = {"KERAS_BACKEND": contender.backend, **contender.environment}
+    own = {"KERAS_BACKEND": "tensorflow", **contender.environment}
     process = subprocess.Popen(
         [contender.python, "-m", module, json.dumps(contender.arguments)],
         cwd=ROOT,

@@ -39,7 +39,7 @@ def main(
             "matmul limit": Contender("matmul", job),
         }
         if jax:
-            field = {"ours on JAX": Contender("ours", job, jax, "jax")}
+            field = {"ours on JAX": Contender("ours", job, jax, {"KERAS_BACKEND": "jax"})}
         contenders |= {f"{name}, {precision}": each for name, each in field.items()}
     title = f"Training {preset}, {rounds} rounds of {batches} batches of {batch_tokens:,} tokens"
     show(title, race(contenders, rounds), "tokens a second")
