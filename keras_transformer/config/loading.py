@@ -60,8 +60,8 @@ def require_no_unused_setting(config: Config, layers: Sequence[Layer]) -> None:
     task = TASKS[config.task]
     values = {name: config.setting(name) for name in task.unused_settings}
     for other in TASKS.values():
-        if other.metric.key != task.metric.key:
-            values.update(config.gate.floors(other.metric.key).values())
+        for metric in set(other.metric_keys) - set(task.metric_keys):
+            values.update(config.gate.floors(metric).values())
     for name in filter(values.get, values):
         where = last_to_set([tuple(name.split("."))], layers) or layers[-1].origin
         raise InputError(f"{where}: {name} has no meaning for task = {task.name!r}.")

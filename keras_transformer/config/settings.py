@@ -148,7 +148,7 @@ class TrainSettings(Section):
     """The final model is the mean of this many last checkpoints, unless the best single one scores
     higher."""
     patience: NonNegativeInt = 0
-    """Stops after this many checkpoints without a better BLEU; 0 never stops early."""
+    """Stops after this many checkpoints without a better `gate.metric`; 0 never stops early."""
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     """`"float32"`, `"mixed_bfloat16"`, or `"mixed_float16"` with loss scaling. `auto` takes
     bfloat16 on CPUs with `avx512_bf16` or `amx_bf16` and on GPUs of compute capability 8.0 or more,
@@ -197,10 +197,12 @@ class DecodeSettings(Section):
 
 
 class _Floors(Section):
-    """One for each task's metric."""
+    """One for each metric."""
 
     min_bleu: float = Field(default=0.0, ge=0, le=100)
     """The least validation BLEU that is released."""
+    min_chrf: float = Field(default=0.0, ge=0, le=100)
+    """The same for chrF."""
     min_f1: float = Field(default=0.0, ge=0, le=100)
     """The same for a parser's F1. The other task's floor is an error."""
 
@@ -209,16 +211,25 @@ class ValidationSet(_Floors):
     path: str = Field(min_length=1)
 
 
+BleuTokenizer = Literal["13a", "intl", "char", "zh", "ja-mecab", "ko-mecab", "none"]
+
+
 class GateSettings(_Floors):
+    metric: Literal["bleu", "chrf"] | None = None
+    """`"bleu"` or `"chrf"`: what the gate goes by first, and what chooses checkpoints and stops
+    training early. BLEU if unset; a parser has only F1."""
+    tokenizer: BleuTokenizer | None = None
+    """sacreBLEU's tokenizer for BLEU: `"13a"`, `"intl"`, `"char"`, `"zh"`, `"ja-mecab"`,
+    `"ko-mecab"` or `"none"`. If unset, it [follows the target](releases.md#metrics)."""
     max_drop: float = Field(default=0.0, ge=0, le=100)
-    """How far below the served model's score a release may be."""
+    """How far below the served model's score a release may be, in points of each metric."""
     require_gain: bool = False
     """Whether a release must beat the served model with p < 0.05."""
     max_fault_rise: float = Field(default=0.0, ge=0, le=1)
     """By what share of the validation sentences each of empty, copied and looping outputs may
     rise."""
     sets: dict[str, ValidationSet] = Field(default={})
-    """Further validation sets, by name, each with a `path` and a `min_bleu` or `min_f1`."""
+    """Further validation sets, by name, each with a `path` and floors as above."""
 
     @field_validator("sets")
     @classmethod

@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow
 class Task(abc.ABC):
     name: str
     metric: Metric
+    metric_keys: tuple[str, ...]
     formats: tuple[str, ...]  # The suffixes of its files. "" stands for two line-aligned ones.
     defaults: Mapping[str, Mapping[str, Any]] = {}  # Under every config of this task.
     unused_settings: tuple[str, ...] = ()  # A config may not turn these on.

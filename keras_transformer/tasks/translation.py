@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Translation(Task):
     name = "translation"
     metric = Bleu()
+    metric_keys = "bleu", "chrf"
     formats = "", "tsv", "csv", "jsonl", "parquet", "tmx"
 
     def segmenter(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class Parsing(Task):
     name = "parsing"
     metric = BracketF1()
+    metric_keys = ("f1",)
     formats = "ptb", "mrg"
     defaults: Mapping[str, Mapping[str, Any]] = {
         "data": {"target": "trees"},
@@ -38,6 +39,8 @@ class Parsing(Task):
         "decode.split_sentences",
         "decode.protect_spans",
         "decode.glossary",
+        "gate.metric",
+        "gate.tokenizer",
     )
     why_not_ctranslate2 = "CTranslate2 cannot hold a search to well-formed trees."
 
