@@ -51,7 +51,7 @@ setup(
         "pooch",
         "pydantic>=2",
         "rich",
-        "sacrebleu>=2",
+        "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.
         "sacremoses",
         "sentencepiece",
         "tensorboard",
