@@ -19,7 +19,8 @@ from keras_transformer.cli.quiet import silenced
 from keras_transformer.data.corpus import Corpus, Pair
 from keras_transformer.data.lexicon import Lexicon
 from keras_transformer.data.lines import read_lines
-from keras_transformer.evaluation.bleu import Bleu
+from keras_transformer.evaluation.metric import EvaluationSet
+from keras_transformer.evaluation.translation_metrics import Bleu
 from keras_transformer.export.restore import Restored, restore
 from keras_transformer.export.rows import TokenLimits
 from keras_transformer.export.sentence_decoder import SentenceDecoder
@@ -122,7 +123,7 @@ def _measure(restored: Restored, case: Case) -> list[str]:
         ).translate(sources)
         for changes in (case.off, case.on)
     ]
-    bleu = [f"{Bleu().score(each, references):.2f}" for each in outputs]
+    bleu = [f"{Bleu().score(each, EvaluationSet(sources, [references])):.2f}" for each in outputs]
     if not (spans := sum(map(len, case.expected))):
         return [f"{len(sources):,}", *[""] * 4, *bleu]
     kept = [

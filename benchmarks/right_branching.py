@@ -4,6 +4,7 @@ import click
 
 from keras_transformer.data.corpus import load_corpus
 from keras_transformer.evaluation.brackets import BracketF1
+from keras_transformer.evaluation.metric import EvaluationSet
 
 LABELS = "NP", "VP", "PP", "S"
 
@@ -24,7 +25,7 @@ def main(config: str, data: str) -> None:
 
     def f1(split: str, label: str) -> float:
         outputs = [right_branching(pair.source, label) for pair in splits[split]]
-        return BracketF1().score(outputs, [pair.target for pair in splits[split]])
+        return BracketF1().score(outputs, EvaluationSet.of(splits[split]))
 
     label = max(LABELS, key=lambda label: f1("validation", label))
     for split in filter(splits.get, splits):

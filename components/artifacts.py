@@ -13,7 +13,7 @@ class SubwordVocabulary(Artifact):
 
 
 class CorpusApproval(Artifact):
-    """The profile of a corpus that is fit to train on. Its `warning` property tells of drift."""
+    """The profile and statistics of a corpus that is fit to train on. It may have a `warning`."""
 
     TYPE_NAME = "components.CorpusApproval"
 

@@ -1,10 +1,13 @@
 """BleuEvaluator: scores the candidate and the served model in Beam, and blesses or refuses."""
 
+import itertools
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
+from more_itertools import chunked
 from tfx.dsl.component.experimental.annotations import (
     BeamComponentParameter,
     InputArtifact,
@@ -21,7 +24,8 @@ from components.score_model import (
     SERVED,
     ScoreModels,
     Scoring,
-    read_sample,
+    choose_metrics,
+    evenly_spaced,
     read_tally,
     read_translations,
 )
@@ -31,10 +35,15 @@ from keras_transformer.data.inputs import find_validation_sets
 from keras_transformer.data.seen import SEEN_FILE, count_seen
 from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.gate import Rival, judge
-from keras_transformer.evaluation.metric import Metric
-from keras_transformer.evaluation.tally import Tally
-from keras_transformer.tasks import TASKS
+from keras_transformer.evaluation.mandated import MandatedTerms
+from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice
+from keras_transformer.evaluation.tally import Scored, Tally
+from keras_transformer.tasks import TASKS, Task
 from serving.manifest import extra_asset, read_manifest
+from serving.signature import BATCH_ROWS
+
+# If the glossary leaves a smaller share of a set's sentences to judge, the whole set is judged.
+MIN_JUDGED_SHARE = 0.1
 
 
 @component(use_beam=True)
@@ -56,10 +65,11 @@ def BleuEvaluator(
         set_skipped(blessing, f"this model is version {version}")
         return
 
-    gate, metric = GateSettings.model_validate_json(settings), TASKS[task].metric
+    gate = GateSettings.model_validate_json(settings)
+    data = DataSettings.model_validate_json(data_settings)
     held_out = artifact_utils.decode_split_names(examples.split_names)
     splits = {split: corpus for split in held_out if split != "train"}
-    named = find_validation_sets(gate, DataSettings.model_validate_json(data_settings))
+    named = find_validation_sets(gate, data)
     checksums = {path: checksum for text in named for path, checksum in text.checksums().items()}
     blessing.set_string_custom_property("checksums", json.dumps(checksums))
     for number, text in enumerate(named):
@@ -67,22 +77,25 @@ def BleuEvaluator(
             for row in filter(all, text.rows()):
                 write(text.paths[0], row)
         splits[text.split] = output
+
     scorings = [Scoring(CANDIDATE, candidate, splits)]
     if served_path := served.get_string_custom_property("path"):
         # Its old score may be from other sentences, so it is scored again on today's.
         scorings.append(Scoring(SERVED, Path(served_path), {"validation": corpus}))
+    metrics = choose_metrics(TASKS[task], MetricChoice.of(gate, data), corpus)
     with beam_pipeline as pipeline:
-        _ = pipeline | ScoreModels(scorings, metric, output)
+        _ = pipeline | ScoreModels(scorings, TASKS[task], metrics, output)
 
-    tallies = {split: read_tally(output / CANDIDATE, split) for split in splits}
-    rival = _rival(output, metric) if served_path else None
-    set_blessing(blessing, *judge(tallies, rival, gate, metric))
-    scores = {
-        metric.key: {split: tally.score(metric) for split, tally in tallies.items()},
-        "untranslated": {split: tally.counts["untranslated"] for split, tally in tallies.items()},
-        "faults": _faults(tallies["validation"]),
-        "signature": metric.signature(),
-        "served": _served_scores(rival, served, output, metric) if rival else None,
+    judged = _JudgedSentences(scorings, TASKS[task], metrics, output)
+    tallies = {split: judged.tally(CANDIDATE, split) for split in ("validation", *gate.sets)}
+    rival = judged.rival() if served_path else None
+    blessed, reason = judge(tallies, rival, judged.ceiling(), gate, metrics)
+    if count := judged.set_aside["validation"]:
+        reason += f" (apart from {count:,} validation sentences with a mandated term)"
+    set_blessing(blessing, blessed, reason)
+    scores = _scores(output, list(splits), metrics) | {
+        "set_aside": judged.set_aside,
+        "served": _served_scores(rival, served, output, metrics) if rival else None,
     }
     blessing.set_string_custom_property("scores", json.dumps(scores))
 
@@ -96,9 +109,72 @@ def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
     return max(same, default=0)
 
 
-def _rival(output: Path, metric: Metric) -> Rival:
-    resampled = metric.resample(*read_sample(output / SERVED, output / CANDIDATE))
-    return Rival(read_tally(output / SERVED, "validation"), resampled.p_value)
+class _JudgedSentences:
+    """What `ScoreModels` wrote, less the sentences that a glossary makes unfair to judge."""
+
+    def __init__(
+        self, scorings: Sequence[Scoring], task: Task, metrics: Sequence[Metric], output: Path
+    ) -> None:
+        self._task, self._metrics, self._output = task, metrics, output
+        self._fair: dict[str, list[bool]] = {}  # For each set that loses any sentence.
+        ours, theirs = (_glossary(scoring.model) for scoring in (scorings[0], scorings[-1]))
+        splits = [split for split in scorings[0].splits if split != "test"]
+        for split in splits if ours or theirs else ():
+            # The served model is compared on validation alone.
+            terms = MandatedTerms(ours, theirs if split == "validation" else ours)
+            batches = chunked(read_translations(output / CANDIDATE, split), BATCH_ROWS)
+            fair = [each for batch in batches for each in terms.is_fair(batch)]
+            if MIN_JUDGED_SHARE * len(fair) <= sum(fair) < len(fair):
+                self._fair[split] = fair
+        self.set_aside = {split: self._fair.get(split, []).count(False) for split in splits}
+
+    def tally(self, model: str, split: str) -> Tally:
+        """Faults are counted on every sentence, since no glossary excuses them."""
+        whole = read_tally(self._output / model, split)
+        if split not in self._fair:
+            return whole
+        batches = chunked(self._rows(model, split), BATCH_ROWS)
+        part = Tally.total(Tally.of(rows, self._metrics, self._task.find_fault) for rows in batches)
+        return whole._replace(statistics=part.statistics)
+
+    def rival(self) -> Rival:
+        theirs, ours = self._sample(SERVED), self._sample(CANDIDATE)
+        outputs = [row.translation for row in theirs], [row.translation for row in ours]
+        data = EvaluationSet.of(ours)
+        p_values = {metric.key: metric.resample(*outputs, data).p_value for metric in self._metrics}
+        return Rival(self.tally(SERVED, "validation"), p_values)
+
+    def ceiling(self) -> float:
+        """What a model that wrote the references would score."""
+        data = EvaluationSet.of(self._sample(CANDIDATE))
+        return self._metrics[0].score(data.references[0], data)
+
+    def _sample(self, model: str) -> list[Scored]:
+        count = read_tally(self._output / model, "validation").counts["sentences"]
+        return evenly_spaced(self._rows(model, "validation"), count - self.set_aside["validation"])
+
+    def _rows(self, model: str, split: str) -> Iterator[Scored]:
+        fair = self._fair.get(split, itertools.repeat(True))
+        return itertools.compress(read_translations(self._output / model, split), fair)
+
+
+def _glossary(model: Path) -> dict[str, str]:
+    return dict(read_manifest(model).get("decode", {}).get("glossary", {}))
+
+
+def _scores(output: Path, splits: Sequence[str], metrics: Sequence[Metric]) -> dict[str, Any]:
+    """On every sentence, as the `sacrebleu` command would score the output of `translate`."""
+    tallies = {split: read_tally(output / CANDIDATE, split) for split in splits}
+    return {
+        **{
+            metric.key: {split: tally.score(metric) for split, tally in tallies.items()}
+            for metric in metrics
+        },
+        "untranslated": {split: tally.counts["untranslated"] for split, tally in tallies.items()},
+        "faults": _faults(tallies["validation"]),
+        "signature": metrics[0].signature(),
+        "signatures": {metric.key: metric.signature() for metric in metrics},
+    }
 
 
 def _faults(tally: Tally) -> dict[str, int]:
@@ -106,15 +182,17 @@ def _faults(tally: Tally) -> dict[str, int]:
 
 
 def _served_scores(
-    rival: Rival, served: ServedVersion, output: Path, metric: Metric
+    rival: Rival, served: ServedVersion, output: Path, metrics: Sequence[Metric]
 ) -> dict[str, Any]:
     seen = extra_asset(served.get_string_custom_property("path"), SEEN_FILE)
     sources = (row.source for row in read_translations(output / SERVED, "validation"))
+    whole = read_tally(output / SERVED, "validation")
     return {
         "version": served.get_int_custom_property("version"),
-        metric.key: rival.tally.score(metric),
-        "p_value": rival.p_value,
-        "faults": _faults(rival.tally),
+        **{metric.key: whole.score(metric) for metric in metrics},
+        "p_value": rival.p_values[metrics[0].key],
+        "p_values": rival.p_values,
+        "faults": _faults(whole),
         # A model that the pipeline did not release has no such file.
         "validation_seen": count_seen(sources, seen) if seen.exists() else None,
     }

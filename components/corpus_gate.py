@@ -1,27 +1,37 @@
-"""CorpusGate: stops the run before training if the data is unfit."""
+"""CorpusGate: stops the run before training if the data is unfit, and warns if it is doubtful."""
 
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from tensorflow_metadata.proto.v0 import anomalies_pb2
-from tfx.components.example_validator.executor import DEFAULT_FILE_NAME
+import tensorflow_data_validation as tfdv
+from google.protobuf.message import DecodeError
+from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies
+from tfx.components.example_validator.executor import DEFAULT_FILE_NAME as ANOMALIES_FILE
+from tfx.components.statistics_gen.executor import DEFAULT_FILE_NAME as SPLIT_STATISTICS_FILE
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types import artifact_utils
-from tfx.types.standard_artifacts import ExampleAnomalies, Examples
+from tfx.types import Artifact, artifact_utils
+from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Schema
 
 from components.artifacts import CorpusApproval, ServedVersion, set_summary
+from components.corpus_schema import SCHEMA_FILE
 from components.totals import read_total
 from keras_transformer.data import records
 from keras_transformer.data.fitness import require_few_dropped
-from keras_transformer.data.profile import PROFILE_FILE, Profile, examine
+from keras_transformer.data.profile import PROFILE_FILE, Profile, describe_drift, examine
 from keras_transformer.data.rejects import join_rejects
 from keras_transformer.errors import InputError
 from serving.manifest import extra_asset
+
+STATISTICS_FILE = "corpus_statistics.pb"
 
 
 @component
 def CorpusGate(
     examples: InputArtifact[Examples],
+    statistics: InputArtifact[ExampleStatistics],
+    schema: InputArtifact[Schema],
     anomalies: InputArtifact[ExampleAnomalies],
     served: InputArtifact[ServedVersion],
     approval: OutputArtifact[CorpusApproval],
@@ -29,33 +39,70 @@ def CorpusGate(
     max_dropped_share: Parameter[float],
     rejects: Parameter[str],
 ) -> None:
+    model = served.get_string_custom_property("path")
     served_languages = served.get_string_custom_property("languages")
     if served_languages and served_languages != languages:
         raise InputError(
-            f"{served.get_string_custom_property('path')} translates {served_languages}, and "
+            f"{model} translates {served_languages}, and "
             f"this corpus is {languages}. Give each language pair its own --workdir."
         )
-    for split in artifact_utils.decode_split_names(anomalies.split_names):
-        _require_no_anomaly(anomalies, split)
-
     corpus = Path(examples.uri)
     counts = read_total(corpus, "counts")
     join_rejects([corpus], Path(rejects))
     require_few_dropped(counts, max_dropped_share, rejects)
+    warnings = list(_review(anomalies))
 
     training, validation = (
         Profile.of(records.read_pairs(records.parts(corpus, split)), counts[split])
         for split in ("train", "validation")
     )
-    model = served.get_string_custom_property("path")
-    earlier = extra_asset(model, PROFILE_FILE) if model else None
-    approval.set_string_custom_property("warning", examine(training, validation, earlier))
+    drift = examine(training, validation, extra_asset(model, PROFILE_FILE) if model else None)
+    kept = Path(approval.uri, STATISTICS_FILE)
+    shutil.copy(_split_file(statistics, "train", SPLIT_STATISTICS_FILE), kept)
+    # A version of format 1 has no statistics, and is compared by its profile alone.
+    if model and (earlier := extra_asset(model, STATISTICS_FILE)).exists():
+        drift = list(_drift(kept, earlier, Path(schema.uri, SCHEMA_FILE)))
+    warnings.append(describe_drift(drift))
+    approval.set_string_custom_property("warning", " ".join(filter(None, warnings)))
     Path(approval.uri, PROFILE_FILE).write_text(training.model_dump_json())
     set_summary(approval, str(training))
 
 
-def _require_no_anomaly(anomalies: ExampleAnomalies, split: str) -> None:
-    path = Path(artifact_utils.get_split_uri([anomalies], split), DEFAULT_FILE_NAME)
-    found = anomalies_pb2.Anomalies.FromString(path.read_bytes())
-    for feature, anomaly in found.anomaly_info.items():
-        raise InputError(f"The {split} split has an anomaly in {feature}: {anomaly.description}")
+def _review(anomalies: ExampleAnomalies) -> Iterator[str]:
+    """Stops at what ExampleValidator found that no model could serve, and warns of the rest."""
+    for split in artifact_utils.decode_split_names(anomalies.split_names):
+        found = Anomalies.FromString(_split_file(anomalies, split, ANOMALIES_FILE).read_bytes())
+        if "source_script" in found.anomaly_info:
+            raise InputError(
+                f"Most sources of the {split} split have no letter, and such text is never "
+                "translated. Check the files' names and columns."
+            )
+        for feature, anomaly in sorted(found.anomaly_info.items()):
+            yield (
+                f"The {split} split has pairs that cleaning would drop, by {feature}: "
+                f"{anomaly.description.rstrip('.')}."
+            )
+
+
+def _drift(ours: Path, theirs: Path, schema: Path) -> Iterator[str]:
+    try:
+        earlier = tfdv.load_stats_binary(str(theirs))
+        found = tfdv.validate_statistics(
+            tfdv.load_stats_binary(str(ours)),
+            tfdv.load_schema_text(str(schema)),
+            previous_statistics=earlier,
+        )
+    except (DecodeError, ValueError):
+        raise InputError(f"{theirs} is damaged. Delete it and run again.") from None
+    for feature in sorted(found.drift_skew_info, key=lambda feature: feature.path.step[0]):
+        for measured in feature.drift_measurements:
+            if measured.value > measured.threshold:
+                measure = measured.Type.Name(measured.type).lower().replace("_", " ")
+                yield (
+                    f"{feature.path.step[0]} differs by {measured.value:.2f} "
+                    f"({measure}, over {measured.threshold:g})"
+                )
+
+
+def _split_file(artifact: Artifact, split: str, name: str) -> Path:
+    return Path(artifact_utils.get_split_uri([artifact], split), name)

@@ -9,6 +9,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBlessing, PushedModel
 
 from components.artifacts import CorpusApproval, ServedVersion, model_folder, set_summary
+from components.corpus_gate import STATISTICS_FILE
 from keras_transformer.data import records
 from keras_transformer.data.profile import PROFILE_FILE
 from keras_transformer.data.seen import SEEN_FILE, write_seen
@@ -54,6 +55,7 @@ def Pusher(
         version,
         seen,
         Path(corpus_approval.uri, PROFILE_FILE),
+        Path(corpus_approval.uri, STATISTICS_FILE),
         **json.loads(provenance),
         base_model_id=read_manifest(Path(base_model)).get("model_id") if base_model else None,
         data_checksums=json.loads(examples.get_string_custom_property("checksums")),

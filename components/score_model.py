@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +13,9 @@ from more_itertools import chunked
 
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
-from keras_transformer.evaluation.metric import Metric
+from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice
 from keras_transformer.evaluation.tally import Scored, Tally
+from keras_transformer.tasks import Task
 from serving.loaded_model import LoadedModel
 from serving.signature import BATCH_ROWS
 
@@ -29,13 +30,21 @@ class Scoring(NamedTuple):
     splits: dict[str, Path]  # The examples folder that holds each.
 
 
+def choose_metrics(task: Task, choice: MetricChoice, examples: Path) -> list[Metric]:
+    """The validation references decide how every set is scored."""
+    pairs = records.read_pairs(records.parts(examples, "validation"))
+    return task.metrics(choice, (pair.target for pair in pairs))
+
+
 class ScoreModels(beam.PTransform):
     """Writes a `Tally` and the translations of each split to `output/<name>`.
 
     All models share one chain of transforms: Beam's Dask runner computes only the last branch.
     """
 
-    def __init__(self, scorings: Sequence[Scoring], metric: Metric, output: Path) -> None:
+    def __init__(
+        self, scorings: Sequence[Scoring], task: Task, metrics: Sequence[Metric], output: Path
+    ) -> None:
         super().__init__()
         self._parts = [
             (model, f"{name}/{split}", part)
@@ -43,14 +52,14 @@ class ScoreModels(beam.PTransform):
             for split, examples in splits.items()
             for part in records.parts(examples, split)
         ]
-        self._metric = metric
+        self._translate = _TranslatePart(task, metrics, output)
         self._output = output
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
         return (
             start
             | "Parts" >> beam.Create(self._parts)
-            | "Translate" >> beam.ParDo(_TranslatePart(self._metric, self._output))
+            | "Translate" >> beam.ParDo(self._translate)
             | "Count" >> WriteTotals(self._output, Tally.total)
         )
 
@@ -66,23 +75,28 @@ def read_translations(output: Path, split: str) -> Iterator[Scored]:
             yield from (Scored(**json.loads(line)) for line in file)
 
 
+def evenly_spaced(rows: Iterable[Scored], count: int) -> list[Scored]:
+    """All `count` rows, or as many as a bootstrap can take."""
+    return list(itertools.islice(rows, 0, None, math.ceil(count / MAX_RESAMPLED_SENTENCES)))
+
+
 def read_spaced(output: Path) -> list[Scored]:
     """The validation split, or evenly spaced sentences of it."""
     count = read_tally(output, "validation").counts["sentences"]
-    stride = math.ceil(count / MAX_RESAMPLED_SENTENCES)
-    return list(itertools.islice(read_translations(output, "validation"), 0, None, stride))
+    return evenly_spaced(read_translations(output, "validation"), count)
 
 
-def read_sample(one: Path, other: Path) -> tuple[list[str], list[str], list[str]]:
-    """For a paired bootstrap: two models' outputs, and the references."""
+def read_sample(one: Path, other: Path) -> tuple[list[str], list[str], EvaluationSet]:
+    """For a paired bootstrap: two models' outputs, and what they are scored against."""
     first, second = read_spaced(one), read_spaced(other)
-    references = [row.reference for row in first]
-    return [row.translation for row in first], [row.translation for row in second], references
+    data = EvaluationSet.of(first)
+    return [row.translation for row in first], [row.translation for row in second], data
 
 
 class _TranslatePart(beam.DoFn):
-    def __init__(self, metric: Metric, output: Path) -> None:
-        self._metric = metric
+    def __init__(self, task: Task, metrics: Sequence[Metric], output: Path) -> None:
+        self._task = task
+        self._metrics = metrics
         self._output = output
 
     def setup(self) -> None:
@@ -101,4 +115,4 @@ class _TranslatePart(beam.DoFn):
                     for pair, answer in zip(pairs, answers, strict=True)
                 ]
                 file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
-                yield folder, Tally.of(rows, self._metric)
+                yield folder, Tally.of(rows, self._metrics, self._task.find_fault)

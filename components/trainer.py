@@ -10,6 +10,7 @@ from tfx.types import BaseChannel
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config, TrainSettings
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.train import TrainingResult, train
 from keras_transformer.workdir import Workdir
@@ -30,6 +31,7 @@ def make_trainer(
             "task": config.task,
             "model": config.model.model_dump(),
             "train": config.train.model_dump(),
+            "metric_choice": MetricChoice.of(config.gate, config.data),
             "workdir": str(workdir.root),
             "cache_key": cache_key,
             "resume": resume,
@@ -47,6 +49,7 @@ def run_fn(args: FnArgs) -> None:
         Path(args.serving_model_dir),
         args.custom_config["resume"],
         TASKS[args.custom_config["task"]],
+        MetricChoice(*args.custom_config["metric_choice"]),
     )
     assert result is not None  # Only the chief runs the pipeline.
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))

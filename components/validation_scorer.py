@@ -1,5 +1,6 @@
 """ValidationScorer: translates the validation split, for a sweep. It judges nothing."""
 
+import json
 from pathlib import Path
 
 import apache_beam as beam
@@ -13,7 +14,8 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelEvaluation
 
 from components.artifacts import model_folder, set_summary
-from components.score_model import CANDIDATE, ScoreModels, Scoring, read_tally
+from components.score_model import CANDIDATE, ScoreModels, Scoring, choose_metrics, read_tally
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS
 
 
@@ -23,12 +25,15 @@ def ValidationScorer(
     examples: InputArtifact[Examples],
     evaluation: OutputArtifact[ModelEvaluation],
     task: Parameter[str],
+    metric_choice: Parameter[str],
     cache_key: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    output, metric = Path(evaluation.uri), TASKS[task].metric
-    scoring = Scoring(CANDIDATE, model_folder(saved_model), {"validation": Path(examples.uri)})
+    """`metric_choice` is a `MetricChoice` as JSON."""
+    output, corpus = Path(evaluation.uri), Path(examples.uri)
+    metrics = choose_metrics(TASKS[task], MetricChoice(*json.loads(metric_choice)), corpus)
+    scoring = Scoring(CANDIDATE, model_folder(saved_model), {"validation": corpus})
     with beam_pipeline as pipeline:
-        _ = pipeline | ScoreModels([scoring], metric, output)
-    score = read_tally(output / CANDIDATE, "validation").score(metric)
-    set_summary(evaluation, f"validation {metric.name} {score:.2f}")
+        _ = pipeline | ScoreModels([scoring], TASKS[task], metrics, output)
+    score = read_tally(output / CANDIDATE, "validation").score(metrics[0])
+    set_summary(evaluation, f"validation {metrics[0].name} {score:.2f}")

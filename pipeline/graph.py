@@ -2,8 +2,7 @@
 
 import json
 
-import tensorflow_data_validation as tfdv
-from tfx.components import ExampleValidator, SchemaGen, StatisticsGen
+from tfx.components import ExampleValidator, StatisticsGen
 from tfx.dsl.components.base.base_node import BaseNode
 from tfx.dsl.placeholder.placeholder import Placeholder
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
@@ -12,6 +11,7 @@ from tfx.orchestration.pipeline import Pipeline
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
+from components.corpus_schema import CorpusSchema, statistics_options
 from components.exporter import Exporter
 from components.pusher import Pusher
 from components.served_model import ServedModel
@@ -21,7 +21,7 @@ from components.trainer import make_trainer
 from components.validation_scorer import ValidationScorer
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import Config
-from keras_transformer.data.records import DESCRIBED_FEATURES
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 
@@ -56,6 +56,7 @@ def create_pipeline(
             saved_model=nodes["Exporter"].outputs["saved_model"],
             examples=nodes["CorpusExampleGen"].outputs["examples"],
             task=config.task,
+            metric_choice=json.dumps(MetricChoice.of(config.gate, config.data)),
             cache_key=keys.code,
         )
     for component, options in config.pipeline.component_beam_options.items():
@@ -75,24 +76,25 @@ def _up_to_export(
 ) -> list[BaseNode]:
     served_model = ServedModel(workdir=str(workdir.root), cache_key=keys.this_run)
     served = served_model.outputs["served"]
+    clean_settings = config.clean.model_dump_json(exclude={"max_dropped_share"})
     example_gen = CorpusExampleGen(
         settings=config.data.model_dump_json(),
-        clean_settings=config.clean.model_dump_json(exclude={"max_dropped_share"}),
+        clean_settings=clean_settings,
         cache_key=keys.corpus,
     )
     example_gen.add_upstream_node(served_model)  # It is quick, and may stop the run.
     examples = example_gen.outputs["examples"]
 
-    statistics_gen = StatisticsGen(
-        examples, stats_options=tfdv.StatsOptions(feature_allowlist=list(DESCRIBED_FEATURES))
-    )
+    statistics_gen = StatisticsGen(examples, stats_options=statistics_options())
     statistics = statistics_gen.outputs["statistics"]
-    schema_gen = SchemaGen(statistics, exclude_splits=["validation", "test"])
-    example_validator = ExampleValidator(
-        statistics, schema_gen.outputs["schema"], exclude_splits=["test"]
-    )
+    corpus_schema = CorpusSchema(clean_settings=clean_settings, cache_key=keys.code)
+    corpus_schema.add_upstream_node(statistics_gen)  # So that the checks are one stage.
+    schema = corpus_schema.outputs["schema"]
+    example_validator = ExampleValidator(statistics, schema, exclude_splits=["test"])
     corpus_gate = CorpusGate(
         examples=examples,
+        statistics=statistics,
+        schema=schema,
         anomalies=example_validator.outputs["anomalies"],
         served=served,
         languages=config.data.languages,
@@ -122,7 +124,7 @@ def _up_to_export(
         settings=config.decode_with_language().model_dump_json(),
         cache_key=keys.code,
     )
-    checks = statistics_gen, schema_gen, example_validator, corpus_gate
+    checks = statistics_gen, corpus_schema, example_validator, corpus_gate
     return [served_model, example_gen, *checks, vocabulary, tokenize, trainer, exporter]
 
 

@@ -1,6 +1,7 @@
 """What ML Metadata recorded about a run and its components."""
 
 import json
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ml_metadata.metadata_store import MetadataStore
@@ -79,6 +80,11 @@ class RunHistory:
         (artifact,) = self._store.get_artifacts_by_id([artifact_id])
         (artifact_type,) = self._store.get_artifact_types_by_id([artifact.type_id])
         return artifact_utils.deserialize_artifact(artifact_type, artifact)
+
+
+def place_of(uri: str) -> Path:
+    """artifacts/component/output/execution, which holds when the work folder is moved or copied."""
+    return Path(*Path(uri).parts[-4:])
 
 
 def last_ended_run(workdir: Workdir) -> str | None:

@@ -21,11 +21,11 @@ def show_outcome(job: Job, history: RunHistory, verdict: Verdict, screen: Screen
     screen.say()
     if verdict.version and verdict.outcome != "released":
         if scores := read_manifest(job.workdir.versions / str(verdict.version)).get("scores"):
-            _show_scores(job, scores, screen, f"{job.task.metric.name} at its release:")
+            _show_scores(job, scores, screen, " at its release:")
     else:
         gate = history.executions()["BleuEvaluator"].outputs
         scores = json.loads(gate["blessing"].get_string_custom_property("scores"))
-        _show_scores(job, scores, screen, job.task.metric.name)
+        _show_scores(job, scores, screen)
         _warn_of_leaks(scores["served"], screen)
         _show_samples(job, Path(gate["evaluation"].uri, CANDIDATE), screen)
 
@@ -43,14 +43,14 @@ def show_outcome(job: Job, history: RunHistory, verdict: Verdict, screen: Screen
     show_next_steps(screen, job.workdir, job.workdir.root if verdict.served else None)
 
 
-def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, heading: str) -> None:
-    figures = ", ".join(
-        f"{score:.2f} on {split}" for split, score in scores[job.task.metric.key].items()
-    )
+def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, when: str = "") -> None:
     synthetic = job.config.data.dataset == "demo" and job.config.data.dir is None
-    synthetic &= not job.config.gate.sets
-    screen.say(f"{heading} {figures}{' (synthetic corpus)' if synthetic else ''}", "bold")
-    screen.say(scores["signature"], "dim")
+    note = " (synthetic corpus)" if synthetic and not job.config.gate.sets else ""
+    for metric in job.task.metrics(job.metric_choice):
+        if by_split := scores.get(metric.key):  # A version of format 1 has no chrF.
+            figures = ", ".join(f"{score:.2f} on {split}" for split, score in by_split.items())
+            screen.say(f"{metric.name}{when} {figures}{note}", "bold")
+            screen.say(scores["signatures"][metric.key], "dim")
     for split, count in scores["untranslated"].items():
         if count:
             screen.say(f"Too long to decode, and scored as empty: {count:,} in {split}", "yellow")

@@ -23,7 +23,7 @@ STAGES = {
     "ServedModel": "served",
     "CorpusExampleGen": "ingest",
     "StatisticsGen": "check",
-    "SchemaGen": "check",
+    "CorpusSchema": "check",
     "ExampleValidator": "check",
     "CorpusGate": "check",
     "Vocabulary": "vocabulary",

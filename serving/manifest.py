@@ -6,7 +6,7 @@ from typing import Any
 
 from serving.errors import ServingError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = Path("assets.extra/manifest.json")
 
 
@@ -30,7 +30,18 @@ def read_manifest(model: Path) -> dict[str, Any]:
             f"{model} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade keras-transformer-tfx."
         )
-    return manifest
+    return _from_format_1(manifest) if version == 1 else manifest
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 scored by one metric, and on every sentence."""
+    scores = manifest.get("scores")
+    if isinstance(scores, dict) and "signature" in scores:
+        key = "f1" if "f1" in scores else "bleu"
+        scores["signatures"], scores["set_aside"] = {key: scores["signature"]}, {}
+        if isinstance(served := scores.get("served"), dict):
+            served["p_values"] = {key: served.get("p_value")}
+    return manifest | {"format_version": FORMAT_VERSION}
 
 
 def write_manifest(model: Path, /, **fields: object) -> None:

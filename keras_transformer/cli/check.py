@@ -13,7 +13,7 @@ from keras_transformer.data.cleaning import SPLITS, rows_with_fates
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.counts import describe_counts, dropped
 from keras_transformer.data.fitness import require_enough_pairs, require_few_dropped
-from keras_transformer.data.profile import PROFILE_FILE, Profile, examine
+from keras_transformer.data.profile import PROFILE_FILE, Profile, describe_drift, examine
 from keras_transformer.data.rejects import join_rejects, rejects_part
 from keras_transformer.text.printable import printable
 from serving.manifest import extra_asset
@@ -59,4 +59,4 @@ def vet_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
     )
     versions = list_versions(job.workdir.versions)
     served = extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None
-    return training, examine(training, validation, served)
+    return training, describe_drift(examine(training, validation, served))

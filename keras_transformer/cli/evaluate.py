@@ -1,20 +1,21 @@
 """`keras-transformer evaluate`"""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 from more_itertools import chunked
 
 from keras_transformer.cli.exits import BAD_INPUT, Command, report_line
 from keras_transformer.cli.model_option import find_model, load_model, model_option
-from keras_transformer.config.settings import DataSettings
+from keras_transformer.config.settings import BleuTokenizer, DataSettings
 from keras_transformer.data.inputs import one_file
-from keras_transformer.data.lines import aligned_length, read_lines
-from keras_transformer.data.readers.row import Row
+from keras_transformer.data.lines import aligned_length
+from keras_transformer.data.readers.sgml import read_segments
 from keras_transformer.errors import InputError
-from keras_transformer.evaluation.metric import Figure
+from keras_transformer.evaluation.metric import EvaluationSet, Figure, MetricChoice
 from keras_transformer.tasks import task_in
 from serving.manifest import read_manifest
 from serving.signature import BATCH_ROWS
@@ -25,10 +26,18 @@ from serving.signature import BATCH_ROWS
 @click.option("--source", metavar="FILE", type=Path, help="Text to translate.")
 @click.option(
     "--reference",
+    "references",
+    multiple=True,
     metavar="FILE",
     required=True,
     type=Path,
-    help="Its translation. Without --source, a corpus file that has both, such as a treebank.",
+    help="Its translation; may be repeated. Without --source, a corpus file that has both, "
+    "such as a treebank.",
+)
+@click.option(
+    "--tokenizer",
+    type=click.Choice(get_args(BleuTokenizer)),
+    help="sacreBLEU's, for BLEU.  [default: the gate's, which follows the target]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
@@ -40,7 +49,8 @@ from serving.signature import BATCH_ROWS
 def evaluate(
     model: Path,
     source: Path | None,
-    reference: Path,
+    references: tuple[Path, ...],
+    tokenizer: str | None,
     as_json: bool,
     moses_lowercase: bool,
     language: str | None,
@@ -50,22 +60,30 @@ def evaluate(
     A line that cannot be translated is scored as empty, and gives a message and exit status 2.
     """
     manifest = read_manifest(find_model(model))
-    sources, references, lines = zip(*_read_rows(source, reference, manifest), strict=True)
+    task, config = task_in(manifest), manifest.get("config", {})
+    data, lines = _read_evaluation_set(source, references, manifest)
+    if tokenizer and "bleu" not in task.metric_keys:
+        raise InputError(f"--tokenizer is for BLEU, which does not score a {task.name} model.")
+    choice = MetricChoice(
+        tokenizer=tokenizer or config.get("gate", {}).get("tokenizer"),
+        language=config.get("data", {}).get("target"),
+    )
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
     moses_language = _moses_language(model, manifest, language) if moses_lowercase else None
     loaded = load_model(model)
-    rows = [row for batch in chunked(sources, BATCH_ROWS) for row in loaded.translate(batch)]
+    rows = [row for batch in chunked(data.sources, BATCH_ROWS) for row in loaded.translate(batch)]
     for number, row in zip(lines, rows, strict=True):
         if row.error:
-            report_line(str(source or reference), number, row.error)
+            report_line(str(source or references[0]), number, row.error)
 
     outputs = [row.text for row in rows]
-    figures = list(task_in(manifest).metric.report(outputs, references))
+    metrics = task.metrics(choice, data.references[0])
+    figures = [figure for metric in metrics for figure in metric.report(outputs, data)]
     if moses_language:
         from keras_transformer.evaluation.moses import moses_bleu
 
-        figures.append(Figure("Moses BLEU", *moses_bleu(outputs, references, moses_language)))
+        figures.append(Figure("Moses BLEU", *moses_bleu(outputs, data.references, moses_language)))
     report: dict[str, object] = {"sentences": len(rows)}
     for name, score, signature in figures:
         key = name.lower().replace(" ", "_")
@@ -91,20 +109,36 @@ def _moses_language(model: Path, manifest: dict[str, Any], asked: str | None) ->
     return language
 
 
-def _read_rows(source: Path | None, reference: Path, manifest: dict[str, Any]) -> list[Row]:
+def _read_evaluation_set(
+    source: Path | None, references: Sequence[Path], manifest: dict[str, Any]
+) -> tuple[EvaluationSet, list[int]]:
+    """Also the line of each source."""
     task = task_in(manifest)
     has_two_sides = "" in task.formats
-    if source is None:
-        # It is read as the model's own corpus was, which says what column is the source.
-        trained_on = manifest.get("config", {}).get("data", {})
-        if has_two_sides and not trained_on:
-            raise InputError("This model does not record its languages. Pass --source.")
-        text = one_file(str(reference), DataSettings(**trained_on | {"dir": str(reference)}))
-        text.check(task)
-        return list(filter(all, text.rows()))
-    if not has_two_sides:
+    if source and not has_two_sides:
         raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
-    sources, references = list(read_lines(source)), list(read_lines(reference))
-    if not (length := aligned_length(source, sources, reference, references)):
-        raise InputError(f"{source} and {reference} are empty.")
-    return list(map(Row, sources, references, range(1, length + 1)))
+    if source:
+        return _read_aligned(source, references)
+    if len(references) > 1:
+        raise InputError("Without --source, --reference names one file, which has both sides.")
+    # It is read as the model's own corpus was, which says what column is the source.
+    trained_on, path = manifest.get("config", {}).get("data", {}), str(references[0])
+    if has_two_sides and not trained_on:
+        raise InputError("This model does not record its languages. Pass --source.")
+    text = one_file(path, DataSettings(**trained_on | {"dir": path}))
+    text.check(task)
+    rows = list(filter(all, text.rows()))
+    return EvaluationSet.of(row[:2] for row in rows), [row.line for row in rows]
+
+
+def _read_aligned(source: Path, references: Sequence[Path]) -> tuple[EvaluationSet, list[int]]:
+    by_line = read_segments(source)
+    sources, streams = list(by_line.values()), [list(read_segments(p).values()) for p in references]
+    length = min(
+        aligned_length(source, sources, path, stream)
+        for path, stream in zip(references, streams, strict=True)
+    )
+    if not length:
+        raise InputError(f"{source} and {references[0]} are empty.")
+    data = EvaluationSet(sources[:length], [stream[:length] for stream in streams])
+    return data, list(by_line)[:length]

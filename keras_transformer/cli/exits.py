@@ -1,5 +1,6 @@
 """How commands end: an exit status, and for a failure one line and no traceback."""
 
+from collections import Counter
 from typing import Any
 
 import click
@@ -22,6 +23,14 @@ class BadInput(click.ClickException):
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                warning = f"{option.opts[0]} is given {times} times, and only the last counts."
+                click.echo(f"Warning: {warning}", err=True)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

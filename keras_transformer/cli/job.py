@@ -15,6 +15,7 @@ from keras_transformer.config.settings import Config
 from keras_transformer.config.tf_config import find_place
 from keras_transformer.data.inputs import CorpusFiles, find_corpus, find_validation_sets
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS, Task
 from keras_transformer.workdir import Workdir
 
@@ -30,6 +31,10 @@ class Job:
     @property
     def task(self) -> Task:
         return TASKS[self.config.task]
+
+    @property
+    def metric_choice(self) -> MetricChoice:
+        return MetricChoice.of(self.config.gate, self.config.data)
 
 
 def config_options() -> list[click.Parameter]:

@@ -49,7 +49,14 @@ def train_without_tfx(job: Job) -> None:
             join_rejects([examples, tokens], workdir.rejects)
         with screen.stage("train") as stage:
             result = training.train(
-                tokens, config.model, config.train, workdir, trained, job.cached, job.task
+                tokens,
+                config.model,
+                config.train,
+                workdir,
+                trained,
+                job.cached,
+                job.task,
+                job.metric_choice,
             )
             stage.summary = str(result or "done; the chief has the model")
         if result is None:
@@ -67,8 +74,7 @@ def train_without_tfx(job: Job) -> None:
 
         workdir.prune_checkpoints(config.pipeline.keep_runs)
         screen.say()
-        screen.say(
-            f"{job.task.metric.name} {result.score:.2f} on validation, decoding greedily", "bold"
-        )
+        metric = job.task.metrics(job.metric_choice)[0]
+        screen.say(f"{metric.name} {result.score:.2f} on validation, decoding greedily", "bold")
         screen.say()
         show_next_steps(screen, workdir, workdir.trained_export)

@@ -8,6 +8,8 @@ import click
 
 from keras_transformer.cli.exits import Command
 from keras_transformer.cli.model_option import find_versions, versions_option
+from keras_transformer.config.settings import Config
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.fingerprint import fingerprint
 from keras_transformer.tasks import task_in
 from keras_transformer.text.printable import printable
@@ -50,11 +52,15 @@ def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
     facts = {"released": f"{manifest.get('released_at', 'by hand')}{restored}"}
     if "config" not in manifest:
         return facts | {"scores": "none: it did not come through the gate"}
-    metric = task_in(manifest).metric
-    scores, files = manifest["scores"][metric.key], manifest["data_checksums"]
+    scores = {
+        metric.name: ", ".join(f"{score:.2f} on {split}" for split, score in by_split.items())
+        for metric in task_in(manifest).metrics(MetricChoice())
+        if (by_split := manifest["scores"].get(metric.key))  # A version of format 1 has no chrF.
+    }
+    files = manifest["data_checksums"]
     return facts | {
         "run": f"{manifest.get('pipeline', '')} {manifest.get('run_id', '')}",
-        metric.name: ", ".join(f"{score:.2f} on {split}" for split, score in scores.items()),
+        **scores,
         "data": f"{manifest['languages']} in {manifest['config']['data']['dir']}, "
         f"fingerprint {fingerprint(files)[:12]}",
         "config": f"as version {release.original}"
@@ -80,5 +86,7 @@ def _config(config: dict[str, Any], earlier: Release | None) -> str:
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:
-    tables = {name: table for name, table in config.items() if isinstance(table, dict)}
+    """With the defaults of keys that are newer than the config, so that they are no change."""
+    whole = Config.model_validate(config).model_dump()
+    tables = {name: table for name, table in whole.items() if isinstance(table, dict)}
     return {f"{name}.{key}": table[key] for name, table in tables.items() for key in table}

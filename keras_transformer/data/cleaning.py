@@ -82,14 +82,16 @@ def count_fates(fates: Sequence[Fates]) -> Counter[str]:
     return +Counter(dict(zip(FATES, counts.tolist(), strict=True)))
 
 
+def ratio_length(text: str) -> int:
+    """In bytes, scripts of few, dense characters come out about as long as the others."""
+    return len(text.encode()) + RATIO_SLACK_BYTES
+
+
 def _flaw(source: str, target: str, settings: CleanSettings) -> str | None:
     if max(len(source), len(target)) > settings.max_characters:
         return "too_long"
     if "length_ratio" in settings.drop:
-        # In bytes, scripts of few, dense characters come out about as long as the others.
-        shorter, longer = sorted(
-            len(side.encode()) + RATIO_SLACK_BYTES for side in (source, target)
-        )
+        shorter, longer = sorted(map(ratio_length, (source, target)))
         if longer > shorter * settings.max_length_ratio:
             return "length_ratio"
     if "copy" in settings.drop and source.lower() == target.lower():

@@ -1,5 +1,10 @@
-"""What a corpus looks like, to tell when it has drifted from the served model's, or is swapped."""
+"""What a corpus looks like, to tell when it is swapped, or has drifted from the served model's.
 
+The pipeline leaves drift to TensorFlow Data Validation, which `check` and `train` run without.
+"""
+
+import functools
+import re
 import unicodedata
 import zlib
 from collections import Counter
@@ -18,6 +23,18 @@ TRIGRAM_BUCKETS = 512
 # How much a median, or a script's share of the letters, may change before it counts as drift.
 MAX_LENGTH_FACTOR, MAX_RATIO_FACTOR, MAX_SCRIPT_CHANGE = 1.5, 1.2, 0.1
 SWAP_MARGIN = 0.1
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+def sample_script(sentence: str) -> str | None:
+    """That of one letter near its middle, which is quick. None if it has no letter."""
+    letter = _LETTER.search(sentence, len(sentence) // 2) or _LETTER.search(sentence)
+    return _script(letter[0]) if letter else None
+
+
+@functools.cache
+def _script(letter: str) -> str:
+    return unicodedata.name(letter, "other").split()[0].title()
 
 
 class Side(BaseModel):
@@ -30,7 +47,7 @@ class Side(BaseModel):
         text = " ".join(sentence[:500] for sentence in sentences).lower()
         scripts: Counter[str] = Counter()
         for letter, count in Counter(filter(str.isalpha, text)).items():
-            scripts[unicodedata.name(letter, "other").split()[0].title()] += count
+            scripts[_script(letter)] += count
         trigrams = [0] * TRIGRAM_BUCKETS
         for trigram, count in Counter(text[n : n + 3] for n in range(len(text) - 2)).items():
             trigrams[zlib.crc32(trigram.encode()) % TRIGRAM_BUCKETS] += count
@@ -102,15 +119,20 @@ class Profile(BaseModel):
         return f"the median source has {self.source}, and the median target {self.target}"
 
 
-def examine(training: Profile, validation: Profile, served: Path | None) -> str:
-    """Refuses swapped languages. Returns a warning of drift from the `served` profile, if any."""
+def examine(training: Profile, validation: Profile, served: Path | None) -> list[str]:
+    """Refuses swapped languages. Returns how training has drifted from the `served` profile."""
     training.require_unswapped(validation, "the validation split")
     if served is None or not served.exists():
-        return ""
+        return []
     earlier = Profile.read(served)
     training.require_unswapped(earlier, "the served model's corpus")
-    drift = "; ".join(training.drift_from(earlier))
-    return drift and f"The corpus has drifted from the served model's: {drift}."
+    return list(training.drift_from(earlier))
+
+
+def describe_drift(changes: Sequence[str]) -> str:
+    """A warning, or nothing."""
+    listed = "; ".join(changes)
+    return listed and f"The corpus has drifted from the served model's: {listed}."
 
 
 def _factor(one: float, other: float) -> float:

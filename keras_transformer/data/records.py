@@ -10,14 +10,22 @@ import tensorflow as tf
 
 from keras_transformer.data.autotuning import without_autotuning
 from keras_transformer.data.batching import IdPair, Ids
+from keras_transformer.data.cleaning import ratio_length
 from keras_transformer.data.corpus import Pair
+from keras_transformer.data.profile import sample_script
 from keras_transformer.data.readers.row import Row
 
 _PARSE_BATCH = 1024
 _OPEN_PARTS = 256
 _FAST_GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)  # Half the time, 5% more bytes.
 # What TensorFlow Data Validation describes. Statistics of the sentences themselves say nothing.
-DESCRIBED_FEATURES = ("source_characters", "target_characters", "length_ratio")
+DESCRIBED_FEATURES = (
+    "source_characters",
+    "target_characters",
+    "source_script",
+    "target_script",
+    "length_ratio",
+)
 
 
 def part_path(folder: Path, split: str, number: int) -> Path:
@@ -71,7 +79,10 @@ def _text_example(file: str, row: Row) -> tf.train.Example:
     for side, text in (("source", row.source), ("target", row.target)):
         features[side].bytes_list.value.append(text.encode())
         features[f"{side}_characters"].int64_list.value.append(len(text))
-    features["length_ratio"].float_list.value.append(len(row.target) / len(row.source))
+        if script := sample_script(text):
+            features[f"{side}_script"].bytes_list.value.append(script.encode())
+    ratio = ratio_length(row.target) / ratio_length(row.source)
+    features["length_ratio"].float_list.value.append(ratio)
     features["file"].bytes_list.value.append(os.fsencode(file))
     features["line"].int64_list.value.append(row.line)
     return example

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_transformer.data.readers.treebank import ROOT, TOKEN
-from keras_transformer.evaluation.metric import Figure, Metric, Resampled
+from keras_transformer.evaluation.metric import EvaluationSet, Figure, Metric, Resampled
 
 PUNCTUATION_TAGS = {",", ":", "``", "''", "."}
 SAME_LABELS = {"PRT": "ADVP"}
@@ -23,21 +23,21 @@ class BracketF1(Metric):
     sentence where they differ. Here none is skipped, and one with no tree has no bracket right.
     """
 
-    name = sentence_score_name = "F1"
+    name = "F1"
 
-    def signature(self) -> str:
+    def signature(self, references: int = 1) -> str:
         return "evalb:collins|labelled:yes|punctuation:reference|length:all"
 
-    def count(self, outputs: Sequence[str], references: Sequence[str]) -> list[int]:
+    def count(self, outputs: Sequence[str], data: EvaluationSet) -> list[int]:
+        (references,) = data.references
         return list(_by_sentence(outputs, references).sum(axis=0).tolist())
 
     def from_counts(self, counts: Sequence[int]) -> float:
         return float(_f1(np.asarray(counts)))
 
-    def resample(
-        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
-    ) -> Resampled:
+    def resample(self, one: Sequence[str], other: Sequence[str], data: EvaluationSet) -> Resampled:
         """As sacreBLEU resamples BLEU."""
+        (references,) = data.references
         counts = np.stack([_by_sentence(side, references) for side in (one, other)])
         size = len(references)
         draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
@@ -49,9 +49,9 @@ class BracketF1(Metric):
             tuple(scores.tolist()), tuple(margins.tolist()), float(p_value) if observed else 1.0
         )
 
-    def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
-        yield from super().report(outputs, references)
-        matched, found, wanted = self.count(outputs, references)
+    def report(self, outputs: Sequence[str], data: EvaluationSet) -> Iterator[Figure]:
+        yield from super().report(outputs, data)
+        matched, found, wanted = self.count(outputs, data)
         for name, total in (("precision", found), ("recall", wanted)):
             yield Figure(name, 100 * matched / max(total, 1), self.signature())
 

@@ -1,6 +1,6 @@
 """Whether a model may replace the one that is served."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from keras_transformer.config.settings import GateSettings
@@ -9,6 +9,7 @@ from keras_transformer.evaluation.metric import Metric
 from keras_transformer.evaluation.tally import Tally
 
 SIGNIFICANCE = 0.05
+ZERO = 0.005  # A lower score is shown as 0.00.
 
 
 class Verdict(NamedTuple):
@@ -20,43 +21,79 @@ class Rival(NamedTuple):
     """The served model on today's validation set."""
 
     tally: Tally
-    p_value: float  # Of its difference from the candidate.
+    p_values: Mapping[str, float]  # Of its difference from the candidate, by each metric's key.
 
 
 def judge(
-    candidate: Mapping[str, Tally], served: Rival | None, settings: GateSettings, metric: Metric
+    candidate: Mapping[str, Tally],
+    served: Rival | None,
+    ceiling: float,
+    settings: GateSettings,
+    metrics: Sequence[Metric],
 ) -> Verdict:
-    """`candidate` has `validation` and each named set. `served` is None before a first release."""
-    floors, ours = settings.floors(metric.key), candidate["validation"]
+    """Blesses the candidate, or gives every reason not to.
+
+    Args:
+        candidate: Its tally on `validation`, and on each named set.
+        served: None before a first release.
+        ceiling: What the validation references score against themselves, by the first metric.
+        settings: The floors, and how much worse a release may be.
+        metrics: The one that decides comes first.
+    """
+    ours, first = candidate["validation"], metrics[0]
     objections = [
-        f"{name} {metric.name} {score:.2f} is under {setting} = {floor:g}"
-        for name, (setting, floor) in floors.items()
-        if (score := candidate[name].score(metric)) < floor
+        *_blind_metric(ours, served, ceiling, metrics),
+        *_under_floors(candidate, settings, metrics),
     ]
-    summary = f"validation {metric.name} {ours.score(metric):.2f}"
     if served is None:
-        setting, floor = floors["validation"]
-        summary += f" meets {setting} = {floor:g}"
+        setting, floor = settings.floors(first.key)["validation"]
+        summary = f"{first.name} {ours.score(first):.2f} meets {setting} = {floor:g}"
     else:
-        theirs = served.tally.score(metric)
-        objections += (
-            f"{summary} {objection}"
-            for objection in _lower_score(ours.score(metric), theirs, served.p_value, settings)
-        )
+        objections += _lower_scores(ours, served, settings, metrics)
         objections += _more_faults(ours, served.tally, settings)
-        summary += (
-            f" against the served model's {theirs:.2f} "
-            f"({ours.score(metric) - theirs:+.2f}, p = {served.p_value:.3f})"
-        )
-    return Verdict(not objections, "; ".join(objections) or summary)
+        summary = ", ".join(_compared(ours, served, metric) for metric in metrics)
+    return Verdict(not objections, "; ".join(objections) or f"validation {summary}")
 
 
-def _lower_score(ours: float, theirs: float, p: float, settings: GateSettings) -> Iterator[str]:
-    served = f"the served model's {theirs:.2f} (p = {p:.3f})"
-    if ours < theirs - settings.max_drop:
-        yield f"is {theirs - ours:.2f} below {served}, and gate.max_drop = {settings.max_drop:g}"
-    elif settings.require_gain and not (ours > theirs and p < SIGNIFICANCE):
-        yield f"is no significant gain on {served}, and gate.require_gain is on"
+def _blind_metric(
+    ours: Tally, served: Rival | None, ceiling: float, metrics: Sequence[Metric]
+) -> Iterator[str]:
+    """A score that is 0 whatever the model does would let any model through."""
+    first, *others = metrics
+    if ceiling < ZERO:
+        why = "the references themselves score 0.00"
+    elif served and max(ours.score(first), served.tally.score(first)) < ZERO:
+        why = "both this model and the served one score 0.00"
+    else:
+        return
+    advice = f'. Set gate.metric = "{others[0].key}", or check gate.tokenizer' if others else ""
+    yield f"{first.name} cannot tell models apart on validation, where {why}{advice}"
+
+
+def _under_floors(
+    candidate: Mapping[str, Tally], settings: GateSettings, metrics: Sequence[Metric]
+) -> Iterator[str]:
+    for metric in metrics:
+        for name, (setting, floor) in settings.floors(metric.key).items():
+            if (score := candidate[name].score(metric)) < floor:
+                yield f"{name} {metric.name} {score:.2f} is under {setting} = {floor:g}"
+
+
+def _lower_scores(
+    ours: Tally, served: Rival, settings: GateSettings, metrics: Sequence[Metric]
+) -> Iterator[str]:
+    """Any fall in the first metric counts, and in the others one that is not chance."""
+    for metric in metrics:
+        now, before = ours.score(metric), served.tally.score(metric)
+        p_value, decides = served.p_values[metric.key], metric is metrics[0]
+        significant = p_value < SIGNIFICANCE
+        subject = f"validation {metric.name} {now:.2f}"
+        theirs = f"the served model's {before:.2f} (p = {p_value:.3f})"
+        if now < before - settings.max_drop and (decides or significant):
+            allowed = f"gate.max_drop = {settings.max_drop:g}"
+            yield f"{subject} is {before - now:.2f} below {theirs}, and {allowed}"
+        elif decides and settings.require_gain and not (now > before and significant):
+            yield f"{subject} is no significant gain on {theirs}, and gate.require_gain is on"
 
 
 def _more_faults(ours: Tally, theirs: Tally, settings: GateSettings) -> Iterator[str]:
@@ -68,3 +105,11 @@ def _more_faults(ours: Tally, theirs: Tally, settings: GateSettings) -> Iterator
                 f"{fault} outputs rise from {before:,} to {after:,} of {sentences:,}, "
                 f"and gate.max_fault_rise = {settings.max_fault_rise:g}"
             )
+
+
+def _compared(ours: Tally, served: Rival, metric: Metric) -> str:
+    now, before = ours.score(metric), served.tally.score(metric)
+    return (
+        f"{metric.name} {now:.2f} against the served model's {before:.2f} "
+        f"({now - before:+.2f}, p = {served.p_values[metric.key]:.3f})"
+    )

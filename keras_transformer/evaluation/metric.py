@@ -1,8 +1,35 @@
 """What training, the gate and a sweep need of a score, whichever task it is for."""
 
 import abc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+from keras_transformer.config.settings import DataSettings, GateSettings
+
+
+class EvaluationSet(NamedTuple):
+    """What outputs are scored against."""
+
+    sources: Sequence[str]
+    references: Sequence[Sequence[str]]  # One or more translations of all the sources.
+
+    @classmethod
+    def of(cls, pairs: Iterable[Sequence[str]]) -> "EvaluationSet":
+        """From rows that start with a source and its one reference."""
+        sources, references, *_ = zip(*pairs, strict=True)
+        return cls(sources, [references])
+
+
+class MetricChoice(NamedTuple):
+    """The settings that decide which metrics a task uses. Any of them may be unknown."""
+
+    first: str | None = None  # The key of the metric that decides.
+    tokenizer: str | None = None  # BLEU's.
+    language: str | None = None  # The target's.
+
+    @classmethod
+    def of(cls, gate: GateSettings, data: DataSettings) -> "MetricChoice":
+        return cls(gate.metric, gate.tokenizer, data.target)
 
 
 class Resampled(NamedTuple):
@@ -21,7 +48,7 @@ class Metric(abc.ABC):
     """From 0 to 100, and higher is better."""
 
     name: str
-    sentence_score_name: str
+    scores_sentences = True  # Whether its score of a single sentence means anything.
 
     @property
     def key(self) -> str:
@@ -29,38 +56,23 @@ class Metric(abc.ABC):
         return self.name.lower()
 
     @abc.abstractmethod
-    def signature(self) -> str:
-        """The conventions that it follows."""
+    def signature(self, references: int = 1) -> str:
+        """The conventions that it follows, with that many references for each source."""
 
     @abc.abstractmethod
-    def count(self, outputs: Sequence[str], references: Sequence[str]) -> list[int]:
+    def count(self, outputs: Sequence[str], data: EvaluationSet) -> list[int]:
         """Statistics that add up across batches and workers."""
 
     @abc.abstractmethod
     def from_counts(self, counts: Sequence[int]) -> float: ...
 
     @abc.abstractmethod
-    def resample(
-        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
-    ) -> Resampled:
+    def resample(self, one: Sequence[str], other: Sequence[str], data: EvaluationSet) -> Resampled:
         """A paired bootstrap: whether the difference between two systems could be chance."""
 
-    def score(self, outputs: Sequence[str], references: Sequence[str]) -> float:
-        return self.from_counts(self.count(outputs, references))
+    def score(self, outputs: Sequence[str], data: EvaluationSet) -> float:
+        return self.from_counts(self.count(outputs, data))
 
-    def sentence_score(self, output: str, reference: str) -> float:
-        return self.score([output], [reference])
-
-    def compare(
-        self, one: Sequence[str], other: Sequence[str], references: Sequence[str]
-    ) -> dict[str, Resampled]:
-        """`resample`, also for the scores that stand beside this one."""
-        return {self.name: self.resample(one, other, references)}
-
-    def report(self, outputs: Sequence[str], references: Sequence[str]) -> Iterator[Figure]:
-        """The score, and those that usually stand beside it."""
-        yield Figure(self.name, self.score(outputs, references), self.signature())
-
-    def find_fault(self, source: str, reference: str, output: str) -> str | None:
-        """One of `faults.FAULTS`."""
-        return None if output.strip() else "empty"
+    def report(self, outputs: Sequence[str], data: EvaluationSet) -> Iterator[Figure]:
+        """The score, and the parts of it that are usually shown too."""
+        yield Figure(self.name, self.score(outputs, data), self.signature(len(data.references)))

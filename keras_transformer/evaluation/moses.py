@@ -1,6 +1,6 @@
 """Text as the published Multi30k results score it. Such BLEU is not comparable with sacreBLEU's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sacrebleu import BLEU
 from sacremoses import MosesPunctNormalizer, MosesTokenizer
@@ -18,9 +18,10 @@ def _prepare(texts: Iterable[str], language: str) -> list[str]:
 
 
 def moses_bleu(
-    translations: Iterable[str], references: Iterable[str], language: str
+    translations: Iterable[str], references: Sequence[Iterable[str]], language: str
 ) -> tuple[float, str]:
     """The score, and a signature that includes the number of tokens in the references."""
     metric = BLEU(tokenize="none", smooth_method="none", force=True)
-    result = metric.corpus_score(_prepare(translations, language), [_prepare(references, language)])
+    prepared = [_prepare(each, language) for each in references]
+    result = metric.corpus_score(_prepare(translations, language), prepared)
     return result.score, f"case:lc|tok:moses-{language}|ref_len:{result.ref_len}"

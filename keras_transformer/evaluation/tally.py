@@ -1,10 +1,10 @@
 """What the gate counts of a model's output. Tallies add up across batches and workers."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from keras_transformer.evaluation.metric import Metric
+from keras_transformer.evaluation.metric import EvaluationSet, Metric
 
 
 class Scored(NamedTuple):
@@ -15,21 +15,30 @@ class Scored(NamedTuple):
 
 
 class Tally(NamedTuple):
-    statistics: list[int]  # The metric's.
+    statistics: dict[str, list[int]]  # Each metric's, by its key.
     # Of `sentences`, each fault, and the `untranslated`, which had an error and count as empty.
     counts: Counter[str]
 
     @classmethod
-    def of(cls, rows: Sequence[Scored], metric: Metric) -> "Tally":
-        counts = Counter(filter(None, (metric.find_fault(*row[:3]) for row in rows)))
+    def of(
+        cls,
+        rows: Sequence[Scored],
+        metrics: Sequence[Metric],
+        find_fault: Callable[[str, str, str], str | None],
+    ) -> "Tally":
+        counts = Counter(filter(None, (find_fault(*row[:3]) for row in rows)))
         counts.update(sentences=len(rows), untranslated=sum(bool(row.error) for row in rows))
-        _, references, outputs, _ = zip(*rows, strict=True)
-        return cls(metric.count(outputs, references), counts)
+        outputs, data = [row.translation for row in rows], EvaluationSet.of(rows)
+        return cls({metric.key: metric.count(outputs, data) for metric in metrics}, counts)
 
     @classmethod
     def total(cls, parts: Iterable["Tally"]) -> "Tally":
         statistics, counts = zip(*parts, strict=True)
-        return cls(list(map(sum, zip(*statistics, strict=True))), sum(counts, Counter()))
+        sums = {
+            key: list(map(sum, zip(*(each[key] for each in statistics), strict=True)))
+            for key in statistics[0]
+        }
+        return cls(sums, sum(counts, Counter()))
 
     def score(self, metric: Metric) -> float:
-        return metric.from_counts(self.statistics)
+        return metric.from_counts(self.statistics[metric.key])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.evaluation.metric import Metric
+from keras_transformer.evaluation.metric import Metric, MetricChoice
 
 if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow are imported.
     from keras_transformer.decoding.beam_search import Constraint
@@ -16,7 +16,6 @@ if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow
 
 class Task(abc.ABC):
     name: str
-    metric: Metric
     metric_keys: tuple[str, ...]
     formats: tuple[str, ...]  # The suffixes of its files. "" stands for two line-aligned ones.
     defaults: Mapping[str, Mapping[str, Any]] = {}  # Under every config of this task.
@@ -25,6 +24,14 @@ class Task(abc.ABC):
 
     def decode_settings(self, **changes: Any) -> DecodeSettings:
         return DecodeSettings(**{**self.defaults.get("decode", {}), **changes})
+
+    @abc.abstractmethod
+    def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:
+        """The one that decides comes first. `references` show what script the target is in."""
+
+    def find_fault(self, source: str, reference: str, output: str) -> str | None:
+        """One of `faults.FAULTS`."""
+        return None if output.strip() else "empty"
 
     def symbols(self, pairs: Iterable[tuple[str, str]]) -> list[str]:
         """The pieces that the vocabulary must have, and never cut or merge."""

@@ -76,6 +76,13 @@ class Spans:
         hidden = join(tf.where(parts.is_odd(), UNNUMBERED, parts.text), parts.owner, tf.size(text))
         return hidden, self._look_up(tf.boolean_mask(parts.text, parts.is_odd()))
 
+    def find(self, texts: Sequence[str]) -> list[list[str]]:
+        """What the spans of each text are to become."""
+        plain = tf.strings.regex_replace(tf.constant(texts, tf.string), f"[{PLACEHOLDERS}]", "")
+        hidden, spans = self.hide(plain)
+        rows = tf.RaggedTensor.from_row_lengths(spans, occurrences(hidden, UNNUMBERED))
+        return [[span.decode() for span in row] for row in rows.to_list()]
+
     def _look_up(self, spans: tf.Tensor) -> tf.Tensor:
         if not self._terms:
             return spans

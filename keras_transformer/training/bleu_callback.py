@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_transformer.evaluation.bleu import Bleu
+from keras_transformer.evaluation.metric import EvaluationSet
+from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
 from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK
@@ -18,14 +19,16 @@ class BleuCallback(keras.callbacks.Callback):
     """Adds `val_bleu` to each epoch's logs. Put it before the callbacks that read them.
 
     `decode` takes the keys of the config's `[decode]` table. As in the gate, a source that is too
-    long to translate counts as an empty translation.
+    long to translate counts as an empty translation, and BLEU's tokenizer follows the script of
+    the references.
     """
 
     def __init__(
         self, pairs: Iterable[tuple[str, str]], tokenizer: Tokenizer, **decode: Any
     ) -> None:
         super().__init__()
-        self._sources, self._references = zip(*checked_pairs(pairs), strict=True)
+        self._data = EvaluationSet.of(checked_pairs(pairs))
+        self._bleu = Bleu(choose_tokenizer(None, self._data.references[0]))
         self._tokenizer = tokenizer
         self._settings = DEFAULT_TASK.decode_settings(**{"beam_size": 1, **decode})
 
@@ -35,6 +38,6 @@ class BleuCallback(keras.callbacks.Callback):
         self._graph = TranslationGraph(self.model, self._tokenizer, self._settings, DEFAULT_TASK)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        answers = self._graph.translate(tf.constant(self._sources))["translation"]
+        answers = self._graph.translate(tf.constant(self._data.sources))["translation"]
         outputs = [output.decode() for output in answers.numpy()]
-        logs["val_bleu"] = Bleu().score(outputs, self._references)
+        logs["val_bleu"] = self._bleu.score(outputs, self._data)

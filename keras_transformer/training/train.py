@@ -16,9 +16,10 @@ from keras_transformer.data import records
 from keras_transformer.data.dataset import as_dataset
 from keras_transformer.data.token_stream import stream_from_parts
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.description import weights_fingerprint
 from keras_transformer.export.restore import restore
-from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
+from keras_transformer.fingerprint import files_fingerprint, fingerprint, training_code_fingerprint
 from keras_transformer.model import MODEL_FILE, Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.pieces import VOCABULARY_FILE
@@ -76,6 +77,7 @@ def train(
     output: Path,
     resume: bool = True,
     task: Task = DEFAULT_TASK,
+    metric_choice: MetricChoice = MetricChoice(),  # noqa: B008 (it is immutable)
 ) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
@@ -93,9 +95,12 @@ def train(
     hardware = precision == "mixed_float16", choose_xla(settings.xla)
     described = task.name, config.model_dump(), settings.model_dump(exclude={"init_from"})
     base = Path(settings.init_from) if settings.init_from else None
-    run = fingerprint(
-        data, base and weights_fingerprint(base), described, hardware, code_fingerprint()
-    )[:12]
+    identity = [data, base and weights_fingerprint(base), described, hardware]
+    identity.append(training_code_fingerprint())
+    # Another metric keeps other checkpoints, and may stop elsewhere.
+    if metric_choice.first == "chrf" or metric_choice.tokenizer:
+        identity.append("chrf" if metric_choice.first == "chrf" else metric_choice.tokenizer)
+    run = fingerprint(*identity)[:12]
     require_same_training(run)
     checkpoints = Checkpoints(workdir.checkpoints / run, settings.average_checkpoints)
     if checkpoints.folder.exists() and not resume:
@@ -124,7 +129,7 @@ def train(
     # What is scored and saved is a copy in float32, on one device.
     model = Transformer(config, dtype="float32")
     pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
-    validator = Validator(model, tokenizer, list(pairs), settings, task)
+    validator = Validator(model, tokenizer, list(pairs), settings, task, metric_choice)
     board = open_run(workdir.tensorboard, run, config, settings, resumed=resumed_from > 0)
     if not is_finished(state, settings):
         fit(validator, Reporter(board, state.step, settings.max_steps, validator))

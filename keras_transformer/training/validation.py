@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
+from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice
 from keras_transformer.evaluation.tally import Scored
 from keras_transformer.export.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
@@ -21,7 +22,7 @@ from keras_transformer.training.loss import loss_sums, real_tokens
 class ValidationScores(NamedTuple):
     loss: float
     perplexity: float
-    score: float  # By the task's metric.
+    score: float  # By the gate's first metric.
 
 
 def perplexity(cross_entropy: float) -> float:
@@ -41,22 +42,24 @@ class Validator:
         pairs: Sequence[IdPair],
         settings: TrainSettings,
         task: Task,
+        metric_choice: MetricChoice,
     ) -> None:
         self.model = model
         self.tokenizer = tokenizer
-        self.metric = task.metric
         self._smoothing = settings.label_smoothing
         self._batches = list(token_batches(pairs, settings.device_tokens, np.random.default_rng(0)))
         self._sources, self._references = (
             tokenizer.decode([ids.tolist() for ids in side]) for side in zip(*pairs, strict=True)
         )
+        self.metric = task.metrics(metric_choice, self._references)[0]
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
         self._decoder = SentenceDecoder(model, tokenizer, limits, task)
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
         loss, cross_entropy, tokens = np.sum([self._sums(b) for b in self._batches], axis=0)
-        score = self.metric.score(self._translate(self._sources), self._references)
+        data = EvaluationSet(self._sources, [self._references])
+        score = self.metric.score(self._translate(self._sources), data)
         return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), score)
 
     def samples(self, count: int) -> list[Scored]:

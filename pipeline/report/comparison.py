@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_transformer.evaluation.metric import Metric, Resampled
+from keras_transformer.evaluation.metric import EvaluationSet, Metric, Resampled
 from keras_transformer.evaluation.tally import Scored
 
 LENGTH_BANDS = 5
@@ -39,17 +39,19 @@ class Comparison:
     """`served` has the same sentences in the same order, or is None before a first release."""
 
     def __init__(
-        self, ours: Sequence[Scored], served: Sequence[Scored] | None, metric: Metric
+        self, ours: Sequence[Scored], served: Sequence[Scored] | None, metrics: Sequence[Metric]
     ) -> None:
         self.rows = ours
-        self._metric = metric
+        self._metrics = metrics
+        self.sentence_metric = next(metric for metric in metrics if metric.scores_sentences)
         self._references = [row.reference for row in ours]
         self._ours = [row.translation for row in ours]
         self._served = [row.translation for row in served] if served else None
 
     def scores(self) -> dict[str, Resampled]:
         """The served model's first, and ours second."""
-        return self._metric.compare(self._served or self._ours, self._ours, self._references)
+        compared = self._served or self._ours, self._ours, EvaluationSet.of(self.rows)
+        return {metric.name: metric.resample(*compared) for metric in self._metrics}
 
     def by_length(self, lengths: Sequence[int]) -> list[Band]:
         """In bands of about equally many sentences."""
@@ -66,9 +68,8 @@ class Comparison:
 
     def gained_and_lost(self) -> tuple[list[Sentence], list[Sentence]]:
         assert self._served is not None
-        score = self._metric.sentence_score
         gains = [
-            (score(row.translation, row.reference) - score(before, row.reference), index)
+            (self._sentence_score(row.translation, row) - self._sentence_score(before, row), index)
             for index, (row, before) in enumerate(zip(self.rows, self._served, strict=True))
             if row.translation != before
         ]
@@ -78,15 +79,18 @@ class Comparison:
 
     def weakest(self) -> list[Sentence]:
         scores = (
-            (self._metric.sentence_score(row.translation, row.reference), index)
+            (self._sentence_score(row.translation, row), index)
             for index, row in enumerate(self.rows)
             if row.translation != row.reference
         )
         return self._mark(heapq.nsmallest(LISTED_SENTENCES, scores), self._references)
 
     def _score(self, outputs: Sequence[str], chosen: Sequence[int]) -> float:
-        sides = ([side[index] for index in chosen] for side in (outputs, self._references))
-        return self._metric.score(*sides)
+        data = EvaluationSet.of(self.rows[index] for index in chosen)
+        return self._metrics[0].score([outputs[index] for index in chosen], data)
+
+    def _sentence_score(self, output: str, row: Scored) -> float:
+        return self.sentence_metric.score([output], EvaluationSet.of([row]))
 
     def _mark(self, chosen: Sequence[tuple[float, int]], others: Sequence[str]) -> list[Sentence]:
         return [

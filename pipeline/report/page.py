@@ -9,10 +9,10 @@ import jinja2
 
 from keras_transformer import __version__
 from keras_transformer.workdir import Workdir
-from pipeline.history import RunHistory
+from pipeline.history import RunHistory, place_of
 from pipeline.report import sections
 from pipeline.report.pictures import draw_head
-from pipeline.report.run import EndedRun, place_of
+from pipeline.report.run import EndedRun
 
 
 def write_report(workdir: Workdir, history: RunHistory) -> None:
@@ -56,7 +56,7 @@ def _templates() -> jinja2.Environment:
         "time": _as_time,
         "toml": functools.partial(json.dumps, ensure_ascii=False),
         "picture": draw_head,
-        "place": place_of,
+        "place": lambda artifact: place_of(artifact.uri),
     }
     return templates
 

@@ -1,15 +1,17 @@
 """A run that has ended, and where its files are."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from tfx.types import Artifact
 
 from keras_transformer.config.settings import Config
+from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.tasks import TASKS
 from keras_transformer.workdir import Workdir
-from pipeline.history import RunHistory
+from pipeline.history import RunHistory, place_of
 from pipeline.verdict import Verdict
 from serving.manifest import read_manifest
 
@@ -22,7 +24,6 @@ class EndedRun:
         self.name: str = ending["name"]
         self.verdict = Verdict(**ending["verdict"])
         self.config = Config.model_validate(ending["config"])
-        self.metric = TASKS[self.config.task].metric
         self.executions = history.executions()
         # The gate skips a model that was released before, so what it found then is shown.
         self.judged_in: str | None = history.run_id
@@ -31,6 +32,13 @@ class EndedRun:
             self.judged_in = manifest.get("run_id")
         judging = RunHistory(workdir, self.judged_in or "").executions().get("BleuEvaluator")
         self._gate = judging.outputs if judging else {}
+        self.metric = self.metrics()[0]
+
+    def metrics(self, references: Iterable[str] = ()) -> list[Metric]:
+        choice = MetricChoice.of(self.config.gate, self.config.data)
+        if "signatures" not in self.gate_record("scores"):  # Format 1 had no other tokenizer.
+            choice = choice._replace(tokenizer="13a")
+        return TASKS[self.config.task].metrics(choice, references)
 
     def folder(self, component: str, output: str) -> Path | None:
         """None if the run did not get that far, or if the folder was deleted."""
@@ -47,10 +55,5 @@ class EndedRun:
         return dict(json.loads((blessing and blessing.get_string_custom_property(name)) or "{}"))
 
     def _folder(self, artifact: Artifact | None) -> Path | None:
-        folder = artifact and self.workdir.root / place_of(artifact)
+        folder = artifact and self.workdir.root / place_of(artifact.uri)
         return folder if folder and folder.is_dir() else None
-
-
-def place_of(artifact: Artifact) -> Path:
-    """artifacts/component/output/execution, which holds when the work folder has been moved."""
-    return Path(*Path(artifact.uri).parts[-4:])

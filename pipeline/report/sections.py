@@ -33,12 +33,13 @@ def quality(run: EndedRun) -> Section:
         return None
     ours = read_spaced(run.evaluation / CANDIDATE)
     served = read_spaced(run.evaluation / SERVED) if run.gate_record("scores")["served"] else None
-    comparison = Comparison(ours, served, run.metric)
+    comparison = Comparison(ours, served, run.metrics(row.reference for row in ours))
     sources = load_pieces(vocabulary / VOCABULARY_FILE).encode([row.source for row in ours])
     gained, lost = comparison.gained_and_lost() if served else ([], [])
     return {
         "sentences": read_tally(run.evaluation / CANDIDATE, "validation").counts["sentences"],
         "compared": len(ours),
+        "sentence_metric": comparison.sentence_metric.name,
         "scores": comparison.scores(),
         "bands": comparison.by_length(list(map(len, sources))),
         "gained": gained,

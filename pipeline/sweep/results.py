@@ -12,6 +12,7 @@ from components.score_model import read_sample, read_tally
 from keras_transformer.cli.next_steps import program
 from keras_transformer.cli.screen import Screen
 from keras_transformer.config.grid import BASELINE, Variation
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.board.hparams import log_hparams
 from keras_transformer.workdir import Workdir
@@ -25,7 +26,9 @@ class Results:
         self._csv = workdir.sweeps / f"{grid}.csv"
         self._tensorboard = workdir.sweeps / grid
         self._varied = sorted({key for variation in variations for key in variation.changes})
-        self._metric = metric = TASKS[variations[0].config.task].metric
+        config = variations[0].config
+        self._task, self._choice = TASKS[config.task], MetricChoice.of(config.gate, config.data)
+        metric = self._task.metrics(self._choice)[0]
         # Each figure, with its heading and its format on the screen.
         self._columns = {
             "parameters": ("parameters", ","),
@@ -75,13 +78,13 @@ class Results:
         screen.show_command("TensorBoard", program("tensorboard"), "--logdir", self._tensorboard)
 
     def _figures(self, trial: Trial) -> dict[str, float]:
-        resampled = self._metric.resample(
-            *read_sample(self._baseline or trial.scored, trial.scored)
-        )
+        baseline, outputs, data = read_sample(self._baseline or trial.scored, trial.scored)
+        metric = self._task.metrics(self._choice, data.references[0])[0]
+        resampled = metric.resample(baseline, outputs, data)
         return {
             "parameters": trial.training.parameters,
             "perplexity": trial.training.perplexity,
-            self._metric.key: read_tally(trial.scored, "validation").score(self._metric),
+            metric.key: read_tally(trial.scored, "validation").score(metric),
             "margin": resampled.margins[1],
             **({"p_value": resampled.p_value} if self._baseline else {}),
             "training_seconds": trial.training.seconds,

@@ -7,7 +7,8 @@ from pathlib import Path
 import apache_beam as beam
 import pytest
 import sacrebleu
-from tensorflow_metadata.proto.v0.anomalies_pb2 import Anomalies, AnomalyInfo
+from tfx.components import ExampleValidator, StatisticsGen
+from tfx.types import Channel
 from tfx.types import standard_artifacts as standard
 
 import keras_transformer as kt
@@ -21,7 +22,8 @@ from components.artifacts import (
 )
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
-from components.corpus_gate import CorpusGate
+from components.corpus_gate import STATISTICS_FILE, CorpusGate
+from components.corpus_schema import CorpusSchema, statistics_options
 from components.pusher import Pusher
 from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
@@ -35,6 +37,7 @@ from keras_transformer.workdir import Workdir
 from pipeline.verdict import is_refusal
 from serving.errors import ServingError
 from serving.history import choose_rollback, restore
+from serving.manifest import extra_asset
 from serving.signature import Translation
 from serving.versions import list_versions, publish
 
@@ -101,41 +104,68 @@ def test_the_vocabulary_never_sees_validation_text(new, write_corpus):
 def test_another_language_pair_stops_the_run(new, saved_model, versions):
     publish(saved_model, versions, 1, languages="de-en")
     with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
-        CorpusGate.test_call(None, None, look_up(new, versions), None, "en-de", 1.0, "")
+        CorpusGate.test_call(None, None, None, None, look_up(new, versions), None, "en-de", 1.0, "")
 
 
-def approve(new, folder, versions, found=None):
-    anomalies, approval = new(standard.ExampleAnomalies), new(CorpusApproval)
-    anomalies.split_names = '["train"]'
-    Path(anomalies.uri, "Split-train").mkdir()
-    written = Anomalies(anomaly_info=found).SerializeToString()
-    Path(anomalies.uri, "Split-train/SchemaDiff.pb").write_bytes(written)
-    served, rejects = look_up(new, versions), str(folder / "rejects.csv")
-    CorpusGate.test_call(ingest(new, folder), anomalies, served, approval, "en-de", 0.05, rejects)
+def execute(component, inputs, outputs):
+    """One of TFX's own."""
+    executor = component.executor_spec.executor_class
+    options = {"beam_pipeline_args": ["--runner=FnApiRunner"]} if "examples" in inputs else {}
+    context = executor.Context(**options)
+    listed = ({name: [each] for name, each in side.items()} for side in (inputs, outputs))
+    executor(context).Do(*listed, component.exec_properties)
+
+
+def approve(new, folder, versions):
+    """Every check, from the files on."""
+    examples, statistics = ingest(new, folder), new(standard.ExampleStatistics)
+    schema, anomalies = new(standard.Schema), new(standard.ExampleAnomalies)
+    describe = StatisticsGen(Channel(standard.Examples), stats_options=statistics_options())
+    execute(describe, {"examples": examples}, {"statistics": statistics})
+    CorpusSchema.test_call(schema, "{}", "")
+    validate = ExampleValidator(describe.outputs["statistics"], Channel(standard.Schema))
+    execute(validate, {"statistics": statistics, "schema": schema}, {"anomalies": anomalies})
+    inputs = examples, statistics, schema, anomalies, look_up(new, versions)
+    CorpusGate.test_call(*inputs, approval := new(CorpusApproval), "en-de", 0.05, str(folder / "r"))
     return approval
 
 
 @pytest.mark.parametrize(
-    ("german", "found", "message"),
+    ("files", "message"),
     [
-        (b"a\n" * 9 + b"\n" * 3, {}, "at least 10 pairs, and the corpus gives 9 training"),
-        (b"a\n" * 10 + b"\n" * 2, {}, r"2 of 24 dropped \(2 empty\), which is more than"),
-        (b"a\n" * 12, {"length_ratio": AnomalyInfo(description="High.")}, "in length_ratio: High."),
+        (
+            {"train_de": b"a\n" * 9 + b"\n" * 3},
+            "at least 10 pairs, and the corpus gives 9 training",
+        ),
+        ({"train_de": b"a\n" * 10 + b"\n" * 2}, r"2 of 24 dropped \(2 empty\), which is more than"),
+        ({"val_en": b"17\n" * 7 + b"dog\n" * 5}, "sources of the validation split have no letter"),
     ],
 )
-def test_unfit_data_stops_the_run(new, write_corpus, versions, german, found, message):
+def test_unfit_data_stops_the_run(new, write_corpus, versions, files, message):
     with pytest.raises(kt.InputError, match=message):
-        approve(new, write_corpus(train_de=german), versions, found)
+        approve(new, write_corpus(**files), versions)
 
 
-def test_the_corpus_is_compared_with_the_served_models(new, write_corpus, saved_model, versions):
+def test_the_corpus_is_held_to_bounds_and_compared_with_the_served_models(
+    new, write_corpus, saved_model, versions
+):
+    def warning(**files):
+        return approve(new, write_corpus(**files), versions).get_custom_property("warning")
+
     first = approve(new, write_corpus(), versions)
-    publish(saved_model, versions, 1, Path(first.uri, PROFILE_FILE))
-    assert approve(new, write_corpus(), versions).get_custom_property("warning") == ""
-    longer = write_corpus(train_de=b"Hund train Hund train 1\n" * 12)
-    assert "has 23 Latin characters, not 12" in approve(new, longer, versions).get_custom_property(
-        "warning"
-    )
+    served = publish(saved_model, versions, 1, *Path(first.uri).iterdir())
+    assert warning() == ""
+
+    longer = "Собака видит кошку здесь\n".encode() * 12
+    found = warning(train_de=longer, val_de=b"Hund\n" * 11 + b"Hund " * 500)
+    assert "validation split has pairs that cleaning would drop, by length_ratio" in found
+    assert "by target_characters: Unexpectedly large value: 2499" in found
+    assert "target_characters differs by 1.00 (jensen shannon divergence" in found
+    assert "target_script differs by 1.00 (l infty" in found
+    assert "source_" not in found
+
+    extra_asset(served, STATISTICS_FILE).unlink()  # As in a version of format 1.
+    assert "has 24 Cyrillic characters, not 12" in warning(train_de=longer)
 
 
 class ForgetfulModel:
@@ -192,6 +222,28 @@ def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
     assert scores["faults"] == {"empty": 1, "copied": 0, "looping": 0}
     assert scores["served"]["validation_seen"] == 2
     assert blessing.get_custom_property("blessed") == 1
+
+
+@pytest.mark.parametrize(
+    ("gate", "reason"),
+    [({}, "below the served model's 100.00"), ({"tokenizer": "13a"}, "cannot tell models apart")],
+)
+def test_a_ruined_japanese_model_is_refused(
+    new, evaluate, saved_model, write_corpus, versions, monkeypatch, gate, reason
+):
+    references = [f"年老いた犬が庭で猫を{n}回見た。" for n in range(12)]
+
+    def translate(model, texts):
+        rows = (references[int(text.split()[-1])] for text in texts)
+        return [Translation(row if model.forgets == 2 else row[::-1], 0, "") for row in rows]
+
+    monkeypatch.setattr(ForgetfulModel, "translate", translate)
+    publish(saved_model, versions, 1, model_id="another")
+    examples = ingest(new, write_corpus(val_de="\n".join(references).encode()))
+    blessing = evaluate(examples, versions, **gate)
+    assert blessing.get_custom_property("blessed") == 0
+    assert reason in blessing.get_custom_property("summary")
+    assert "validation chrF" in blessing.get_custom_property("summary")
 
 
 def test_a_named_set_under_its_floor_refuses(new, evaluate, write_corpus, versions):
@@ -251,7 +303,8 @@ def push(new, candidate, versions, by_gate, by_validator):
     with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
         write("file", Row("a", "b", 1))
     approval, nothing_served = new(CorpusApproval), new(ServedVersion)
-    Path(approval.uri, PROFILE_FILE).touch()
+    for name in (PROFILE_FILE, STATISTICS_FILE):
+        Path(approval.uri, name).touch()
     inputs = candidate, examples, nothing_served, approval, gate, validator
     Pusher.test_call(*inputs, pushed, str(versions), "{}", "run")
     return list(list_versions(versions))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -172,6 +173,17 @@ def test_tfxs_two_steps_rerun_without_training_or_pushing(worse_run, workdir, sh
     assert "<h1>Already released</h1>" in page
     assert "BLEU by sentence length" in page  # From the run that released it.
     assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1], 2)
+
+
+def test_a_mandated_term_is_not_held_against_the_model(worse_run, workdir, home, shell):
+    shutil.copytree(workdir, home / "copy")
+    term = "--set", "decode.glossary.bird=Piepmatz"
+    assert "Released version 2" in shell("keras-transformer", "run", "--workdir=copy", *term)
+    scores = read_manifest(versions(home / "copy")[2])["scores"]
+    assert scores["bleu"]["validation"] < scores["served"]["bleu"] - 5
+    assert 0 < scores["set_aside"]["validation"] < 100
+    # The copy's earlier runs are within `keep_runs`, though their records name the old folder.
+    assert len(list(home.glob("copy/artifacts/Trainer/model/*"))) == 3
 
 
 def test_new_decoding_is_released_without_training_and_served(worse_run, workdir, server, shell):

@@ -43,18 +43,19 @@ def test_only_the_uncached_components_differ_between_runs(parameters):
 
 
 @pytest.mark.parametrize(
-    ("change", "component"),
+    ("change", "components"),
     [
         ("gate.min_bleu=1", "BleuEvaluator"),
         ("decode.beam_size=2", "Exporter"),
         ("train.learning_rate=0.1", "Trainer"),
         ("clean.max_dropped_share=0.5", "CorpusGate"),
-        ("clean.drop=[]", "CorpusExampleGen"),
+        ("clean.drop=[]", "CorpusExampleGen CorpusSchema"),
+        ("gate.metric=chrf", "Trainer BleuEvaluator"),
         ("vocabulary.size=500", "Vocabulary"),
     ],
 )
-def test_a_setting_reaches_only_the_component_that_uses_it(parameters, change, component):
-    assert changed(parameters(), parameters(change)) == {component}
+def test_a_setting_reaches_only_the_components_that_use_it(parameters, change, components):
+    assert changed(parameters(), parameters(change)) == set(components.split())
 
 
 def test_a_users_corpus_is_not_recorded_as_the_recipes(parameters, tmp_path):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.evaluation.brackets import BracketF1
+from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.tasks.parsing.symbols import tree_symbols
 from keras_transformer.tasks.task import Task
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 class Parsing(Task):
     name = "parsing"
-    metric = BracketF1()
     metric_keys = ("f1",)
     formats = "ptb", "mrg"
     defaults: Mapping[str, Mapping[str, Any]] = {
@@ -43,6 +43,9 @@ class Parsing(Task):
         "gate.tokenizer",
     )
     why_not_ctranslate2 = "CTranslate2 cannot hold a search to well-formed trees."
+
+    def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:
+        return [BracketF1()]
 
     def symbols(self, pairs: Iterable[tuple[str, str]]) -> list[str]:
         return tree_symbols(tree for _, tree in pairs)

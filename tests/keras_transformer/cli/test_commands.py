@@ -90,6 +90,31 @@ def test_evaluate_scores_the_highest_version_of_a_work_folder(translator, saved_
     assert "no rules for 'tgt'" in invoke(*moses, "--language", "tgt").stderr
 
 
+def test_evaluate_takes_several_references_in_wmts_sgml(translator, saved_model, tmp_path):
+    sources = ["A dog & a cat.", "The old woman sees a hungry cat."]
+    outputs = translator.translate(sources)
+    files = {"src": sources, "one": [outputs[0], "Nein."], "two": ["Nein.", outputs[1]]}
+    for name, lines in files.items():
+        segments = "".join(f'<seg id="{n}">{line}</seg>\n' for n, line in enumerate(lines))
+        (tmp_path / f"{name}.sgm").write_text(f'<refset setid="x">\n<doc>\n{segments}</doc>\n')
+    command = "evaluate", "--model", saved_model, "--source", tmp_path / "src.sgm", "--json"
+    one, two = (("--reference", tmp_path / f"{name}.sgm") for name in ("one", "two"))
+    report = json.loads(invoke(*command, *one, *two, "--tokenizer", "char").stdout)
+    assert (report["sentences"], report["chrf"], round(report["bleu"])) == (2, 100, 100)
+    assert report["bleu_signature"].startswith("nrefs:2|case:mixed|eff:no|tok:char")
+
+    (tmp_path / "two.sgm").write_text("<refset>\n<seg>Ein\nHund.</seg>\n")
+    assert "two.sgm, line 2: a <seg> must be alone" in invoke(*command, *two).stderr
+    (tmp_path / "two.sgm").write_text('<?xml version="1.0"?>\n<dataset/>\n')
+    assert "two.sgm is XML" in invoke(*command, *two).stderr
+
+
+def test_an_option_that_is_repeated_in_vain_is_named(write_corpus, tmp_path):
+    write_corpus()
+    result = run_light(tmp_path, "check", "--data", "other", "--data=corpus", "--set=train.seed=1")
+    assert result.stderr == "Warning: --data is given 2 times, and only the last counts.\n"
+
+
 def test_evaluate_reads_one_file_as_the_models_corpus_was_read(translator, saved_model, tmp_path):
     source = "The old woman sees a hungry cat."
     table = tmp_path / "pairs.jsonl"

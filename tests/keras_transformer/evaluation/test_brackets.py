@@ -4,8 +4,13 @@ import pytest
 from PYEVALB import parser, scorer
 
 from keras_transformer.evaluation.brackets import BracketF1
+from keras_transformer.evaluation.metric import EvaluationSet
 
 REFERENCE = "(ROOT (S (NP (NN a)) (VP (VB b) (PRT (RP c))) (. .)))"
+
+
+def against(*trees):
+    return EvaluationSet([""] * len(trees), [trees])
 
 
 def random_tree(words, rng):
@@ -27,7 +32,7 @@ def test_counts_are_those_of_pyevalb():
             *map(parser.create_from_bracket_string, (reference, output))
         )
         expected = [theirs.matched_brackets, theirs.test_brackets, theirs.gold_brackets]
-        assert BracketF1().count([f"(ROOT {output})"], [f"(ROOT {reference})"]) == expected
+        assert BracketF1().count([f"(ROOT {output})"], against(f"(ROOT {reference})")) == expected
 
 
 @pytest.mark.parametrize(
@@ -43,21 +48,21 @@ def test_counts_are_those_of_pyevalb():
     ],
 )
 def test_evalbs_conventions(output, counts):
-    assert BracketF1().count([output], [REFERENCE]) == counts
+    assert BracketF1().count([output], against(REFERENCE)) == counts
 
 
 def test_f1_is_the_harmonic_mean():
     output = REFERENCE.replace("(NP (NN a))", "(NP (NP (NN a)))")
-    scores = [figure.score for figure in BracketF1().report([output], [REFERENCE])]
+    scores = [figure.score for figure in BracketF1().report([output], against(REFERENCE))]
     assert scores == pytest.approx([2 / (1 / 80 + 1 / 100), 80, 100])
 
 
 def test_the_bootstrap_tells_a_better_parser_from_chance():
     references, one, other = map(random_trees, (1, 2, 3))
-    metric = BracketF1()
-    scores, margins, p_value = metric.resample(one, references, references)
-    assert (scores, margins[1], p_value) == ((metric.score(one, references), 100), 0, 1 / 1001)
-    assert metric.resample(one, one, references).p_value == 1
-    by_chance = metric.resample(one[:10], other[:10], references[:10])
+    metric, data = BracketF1(), against(*references)
+    scores, margins, p_value = metric.resample(one, references, data)
+    assert (scores, margins[1], p_value) == ((metric.score(one, data), 100), 0, 1 / 1001)
+    assert metric.resample(one, one, data).p_value == 1
+    by_chance = metric.resample(one[:10], other[:10], against(*references[:10]))
     assert by_chance.p_value > 0.05
     assert min(by_chance.margins) > 1

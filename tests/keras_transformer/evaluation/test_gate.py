@@ -9,19 +9,29 @@ import pytest
 
 from keras_transformer.config.settings import GateSettings
 from keras_transformer.evaluation import gate
-from keras_transformer.evaluation.bleu import Bleu
 from keras_transformer.evaluation.faults import find_fault
 from keras_transformer.evaluation.gate import Rival
-from keras_transformer.evaluation.tally import Tally
+from keras_transformer.evaluation.mandated import MandatedTerms
+from keras_transformer.evaluation.metric import EvaluationSet
+from keras_transformer.evaluation.tally import Scored, Tally
+from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
+
+METRICS = [
+    SimpleNamespace(name=name, key=name.lower(), from_counts=lambda counts: counts[0])
+    for name in ("BLEU", "chrF")
+]
 
 
-def judge(*arguments):
-    given = SimpleNamespace(name="BLEU", key="bleu", from_counts=lambda counts: counts[0])
-    return gate.judge(*arguments, given)
+def judge(candidate, served, settings):
+    return gate.judge(candidate, served, 100, settings, METRICS)
 
 
-def tally(bleu, **faults):
-    return Tally([bleu], Counter(sentences=100, **faults))
+def tally(bleu, chrf=50, **faults):
+    return Tally({"bleu": [bleu], "chrf": [chrf]}, Counter(sentences=100, **faults))
+
+
+def rival_at(served, p_value):
+    return Rival(served, {"bleu": p_value, "chrf": p_value})
 
 
 @pytest.mark.parametrize(
@@ -42,7 +52,7 @@ def tally(bleu, **faults):
     ],
 )
 def test_the_gate_has_a_floor_and_a_rival(candidate, served, settings, blessed, reason):
-    rival = served and Rival(served, 0.2)
+    rival = served and rival_at(served, 0.2)
     verdict = judge({"validation": candidate}, rival, GateSettings(min_bleu=20.0, **settings))
     assert verdict.blessed == blessed
     assert reason in verdict.reason
@@ -54,8 +64,58 @@ def test_the_gate_has_a_floor_and_a_rival(candidate, served, settings, blessed, 
 def test_a_required_gain_is_a_significant_one(bleu, p_value, blessed):
     settings = GateSettings(require_gain=True, max_drop=5.0)
     assert (
-        judge({"validation": tally(bleu)}, Rival(tally(30), p_value), settings).blessed == blessed
+        judge({"validation": tally(bleu)}, rival_at(tally(30), p_value), settings).blessed
+        == blessed
     )
+
+
+@pytest.mark.parametrize(
+    ("chrf", "p_value", "settings", "blessed"),
+    [
+        (49.0, 0.01, {}, False),
+        (49.0, 0.2, {}, True),
+        (49.0, 0.01, {"max_drop": 1.5}, True),
+        (50.0, 1.0, {"min_chrf": 51.0}, False),
+    ],
+)
+def test_chrf_refuses_by_its_floor_or_a_significant_fall(chrf, p_value, settings, blessed):
+    served = Rival(tally(30), {"bleu": 0.2, "chrf": p_value})
+    verdict = judge({"validation": tally(31, chrf)}, served, GateSettings(**settings))
+    assert (verdict.blessed, "chrF" in verdict.reason) == (blessed, True)
+
+
+def test_with_chrf_first_any_fall_in_it_counts_and_bleu_may_be_blind():
+    def blessed(chrf):
+        ours, served = {"validation": tally(0, chrf)}, rival_at(tally(0), 0.2)
+        return gate.judge(ours, served, 100, GateSettings(), METRICS[::-1]).blessed
+
+    assert (blessed(50.1), blessed(49.9)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("served", "ceiling", "why"),
+    [(None, 0, "references themselves score 0.00"), (tally(0), 100, "and the served one score")],
+)
+def test_a_metric_that_cannot_tell_models_apart_refuses(served, ceiling, why):
+    rival = served and rival_at(served, 1.0)
+    verdict = gate.judge({"validation": tally(0)}, rival, ceiling, GateSettings(), METRICS)
+    assert not verdict.blessed
+    assert why in verdict.reason
+    assert 'Set gate.metric = "chrf"' in verdict.reason
+
+
+def test_a_mandated_term_is_fair_only_if_both_models_and_the_reference_agree():
+    rows = [
+        Scored(source, reference, "", "")
+        for source, reference in (
+            ("A dog.", "Ein Hund."),
+            ("Dog!", "Köter!"),
+            ("A bird.", "Ein Piepmatz."),
+            ("A birdcage\x08.", "Ein Käfig."),
+        )
+    ]
+    terms = MandatedTerms({"dog": "Hund", "bird": "Piepmatz"}, served={"dog": "Hund"})
+    assert terms.is_fair(rows) == [True, False, False, True]
 
 
 def test_a_named_set_has_its_own_floor_and_the_test_split_none():
@@ -94,10 +154,11 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
     table = subprocess.check_output(command, cwd=tmp_path, text=True)
     p_value = float(re.search(r"\(p = ([\d.]+)\)", table)[1])
     # A p-value moves in steps of 1/1001, so the four decimals that are printed tell it exactly.
-    assert round(Bleu().resample(one, other, references).p_value, 4) == p_value > 0.01
-    assert Bleu().resample(one, references, references).p_value < 0.01
-    assert Bleu().resample(one, one, references).p_value == 1
-    compared = Bleu().compare(one, other, references)
+    data = EvaluationSet.of(corpus.validation)
+    assert round(Bleu().resample(one, other, data).p_value, 4) == p_value > 0.01
+    assert Bleu().resample(one, references, data).p_value < 0.01
+    assert Bleu().resample(one, one, data).p_value == 1
+    compared = {metric.name: metric.resample(one, other, data) for metric in (Bleu(), Chrf())}
     cells = np.array(re.findall(r"([\d.]+) \([\d.]+ ± ([\d.]+)\)", table), float)
     for column, name in enumerate(("BLEU", "chrF")):
         scores, margins = cells[column::2].T

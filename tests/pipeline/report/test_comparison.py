@@ -3,8 +3,8 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_transformer.evaluation.bleu import Bleu
 from keras_transformer.evaluation.tally import Scored
+from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 from pipeline.report.comparison import Comparison, mark_differences
 
 REFERENCE = "der alte Hund sieht eine Katze"
@@ -39,7 +39,7 @@ def test_differences_are_whole_words(one, other, expected):
 def test_the_largest_gains_and_losses_come_first():
     ours = rows(REFERENCE, REFERENCE, "der alte Hund", "nichts", "gleich")
     served = rows("der alte Hund", "nichts", REFERENCE, REFERENCE, "gleich")
-    gained, lost = Comparison(ours, served, Bleu()).gained_and_lost()
+    gained, lost = Comparison(ours, served, [Bleu(), Chrf()]).gained_and_lost()
     assert [each.row.source for each in gained] == ["source 1", "source 0"]
     assert [each.row.source for each in lost] == ["source 3", "source 2"]
     assert marked(gained[1].ours) == [" sieht eine Katze"]
@@ -47,7 +47,7 @@ def test_the_largest_gains_and_losses_come_first():
 
 def test_each_band_has_the_score_of_its_own_sentences():
     ours = rows(*[REFERENCE] * 6, *["der alte Hund sieht nichts"] * 4)
-    bands = Comparison(ours, None, Bleu()).by_length([3] * 6 + [7, 8, 20, 30])
+    bands = Comparison(ours, None, [Bleu(), Chrf()]).by_length([3] * 6 + [7, 8, 20, 30])
     assert [band[:3] for band in bands] == [(3, 3, 6), (7, 8, 2), (20, 30, 2)]
     partly = sacrebleu.corpus_bleu([ours[-1].translation], [[REFERENCE]]).score
     assert [band.ours for band in bands] == pytest.approx([100, partly, partly])
