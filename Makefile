@@ -7,12 +7,16 @@ UV := $(BIN)/uv --quiet --system-certs
 MINOR = $(shell $(BIN)/python -c 'import sys; print(sys.version_info.minor)')
 LOCK = $(or $(wildcard requirements/python3.$(MINOR).txt),requirements/newest.txt)
 INSTALLED := .venv/installed
+# Set where there is an NVIDIA driver. `make CUDA=` does without CUDA's libraries.
+CUDA ?= $(wildcard /proc/driver/nvidia/version)$(shell command -v nvidia-smi)
+# The locks leave out `cuda`, which most machines have no use for.
+LOCKED_EXTRAS := --extra pipeline --extra serving --extra ctranslate2 --extra dev
 JAX_TESTS := $(addprefix tests/keras_transformer/,\
     layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test test-jax test-install install docs peers lock
+.PHONY: run test test-jax test-install install cuda docs peers lock
 
-run: $(INSTALLED)
+run: install
 	$(BIN)/tfx run create --pipeline_path=pipeline/
 
 test: $(INSTALLED)
@@ -30,7 +34,9 @@ test-jax: .venv-jax/installed
 test-install: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/install -k "$(INSTALLS)"
 
-install: $(INSTALLED)
+install: $(INSTALLED) $(if $(CUDA),cuda)
+
+cuda: .venv/cuda-installed
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/config_reference.py
@@ -40,11 +46,11 @@ peers: $(INSTALLED) .venv-peers/installed
 # One lock for each Python: on 3.10 TFX needs protobuf 3.20, which has no compiled wheel for 3.11.
 lock: | $(BIN)/uv
 	for version in 3.10 3.11; do \
-	    $(UV) pip compile setup.py --all-extras --no-header --no-annotate \
+	    $(UV) pip compile setup.py $(LOCKED_EXTRAS) --no-header --no-annotate \
 	        --constraint requirements/constraints.txt --python-platform x86_64-manylinux_2_28 \
 	        --python-version $$version --output-file requirements/python$$version.txt || exit; \
 	done
-	$(UV) pip compile setup.py --all-extras --no-header --no-annotate --upgrade \
+	$(UV) pip compile setup.py $(LOCKED_EXTRAS) --no-header --no-annotate --upgrade \
 	    --python-platform x86_64-manylinux_2_39 --python-version 3.13 \
 	    --output-file requirements/newest.txt
 	$(UV) pip compile requirements/jax.in --universal --no-header --no-annotate \
@@ -60,8 +66,13 @@ $(INSTALLED): $(wildcard requirements/python*.txt) requirements/newest.txt setup
 	@echo "Installing into .venv (about 4 GB)"
 	@$(UV) pip install --python $(BIN)/python --compile-bytecode --no-deps \
 	    --requirement $(LOCK) --editable .
-	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx
+	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/import keras_transformer.cli; from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx
 	@grep -q pipeline.tfx_command $(BIN)/tfx
+	@touch $@
+
+.venv/cuda-installed: $(INSTALLED)
+	@echo "Installing CUDA's libraries into .venv (about 3 GB)"
+	@$(UV) pip install --python $(BIN)/python --constraint $(LOCK) --editable '.[cuda]'
 	@touch $@
 
 .venv-jax/installed: requirements/jax.txt | $(BIN)/uv

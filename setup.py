@@ -8,10 +8,11 @@ from setuptools import find_packages, setup
 ROOT = Path(__file__).parent
 VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__.py").read_text())
 
-SERVING = ["aiohttp", "grpcio-health-checking", "grpcio-reflection", "prometheus-client"]
+SERVING = ["aiohttp>=3.14", "grpcio-health-checking", "grpcio-reflection", "prometheus-client"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
 TFX = ["tfx>=1.16", "dill", "setuptools<81", "pip"]
 PIPELINE = [*TFX, "jinja2", "kfp-pipeline-spec", "pyyaml", *SERVING]
+CUDA = ["tensorflow[and-cuda]"]  # NVIDIA's libraries, about 3 GB. The driver is the machine's.
 CTRANSLATE2 = ["ctranslate2>=4"]
 DEV = [
     "apache-beam[dask]",
@@ -64,6 +65,7 @@ setup(
         "pipeline": PIPELINE,
         "serving": SERVING,
         "ctranslate2": CTRANSLATE2,
+        "cuda": CUDA,
         "dev": DEV,
     },
     entry_points={

@@ -25,7 +25,7 @@ _TRAINING_CODE = (
 # That code's fingerprint, and the one under which a release with the same arithmetic kept its
 # checkpoints. After an edit that leaves the arithmetic alone, put the new fingerprint on the left.
 _SAME_ARITHMETIC = {
-    "f7152f409f6fc20133df17c5645b4b7aa245d7015c9cba56bc2a6f3b036e7d68": (
+    "cd09dacce64b94f63db611ac707328cb1d9167e8811e49868c4567ebf5b8ba6d": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

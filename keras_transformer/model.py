@@ -17,6 +17,7 @@ from keras_transformer.layers import (
 )
 from keras_transformer.layers.cache import DecoderCache, claim_slots
 from keras_transformer.layers.dropout import Dropout
+from keras_transformer.special_ids import PAD
 from keras_transformer.tensors import Shape, Tensor
 
 FORMAT_VERSION = 1
@@ -127,6 +128,14 @@ class Transformer(keras.Model):
             x, past = layer.step(x, cache, number, places)
             updated.append(past)
         return self.embedding.logits(x), cache._replace(past=tuple(updated))
+
+    def compute_metrics(
+        self, x: Any, y: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """Metrics such as accuracy leave out the padding, as the loss does."""
+        # Only a layer can give a tensor the mask that Keras's metrics heed.
+        masking = keras.layers.Lambda(lambda z: z, mask=ops.not_equal(y, PAD), dtype="float32")
+        return dict(super().compute_metrics(x, y, masking(y_pred), sample_weight))
 
     def _embed(self, ids: Tensor, start: int | Tensor, training: bool) -> Tensor:
         return self.dropout(self.positions(self.embedding(ids), start=start), training=training)

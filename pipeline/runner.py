@@ -1,5 +1,6 @@
 """TFX's local runner, with a line on the screen for each stage."""
 
+import contextlib
 import copy
 import itertools
 from datetime import datetime
@@ -15,6 +16,7 @@ from components.artifacts import is_skipped, read_summary
 from components.trainer import read_result
 from keras_transformer.cli.screen import Screen
 from keras_transformer.data.rejects import join_rejects
+from keras_transformer.gpu import children_off_gpu
 from keras_transformer.workdir import Workdir
 from pipeline.history import Execution, RunHistory
 from pipeline.verdict import is_refusal
@@ -54,7 +56,8 @@ class StagedRunner(LocalDagRunner):
         self.history = history = RunHistory(self._workdir, run_id)
         examples: list[Path] = []
         for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
-            with self._screen.stage(label) as stage:
+            devices = contextlib.nullcontext() if label == "train" else children_off_gpu()
+            with self._screen.stage(label) as stage, devices:
                 for node in nodes:
                     alone = copy.deepcopy(pipeline)
                     del alone.nodes[:]

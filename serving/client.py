@@ -1,26 +1,30 @@
 """A client for TF Serving and for the embedded server."""
 
 import json
-from collections.abc import Iterator
+import random
+import time
 
 import grpc
-from more_itertools import constrained_batches
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from serving.errors import ServingError
 from serving.signature import MAX_REQUEST_ROWS, MODEL_NAME, Columns, Signatures
 from serving.tensors import predict_request, to_columns
+from serving.work import BATCH_ERROR, split_by_work
 
 # About 800 sentences: each request should be done well within its deadline.
 REQUEST_BYTES = 50_000
 MAX_RETRIES = 4  # gRPC's limit.
+MAX_REJOIN_SECONDS = 0.1
+# What TF Serving says to every request of a batch in which one has a wrong shape or type.
+_OTHERS_FAULTS = "from different tasks have different shapes", "Tensor concat operation failed"
 
 
 class Client(Signatures):
     """One connection, to use in a `with` block or to `close`.
 
-    A long list goes as several requests. Each has `timeout` seconds, its `retries` on UNAVAILABLE
-    included. `tls` is True to trust gRPC's default roots, or credentials of your own.
+    A long list goes as several requests. Each has `timeout` seconds, its `retries` on a busy or
+    absent server included. `tls` is True to trust gRPC's default roots, or credentials of your own.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Client(Signatures):
         self._address = address
         self._model_name = model_name
         self._timeout = timeout
+        self._asks_again = retries > 0
         options = [("grpc.max_receive_message_length", -1), *_retry_options(retries)]
         if tls:
             credentials = grpc.ssl_channel_credentials() if tls is True else tls
@@ -55,16 +60,29 @@ class Client(Signatures):
         self.close()
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
-        return [self._ask(signature, part) for part in _requests(inputs)]
+        return [
+            self._ask(signature, part)
+            for part in split_by_work(inputs, REQUEST_BYTES, MAX_REQUEST_ROWS)
+        ]
 
     def _ask(self, signature: str, inputs: Columns) -> Columns:
+        """Asks again while TF Serving joins it with others' requests that spoil their batch."""
         request = predict_request(self._model_name, signature, inputs)
-        try:
-            return to_columns(self._stub.Predict(request, timeout=self._timeout).outputs)
-        except grpc.RpcError as error:
-            raise ServingError(
-                f"{self._address}: {error.code().name}: {error.details()}"
-            ) from error
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                response = self._stub.Predict(request, timeout=deadline - time.monotonic())
+            except grpc.RpcError as error:
+                details = error.details() or ""
+                if not (self._asks_again and any(fault in details for fault in _OTHERS_FAULTS)):
+                    raise ServingError(
+                        f"{self._address}: {error.code().name}: {details}"
+                    ) from error
+            else:
+                crowded = BATCH_ERROR.encode() in response.outputs["error"].string_val
+                if not (self._asks_again and crowded):
+                    return to_columns(response.outputs)
+            time.sleep(random.uniform(0, MAX_REJOIN_SECONDS))
 
 
 def _retry_options(retries: int) -> list[tuple[str, object]]:
@@ -73,18 +91,9 @@ def _retry_options(retries: int) -> list[tuple[str, object]]:
         "initialBackoff": "0.25s",
         "backoffMultiplier": 2.5,
         "maxBackoff": "5s",
-        "retryableStatusCodes": ["UNAVAILABLE"],
+        "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"],
     }
     config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}]})
     # gRPC does not retry a request that it could not keep.
     kept = "grpc.per_rpc_retry_buffer_size", 4 * 2**20
     return [("grpc.service_config", config), kept] if retries else []
-
-
-def _requests(inputs: Columns) -> Iterator[Columns]:
-    def size(row: tuple[object, ...]) -> int:
-        return sum(len(value) for value in row if isinstance(value, bytes))
-
-    rows = zip(*inputs.values(), strict=True)
-    for part in constrained_batches(rows, REQUEST_BYTES, MAX_REQUEST_ROWS, size, strict=False):
-        yield dict(zip(inputs, zip(*part, strict=True), strict=True))

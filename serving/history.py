@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from serving.errors import ServingError
 from serving.manifest import read_manifest
-from serving.versions import is_saved_model, list_versions, publish
+from serving.versions import list_versions, publish, require_whole
 
 
 class Release(NamedTuple):
@@ -74,7 +74,10 @@ def _standing(history: list[Release]) -> list[int]:
 
 
 def _inspect(path: Path) -> tuple[dict[str, Any], str]:
+    manifest = {}
     try:
-        return read_manifest(path), "" if is_saved_model(path) else f"{path} has no saved_model.pb."
+        manifest = read_manifest(path)
+        require_whole(path)
     except ServingError as error:
-        return {}, str(error)
+        return manifest, str(error)
+    return manifest, ""

@@ -10,8 +10,11 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+
 from serving.errors import ServingError
-from serving.manifest import MANIFEST, write_manifest
+from serving.manifest import MANIFEST, read_manifest, write_manifest
 
 _UNFINISHED = ".unfinished-"
 
@@ -27,6 +30,27 @@ def is_saved_model(path: Path) -> bool:
     return (path / "saved_model.pb").is_file()
 
 
+def require_whole(model: Path) -> None:
+    """Refuses a SavedModel that has lost a file or the end of one, as when a copy is cut off."""
+    if not is_saved_model(model):
+        raise ServingError(f"{model} has no saved_model.pb.")
+    sizes = read_manifest(model).get("file_sizes")
+    if isinstance(sizes, dict):
+        for name, size in sizes.items():
+            if not (model / name).is_file() or (model / name).stat().st_size != size:
+                raise ServingError(f"{model / name} is missing, or not of its size at release.")
+        return
+    # Format 1, or a version that was copied in by hand. Any whole message parses as an empty one.
+    try:
+        is_whole = bool(Empty().MergeFromString((model / "saved_model.pb").read_bytes()))
+    except DecodeError:
+        is_whole = False
+    if not is_whole:
+        raise ServingError(f"{model / 'saved_model.pb'} is cut off or damaged.")
+    if not list(model.glob("variables/*.index")) or not list(model.glob("variables/*.data-*")):
+        raise ServingError(f"{model / 'variables'} lacks a file.")
+
+
 def publish(
     model: Path, base: Path, version: int, /, *extra_assets: Path, **manifest: object
 ) -> Path:
@@ -34,7 +58,9 @@ def publish(
     with appearing_whole(base / str(version)) as folder:
         shutil.copytree(model, folder, dirs_exist_ok=True)
         now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-        write_manifest(folder, **manifest, released_at=now)
+        files = [folder / "saved_model.pb", *sorted(folder.glob("variables/*"))]
+        sizes = {str(path.relative_to(folder)): path.stat().st_size for path in files}
+        write_manifest(folder, **manifest, released_at=now, file_sizes=sizes)
         for asset in extra_assets:
             shutil.copy(asset, folder / MANIFEST.parent)
     return base / str(version)

@@ -95,6 +95,10 @@ class Screen(logging.Handler):
         self._console.print(line, soft_wrap=True)
 
     def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "shown", False) and record.levelno >= logging.WARNING:
+            self.warn(record.getMessage())
+        elif getattr(record, "shown", False):
+            self.say(f"  {self._label}{record.getMessage()}", "dim")
         if (progress := getattr(record, "progress", None)) is None:
             return
         if self._console.is_terminal:

@@ -1,6 +1,6 @@
 """The graph that is served: raw text in, raw text out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -12,6 +12,7 @@ from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.signature import DEFAULT_SIGNATURE, MAX_TEMPERATURE, MIN_TEMPERATURE
+from serving.work import MAX_BATCH_WORK, split_by_work, work_errors
 
 Outputs = dict[str, tf.Tensor]
 
@@ -51,6 +52,18 @@ class TranslationGraph(tf.Module):
             "align": _over_rows(self._align, text=tf.string),
         }
 
+    def translate_all(self, texts: Sequence[str | bytes]) -> list[tuple[str, str]]:
+        """Each translation and error, from as many calls as the bound on a call's work asks for."""
+        encoded = {"text": tf.constant(list(texts), tf.string).numpy()}
+        parts = (self.translate(part["text"]) for part in split_by_work(encoded, MAX_BATCH_WORK))
+        return [
+            (translation.decode(), error.decode())
+            for part in parts
+            for translation, error in zip(
+                part["translation"].numpy(), part["error"].numpy(), strict=True
+            )
+        ]
+
     def _translate(self, text: tf.Tensor) -> Outputs:
         return self._beam(text, tf.fill(tf.shape(text), self._settings.beam_size))
 
@@ -58,12 +71,12 @@ class TranslationGraph(tf.Module):
         return self._beam(text, tf.ones_like(text, tf.int32))
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
-        errors = self._errors(text, beam_size, "beam_size", 1, MAX_BEAM_SIZE)
+        errors = self._errors(text, beam_size, "beam_size", 1, MAX_BEAM_SIZE, beam_size)
         translation, score = self._search(text, errors, beam_size, tf.ones_like(beam_size))
         return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
     def _n_best(self, text: tf.Tensor, n: tf.Tensor) -> Outputs:
-        errors = self._errors(text, n, "n", 1, MAX_BEAM_SIZE)
+        errors = self._errors(text, n, "n", 1, MAX_BEAM_SIZE, n)
         n = tf.where(errors == "", n, 0)
         translation, score = self._search(text, errors, tf.maximum(n, self._settings.beam_size), n)
         # Where no sentence needed decoding, there is one column for all.
@@ -76,12 +89,15 @@ class TranslationGraph(tf.Module):
         }
 
     def _sample(self, text: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor) -> Outputs:
-        errors = self._errors(text, temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
+        ones = tf.ones_like(text, tf.int32)
+        errors = self._errors(
+            text, temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE, ones
+        )
         segments = self._segmenter.split(without_failed(text, errors))
         rows = tf.gather(segments.row, segments.wanted)
         seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + segments.sentences
         sampled = self._decoder.sample(segments.sentences, seeds, tf.gather(temperature, rows))
-        translation, score = self._segmenter.join(segments, sampled, tf.size(text))
+        translation, score = self._segmenter.join(segments, sampled, ones)
         return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
     def _score(self, text: tf.Tensor, translation: tf.Tensor) -> Outputs:
@@ -93,8 +109,9 @@ class TranslationGraph(tf.Module):
         return {**self._reader.score(text, translation, errors), "error": errors}
 
     def _align(self, text: tf.Tensor) -> Outputs:
-        errors = self._reader.check_length(text, self._text_errors(text), "text")
-        translation = self.translate(without_failed(text, errors))["translation"]
+        errors = self._reader.check_length(text, text_errors(text, self._settings), "text")
+        answer = self.translate(without_failed(text, errors))
+        translation, errors = answer["translation"], tf.where(errors == "", answer["error"], errors)
         errors = self._reader.check_length(translation, errors, "translation")
         aligned = self._reader.align(text, translation, errors)
         return {**aligned, "translation": without_failed(translation, errors), "error": errors}
@@ -107,17 +124,26 @@ class TranslationGraph(tf.Module):
         found = self._decoder.search(
             segments.sentences, tf.gather(beam_size, rows), tf.gather(n, rows)
         )
-        return self._segmenter.join(segments, found, tf.size(text))
-
-    def _text_errors(self, text: tf.Tensor) -> tf.Tensor:
-        return self._segmenter.check(text, text_errors(text, self._settings))
+        return self._segmenter.join(segments, found, n)
 
     def _errors(
-        self, text: tf.Tensor, option: tf.Tensor, name: str, least: float, most: float
+        self,
+        text: tf.Tensor,
+        option: tf.Tensor,
+        name: str,
+        least: float,
+        most: float,
+        beam_sizes: tf.Tensor,
     ) -> tf.Tensor:
+        """Checks that need no tokenizing come first, so that too much work is refused at once."""
+        settings = self._settings
         outside = ~((option >= least) & (option <= most))  # As NaN is.
         message = f"{name} is not between {least} and {most}"
-        return add_error(self._text_errors(text), outside, message)
+        errors = add_error(text_errors(text, settings), outside, message)
+        too_much = work_errors(
+            without_failed(text, errors), beam_sizes, settings.beam_size, settings.max_input_bytes
+        )
+        return self._segmenter.check(text, add_error(errors, too_much != "", too_much))
 
 
 def _over_rows(

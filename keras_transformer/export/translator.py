@@ -15,6 +15,7 @@ from keras_transformer.export.graph import TranslationGraph
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK, task_in
+from keras_transformer.text.pairs import checked_texts
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.errors import ServingError
 from serving.manifest import write_manifest
@@ -60,13 +61,11 @@ class Translator:
         self._graph = TranslationGraph(model, tokenizer, self._settings, self._task)
 
     def translate(self, texts: Sequence[str]) -> list[str]:
-        if isinstance(texts, str):
-            raise TypeError("translate takes a list of strings, not one string.")
-        outputs = self._graph.translate(tf.constant(list(texts), tf.string))
-        for index, error in enumerate(outputs["error"].numpy()):
+        answers = self._graph.translate_all(checked_texts(texts, "translate", str | bytes))
+        for index, (_, error) in enumerate(answers):
             if error:
-                raise InputError(f"texts[{index}]: {error.decode()}.")
-        return [translation.decode() for translation in outputs["translation"].numpy()]
+                raise InputError(f"texts[{index}]: {error}.")
+        return [translation for translation, _ in answers]
 
     def attention(self, text: str) -> AttentionMaps:
         """Where each head looks while the model writes its translation of one sentence."""

@@ -1,8 +1,20 @@
-"""Pairs that a Python caller hands over."""
+"""Texts and pairs that a Python caller hands over."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from keras_transformer.errors import InputError
+
+
+def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list[Any]:
+    """A missing value of pandas is None or NaN, which must not be read as a word."""
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"{method} takes a list of strings, not one string.")
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, allowed):
+            raise InputError(f"texts[{index}] is not a string: {text!r:.80}")
+    return listed
 
 
 def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:

@@ -35,21 +35,27 @@ class Paragraphs(Segmenter):
         return Segments(segments, rows, spans, wanted, sentences)
 
     def join(
-        self, segments: Segments, found: Sequence[tf.Tensor], rows: tf.Tensor
+        self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         translations, scores = found
-        count, n = tf.size(segments.text), tf.shape(translations)[1]
-        places = segments.wanted[:, None]
-        outputs = tf.tensor_scatter_nd_update(tf.fill([count, n], ""), places, _clean(translations))
+        rows, n = tf.size(counts), tf.shape(translations)[1]
+        # A copy of each segment for each output that its own row wants, and not for all n.
+        copies = tf.gather(tf.minimum(counts, n), segments.row)
+        segment = tf.repeat(tf.range(tf.size(copies)), copies)
+        column = tf.range(tf.size(segment)) - tf.gather(tf.cumsum(copies, exclusive=True), segment)
+        # Sentence 0 is an empty one, for the segments that were not decoded.
+        numbers = tf.range(tf.size(segments.wanted)) + 1
+        sentence = tf.scatter_nd(segments.wanted[:, None], numbers, tf.shape(segments.text))
+        places = tf.stack([tf.gather(sentence, segment), column], axis=1)
+        outputs = _clean(tf.gather_nd(tf.concat([tf.fill([1, n], ""), translations], 0), places))
+        sources = tf.gather(segments.text, segment)
         first = tf.cumsum(cuts.occurrences(segments.text, UNNUMBERED), exclusive=True)
-        segment = tf.range(count * n) // n
-        sources, outputs = tf.gather(segments.text, segment), tf.reshape(outputs, [-1])
         # A sentence that the model had nothing to say for passes through, and is not lost.
         silent = cuts.strip(tf.strings.regex_replace(outputs, f"[{PLACEHOLDERS}]", "")) == ""
         restored = restore(
             tf.where(silent, sources, outputs), sources, tf.gather(first, segment), segments.spans
         )
-        owner = tf.gather(segments.row, segment) * n + tf.range(count * n) % n
+        owner = tf.gather(segments.row, segment) * n + column
         return (
             tf.reshape(cuts.join(restored, owner, rows * n), [rows, n]),
             tf.math.unsorted_segment_sum(scores, tf.gather(segments.row, segments.wanted), rows),

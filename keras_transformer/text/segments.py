@@ -28,6 +28,9 @@ class Segmenter(abc.ABC):
 
     @abc.abstractmethod
     def join(
-        self, segments: Segments, found: Sequence[tf.Tensor], rows: tf.Tensor
+        self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """From outputs and scores [sentences, n] to those of the rows, [rows, n]."""
+        """From outputs and scores [sentences, n] to those of the rows, [rows, n].
+
+        `counts` says how many outputs each row wants. What lies beyond them may be left empty.
+        """

@@ -13,7 +13,7 @@ from more_itertools import spy
 
 from keras_transformer import special_ids
 from keras_transformer.errors import InputError
-from keras_transformer.text.pairs import checked_pairs
+from keras_transformer.text.pairs import checked_pairs, checked_texts
 from keras_transformer.text.pieces import load_pieces
 from keras_transformer.text.placeholders import PLACEHOLDERS
 from keras_transformer.text.sentencepiece_layer import sentencepiece_layer
@@ -95,10 +95,9 @@ class Tokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, closed by the end token."""
-        if isinstance(texts, str):
-            raise TypeError("encode takes a list of strings, not one string.")
+        plain = list(map(str, checked_texts(texts, "encode")))  # SentencePiece refuses subclasses.
         # The ids of `encode_tensor`, in half the time.
-        return list(self.processor.encode(list(map(str, texts)), add_eos=True))
+        return list(self.processor.encode(plain, add_eos=True))
 
     def encode_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[int], list[int]]]:
         sources, targets = zip(*pairs, strict=True)

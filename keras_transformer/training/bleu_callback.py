@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from keras_transformer.evaluation.metric import EvaluationSet
 from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
@@ -38,6 +37,5 @@ class BleuCallback(keras.callbacks.Callback):
         self._graph = TranslationGraph(self.model, self._tokenizer, self._settings, DEFAULT_TASK)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        answers = self._graph.translate(tf.constant(self._data.sources))["translation"]
-        outputs = [output.decode() for output in answers.numpy()]
+        outputs = [output for output, _ in self._graph.translate_all(self._data.sources)]
         logs["val_bleu"] = self._bleu.score(outputs, self._data)

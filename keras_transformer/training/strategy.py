@@ -1,6 +1,7 @@
 """Which devices train, in what precision, and whether under XLA."""
 
 import functools
+from collections import Counter
 
 import tensorflow as tf
 
@@ -24,6 +25,13 @@ def mirrored_strategy() -> tf.distribute.Strategy:
         return tf.distribute.MultiWorkerMirroredStrategy()
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy([device.name for device in devices])
+
+
+def describe_devices() -> str:
+    """As in "on 2 × NVIDIA H100", or "on the CPU"."""
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    names = Counter(gpu.get("device_name", "GPU") for gpu in details)
+    return f"on {', '.join(f'{count} × {name}' for name, count in names.items()) or 'the CPU'}"
 
 
 def choose_precision(setting: str) -> str:

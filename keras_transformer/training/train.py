@@ -20,6 +20,7 @@ from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.description import weights_fingerprint
 from keras_transformer.export.restore import restore
 from keras_transformer.fingerprint import files_fingerprint, fingerprint, training_code_fingerprint
+from keras_transformer.gpu import unused_gpu_warning
 from keras_transformer.model import MODEL_FILE, Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.pieces import VOCABULARY_FILE
@@ -36,7 +37,12 @@ from keras_transformer.training.machines import (
     require_same_training,
 )
 from keras_transformer.training.optimizer import make_optimizer
-from keras_transformer.training.strategy import choose_precision, choose_xla, mirrored_strategy
+from keras_transformer.training.strategy import (
+    choose_precision,
+    choose_xla,
+    describe_devices,
+    mirrored_strategy,
+)
 from keras_transformer.training.supervisor import Supervisor, is_finished
 from keras_transformer.training.validation import Validator
 from keras_transformer.workdir import Workdir
@@ -117,6 +123,9 @@ def train(
     resumed_from = state.step
 
     def fit(validator: Validator | None, *reporters: Reporter) -> None:
+        logger.info("%s in %s", describe_devices(), precision, extra={"shown": True})
+        if warning := unused_gpu_warning():
+            logger.warning(warning, extra={"shown": True})
         with deferred_signals() as interrupted:
             supervisor = Supervisor(settings, state, validator, checkpoints, interrupted)
             _fit(trainer, train_parts, tokenizer, state, [supervisor, *reporters])

@@ -27,6 +27,13 @@ def step(
     invocation = json.loads(invocation_json)
     outputs = invocation["outputs"]
     outputs["artifacts"].pop(KUBEFLOW_LOGS, None)
+    # Kubeflow passes an input with an empty type, from which TFX cannot tell its class.
+    for name, declared in json.loads(inputs_spec).get("artifacts", {}).items():
+        for artifact in invocation["inputs"]["artifacts"][name]["artifacts"]:
+            artifact["type"] = declared["artifactType"]
+    outputs["outputFile"] = _moved(
+        outputs["outputFile"], MOUNTS
+    )  # On Vertex AI, it is in a bucket.
     for side in (invocation.get("inputs", {}), outputs):
         _relocate(side, MOUNTS)
     for artifact in _artifacts(outputs):
@@ -52,9 +59,14 @@ def _artifacts(side: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _relocate(side: dict[str, Any], prefixes: Mapping[str, str]) -> None:
     for artifact in _artifacts(side):
-        for old, new in prefixes.items():
-            if artifact["uri"].startswith(old):
-                artifact["uri"] = new + artifact["uri"].removeprefix(old)
+        artifact["uri"] = _moved(artifact["uri"], prefixes)
+
+
+def _moved(location: str, prefixes: Mapping[str, str]) -> str:
+    for old, new in prefixes.items():
+        if location.startswith(old):
+            return new + location.removeprefix(old)
+    return location
 
 
 if __name__ == "__main__":

@@ -11,6 +11,14 @@ services:
       - --enable_batching
       - --batching_parameters_file=/config/batching.config
       - --monitoring_config_file=/config/monitoring.config
+      # A call holds a thread while it waits for its batch. By default there are four a core.
+      - --grpc_max_threads=512
+      - --rest_api_num_threads=64
+      - --grpc_channel_arguments=grpc.max_receive_message_length=4194304
+      - --enable_grpc_healthcheck_service
+      # No later version loads while a broken one is retried: by default, for five minutes.
+      - --max_num_load_retries=1
+      - --load_retry_interval_micros=2000000
     restart: unless-stopped
     ports:
       # It has no authentication, so it listens on loopback unless LISTEN says otherwise.

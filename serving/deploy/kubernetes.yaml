@@ -22,13 +22,19 @@ spec:
         - name: translator
           image: tensorflow/serving:2.16.1
           command: [tensorflow_model_server]
-          args:
+          args:  # compose.yaml has the reasons.
             - --port=8500
             - --rest_api_port=8501
             - --model_config_file=/config/models.config
             - --enable_batching
             - --batching_parameters_file=/config/batching.config
             - --monitoring_config_file=/config/monitoring.config
+            - --grpc_max_threads=512
+            - --rest_api_num_threads=64
+            - --grpc_channel_arguments=grpc.max_receive_message_length=4194304
+            - --enable_grpc_healthcheck_service
+            - --max_num_load_retries=1
+            - --load_retry_interval_micros=2000000
           ports:
             - {name: grpc, containerPort: 8500}
             - {name: rest, containerPort: 8501}

@@ -12,10 +12,8 @@ from grpc import StatusCode
 from serving.embedded.refusal import Refusal
 from serving.loaded_model import LoadedModel
 from serving.signature import MAX_REQUEST_ROWS, Columns
+from serving.work import MAX_ROW_WORK, as_rows, row_work
 
-# Short requests should not wait for the end of a long document that came after them.
-MAX_BATCH_BYTES = 50_000
-MAX_QUEUED_BYTES = 32 * 2**20
 # Clients that were just answered are about to ask again, and a larger batch is much cheaper.
 # So the next batch waits for them, for up to this share of the last one's time.
 REJOIN_SHARE, MAX_REJOIN_SECONDS = 0.5, 0.1
@@ -27,7 +25,7 @@ class _Request:
     signature: str
     inputs: Columns
     rows: int
-    size: int
+    work: int
     deadline: float
     answer: asyncio.Future[Columns]
 
@@ -35,8 +33,9 @@ class _Request:
 class Batcher:
     """A batch is whatever has queued up meanwhile, so a lone client never waits for company."""
 
-    def __init__(self, max_queued_rows: int) -> None:
-        self._max_queued_rows = max_queued_rows
+    def __init__(self, thread: int) -> None:
+        """`thread` is which of the model's threads runs the batches."""
+        self._thread = thread
         self._queue: list[_Request] = []
         self._arrived = asyncio.Event()
 
@@ -45,22 +44,17 @@ class Batcher:
         return sum(request.rows for request in self._queue)
 
     async def submit(
-        self, model: LoadedModel, signature: str, inputs: Columns, timeout: float
+        self, model: LoadedModel, signature: str, inputs: Columns, deadline: float
     ) -> Columns:
         """Cancelling it takes the request out of the queue."""
-        rows = len(inputs["text"])
-        size = sum(len(v) for column in inputs.values() for v in column if isinstance(v, bytes))
-        queued_bytes = sum(request.size for request in self._queue)
-        full = self.queued_rows + rows > self._max_queued_rows
-        if self._queue and (full or queued_bytes + size > MAX_QUEUED_BYTES):
-            raise Refusal("The batch queue is full.", StatusCode.UNAVAILABLE)
-        deadline, answer = time.monotonic() + timeout, asyncio.Future[Columns]()
         # A request of no rows still takes a place, or the queue would have no bound.
-        request = _Request(model, signature, inputs, max(rows, 1), size, deadline, answer)
+        rows, work = max(len(inputs["text"]), 1), sum(map(row_work, as_rows(inputs)))
+        answer = asyncio.Future[Columns]()
+        request = _Request(model, signature, inputs, rows, work, deadline, answer)
         self._queue.append(request)
         self._arrived.set()
         try:
-            return await asyncio.wait_for(answer, timeout)
+            return await asyncio.wait_for(answer, deadline - time.monotonic())
         except asyncio.TimeoutError:
             raise _too_late() from None
         finally:
@@ -88,14 +82,12 @@ class Batcher:
     def _take_batch(self) -> list[_Request]:
         """The oldest request, and those that can run with it."""
         batch: list[_Request] = []
-        rows = size = 0
+        rows = work = 0
         for request in self._queue:
-            fits = (
-                rows + request.rows <= MAX_REQUEST_ROWS and size + request.size <= MAX_BATCH_BYTES
-            )
+            fits = rows + request.rows <= MAX_REQUEST_ROWS and work + request.work <= MAX_ROW_WORK
             if not batch or (fits and _alike(request, batch[0])):
                 batch.append(request)
-                rows, size = rows + request.rows, size + request.size
+                rows, work = rows + request.rows, work + request.work
         self._queue = [request for request in self._queue if request not in batch]
         return batch
 
@@ -106,7 +98,9 @@ class Batcher:
         inputs = {name: np.concatenate([r.inputs[name] for r in batch]) for name in first.inputs}
         timeout = max(request.deadline for request in batch) - time.monotonic()
         try:
-            outputs = await asyncio.to_thread(first.model.run, first.signature, inputs, timeout)
+            outputs = await asyncio.to_thread(
+                first.model.run, first.signature, inputs, timeout, self._thread
+            )
         except Exception as error:  # It is this batch's answer. The next one still runs.
             late = isinstance(error, tf.errors.DeadlineExceededError)
             for request in batch:

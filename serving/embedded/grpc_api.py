@@ -1,7 +1,8 @@
 """The services over gRPC, with health checks and reflection."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import grpc
@@ -11,7 +12,7 @@ from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_p
 
 from serving.embedded.descriptors import SERVICE_NAMES, register_services
 from serving.embedded.refusal import Refusal
-from serving.embedded.services import MAX_REQUEST_BYTES, ModelServices
+from serving.embedded.services import MAX_REQUEST_BYTES, UPLOAD_SECONDS, ModelServices
 from serving.errors import ServingError
 
 # A call that names no deadline still gets one, or it could hold the only worker for good.
@@ -51,15 +52,43 @@ async def _as_status(context: grpc.aio.ServicerContext) -> AsyncIterator[None]:
         await context.abort(refusal.code, str(refusal))
 
 
+class _UploadDeadline(grpc.aio.ServerInterceptor):
+    """gRPC would wait for ever for the message of a call that has begun.
+
+    On the wire, one message is also a stream of one, which a handler can read with a time limit.
+    """
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], details: Any
+    ) -> Any:
+        handler = await continuation(details)
+        if handler is None or handler.unary_unary is None:
+            return handler
+
+        async def answer(_: object, context: grpc.aio.ServicerContext) -> Any:
+            try:
+                request = await asyncio.wait_for(context.read(), UPLOAD_SECONDS)
+            except asyncio.TimeoutError:
+                await context.abort(grpc.StatusCode.DEADLINE_EXCEEDED, "The request is late.")
+            if request is grpc.aio.EOF:
+                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "The call has no request.")
+            return await handler.unary_unary(request, context)
+
+        return grpc.stream_unary_rpc_method_handler(
+            answer, handler.request_deserializer, handler.response_serializer
+        )
+
+
 class GrpcApi:
     def __init__(self, services: ModelServices, drain_seconds: float) -> None:
         self._drain_seconds = drain_seconds
         self._server = grpc.aio.server(
+            interceptors=[_UploadDeadline()],
             options=[
                 # By default it would share the port with another server, and get half the calls.
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-            ]
+            ],
         )
         servicer, self._health = _Servicer(services), health.aio.HealthServicer()
         prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(servicer, self._server)

@@ -1,5 +1,6 @@
 """The services over TF Serving's REST API, and the metrics page."""
 
+import asyncio
 import inspect
 import logging
 from collections.abc import Awaitable, Callable
@@ -16,11 +17,18 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from serving.embedded import rest_json
 from serving.embedded.refusal import Refusal
-from serving.embedded.services import MAX_REQUEST_BYTES, SIGNATURES_FIELD, ModelServices
+from serving.embedded.services import (
+    MAX_REQUEST_BYTES,
+    SIGNATURES_FIELD,
+    UPLOAD_SECONDS,
+    ModelServices,
+)
 from serving.errors import ServingError
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
 TIMEOUT_SECONDS = 30.0  # TF Serving's default.
+# For a connection to send its next headers. Load balancers keep an idle one for up to a minute.
+IDLE_SECONDS = 75.0
 HTTP_STATUS = {
     StatusCode.INVALID_ARGUMENT: 400,
     StatusCode.FAILED_PRECONDITION: 400,
@@ -41,7 +49,12 @@ _WITH_DEFAULTS = {
 logger = logging.getLogger(__name__)
 # A caller that speaks no HTTP has had its 400, and is no fault of the server's to trace.
 logger.addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    lambda record: (
+        not (
+            record.exc_info
+            and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError)
+        )
+    )
 )
 
 
@@ -60,6 +73,7 @@ class RestApi:
             logger=logger,
             access_log=None,
             handler_cancellation=True,
+            keepalive_timeout=IDLE_SECONDS,
             shutdown_timeout=drain_seconds,
         )
 
@@ -79,7 +93,7 @@ class RestApi:
         await self._runner.cleanup()
 
     async def _predict(self, request: web.Request) -> web.Response:
-        body = await request.read()
+        body = await _read_body(request)
         with self._services.metrics.predicting("predict", "REST"):
             fields = rest_json.parse_body(body)
             spec = _model_spec(request, fields["signature_name"])
@@ -120,7 +134,19 @@ async def _errors_as_json(
     except Refusal as refusal:
         return web.json_response({"error": str(refusal)}, status=HTTP_STATUS[refusal.code])
     except web.HTTPError as error:
-        return web.json_response({"error": error.text}, status=error.status)
+        response = web.json_response({"error": error.text}, status=error.status)
+        if not request.content.at_eof():  # The rest of a body must not be read as a request.
+            response.force_close()
+        return response
+
+
+async def _read_body(request: web.Request) -> bytes:
+    try:
+        return await asyncio.wait_for(request.read(), UPLOAD_SECONDS)
+    except asyncio.TimeoutError:
+        raise web.HTTPRequestTimeout(text="The body did not arrive in time.") from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise web.HTTPBadRequest(text="The body is not encoded as its headers say.") from None
 
 
 def _model_spec(request: web.Request, signature: str = "") -> ModelSpec:

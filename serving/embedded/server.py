@@ -6,9 +6,9 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from serving.embedded.batcher import Batcher
 from serving.embedded.grpc_api import GrpcApi
 from serving.embedded.rest_api import RestApi
+from serving.embedded.scheduler import Scheduler
 from serving.embedded.services import ModelServices
 from serving.embedded.watcher import VersionWatcher
 from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
@@ -33,8 +33,8 @@ class Server:
         max_queued_rows: int = MAX_QUEUED_ROWS,
     ) -> None:
         self.watcher = VersionWatcher(path)
-        self._batcher = Batcher(max_queued_rows)
-        self._services = ModelServices(model_name, self.watcher, self._batcher)
+        self._scheduler = Scheduler(max_queued_rows)
+        self._services = ModelServices(model_name, self.watcher, self._scheduler)
         self._host, self._port, self._rest_port = host, port, rest_port
         self._apis: list[GrpcApi | RestApi] = []
         self._stopping = threading.Event()
@@ -66,7 +66,7 @@ class Server:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _start(self) -> None:
-        self._batching = asyncio.create_task(self._batcher.run())
+        self._batching = asyncio.create_task(self._scheduler.run())
         self.address = await self._listen(GrpcApi(self._services, DRAIN_SECONDS), self._port)
         if self._rest_port is not None:
             rest = RestApi(self._services, DRAIN_SECONDS)

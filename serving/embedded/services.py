@@ -18,24 +18,25 @@ from tensorflow_serving.apis.get_model_status_pb2 import (
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
-from serving.embedded.batcher import Batcher
 from serving.embedded.metrics import Metrics
 from serving.embedded.refusal import Refusal
+from serving.embedded.scheduler import Scheduler
 from serving.embedded.watcher import Version, VersionWatcher
 from serving.signature import DEFAULT_SIGNATURE, MAX_REQUEST_ROWS, Columns
 from serving.tensors import VALUE_FIELDS, to_proto
 
 MAX_REQUEST_BYTES = 4 * 2**20
+UPLOAD_SECONDS = 30.0  # For a request to arrive whole, once it has begun.
 SIGNATURES_FIELD = "signature_def"
 
 
 class ModelServices:
-    def __init__(self, model_name: str, watcher: VersionWatcher, batcher: Batcher) -> None:
+    def __init__(self, model_name: str, watcher: VersionWatcher, scheduler: Scheduler) -> None:
         self._model_name = model_name
         self._watcher = watcher
-        self._batcher = batcher
+        self._scheduler = scheduler
         self.metrics = Metrics(
-            model_name, lambda: watcher.current.number, lambda: batcher.queued_rows
+            model_name, lambda: watcher.current.number, lambda: scheduler.queued_rows
         )
 
     async def predict(self, request: PredictRequest, timeout: float) -> PredictResponse:
@@ -43,7 +44,7 @@ class ModelServices:
         wanted = list(request.output_filter or signature.outputs)
         if len(set(wanted) & set(signature.outputs)) < len(wanted):
             raise Refusal(f"output_filter may name each of {sorted(signature.outputs)} once.")
-        outputs = await self._batcher.submit(
+        outputs = await self._scheduler.submit(
             version.model, name, _inputs(request, signature), timeout
         )
         return PredictResponse(

@@ -3,6 +3,7 @@
 `tf.saved_model.load` accepts models that fail there, and so may the process that exported one.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,8 @@ def check_in_bare_session(model: Path) -> None:
         capture_output=True,
         text=True,
         cwd=Path(serving.__path__[0]).parent,
+        # It imports from its working folder, and leaves the GPU to the process that trained.
+        env=os.environ | {"PYTHONSAFEPATH": "", "CUDA_VISIBLE_DEVICES": ""},
         check=False,
     )
     if process.returncode:

@@ -1,5 +1,6 @@
 """Runs a SavedModel in the real `tensorflow_model_server`."""
 
+import os
 import socket
 import subprocess
 import tempfile
@@ -26,7 +27,8 @@ def check_in_model_server(program: str, model: Path) -> None:
         flags = [f"--model_name={MODEL_NAME}", f"--model_base_path={base}", f"--port={port}"]
         # A model that fails to load would otherwise be tried again for minutes.
         command = [program, *flags, "--max_num_load_retries=0"]
-        with subprocess.Popen(command, stdout=log, stderr=log) as server:
+        off_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}  # The process that trained has it.
+        with subprocess.Popen(command, stdout=log, stderr=log, env=off_gpu) as server:
             try:
                 _replay(server, port, read_warmup(model))
             except ServingError as error:

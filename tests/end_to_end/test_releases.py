@@ -110,6 +110,7 @@ def test_the_demo_releases_a_good_model_and_says_little(first_run, workdir):
     assert bleu["validation"] > 90
     assert f"BLEU {bleu['validation']:.2f} on validation" in first_run
     assert "keras-transformer serve --model runs/demo" in first_run
+    assert re.search(r"train +on (the CPU|\d+ × .*) in \w+\n", first_run)
     assert len(first_run.splitlines()) < 60
     assert "<h1>Released as version 1</h1>" in (workdir / "report.html").read_text()
 

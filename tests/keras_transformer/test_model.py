@@ -99,3 +99,14 @@ def test_importing_the_package_is_enough_to_load_a_model(model, tmp_path, pytest
 def test_a_model_from_a_later_release_is_refused(model):
     with pytest.raises(kt.InputError, match="format version 2"):
         kt.Transformer.from_config(model.get_config() | {"format_version": 2})
+
+
+def test_accuracy_leaves_out_the_padding(model, source, target):
+    predicted = np.argmax(model((source, target)), axis=-1)
+    labels = np.where(target == 0, 0, predicted)
+    assert (labels != predicted).any()
+    model.compile("adam", kt.LabelSmoothedCrossentropy(), metrics=["accuracy"])
+    assert model.evaluate((source, target), labels, verbose=0, return_dict=True)["accuracy"] == 1
+    labels[0, 0] = labels[0, 0] % 19 + 1
+    logs = model.fit((source, target), labels, verbose=0).history
+    assert logs["accuracy"] == [pytest.approx(1 - 1 / np.count_nonzero(labels))]

@@ -73,8 +73,15 @@ def test_a_row_that_no_model_takes_does_not_overflow_the_request():
     assert list(map(len, shout(Shouter(), ["x" * 10**7, "a"]))) == [MAX_ROW_BYTES + 1, 1]
 
 
-def test_only_unavailable_is_retried_and_not_forever():
-    assert shout(Shouter(["UNAVAILABLE"] * 2)) == ["A"]
+def test_a_wide_beam_makes_the_parts_smaller():
+    shouter = Shouter()
+    with serving(shouter) as address, Client(address) as client:
+        client.translate(["x" * 300] * 5, beam_size=256)
+    assert list(map(len, shouter.requests)) == [2, 2, 1]
+
+
+def test_only_a_busy_or_absent_server_is_retried_and_not_forever():
+    assert shout(Shouter(["UNAVAILABLE", "RESOURCE_EXHAUSTED"])) == ["A"]
     for failure, retries, attempts in (
         ("UNAVAILABLE", 1, 2),
         ("UNAVAILABLE", 0, 1),

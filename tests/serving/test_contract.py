@@ -1,9 +1,11 @@
 """What any server of a released model must do. It uses TensorFlow's stubs and urllib alone.
 
-It runs against the embedded server, or against one that TRANSLATOR_GRPC and TRANSLATOR_REST name.
+It runs against the embedded server and the real TF Serving, or against the one server that
+TRANSLATOR_GRPC and TRANSLATOR_REST name.
 """
 
 import base64
+import gzip
 import json
 import os
 import urllib.error
@@ -23,17 +25,25 @@ from tensorflow_serving.apis import (
 )
 
 MODEL = "/v1/models/translator"
+SERVERS = ["named"] if "TRANSLATOR_GRPC" in os.environ else ["embedded", "tf_serving"]
 SIGNATURES = {"serving_default", "greedy", "beam", "n_best", "sample", "score", "align"}
 
 
-@pytest.fixture(scope="module")
-def addresses(request):
-    if "TRANSLATOR_GRPC" in os.environ:
+@pytest.fixture(scope="module", params=SERVERS)
+def addresses(request, tmp_path_factory):
+    if request.param == "named":
         yield os.environ["TRANSLATOR_GRPC"], os.environ["TRANSLATOR_REST"]
         return
     from serving.embedded.server import Server
+    from serving.versions import publish
 
-    with Server(request.getfixturevalue("saved_model"), port=0, rest_port=0) as server:
+    model = request.getfixturevalue("quick_to_load")
+    versions = publish(model, tmp_path_factory.mktemp("versions"), 1).parent
+    if request.param == "tf_serving":
+        server = request.getfixturevalue("start_tf_serving")(versions)
+        yield server.address, server.rest_address
+        return
+    with Server(versions, port=0, rest_port=0) as server:
         yield server.address, server.rest_address
 
 
@@ -45,10 +55,11 @@ def channel(addresses):
 
 @pytest.fixture(scope="module")
 def rest(addresses):
-    def rest(path, body=None):
+    def rest(path, body=None, headers=()):
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        request = urllib.request.Request(f"http://{addresses[1]}{path}", data, dict(headers))
         try:
-            response = urllib.request.urlopen(f"http://{addresses[1]}{path}", data, timeout=120)
+            response = urllib.request.urlopen(request, timeout=120)
         except urllib.error.HTTPError as error:
             response = error
         with response:
@@ -90,6 +101,36 @@ def test_a_bad_row_spares_the_others(channel):
     outputs = predict(channel, {"text": [b"\xff", b"A dog.", b"x" * 1_000_001, b""]}).outputs
     assert list(map(bool, outputs["error"].string_val)) == [True, False, True, False]
     assert list(map(bool, outputs["translation"].string_val)) == [False, True, False, False]
+
+
+def test_a_row_that_is_too_much_work_for_its_beam_is_refused_alone(channel):
+    texts = ["A dog.\n" + "1\n" * 9990] * 8 + ["A dog."]
+    outputs = predict(
+        channel, {"text": texts, "n": [256] * 8 + [2]}, signature_name="n_best"
+    ).outputs
+    message = b"the text is longer than the 312 bytes that its beam allows"
+    assert outputs["error"].string_val == [message] * 8 + [b""]
+    assert tf.make_ndarray(outputs["translation"]).shape == (9, 2)
+
+
+def test_a_batch_that_is_too_much_work_loses_only_its_long_rows(channel):
+    outputs = predict(channel, {"text": ["A dog. " * 2850] * 200 + ["A dog."]}).outputs
+    errors = outputs["error"].string_val
+    assert [b"more work than 512,000 bytes" in error for error in errors] == [True] * 200 + [False]
+    assert outputs["translation"].string_val[-1].decode() == translate(channel, "A dog.")[0]
+
+
+def test_long_rows_keep_their_order_and_their_own_number_of_outputs(channel):
+    texts = [f"A dog sees {n}2345." + " " * 15_000 for n in range(3)]
+    outputs = predict(channel, {"text": texts, "n": [1, 3, 2]}, signature_name="n_best").outputs
+    rows = tf.make_ndarray(outputs["translation"])
+    found = [[f"{n}2345".encode() in text for text in row] for n, row in enumerate(rows)]
+    assert found == [[True, False, False], [True, True, True], [True, True, False]]
+
+
+def test_a_grpc_request_over_4_mib_is_refused(channel):
+    with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+        predict(channel, {"text": ["x" * 10**6] * 5})
 
 
 def test_concurrent_requests_each_get_their_own_answer(channel):
@@ -156,6 +197,19 @@ def test_rest_takes_bytes_and_other_signatures(rest):
     good, bad = body["predictions"]
     assert (len(good["translation"]), len(good["score"]), good["error"]) == (2, 2, "")
     assert "UTF-8" in bad["error"]
+
+
+def test_rest_ignores_an_unknown_key(rest):
+    plain = rest(f"{MODEL}:predict", {"instances": ["A dog."]})
+    assert rest(f"{MODEL}:predict", {"instances": ["A dog."], "beam_size": 1}) == plain
+    assert plain[0] == 200
+
+
+def test_rest_takes_gzip_and_refuses_what_only_claims_to_be(rest):
+    body, claim = b'{"instances": ["A dog."]}', {"Content-Encoding": "gzip"}
+    assert rest(f"{MODEL}:predict", gzip.compress(body), claim) == rest(f"{MODEL}:predict", body)
+    for false in (body, gzip.compress(body)[:20]):
+        assert rest(f"{MODEL}:predict", false, claim)[0] == 400
 
 
 def test_rest_gives_status_and_metadata(rest, version):

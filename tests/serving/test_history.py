@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 from serving.errors import ServingError
@@ -71,3 +74,19 @@ def test_a_version_with_a_damaged_manifest_can_be_withdrawn(base):
     (base / "2" / MANIFEST).write_text("{")
     assert play(base, "<") == "a?a"
     assert play(base, "c<") == "a?aca"
+
+
+@pytest.mark.parametrize(
+    ("name", "by_hand"),
+    [("saved_model.pb", False), ("saved_model.pb", True), ("variables/variables.index", False)],
+)
+def test_a_version_with_a_file_cut_off_is_broken(saved_model, tmp_path, name, by_hand):
+    publish(saved_model, tmp_path, 1)
+    if by_hand:
+        shutil.copytree(saved_model, tmp_path / "2")
+    else:
+        publish(saved_model, tmp_path, 2)
+    assert read_history(tmp_path)[-1].state == "served"
+    os.truncate(tmp_path / "2" / name, 100)
+    broken = read_history(tmp_path)[-1]
+    assert (broken.state, name in broken.damage) == ("broken", True)

@@ -28,7 +28,12 @@ def test_a_published_version_has_the_files_and_both_manifests(exported, tmp_path
     assert (version / "saved_model.pb").read_text() == "graph"
     manifest = read_manifest(version)
     assert datetime.fromisoformat(manifest.pop("released_at")) <= datetime.now(timezone.utc)
-    assert manifest == {"format_version": 1, "model_id": "a", "languages": "en-de"}
+    assert manifest == {
+        "format_version": 2,
+        "model_id": "a",
+        "languages": "en-de",
+        "file_sizes": {"saved_model.pb": 5},
+    }
 
 
 def test_no_version_shows_during_or_after_a_failed_copy(exported, tmp_path, monkeypatch):

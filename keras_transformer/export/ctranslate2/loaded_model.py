@@ -50,7 +50,7 @@ class CTranslate2Model(Signatures):
             tf.constant(found[..., 1], tf.string),
             tf.constant(found[..., 0].astype("float32")),
         )
-        translation, score = self._paragraphs.join(segments, decoded, tf.size(text))
+        translation, score = self._paragraphs.join(segments, decoded, tf.fill(tf.shape(text), n))
         if signature != "n_best":
             translation, score = translation[:, 0], score[:, 0]
         return [

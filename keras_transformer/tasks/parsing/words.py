@@ -35,12 +35,12 @@ class Words(Segmenter):
         return Segments(text, tf.range(tf.size(text)), no_spans, wanted, tf.gather(text, wanted))
 
     def join(
-        self, segments: Segments, found: Sequence[tf.Tensor], rows: tf.Tensor
+        self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         trees, scores = found
         # NLTK would read a word's last backslash as escaping the bracket.
         trees = tf.strings.regex_replace(trees, r"\\\)", r"\\ )")
-        shape, places = [rows, tf.shape(trees)[1]], segments.wanted[:, None]
+        shape, places = [tf.size(counts), tf.shape(trees)[1]], segments.wanted[:, None]
         return (
             tf.tensor_scatter_nd_update(tf.fill(shape, ""), places, trees),
             tf.tensor_scatter_nd_update(tf.zeros(shape), places, scores),

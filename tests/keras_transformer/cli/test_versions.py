@@ -44,7 +44,8 @@ def test_versions_show_their_scores_and_what_changed(saved_model, tmp_path):
 
 
 def test_a_version_that_does_not_load_is_not_restored(saved_model, tmp_path):
-    (publish(saved_model, tmp_path, 1) / "saved_model.pb").write_text("damaged")
+    graph = publish(saved_model, tmp_path, 1) / "saved_model.pb"
+    graph.write_bytes(b"x" * graph.stat().st_size)
     publish(saved_model, tmp_path, 2)
     result = invoke("rollback", "--model", tmp_path)
     assert (result.exit_code, list(list_versions(tmp_path))) == (2, [1, 2])

@@ -66,6 +66,22 @@ def test_a_request_of_many_chunks_keeps_its_order(loaded):
     assert [row.text for row in loaded.translate(TEXTS * repeats)] == expected
 
 
+def test_a_caller_in_this_process_may_pass_more_than_one_call_takes(translator, loaded):
+    texts = ["A dog." + " " * 19_000] * 30
+    assert all(loaded.run("serving_default", {"text": texts})["error"])
+    expected = translator.translate(texts[:1]) * 30
+    assert [row.text for row in loaded.translate(texts)] == translator.translate(texts) == expected
+
+
+@pytest.mark.parametrize("item", [None, float("nan")])
+def test_what_is_not_text_is_named(translator, tokenizer, item):
+    for method in (translator.translate, tokenizer.encode):
+        with pytest.raises(kt.InputError, match=rf"texts\[1\] is not a string: {item}"):
+            method(["A dog.", item])
+    with pytest.raises(kt.InputError, match=r"texts\[0\] is not a string: b'A dog"):
+        tokenizer.encode([b"A dog."])
+
+
 def test_each_row_has_its_own_beam_size(loaded):
     sizes = [1, 256, 4, 0]
     outputs = loaded.run("beam", {"text": [TEXTS[1]] * 4, "beam_size": sizes})

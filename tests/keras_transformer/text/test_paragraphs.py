@@ -37,7 +37,9 @@ def through(paragraphs, texts, model=lambda sentence: f"<{sentence}>"):
     segments = paragraphs.split(tf.constant(texts, tf.string))
     outputs = [model(sentence.decode()) for sentence in segments.sentences.numpy()]
     column = tf.constant(outputs, tf.string)[:, None]
-    joined, _ = paragraphs.join(segments, (column, tf.zeros(column.shape)), len(texts))
+    joined, _ = paragraphs.join(
+        segments, (column, tf.zeros(column.shape)), tf.ones(len(texts), tf.int32)
+    )
     return [row.decode() for row in joined[:, 0].numpy()]
 
 

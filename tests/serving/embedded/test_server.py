@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +11,13 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from serving.client import Client
+from serving.embedded import grpc_api, rest_api
 from serving.embedded.server import Server
 from serving.errors import ServingError
+from serving.tensors import predict_request
 from serving.versions import publish
 
 
@@ -29,14 +33,14 @@ def server(versions):
 
 
 class Hold:
-    """Stops each batch before the model, until it is let go."""
+    """Stops each batch of at least that many bytes before the model, until it is let go."""
 
-    def __init__(self, server, monkeypatch):
+    def __init__(self, server, monkeypatch, least_bytes=0):
         self.batches, self.go = [], threading.Event()
         self.server, run = server, server.watcher.current.model.run
 
         def held(signature, inputs, *timeout):
-            if timeout:  # A warm-up has none.
+            if timeout and len(inputs["text"][0]) >= least_bytes:  # A warm-up has no timeout.
                 self.batches.append(list(inputs["text"]))
                 assert self.go.wait(60)
             return run(signature, inputs, *timeout)
@@ -44,7 +48,7 @@ class Hold:
         monkeypatch.setattr(server.watcher.current.model, "run", held)
 
     def until_waiting(self, rows):
-        until(lambda: self.batches and self.server._batcher.queued_rows == rows)
+        until(lambda: self.batches and self.server._scheduler.queued_rows == rows)
 
 
 def until(condition):
@@ -116,6 +120,40 @@ def test_a_request_past_its_deadline_is_never_decoded(server, monkeypatch):
         hold.go.set()
     ask(server, "Last.")
     assert hold.batches == [[b"First."], [b"Last."]]
+
+
+def test_small_requests_pass_a_large_one_whose_rest_is_dropped_with_its_client(server, monkeypatch):
+    hold = Hold(server, monkeypatch, least_bytes=15_000)
+    rows = [str(n).encode() * 15_000 for n in range(4)]
+    with grpc.insecure_channel(server.address) as channel:
+        request = predict_request("translator", "serving_default", {"text": rows[:3]})
+        large = PredictionServiceStub(channel).Predict.future(request)
+        hold.until_waiting(2)
+        assert ask(server, "12345") == "12345"
+        large.cancel()
+        hold.until_waiting(0)
+    hold.go.set()
+    ask(server, rows[3].decode())
+    assert hold.batches == [[rows[0]], [rows[3]]]
+
+
+def test_stalled_uploads_are_closed(server, monkeypatch):
+    for api in (grpc_api, rest_api):
+        monkeypatch.setattr(api, "UPLOAD_SECONDS", 0.1)
+    host, _, port = server.rest_address.partition(":")
+    with socket.create_connection((host, port), timeout=60) as connection:
+        head = (
+            "POST /v1/models/translator:predict HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n"
+        )
+        connection.sendall(f"{head}{{".encode())
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")
+
+    ended = threading.Event()
+    with grpc.insecure_channel(server.address) as channel:
+        call = channel.stream_unary("/tensorflow.serving.PredictionService/Predict")
+        with pytest.raises(grpc.RpcError, match="The request is late"):
+            call(iter(ended.wait, True), timeout=60)
+    ended.set()
 
 
 def test_a_failed_batch_does_not_stop_the_next(server, monkeypatch):

@@ -48,7 +48,7 @@ def write_program(folder, script):
 
 
 def test_a_server_program_gets_each_warm_up_request(saved_model, tmp_path):
-    """The embedded server stands in for the real one, whose flags it takes."""
+    """The embedded server takes the real one's flags, and starts on any TensorFlow."""
     serve = Path(sys.executable).with_name("keras-transformer")
     program = write_program(tmp_path, f'exec "{serve}" serve "$1" "$2" "$3" --rest_api_port=0')
     model = shutil.copytree(saved_model, tmp_path / "model")

@@ -1,0 +1,62 @@
+"""How much work one call may ask of a model, so that no request can exhaust a server.
+
+Work is counted in bytes of text. A beam wider than the model's own multiplies them.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from more_itertools import constrained_batches
+
+if TYPE_CHECKING:  # Most commands start without TensorFlow.
+    import tensorflow as tf
+
+USUAL_BEAM = 4  # A beam up to this, or up to the model's own, multiplies nothing.
+MAX_ROW_WORK = 20_000  # Or the model's `max_input_bytes`, if that is more.
+# TF Serving joins up to 256 rows of several clients, and the graph cannot tell whose is whose. So
+# a batch that is too much work loses only the rows that take more than an equal share of it.
+ROW_SHARE = 2000
+MAX_BATCH_WORK = 256 * ROW_SHARE
+BATCH_ERROR = (
+    f"the batch is more work than {MAX_BATCH_WORK:,} bytes of text. Send fewer long rows at once"
+)
+BEAM_INPUTS = ("beam_size", "n")
+
+
+def work_errors(
+    text: "tf.Tensor", beam_sizes: "tf.Tensor", own_beam: int, max_input_bytes: int
+) -> "tf.Tensor":
+    """Why each row is too much work. Empty if it is not. It reads only the rows' lengths."""
+    import tensorflow as tf
+
+    usual, row_limit = max(own_beam, USUAL_BEAM), max(max_input_bytes, MAX_ROW_WORK)
+    widths = tf.cast(tf.maximum(beam_sizes, usual), tf.int64)
+    lengths = tf.cast(tf.strings.length(text), tf.int64)
+    longest = row_limit * usual // widths
+    too_wide = lengths > longest
+    work = tf.where(too_wide, tf.zeros_like(lengths), lengths * widths // usual)
+    overloaded = (tf.reduce_sum(work) > max(MAX_BATCH_WORK, row_limit)) & (work > ROW_SHARE)
+    most = tf.strings.as_string(longest)
+    message = tf.strings.join(["the text is longer than the ", most, " bytes that its beam allows"])
+    return tf.where(too_wide, message, tf.where(overloaded, BATCH_ERROR, ""))
+
+
+def row_work(row: Mapping[str, Any]) -> int:
+    """At least what any model counts for a row, which has a value for each input."""
+    size = sum(len(value) for value in row.values() if isinstance(value, bytes))
+    beam = max(int(row.get(name, 0)) for name in BEAM_INPUTS)
+    return -(-size * max(beam, USUAL_BEAM) // USUAL_BEAM)
+
+
+def as_rows(inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(inputs, row, strict=True)) for row in zip(*inputs.values(), strict=True))
+
+
+def split_by_work(
+    inputs: Mapping[str, Any], max_work: int, max_rows: int | None = None
+) -> Iterator[dict[str, Any]]:
+    """Consecutive rows of the inputs. A row that is over `max_work` is a part of its own."""
+    start = 0
+    for part in constrained_batches(as_rows(inputs), max_work, max_rows, row_work, strict=False):
+        yield {name: column[start : start + len(part)] for name, column in inputs.items()}
+        start += len(part)

@@ -1,0 +1,125 @@
+"""What the real TF Serving does with the files of serving/deploy, beyond the contract."""
+
+import contextlib
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
+from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
+from tfx.types import standard_artifacts as standard
+
+from components.artifacts import model_folder, read_summary, set_blessing
+from components.serving_validator import ServingValidator
+from serving.client import Client
+from serving.history import choose_rollback, restore
+from serving.tensors import predict_request
+from serving.versions import publish
+
+CLIENTS = 32
+
+
+@pytest.fixture(scope="module")
+def versions(quick_to_load, tmp_path_factory):
+    return publish(quick_to_load, tmp_path_factory.mktemp("versions"), 1).parent
+
+
+@pytest.fixture(scope="module")
+def server(start_tf_serving, versions):
+    return start_tf_serving(versions)
+
+
+@pytest.fixture
+def channel(server):
+    with grpc.insecure_channel(server.address) as channel:
+        yield channel
+
+
+@contextlib.contextmanager
+def repeating(action, threads, pause=0.0):
+    """Yields a list, which afterwards has what each thread's calls returned."""
+    done, results = threading.Event(), []
+
+    def repeat(number):
+        found = [action(number)]
+        while not done.wait(pause):
+            found.append(action(number))
+        return found
+
+    with ThreadPoolExecutor(threads) as pool:
+        running = [pool.submit(repeat, number) for number in range(threads)]
+        try:
+            yield results
+        finally:
+            done.set()
+        results += [each.result() for each in running]
+
+
+def until_state(channel, version, state):
+    """Its limit is short of the five minutes for which the default flags retry a broken version."""
+    request = GetModelStatusRequest(model_spec={"name": "translator"})
+    deadline = time.monotonic() + 240
+    while not any(
+        (each.version, each.State.Name(each.state)) == (version, state)
+        for each in ModelServiceStub(channel).GetModelStatus(request, 60).model_version_status
+    ):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_no_call_fails_through_a_release_a_broken_one_and_a_rollback(
+    server, channel, versions, quick_to_load
+):
+    def ask(number):
+        """With no retries, which would hide a failure."""
+        text = [f"A dog sees {number}12345.".encode()]
+        request = predict_request("translator", "serving_default", {"text": text})
+        response = PredictionServiceStub(channel).Predict(request, timeout=120)
+        assert f"{number}12345".encode() in response.outputs["translation"].string_val[0]
+        return response.model_spec.version.value
+
+    with repeating(ask, CLIENTS, pause=0.5) as answered_by:
+        publish(quick_to_load, versions, 2)
+        until_state(channel, 1, "END")
+        (versions / "3").mkdir()
+        until_state(channel, 3, "END")
+        assert restore(choose_rollback(versions, 1)) == 4
+        until_state(channel, 2, "END")
+    assert {version for thread in answered_by for version in thread} >= {1, 2}
+    assert ask(0) == 4
+
+
+def test_anothers_malformed_requests_fail_none_of_the_clients(server, channel):
+    def send_malformed(number):
+        request = predict_request("translator", "serving_default", {"text": [[b"a", b"b"]]})
+        if number:
+            request = predict_request("translator", "serving_default", {"text": [b"a"]})
+            request.inputs["text"].dtype, request.inputs["text"].int_val[:] = 3, [1]  # DT_INT32
+        with pytest.raises(grpc.RpcError):
+            PredictionServiceStub(channel).Predict(request, timeout=120)
+
+    with Client(server.address) as client:
+        (expected,) = client.translate(["A dog."])
+        with repeating(send_malformed, 2, pause=0.005), ThreadPoolExecutor(4) as pool:
+            answers = list(pool.map(client.translate, [["A dog."]] * 60))
+    assert {row.text for (row,) in answers} == {expected.text}
+
+
+def test_it_answers_health_checks(channel):
+    health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), 60)
+    assert health.status == health.SERVING
+
+
+def test_the_serving_validator_runs_it(model_server_on_path, saved_model, tmp_path):
+    candidate, gate, blessing = standard.Model(), standard.ModelBlessing(), standard.InfraBlessing()
+    candidate.uri = str(tmp_path)
+    shutil.copytree(saved_model, model_folder(candidate))
+    set_blessing(gate, True, "")
+    ServingValidator.test_call(candidate, gate, blessing, "")
+    assert read_summary(blessing).endswith("in a bare Session and in tensorflow_model_server")
+    assert blessing.get_custom_property("blessed") == 1
