@@ -27,6 +27,7 @@ def _run(job: Job) -> None:
         return
     with open_screen(job.workdir.log) as screen:
         screen.say(f"Pipeline {job.name}, logging to {job.workdir.log}", "dim")
+        screen.warn(*job.warnings)
         with screen.waiting("start"):
             from pipeline.local_run import run_locally
         join_machines(screen)

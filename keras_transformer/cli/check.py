@@ -33,9 +33,13 @@ def check(job: Job) -> None:
     lines += ["", describe_counts(corpus.counts)]
     if dropped(corpus.counts):
         lines.append(f"The dropped pairs are in {job.workdir.rejects}.")
-    for source, target in itertools.islice(corpus.train, FIRST_PAIRS):
-        lines += ["", *sample_lines(data, source, target)]
+    for split in filter(len, (corpus.train, corpus.validation, corpus.test)):
+        lines += ["", split.name]
+        for source, target in itertools.islice(split, FIRST_PAIRS):
+            lines += sample_lines(data, source, target)
     click.echo("\n".join(map(printable, lines)) + "\n")
+    for doubt in job.warnings:  # Before any refusal, which they may explain.
+        click.secho(printable(f"Warning: {doubt}"), fg="yellow")
 
     profile, warning = vet_corpus(corpus, job)
     click.echo(f"In training, {profile}.")

@@ -33,6 +33,13 @@ class Job:
         return TASKS[self.config.task]
 
     @property
+    def warnings(self) -> list[str]:
+        """Of files that read without an error, and may still be a mistake."""
+        sets = find_validation_sets(self.config.gate, self.config.data)
+        of_sets = [warning for each in sets for warning in each.warnings(self.task)]
+        return self.files.without(sets).warnings(self.task) + of_sets
+
+    @property
     def metric_choice(self) -> MetricChoice:
         return MetricChoice.of(self.config.gate, self.config.data)
 

@@ -59,8 +59,8 @@ class Screen(logging.Handler):
     def show(self, table: Table) -> None:
         self._console.print(table)
 
-    def warn(self, warning: str) -> None:
-        if warning:
+    def warn(self, *warnings: str) -> None:
+        for warning in filter(None, warnings):
             self.say(f"Warning: {warning}", "yellow")
 
     def show_command(self, purpose: str, *words: object) -> None:

@@ -32,6 +32,7 @@ def train_without_tfx(job: Job) -> None:
         open_screen(workdir.log) as screen,
         tempfile.TemporaryDirectory(dir=workdir.scratch) as scratch,
     ):
+        screen.warn(*job.warnings)
         with screen.waiting("start"):
             from keras_transformer.data import standalone
             from keras_transformer.export.from_trained import export_trained

@@ -12,6 +12,7 @@ from keras_transformer.config.architecture import preset_values
 from keras_transformer.config.problems import Layer, describe_problem, last_to_set, suggestion
 from keras_transformer.config.settings import FORMAT_VERSION, Config, DataSettings
 from keras_transformer.data.files import locate
+from keras_transformer.data.readers.glossary import read_glossary
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.tasks import TASKS, Task, task_in
 
@@ -38,7 +39,7 @@ def load_config(
     task = _task(layers)
     merged: dict[str, Any] = {"data": {}, **task.defaults}
     for layer in layers:
-        merged = _merge(merged, _with_preset(layer))
+        merged = _merge(merged, _with_glossary(_with_preset(layer), layer, layers))
     try:
         config = Config.model_validate(merged)
     except ValidationError as error:
@@ -82,6 +83,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
 
     sets = table(table(values, "gate"), "sets")
     paths = [(table(values, "data"), "dir"), (table(values, "train"), "init_from")]
+    paths.append((table(values, "decode"), "glossary"))
     for owner, key in [*paths, *((table(sets, name), "path") for name in sets)]:
         if isinstance(owner.get(key), str):
             owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
@@ -128,7 +130,10 @@ def read_layer(path: Path) -> Layer:
 
 def _parse(path: Path) -> Layer:
     if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"{path} is larger than a config may be ({MAX_CONFIG_BYTES:,} bytes).")
+        raise InputError(
+            f"{path} is larger than a config may be ({MAX_CONFIG_BYTES:,} bytes). "
+            "A long glossary can be a file of its own."
+        )
     try:
         text = path.read_text("utf-8-sig")
         return Layer(str(path), tomli.loads(text), text)
@@ -150,12 +155,35 @@ def _change_layer(change: str) -> Layer:
         value = tomli.loads(f"value = {text}")["value"]
     except (RecursionError, ValueError):
         value = text  # The shell has eaten a string's quotes.
-    if table == "data" and DataSettings.holds_text(name) and not isinstance(value, str | list):
+    if (
+        table == "data"
+        and DataSettings.holds_text(name)
+        and not isinstance(value, str | list | dict)
+    ):
         value = text  # As in data.test=2016.
-    for part in reversed(key.split(".", 2 if key.startswith("decode.glossary.") else -1)):
+    has_free_keys = key.startswith(("decode.glossary.", "data.encoding."))  # They may have dots.
+    for part in reversed(key.split(".", 2 if has_free_keys else -1)):
         value = {part: value}
     _anchor_paths(value, Path())
     return Layer(f"--set {change}", value)
+
+
+def _with_glossary(values: dict[str, Any], layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
+    """A path in `decode.glossary` stands for the terms in that file."""
+    decode = values.get("decode")
+    if not (isinstance(decode, dict) and isinstance(decode.get("glossary"), str)):
+        return values
+    languages = {
+        side: str(each.values["data"][side])
+        for each in layers
+        for side in ("source", "target")
+        if each.sets(("data", side))
+    }
+    try:
+        terms = read_glossary(decode["glossary"], DataSettings.model_construct(None, **languages))
+    except InputError as error:
+        raise InputError(f"{layer.where(('decode', 'glossary'))}: {error}") from None
+    return values | {"decode": decode | {"glossary": terms}}
 
 
 def _with_preset(layer: Layer) -> dict[str, Any]:

@@ -68,7 +68,9 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
         suspects = _keys_named(str(problem["ctx"]["error"]), within=key)
     else:
         cause = f"{name} = {problem['input']!r}: {problem['msg'].removeprefix('Input ')}."
-    where = last_to_set(suspects, layers) or last_to_set([key], layers) or layers[0].origin
+    # No layer sets an item of a list by itself, so the list's key is tried after it.
+    tries = [suspects, [key], *([key[:length]] for length in range(len(key) - 1, 1, -1))]
+    where = next(filter(None, (last_to_set(keys, layers) for keys in tries)), layers[0].origin)
     return f"{where}: {cause}"
 
 

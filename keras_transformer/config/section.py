@@ -20,4 +20,5 @@ class Section(BaseModel):
     @classmethod
     def holds_text(cls, key: str) -> bool:
         field = cls.model_fields.get(key)
-        return field is not None and field.annotation in (str, str | None, str | list[str])
+        textual = str, str | None, str | list[str], str | dict[str, str]
+        return field is not None and field.annotation in textual

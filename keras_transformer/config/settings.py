@@ -39,10 +39,12 @@ class DataSettings(Section):
     means none."""
     held_out_share: float = Field(default=0.01, ge=1e-6, le=0.25)
     """The share of sources that is cut for validation, and again for test."""
-    encoding: str = "utf-8"
-    """Any text encoding that Python knows."""
+    encoding: str | dict[str, str] = "utf-8"
+    """Any text encoding that Python knows, or one for each file, as in
+    `{ "train.csv" = "cp1252" }`. A name may have a `*`. The first that fits counts, and other files
+    are UTF-8."""
     source_column: str | PositiveInt | None = None
-    """The source's column or key, by name, or by number in a file without a header."""
+    """The source's column or key, by name, or in TSV and CSV by number, from 1."""
     target_column: str | PositiveInt | None = None
     """The same for the target."""
     header: bool | None = None
@@ -51,14 +53,18 @@ class DataSettings(Section):
     """The character between cells; a tab for TSV, and found by itself for CSV."""
     quoted: bool | None = None
     """Whether quotes enclose cells; true for CSV and false for TSV."""
+    skip_malformed: bool = False
+    """Whether a row that [cannot be read](corpora.md#malformed-rows) is dropped and counted. If
+    not, it stops the run."""
 
     @field_validator("encoding")
     @classmethod
-    def _is_a_text_encoding(cls, encoding: str) -> str:
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except LookupError:
-            raise ValueError(f"Python knows no text encoding {encoding!r}") from None
+    def _is_a_text_encoding(cls, encoding: str | dict[str, str]) -> str | dict[str, str]:
+        for name in [encoding] if isinstance(encoding, str) else encoding.values():
+            try:
+                io.TextIOWrapper(io.BytesIO(), name)
+            except LookupError:
+                raise ValueError(f"Python knows no text encoding {name!r}") from None
         return encoding
 
     @model_validator(mode="after")
@@ -76,6 +82,14 @@ class DataSettings(Section):
     @property
     def languages(self) -> str:
         return f"{self.source}-{self.target}"
+
+    def encoding_of(self, path: str) -> str:
+        if isinstance(self.encoding, str):
+            return self.encoding
+        for name, encoding in self.encoding.items():
+            if re.search(rf"(?:^|/){'[^/]*'.join(map(re.escape, name.split('*')))}$", path):
+                return encoding
+        return "utf-8"
 
     def read_from(self, location: str) -> "DataSettings":
         """A config that extends a recipe inherits its dataset's name, though it has other files."""
@@ -180,8 +194,8 @@ class DecodeSettings(Section):
     protect_spans: bool = True
     """Whether URLs, e-mail addresses and long numbers come through unchanged."""
     glossary: dict[str, str] = Field(default={})
-    """Source terms, each with the target term that it must become; 50,000 characters of source
-    terms at most."""
+    """Source terms, each with the target term that it must become, as a table or as the path of
+    [a file](text.md#the-glossary); 50,000 characters of source terms at most."""
 
     @field_validator("glossary")
     @classmethod

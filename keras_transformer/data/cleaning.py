@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data.inputs import Input
-from keras_transformer.data.readers.row import Row
+from keras_transformer.data.readers.row import MalformedRow, Row
 from keras_transformer.data.seen import sentence_hash
 from keras_transformer.errors import InputError
 
 SPLITS = ("train", "validation", "test")
-REASONS = ("empty", "too_long", "length_ratio", "copy", "duplicate", "overlap")
+REASONS = ("empty", "too_long", "length_ratio", "copy", "duplicate", "overlap", "malformed")
 FATES = SPLITS + REASONS
 _TRAIN, _DUPLICATE, _OVERLAP = map(FATES.index, ("train", "duplicate", "overlap"))
 # Added to both lengths, so that "Yes." may be "Selbstverständlich."
@@ -41,10 +41,11 @@ def survey(text: Input, cut: Sequence[str], settings: CleanSettings) -> Survey:
     """Files of validation and test pairs lose only the empty ones, so their BLEU is comparable."""
     fates, sources, pairs = array("B"), array("Q"), array("Q")
     cleaned, band = text.split == "train", int(text.settings.held_out_share * 2**64)
-    for source, target, _ in text.rows():
+    for row in text.rows():
+        source, target, _ = row
         fate, key = text.split, sentence_hash(source)
         if not (source and target):
-            fate = "empty"
+            fate = "malformed" if isinstance(row, MalformedRow) else "empty"
         elif cleaned:
             # By the source alone, so that its other translations go with it.
             fate = _flaw(source, target, settings) or (

@@ -1,6 +1,7 @@
 """A corpus as cleaned splits of pairs."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,4 +53,6 @@ def load_corpus(
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     settings = load_config(config, data=data)
     files = find_corpus(settings.data, cache / "keras-transformer")
-    return Corpus(files.check(TASKS[settings.task]), settings.clean)
+    for warning in files.check(TASKS[settings.task]).warnings(TASKS[settings.task]):
+        warnings.warn(warning, stacklevel=2)
+    return Corpus(files, settings.clean)

@@ -6,46 +6,64 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
+from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.files import open_content
 from keras_transformer.errors import InputError
 
 MAX_LINE_CHARACTERS = 100_000
 # Bytes that did not decode, or NULs, which are what UTF-16 looks like in another encoding.
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+UNREADABLE = "\ufdd0"  # Unicode keeps it free for a program's own use.
+SKIP_ADVICE = "To drop such rows, set data.skip_malformed = true."
+_UTF16_MARKS = "\udcff\udcfe", "\udcfe\udcff"
 
 
-def read_lines(
-    path: str | os.PathLike[str], encoding: str = "utf-8", advice: str = ""
-) -> Iterator[str]:
-    """The stripped lines of a file."""
-    return map(str.strip, read_raw_lines(os.fspath(path), encoding, advice))
+def read_lines(path: str | os.PathLike[str]) -> Iterator[str]:
+    """The stripped lines of a file in UTF-8."""
+    return map(str.strip, read_raw_lines(os.fspath(path)))
 
 
-def read_raw_lines(path: str, encoding: str, advice: str) -> Iterator[str]:
+def read_raw_lines(path: str, corpus: DataSettings | None = None) -> Iterator[str]:
+    """`corpus` has the encoding, and whether a bad line is marked `UNREADABLE` or refused."""
     with open_content(path) as stream:
-        yield from _decode_lines(stream, path, encoding, advice)
+        yield from _decode_lines(stream, path, corpus)
 
 
-def _decode_lines(stream: BinaryIO, name: str, encoding: str, advice: str) -> Iterator[str]:
+def _decode_lines(stream: BinaryIO, name: str, corpus: DataSettings | None) -> Iterator[str]:
     """Only LF ends a line. A lone CR, U+0085 or U+2028 would shift all later pairs."""
+    encoding = corpus.encoding_of(name) if corpus else "utf-8"
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="\n")
-    problem = f"not {encoding} text. {advice or 'Save it as UTF-8.'}"
+    advice = (
+        "Set data.encoding to its encoding, or save it as UTF-8." if corpus else "Save it as UTF-8."
+    )
     number = 0
+
+    def refuse_unless_skipped(cause: str) -> None:
+        if not (corpus and corpus.skip_malformed):
+            raise InputError(f"{name}, line {number:,}: {cause}{f' {SKIP_ADVICE}' * bool(corpus)}")
+
     try:
         while line := text.readline(MAX_LINE_CHARACTERS + 1):
             number += 1
-            if NOT_TEXT.search(line):
-                raise InputError(f"{name}, line {number:,}: {problem}")
+            if number == 1 and line.startswith(_UTF16_MARKS):
+                raise InputError(f"{name}, line 1: not {encoding} text, but utf-16. {advice}")
             if number == 1 and not line.endswith("\n") and "\r" in line.strip():
                 raise InputError(f"{name}, line 1: lines end in CR alone. Save it with LF or CRLF.")
+            if NOT_TEXT.search(line):
+                refuse_unless_skipped(f"not {encoding} text. {advice}")
+                line = NOT_TEXT.sub(UNREADABLE, line)
             if len(line.removesuffix("\n")) > MAX_LINE_CHARACTERS:
-                raise InputError(
-                    f"{name}, line {number:,}: longer than {MAX_LINE_CHARACTERS:,} characters. "
+                refuse_unless_skipped(
+                    f"longer than {MAX_LINE_CHARACTERS:,} characters. "
                     "Put one sentence on each line."
                 )
+                while line and not line.endswith("\n"):
+                    line = text.readline(MAX_LINE_CHARACTERS)
+                line = f"{UNREADABLE}\n"
             yield line.removeprefix("\ufeff")
     except UnicodeError:
-        raise InputError(f"{name}, line {number + 1:,} or soon after: {problem}") from None
+        where = f"{name}, line {number + 1:,} or soon after"
+        raise InputError(f"{where}: not {encoding} text. {advice}") from None
 
 
 def aligned_length(

@@ -20,6 +20,7 @@ class Task(abc.ABC):
     formats: tuple[str, ...]  # The suffixes of its files. "" stands for two line-aligned ones.
     defaults: Mapping[str, Mapping[str, Any]] = {}  # Under every config of this task.
     unused_settings: tuple[str, ...] = ()  # A config may not turn these on.
+    takes_raw_text = True  # If not, its corpora are meant to be tokenized.
     why_not_ctranslate2 = ""
 
     def decode_settings(self, **changes: Any) -> DecodeSettings:

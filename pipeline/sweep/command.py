@@ -37,6 +37,7 @@ def _sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
     for variation in variations:
         with_base_model(variation.config)
     with open_screen(job.workdir.log) as screen:
+        screen.warn(*job.warnings)
         with screen.waiting("start"):
             from pipeline.sweep.results import Results
             from pipeline.sweep.trial import run_trial

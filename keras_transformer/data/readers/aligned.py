@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.lines import aligned_length, read_lines
-from keras_transformer.data.readers.row import ENCODING_ADVICE, Row
+from keras_transformer.data.lines import aligned_length, read_raw_lines
+from keras_transformer.data.readers.row import Row
 
 
 def read_aligned(source: str, target: str, settings: DataSettings) -> Iterator[Row]:
     def lines(path: str) -> Iterator[str]:
-        return read_lines(path, settings.encoding, ENCODING_ADVICE)
+        return map(str.strip, read_raw_lines(path, settings))
 
     pairs = itertools.zip_longest(lines(source), lines(target))
     for number, (one, other) in enumerate(pairs, start=1):

@@ -6,22 +6,27 @@ from collections.abc import Sequence
 from keras_transformer.config.settings import DataSettings
 
 ADVICE = "Set data.source_column and data.target_column."
+# As in en-US, es-419 and zh-Hans-CN. Any four letters would make en_note a language too.
+_REGION = r"(?:[-_](?:hans|hant|latn|cyrl|arab))?(?:[-_](?:[a-z]{2}|\d{3}))?"
+# As in "Deutsch (de-DE)".
+BRACKETED_CODE = re.compile(rf"(?i)[^\W\d][\w ()-]*[(\[]([a-z]{{2,3}}{_REGION})[)\]]")
 
 
 def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int] | None:
     """By the settings, or else by the languages, or else as source and target. Case is ignored."""
     folded = [name.strip().casefold() for name in names]
-    for language in (settings.source.casefold(), settings.target.casefold()):
-        if (
-            language not in folded and settings.source_column is settings.target_column is None
-        ):  # en is also en-US.
-            folded = [
-                language if re.fullmatch(rf"{re.escape(language)}[-_][a-z]{{2}}", name) else name
-                for name in folded
-            ]
+    if settings.source_column is settings.target_column is None:
+        for language in (settings.source.casefold(), settings.target.casefold()):
+            if language not in folded:
+                folded = [language if _means(name, language) else name for name in folded]
     defaults = [(settings.source, settings.target), ("source", "target"), ("src", "tgt")]
     for source, target in defaults:
         wanted = str(settings.source_column or source), str(settings.target_column or target)
         if all(folded.count(name.casefold()) == 1 for name in wanted):
             return folded.index(wanted[0].casefold()), folded.index(wanted[1].casefold())
     return None
+
+
+def _means(name: str, language: str) -> bool:
+    code = found[1] if (found := BRACKETED_CODE.fullmatch(name)) else name
+    return bool(re.fullmatch(f"{re.escape(language)}{_REGION}", code))

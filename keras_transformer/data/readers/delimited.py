@@ -11,9 +11,9 @@ from typing import NamedTuple
 from more_itertools import spy
 
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.lines import read_raw_lines
-from keras_transformer.data.readers.columns import ADVICE, find_columns
-from keras_transformer.data.readers.row import ENCODING_ADVICE, Row, one_line
+from keras_transformer.data.lines import SKIP_ADVICE, read_raw_lines
+from keras_transformer.data.readers.columns import ADVICE, BRACKETED_CODE, find_columns
+from keras_transformer.data.readers.row import MalformedRow, Row, one_line
 from keras_transformer.errors import InputError
 
 SAMPLE_LINES = 50
@@ -22,6 +22,8 @@ TITLE_ROWS = 3
 _HIDDEN_CR = "\udc0d"
 _LONE_CR = re.compile("\r(?!\n|$)")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+# A spreadsheet doubles a quote beside a space or an edge. Dialogue has them between two sentences.
+_DOUBLED = re.compile(r'(?:^|\s)""|""(?:\s|$)')
 _LABEL = re.compile(r"[^\W\d][\w-]*(?: \(?[^\W\d]+\)?){0,2}")
 _LOOKS_QUOTED = (
     "a cell is quoted as a spreadsheet would. Set data.quoted = true, "
@@ -53,9 +55,7 @@ class DelimitedFile:
         self._delimiters = settings.delimiter or ("\t" if tabs else ",;\t")
 
     def rows(self) -> Iterator[Row]:
-        sample, lines = spy(
-            read_raw_lines(self._path, self._settings.encoding, ENCODING_ADVICE), SAMPLE_LINES
-        )
+        sample, lines = spy(read_raw_lines(self._path, self._settings), SAMPLE_LINES)
         delimiter, header, columns, width, usual = self._layout(sample)
         for line, cells, written in self._split(lines, delimiter):
             if header and line <= header.line:
@@ -65,13 +65,17 @@ class DelimitedFile:
                 continue
             # A stray delimiter may also push text into a further column that is mostly empty.
             pushed = usual and written > usual and len(cells) > max(columns) + 1
+            if (len(cells) > width or pushed) and self._settings.skip_malformed:
+                yield MalformedRow(delimiter.join(cells), "", line)
+                continue
             if len(cells) > width or pushed:
                 quoting = "Name a further column in the header, or put such a sentence in quotes"
                 raise self._error(
                     line,
                     f"{max(len(cells), width + 1)} cells between {delimiter!r}, "
                     f"where the file has {width}. "
-                    f"{quoting}{'' if self._quoted else ', and set data.quoted = true'}.",
+                    f"{quoting}{'' if self._quoted else ', and set data.quoted = true'}. "
+                    f"{SKIP_ADVICE}",
                 )
             source, target = (one_line(cells[n]) if n < len(cells) else "" for n in columns)
             yield Row(source, target, line)
@@ -107,9 +111,9 @@ class DelimitedFile:
         if self._quoted or self._settings.quoted is not None:
             return
         quoted = [cell[1:-1] for cell in cells if _QUOTED.fullmatch(cell)]
-        doubled = any('""' in text for text in quoted)
+        doubled = any(map(_DOUBLED.search, quoted))
         wrapped = len(cells) == 1 and cells[0].count('"') % 2 and '"' in (cells[0][0], cells[0][-1])
-        if doubled or wrapped or (line == 1 and len(quoted) == len(cells)):
+        if doubled or wrapped:
             raise self._error(line, _LOOKS_QUOTED)
 
     def _layout(self, sample: list[str]) -> _Layout:
@@ -119,6 +123,10 @@ class DelimitedFile:
             with_comma = [(row.line, cell) for row in rows for cell in row.cells if "," in cell]
             if len(with_comma) > 2 and all(_QUOTED.fullmatch(cell) for _, cell in with_comma):
                 raise self._error(with_comma[0][0], _LOOKS_QUOTED)
+            all_quoted = [all(map(_QUOTED.fullmatch, row.cells)) for row in rows]
+            is_header = rows and all(_is_label(cell.strip('"')) for cell in rows[0].cells)
+            if any(all_quoted[:1]) and (is_header or sum(all_quoted) > max(len(rows) / 2, 1)):
+                raise self._error(rows[0].line, _LOOKS_QUOTED)
         if self._settings.header is not False:
             for delimiter, rows in tables.items():
                 # What is further down has pairs above it, and not a title.
@@ -138,11 +146,13 @@ class DelimitedFile:
             raise self._error(
                 first.line, f"the columns {shown} do not name each side once. {ADVICE}"
             )
-        if (
-            self._settings.header is None
-            and first.cells
-            and all(map(_LABEL.fullmatch, first.cells))
-        ):
+        has_header = self._settings.header
+        could_be_header = has_header is None and first.cells and all(map(_is_label, first.cells))
+        if could_be_header and numbered:
+            # The sides are known, so one pair is all that is at stake. A header is unlike the rest.
+            others = (row.cells for row in tables[delimiter] if row is not first)
+            has_header = not any(all(map(_is_label, cells)) for cells in others)
+        elif could_be_header:
             raise self._error(
                 first.line,
                 f"{delimiter.join(first.cells)!r} could be a header or a pair. "
@@ -154,7 +164,7 @@ class DelimitedFile:
         )
         if max(source, target) >= width:
             raise self._error(first.line, f"there are only {width} columns. {ADVICE}")
-        return _Layout(delimiter, first if self._settings.header else None, (source, target), width)
+        return _Layout(delimiter, first if has_header else None, (source, target), width)
 
     def _sample(self, lines: list[str], delimiter: str) -> list[_Record]:
         rows: list[_Record] = []
@@ -188,3 +198,7 @@ class DelimitedFile:
 
     def _error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self._path}, line {line:,}: {cause}")
+
+
+def _is_label(cell: str) -> bool:
+    return bool(_LABEL.fullmatch(cell) or BRACKETED_CODE.fullmatch(cell))

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.files import open_content
-from keras_transformer.data.lines import MAX_LINE_CHARACTERS, NOT_TEXT, read_lines
+from keras_transformer.data.lines import MAX_LINE_CHARACTERS, NOT_TEXT, SKIP_ADVICE, read_raw_lines
 from keras_transformer.data.readers.columns import ADVICE, find_columns
-from keras_transformer.data.readers.row import ENCODING_ADVICE, Row, one_line
+from keras_transformer.data.readers.row import MalformedRow, Row, one_line
 from keras_transformer.errors import InputError, require_extra
 
 _PARQUET_ROWS = 4096
@@ -15,18 +15,22 @@ _PARQUET_ROWS = 4096
 
 def read_json_lines(path: str, settings: DataSettings) -> Iterator[Row]:
     def records() -> Iterator[tuple[int, object]]:
-        for number, line in enumerate(read_lines(path, settings.encoding, ENCODING_ADVICE), 1):
+        for number, line in enumerate(map(str.strip, read_raw_lines(path, settings)), 1):
             try:
                 if line:
                     yield number, json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
+                if settings.skip_malformed:
+                    yield number, line  # It is no object, and so no pair.
+                    continue
                 cause = (
                     "it is nested too deeply"
                     if isinstance(error, RecursionError)
                     else getattr(error, "msg", error)
                 )
                 raise InputError(
-                    f"{path}, line {number:,}: not JSON: {cause}. Put one object on each line."
+                    f"{path}, line {number:,}: not JSON: {cause}. Put one object on each line. "
+                    f"{SKIP_ADVICE}"
                 ) from None
 
     return _rows(records(), f"{path}, line", settings)
@@ -54,8 +58,11 @@ def _rows(
         try:
             source, target = map(_text, _sides(record, settings))
         except InputError as error:
-            raise InputError(f"{where} {number:,}: {error}") from None
-        yield Row(source, target, number)
+            if not settings.skip_malformed:
+                raise InputError(f"{where} {number:,}: {error} {SKIP_ADVICE}") from None
+            yield MalformedRow(f"{record!r:.1000}", "", number)
+        else:
+            yield Row(source, target, number)
 
 
 def _sides(record: object, settings: DataSettings) -> tuple[object, object]:

@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-ENCODING_ADVICE = "Set data.encoding to the files' encoding, or save them as UTF-8."
-
 
 class Row(NamedTuple):
     source: str
     target: str
     line: int  # Where it starts. In Parquet, the row's number.
+
+
+class MalformedRow(Row):
+    """What could be read of it stands as its source. With no target, it is never a pair."""
 
 
 def one_line(text: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.lines import MAX_LINE_CHARACTERS, read_lines
-from keras_transformer.data.readers.row import ENCODING_ADVICE, Row
+from keras_transformer.data.lines import MAX_LINE_CHARACTERS, read_raw_lines
+from keras_transformer.data.readers.row import Row
 from keras_transformer.errors import InputError
 
 ROOT = "ROOT"
@@ -36,7 +36,7 @@ class _Bracket:
 
 def read_treebank(path: str, settings: DataSettings) -> Iterator[Row]:
     tree = _Tree(0)
-    for number, line in enumerate(read_lines(path, settings.encoding, ENCODING_ADVICE), start=1):
+    for number, line in enumerate(map(str.strip, read_raw_lines(path, settings)), start=1):
         # The Penn Treebank's copyright notice, and comments between trees.
         if not tree.open and line.startswith(("*x*", "#")):
             continue

@@ -42,6 +42,7 @@ class Parsing(Task):
         "gate.metric",
         "gate.tokenizer",
     )
+    takes_raw_text = False
     why_not_ctranslate2 = "CTranslate2 cannot hold a search to well-formed trees."
 
     def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:

@@ -139,9 +139,18 @@ def test_check_shows_the_corpus_without_tensorflow(write_corpus, tmp_path):
     result = run_light(tmp_path, "check", "--data", "corpus")
     assert "11 training, 12 validation pairs; 1 of 24 dropped (1 copy)" in result.stdout
     assert "  en  dog train 0\n  de  Hund\n" in result.stdout
+    assert "validation\n  en  dog val 0\n" in result.stdout
     assert '"copy","corpus/train.en",12,' in (tmp_path / "runs/demo/rejects.csv").read_text()
     refused = run_light(tmp_path, "check", "--data", "corpus", "--set", "clean.max_dropped_share=0")
     assert (refused.returncode, "rejects.csv lists them" in refused.stderr) == (2, True)
+
+
+def test_a_malformed_row_is_counted_and_listed(write_corpus, tmp_path):
+    write_corpus(val_en=b"dog\n" * 11 + b"d\xf6g\n")
+    result = run_light(tmp_path, "check", "--data=corpus", "--set=data.skip_malformed=true")
+    assert "1 of 24 dropped (1 malformed)" in result.stdout
+    listed = '"malformed","corpus/val.en",12,"d\ufffdg\tHund val 11"'
+    assert listed in (tmp_path / "runs/demo/rejects.csv").read_text()
 
 
 def test_a_base_model_of_another_shape_is_refused_before_any_work(saved_model, tmp_path):

@@ -119,6 +119,44 @@ def test_a_bad_change_is_named(change):
         load_config("demo", changes=[change])
 
 
+def test_a_bad_item_of_a_list_is_blamed_on_what_set_the_list():
+    with pytest.raises(InputError, match=r'^--set clean\.drop=\["nonsense"\]: '):
+        load_config("demo", changes=['clean.drop=["nonsense"]'])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("terms.tsv", "dog\tHund\ncat, small\tKatze\n"),
+        ("terms.csv", '\ufeffnote;de;en\r\n;Hund;dog\r\n\r\nx;Katze;"cat, small"\r\n'),
+    ],
+)
+def test_a_glossary_can_be_a_file_that_merges_as_a_table_does(load, tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    config = load(f'extends = "demo"\ndecode.glossary = "{name}"', changes=["decode.glossary.a=b"])
+    assert config.decode.glossary == {"dog": "Hund", "cat, small": "Katze", "a": "b"}
+
+
+def test_a_glossary_file_may_be_larger_than_a_config(load, tmp_path):
+    terms = {f"term {n:05}": f"Ein sehr langer Begriff {n}" for n in range(4000)}
+    (tmp_path / "terms.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in terms.items()))
+    assert load('extends = "demo"\ndecode.glossary = "terms.tsv"').decode.glossary == terms
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("German\tEnglish\nHund\tdog\n", "line 1: this could be a header"),
+        ("dog\tHund\ncat\n", "line 2: a row must have one source term and one target term"),
+        ("dog\tHund\ndog\tKöter\n", "line 2: 'dog' is already to become 'Hund'"),
+    ],
+)
+def test_a_bad_glossary_file_is_named_with_its_line(load, tmp_path, text, message):
+    (tmp_path / "terms.tsv").write_text(text)
+    with pytest.raises(InputError, match=f"terms.tsv, {message}"):
+        load('extends = "demo"\ndecode.glossary = "terms.tsv"')
+
+
 def test_a_contradiction_is_blamed_on_the_last_of_its_keys():
     with pytest.raises(InputError, match=r"^--set model\.heads=5: "):
         load_config("demo", changes=["model.heads=5", "model.layers=1"])
@@ -153,7 +191,8 @@ def test_tables_in_tables_merge_and_their_paths_start_from_their_file(tmp_path):
     [
         ('[decode.glossary]\ndog = ""', "line 3: decode.glossary: 'dog' = '' is empty"),
         ('[decode.glossary]\ndog = "a\\nb"', "has a control character"),
-        ('[decode]\nglossary = "terms.tsv"', "line 3: decode.glossary must be a table"),
+        ('[decode]\nglossary = "terms.tsv"', r"line 3: \S+terms\.tsv cannot be read"),
+        ("[decode]\nglossary = 3", "line 3: decode.glossary must be a table"),
         ("[gate.sets.news]\nmin_bleu = 1", "line 2: gate.sets.news.path is missing"),
         ("[gate.sets.a]\nmin_blue = 1", "Did you mean gate.sets.a.min_bleu"),
         ('[gate.sets.test]\npath = "a"', "'test' cannot name a set"),

@@ -95,8 +95,83 @@ def test_bad_files_are_refused_in_one_line(write_corpus, files, message):
 
 def test_a_test_split_is_optional_unless_it_is_named(write_corpus):
     assert list(kt.load_corpus("demo", write_corpus()).test) == []
-    with pytest.raises(kt.InputError, match=re.escape("test_2016_flickr.en does not exist")):
-        kt.load_corpus("multi30k", write_corpus())
+    with pytest.raises(kt.InputError, match=re.escape("held_out.en does not exist")):
+        training_pairs(write_corpus(), "data.test=held_out")
+
+
+def test_a_recipe_with_a_folder_of_ones_own_needs_none_of_its_file_names(write_corpus):
+    assert list(kt.load_corpus("multi30k", write_corpus()).test) == []
+    folder = write_corpus(test_en=b"door\n", test_de="Tür\n".encode())
+    assert list(kt.load_corpus("multi30k", folder).test) == PAIRS[:1]
+
+
+def warnings(folder, *changes):
+    config = load_config("demo", data=folder, changes=changes)
+    return " ".join(find_corpus(config.data, folder).warnings(DEFAULT_TASK))
+
+
+def test_each_file_may_have_its_own_encoding_and_a_wrong_one_is_named(write_corpus):
+    english = {"train_en": b"door\ntwo\n", "val_en": b"a girl\n"}
+    folder = write_corpus(**english, train_de=CLEAN.encode("cp1252"), val_de="Mädchen".encode())
+    found = warnings(folder, "data.encoding=cp1252")
+    assert "val.de looks like UTF-8, and is read as cp1252: 'MÃ¤dchen'" in found
+    assert "train.de" not in found
+    advised = re.search(r"data\.encoding = \{.*\}", found)[0]
+    for change in (advised, "data.encoding.train.*=cp1252"):
+        assert (warnings(folder, change), training_pairs(folder, change)) == ("", PAIRS)
+
+
+def test_every_file_that_is_passed_over_is_named(write_corpus):
+    folder = write_corpus(val_en=None, val_de=None, validation_tsv=b"", dev_en=b"", my_toml=b"")
+    (folder / "parts").mkdir()
+    for name in ("a.tsv.zst", "b.tsv"):
+        (folder / "parts" / name).write_text("A.\tB.\n")
+    for pattern in ("parts/*", "parts/*.tsv"):
+        found = warnings(folder, f'data.train=["train", "{pattern}"]')
+        assert "not read: dev.en, parts/a.tsv.zst, validation.tsv. " in found
+        assert "Validation is cut from the training pairs" in found
+
+
+@pytest.mark.parametrize(
+    ("prepare", "doubt"),
+    [
+        (lambda text: text, ""),
+        (lambda text: text.replace("e", "&apos;", 1), "look escaped (&apos;)"),
+        (str.lower, "look lowercased"),
+        (lambda text: text.replace(".", " ."), "look tokenized"),
+        (lambda text: text.replace("e", "e@@ ", 1), "look tokenized"),
+    ],
+)
+def test_text_prepared_for_another_toolkit_is_warned_of(write_corpus, corpus, prepare, doubt):
+    english, german = zip(*corpus.validation, strict=True)
+    lines = ("\n".join(side).encode() for side in (english, map(prepare, german)))
+    folder = write_corpus(train_en=next(lines), train_de=next(lines))
+    found = warnings(folder)
+    assert found.startswith(f"The targets of {folder}/train.de {doubt}.") if doubt else not found
+
+
+@pytest.mark.parametrize(
+    ("names", "location", "message"),
+    [
+        ("a.xlsx", "a.xlsx", "a.xlsx is a spreadsheet. Save it as CSV"),
+        ("a.tsv.zst", "a.tsv.zst", "Decompress it"),
+        ("de-en.txt.zip", "de-en.txt.zip", "is an archive. Unpack it"),
+        ("a.tar.gz", "a.tar.gz", "is an archive. Unpack it"),
+        ("train.xlsx", "", "train.xlsx is a spreadsheet"),
+        ("README Books.de-en.de Books.de-en.en", "", 'data.train. That folder has: "Books.de-en".'),
+        ("deu.txt", "", 'That folder has: "deu.txt".'),
+    ],
+)
+def test_what_is_not_read_gets_a_line_that_says_what_to_do(tmp_path, names, location, message):
+    for name in names.split():
+        (tmp_path / name).touch()
+    with pytest.raises(kt.InputError, match=re.escape(message)):
+        training_pairs(tmp_path / location)
+
+
+def test_a_wildcard_of_the_shell_gets_told_which_one_works(write_corpus):
+    with pytest.raises(kt.InputError, match=r"Only \* is a wildcard"):
+        training_pairs(write_corpus(), "data.validation=va[k-m]*")
 
 
 def test_files_of_any_format_combine_in_order(write_corpus):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.inputs import Input
+from keras_transformer.data.readers.row import MalformedRow
 from keras_transformer.errors import InputError
 
 PAIRS = [("A door, open.", "Eine Tür; offen."), ('Say "two"', "Sag zwei"), ("Three.", "Drei.")]
@@ -76,6 +77,21 @@ def hugging_face(fields):
             "".join(f"7\t{de}\t{en}\n" for en, de in PAIRS),
             {"source_column": 3, "target_column": 2},
         ),
+        (
+            "a.tsv",
+            "id\tscore\tEnglish\tGerman\n" + "".join(f"7\t0.5\t{en}\t{de}\n" for en, de in PAIRS),
+            {"source_column": 3, "target_column": 4},
+        ),
+        ("a.txt", as_csv(PAIRS, "\t").encode("utf-16"), {"encoding": "utf-16", "quoted": True}),
+        (
+            "a.csv",
+            as_csv(p[::-1] for p in PAIRS).replace("en,de", "Deutsch (de-DE),English [en]"),
+            {},
+        ),
+        ("a.tmx", as_tmx(PAIRS).replace("Sag ", "Sag<ph>\n</ph>"), {}),
+        ("a.tmx", as_tmx(PAIRS).replace("; ", ';<ph>&lt;mq:ch val="&#10;" /&gt;</ph>'), {}),
+        ("a.tmx", as_tmx(PAIRS).replace("Sag ", "Sag<ept>&lt;/li&gt;</ept>"), {}),
+        ("a.tmx", as_tmx(PAIRS).replace("offen", r"of<ph>\-</ph>fen"), {}),
         ("a.csv", CSV, {}),
         ("a.csv", as_csv(pair[::-1] for pair in PAIRS).replace("en,de", "de-DE,en_US"), {}),
         ("a.csv", as_csv(PAIRS[:2]) + "de,en\nDrei.,Three.\n", {}),
@@ -132,6 +148,42 @@ def test_any_sentence_survives_aligned_files_and_tsv(read, tmp_path_factory, pai
     assert [row[:2] for row in read("a.tsv", table, quoted=False)] == pairs
 
 
+@pytest.mark.parametrize("dialogue", [('"Go."', '"Why?"'), ('"Go.""Why?"', '"Geh." "Warum?"')])
+def test_one_line_of_dialogue_does_not_make_a_tsv_quoted(read, dialogue):
+    rows = read("a.tsv", "\t".join(dialogue) + f"\n{TSV}")
+    assert [row[:2] for row in rows] == [dialogue, *PAIRS]
+
+
+def test_a_code_adds_no_space_to_a_script_without_any(read):
+    (row,) = read("a.tmx", as_tmx([("a", "蓋をX閉じる")]).replace("X", "<ph>1</ph>"))
+    assert row.target == "蓋を閉じる"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", TSV.replace("Sag ", "Sag\t")),
+        ("a.tsv", TSV.encode().replace(b"Sag", b"S\xe4g")),
+        ("a.tsv", TSV.replace("Sag", "S" * 250_000)),
+        ("a.jsonl", as_json_lines(PAIRS).replace('"Sag', "Sag")),
+        ("a.jsonl", as_json_lines(PAIRS).replace('"Sag zwei"', "2")),
+        ("a.tmx", as_tmx(PAIRS).replace("Sag", "S&#x1E;ag")),
+        ("a.tmx", as_tmx(PAIRS).replace("Sag", "S\x0bag").encode("utf-16")),
+        # The reference lies across the end of the first block.
+        (
+            "a.tmx",
+            as_tmx(PAIRS).replace("Sag", " " * (2**16 - 2 - as_tmx(PAIRS).index("Sag")) + "&#30;"),
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
+)
+def test_a_malformed_row_names_the_setting_that_drops_it_alone(read, name, content):
+    with pytest.raises(InputError, match=r"line [23]: .*data\.skip_malformed = true"):
+        read(name, content)
+    first, malformed, last = read(name, content, skip_malformed=True)
+    assert ([first[:2], last[:2]], type(malformed)) == (PAIRS[::2], MalformedRow)
+
+
 def test_a_row_knows_the_line_where_it_starts(read):
     rows = read("a.csv", 'en,de\n\n"a\nb",c\nd,\n')
     assert rows == [("a b", "c", 3), ("d", "", 5)]
@@ -169,6 +221,11 @@ def test_a_row_knows_the_line_where_it_starts(read):
         ("a.tmx", '<!DOCTYPE a SYSTEM "a.dtd"><a>T&uuml;r</a>', "line 1: it has the entity uuml"),
         ("a.tsv", 'A.\t"B, c."\n' * 3, "line 1: a cell is quoted"),
         ("a.csv", f"German source text,English source text\n{CSV}", "could be a header"),
+        ("a.csv", f"Français (fr-FR),English (en-US)\n{CSV}", "could be a header"),
+        ("a.tsv", f'"en"\t"de"\n{TSV}', "line 1: a cell is quoted"),
+        ("a.tsv", '"A."\t"B."\n' * 3, "line 1: a cell is quoted"),
+        ("a.txt", TSV.encode("utf-16"), "line 1: not utf-8 text, but utf-16. Set data.encoding"),
+        ("a.tmx", f"<tmx>\n<!--{'a' * 5_000_000}--></tmx>", "line 2: a comment or tag is over"),
         ("a.tmx", "<a>" * 101, "nested more than 100 deep"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 15 else "",
