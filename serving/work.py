@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # Most commands start without TensorFlow.
     import tensorflow as tf
 
 USUAL_BEAM = 4  # A beam up to this, or up to the model's own, multiplies nothing.
+WIDEST_BEAM = 256  # A row that asks for more is refused for that, and is no work.
 MAX_ROW_WORK = 20_000  # Or the model's `max_input_bytes`, if that is more.
 # TF Serving joins up to 256 rows of several clients, and the graph cannot tell whose is whose. So
 # a batch that is too much work loses only the rows that take more than an equal share of it.
@@ -30,7 +31,9 @@ def work_errors(
     import tensorflow as tf
 
     usual, row_limit = max(own_beam, USUAL_BEAM), max(max_input_bytes, MAX_ROW_WORK)
-    widths = tf.cast(tf.maximum(beam_sizes, usual), tf.int64)
+    widths = tf.cast(
+        tf.where(beam_sizes > WIDEST_BEAM, usual, tf.maximum(beam_sizes, usual)), tf.int64
+    )
     lengths = tf.cast(tf.strings.length(text), tf.int64)
     longest = row_limit * usual // widths
     too_wide = lengths > longest

@@ -13,7 +13,7 @@ from serving.embedded.batcher import Batcher
 from serving.embedded.refusal import Refusal
 from serving.loaded_model import LoadedModel
 from serving.signature import Columns
-from serving.work import MAX_ROW_WORK, as_rows, row_work, split_by_work
+from serving.work import BEAM_INPUTS, MAX_ROW_WORK, as_rows, row_work, split_by_work
 
 MAX_QUEUED_BYTES = 32 * 2**20
 SMALL_WORK = 2000  # About thirty sentences.
@@ -47,7 +47,7 @@ class Scheduler:
         size = sum(len(v) for column in inputs.values() for v in column if isinstance(v, bytes))
         # The graph will see only slices, and that of format 1 has no bound of its own.
         errors = model.work_errors(inputs)
-        inputs = {**inputs, "text": np.where(errors == b"", inputs["text"], np.array(b"", object))}
+        inputs = {name: _without(errors != b"", name, column) for name, column in inputs.items()}
         is_small = sum(map(row_work, as_rows(inputs))) <= SMALL_WORK
         batcher = self._small if is_small else self._large
         # Large requests that fill the queue must not shut the small ones out.
@@ -66,7 +66,14 @@ class Scheduler:
         finally:
             self._later_rows, self._held_bytes = self._later_rows - later, self._held_bytes - size
         outputs = {name: _concatenate([each[name] for each in answers]) for name in answers[0]}
-        return outputs | {"error": np.where(outputs["error"] == b"", errors, outputs["error"])}
+        return outputs | {"error": np.where(errors == b"", outputs["error"], errors)}
+
+
+def _without(refused: NDArray[np.bool_], name: str, column: NDArray[Any]) -> NDArray[Any]:
+    """A refused row becomes a blank one, with the narrowest beam."""
+    if name == "text" or name in BEAM_INPUTS:
+        return np.where(refused, np.array(b"" if name == "text" else 1, column.dtype), column)
+    return column
 
 
 def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -23,6 +23,11 @@ DEPLOY = Path(serving.__file__).with_name("deploy")
 SHARED_BUILD = Path(__file__).parents[3] / "shared/tf_serving"
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @pytest.fixture(scope="module")
 def model_server_on_path():
     with pytest.MonkeyPatch.context() as patch:
@@ -68,7 +73,7 @@ def start_tf_serving(model_server_on_path, tmp_path_factory):
         running.enter_context(process)
         running.callback(process.kill)
         deadline = time.monotonic() + 600
-        while "Exporting HTTP/REST API" not in log.read_text(errors="replace"):
+        while not listens(int(ports["8501"])):  # It opens this port last.
             assert process.poll() is None, log.read_text(errors="replace")
             assert time.monotonic() < deadline
             time.sleep(0.2)

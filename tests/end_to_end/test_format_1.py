@@ -1,0 +1,191 @@
+"""What the released commit stored still opens, and what its manual shows still runs.
+
+The tests share one folder, and each needs those before it.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import keras_transformer as kt
+from keras_transformer.cli.main import main
+from keras_transformer.cli.model_option import load_model
+from keras_transformer.config.loading import load_config
+from keras_transformer.fingerprint import code_fingerprint, training_code_fingerprint
+from processes import Command
+from serving.embedded.server import Server
+from serving.manifest import MANIFEST, read_manifest
+
+RELEASED = "9315181"
+ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
+SOURCES = ["A dog sees the cat.", "The old woman helps a@b.org.\nToday a bird sleeps.", ""]
+# The manual's commands get it as their default config, and so work in runs/demo, but quickly.
+DEMO = """
+extends = "demo"
+model.layers = 1
+decode = { beam_size = 2, max_extra_tokens = 6 }
+gate = { min_bleu = 1.0, max_drop = 100.0, max_fault_rise = 1.0 }
+train = { max_steps = 200, warmup_steps = 20, precision = "float32" }
+"""
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"Commit {RELEASED} is not in this copy's history. Try: git fetch --unshallow")
+    subprocess.run(["tar", "--extract"], cwd=folder, input=archive.stdout, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def home(released, tmp_path_factory):
+    """The current folder, which holds what the released commit stored."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "demo.toml").write_text(DEMO)
+    script = folder / "store.py"  # Away from this folder, whose `processes` is today's.
+    script.write_text(Path(__file__).with_name("store_with_format_1.py").read_text())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("PATH", str(BIN), prepend=os.pathsep)
+        patch.setenv("BROWSER", "true")
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        patch.setenv("KERAS_TRANSFORMER_CONFIG", "demo.toml")
+        path = os.pathsep.join(map(str, (released, released / "tests/end_to_end")))
+        call(sys.executable, script, *SOURCES, env=os.environ | {"PYTHONPATH": path})
+        yield folder
+
+
+def call(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def examples(released, language, page="**/*"):
+    pages = sorted(released.glob(f"{page}.md"))
+    pattern = re.compile(rf"(?ms)^```{language}\n(.*?)^```")
+    return [block for each in pages for block in pattern.findall(each.read_text())]
+
+
+def shown(released, page, words):
+    """Runs the one example of that page that has these words, as it stands."""
+    (block,) = (each for each in examples(released, "sh", page) if words in each)
+    return call("bash", "-e", "-o", "pipefail", "-c", block)
+
+
+def version(number):
+    return Path(f"runs/demo/serving/translator/{number}")
+
+
+def test_todays_training_code_is_known_to_compute_what_the_released_one_did(released):
+    """If an edit left the arithmetic alone, say so in fingerprint.py's `_SAME_ARITHMETIC`."""
+    assert training_code_fingerprint() == code_fingerprint(released / "keras_transformer")
+
+
+def test_every_command_and_config_of_the_manual_is_still_valid(released, tmp_path):
+    script = "".join(examples(released, "sh")).replace("\\\n", "")
+    commands = re.findall(r"(?<![\w/-])keras-transformer ([^|&#\n]+)", script)
+    assert len(commands) > 35
+    for name, *words in map(shlex.split, commands):
+        given = main.commands[name].make_context(name, words).params
+        if given.get("changes") and not given["config"].endswith(".toml"):
+            load_config(given["config"], data=given["data"], changes=given["changes"])
+    for text in examples(released, "toml"):
+        if "[variations]" not in text:
+            (tmp_path / "my.toml").write_text(
+                text if "extends" in text else f'extends = "demo"\n{text}'
+            )
+            load_config(tmp_path / "my.toml")
+
+
+def test_a_config_with_every_key_means_the_same(home):
+    def common(ours, theirs):
+        return {k: common(ours[k], theirs[k]) for k in theirs} if isinstance(theirs, dict) else ours
+
+    theirs = json.loads(Path("every_key.json").read_text())
+    assert common(load_config("every_key.toml").model_dump(), theirs) == theirs
+
+
+def test_a_keras_file_and_a_vocabulary_give_the_same_logits(home):
+    stored, model = np.load("stored.npz"), keras.saving.load_model("stored.keras")
+    ids = np.array(kt.Tokenizer.load("stored.model").encode(SOURCES[:1]))
+    assert ids.tolist() == stored["ids"].tolist()
+    assert_allclose(model((ids, ids)), stored["logits"], atol=1e-5)
+    assert (model.loss.smoothing, int(model.optimizer.iterations)) == (0.2, 1)
+
+
+@pytest.mark.parametrize("path", ["runs/demo", "runs/int8"])
+def test_an_export_gives_the_same_translations(home, path):
+    theirs = json.loads(Path("translations.json").read_text())[path]
+    expected = [(text, pytest.approx(score, abs=1e-4), error) for text, score, error in theirs]
+    assert load_model(Path(path)).translate(SOURCES) == expected
+    assert "Hund" in theirs[0][0]
+
+
+def test_the_report_is_rebuilt(home):
+    Path("runs/demo/report.html").unlink()
+    Command("report", "--workdir", home / "runs/demo", "--rebuild", "--no-open").succeed()
+    page = Path("runs/demo/report.html").read_text()
+    assert "<h1>Released as version 2</h1>" in page
+    assert f"{read_manifest(version(2))['scores']['bleu']['validation']:.2f}" in page
+
+
+def test_an_interrupted_training_goes_on_to_the_weights_of_an_unbroken_one(released, home):
+    printed = shown(released, "docs/commands", "runs/quick")
+    assert "200 steps (from step 130)" in printed
+    assert re.search(r"chrF \d", printed)
+    (unbroken,) = home.glob("runs/demo/artifacts/Trainer/model/*/*/model.keras")
+    ours, theirs = map(keras.saving.load_model, ("runs/quick/trained/model.keras", unbroken))
+    for resumed, whole in zip(ours.get_weights(), theirs.get_weights(), strict=True):
+        assert_allclose(resumed, whole, atol=1e-4)
+
+
+def test_the_manuals_examples_translate_export_and_roll_back(released, home):
+    assert len(shown(released, "docs/commands", "--n-best").splitlines()) == 4
+    assert "Katze" in shown(released, "docs/serving", "ctranslate2")
+    assert shown(released, "docs/watching", "report") == "runs/demo/report.html\n"
+    printed = shown(released, "docs/releases", "rollback")
+    assert "as version 1, but decode.length_penalty = 1.0\n" in printed
+    assert "Version 3 is now served. It is a copy of version 1." in printed
+
+    stored, restored = (json.loads((version(n) / MANIFEST).read_text()) for n in (1, 3))
+    assert (stored["format_version"], restored["format_version"]) == (1, 2)
+    assert restored["scores"]["signatures"] == {"bleu": stored["scores"]["signature"]}
+    assert restored["scores"].items() >= stored["scores"].items()
+
+
+def test_the_manuals_clients_get_their_answers(released, home, capsys):
+    """Only the address differs, since the manual's port may be anyone's."""
+    with Server(version(3).parent, port=0, rest_port=0) as server:
+        for page in ("README", "docs/serving"):
+            (program,) = examples(released, "python", page)
+            exec(program.replace("localhost:8500", server.address), {})
+            assert "Katze" in capsys.readouterr().out
+
+
+def test_a_fine_tuned_model_is_gated_against_the_old_version(home):
+    changes = f"--set=train.init_from={home / version(2)}", "--set=train.max_steps=20"
+    options = "--config", home / "demo.toml", "--workdir", home / "runs/demo"
+    assert "Released version 4" in Command("run", *options, *changes).succeed()
+    tuned, base, served = (read_manifest(version(n)) for n in (4, 2, 3))
+    assert tuned["base_model_id"] == base["model_id"]
+    assert tuned["scores"]["served"]["bleu"] == served["scores"]["bleu"]["validation"]
+    listing = call("keras-transformer", "versions", "--model", "runs/demo")
+    assert re.search(r"as version 3, but train.init_from = \S+, train.max_steps = 20\n", listing)
+
+
+def test_the_manuals_python_examples_run(released, home):
+    programs = examples(released, "python", "docs/python")
+    assert "Frau" in call(sys.executable, "-c", "\n".join(programs))
+    assert Path("runs/notebook/serving/translator/1/saved_model.pb").exists()
