@@ -14,7 +14,6 @@ services:
       # A call holds a thread while it waits for its batch. By default there are four a core.
       - --grpc_max_threads=512
       - --rest_api_num_threads=64
-      - --grpc_channel_arguments=grpc.max_receive_message_length=4194304
       - --enable_grpc_healthcheck_service
       # No later version loads while a broken one is retried: by default, for five minutes.
       - --max_num_load_retries=1

@@ -31,7 +31,6 @@ spec:
             - --monitoring_config_file=/config/monitoring.config
             - --grpc_max_threads=512
             - --rest_api_num_threads=64
-            - --grpc_channel_arguments=grpc.max_receive_message_length=4194304
             - --enable_grpc_healthcheck_service
             - --max_num_load_retries=1
             - --load_retry_interval_micros=2000000

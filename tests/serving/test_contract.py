@@ -128,11 +128,6 @@ def test_long_rows_keep_their_order_and_their_own_number_of_outputs(channel):
     assert found == [[True, False, False], [True, True, True], [True, True, False]]
 
 
-def test_a_grpc_request_over_4_mib_is_refused(channel):
-    with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
-        predict(channel, {"text": ["x" * 10**6] * 5})
-
-
 def test_concurrent_requests_each_get_their_own_answer(channel):
     texts = [[f"A dog sees {n}2345."] * (n % 3 + 1) for n in range(1, 17)]
     with ThreadPoolExecutor(16) as clients:

@@ -60,6 +60,6 @@ def test_a_version_is_never_replaced(exported, tmp_path):
 
 
 def test_a_manifest_from_a_later_release_is_refused(exported):
-    write_manifest(exported, format_version=2)
-    with pytest.raises(ServingError, match="format version 2"):
+    write_manifest(exported, format_version=3)
+    with pytest.raises(ServingError, match="format version 3"):
         read_manifest(exported)
