@@ -19,12 +19,13 @@ JAX_TESTS := $(addprefix tests/keras_transformer/,\
 run: install
 	$(BIN)/tfx run create --pipeline_path=pipeline/
 
+# In the order of their folders the slow tests start early, and the quick ones fill the end.
 test: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	@$(MAKE) --no-print-directory test-jax
 
 test-jax: .venv-jax/installed

@@ -80,8 +80,15 @@ def _main(entry, words, faults, environment, output):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     sys.argv[1:] = words  # TFX parses them, and would take pytest's for its own.
+    _export_one_signature()
     _arm(*faults)
     pkgutil.resolve_name(entry)(words)
+
+
+def _export_one_signature():
+    """The others are most of a small run's time. test_releases.py runs with all of them."""
+    graph = pkgutil.resolve_name("keras_transformer.export.graph:TranslationGraph")
+    graph.serving_signatures = lambda self: {"serving_default": self.translate}
 
 
 def _arm(fault=None, *later):
