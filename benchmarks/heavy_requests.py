@@ -21,9 +21,9 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
         {"text": [b"A dog.\n" + b"1\n" * 9990] * 8, "n": [256] * 8},
     ),
     "beam 256, 1 row of 20 kB": ("beam", {"text": [DOCUMENT], "beam_size": [256]}),
-    "200 rows of 20 kB": (DEFAULT_SIGNATURE, {"text": [DOCUMENT] * 200}),
-    "25 rows of 20 kB": (DEFAULT_SIGNATURE, {"text": [DOCUMENT] * 25}),
-    "n = 256, 25 rows of 312 bytes": ("n_best", {"text": [DOCUMENT[:312]] * 25, "n": [256] * 25}),
+    "beam 4, 200 rows of 20 kB": (DEFAULT_SIGNATURE, {"text": [DOCUMENT] * 200}),
+    "beam 4, 25 rows of 20 kB": (DEFAULT_SIGNATURE, {"text": [DOCUMENT] * 25}),
+    "n = 256, 3 rows of 312 bytes": ("n_best", {"text": [DOCUMENT[:312]] * 3, "n": [256] * 3}),
 }
 
 
@@ -45,6 +45,7 @@ def main(server: str, pid: int) -> None:
             request = predict_request(MODEL_NAME, signature, inputs)
             began, beside, memory = time.monotonic(), [], []
             call = PredictionServiceStub(channel).Predict.future(request, timeout=600)
+            time.sleep(0.01)  # Sooner, and TF Serving would join the two in one batch.
             while not (beside and call.done()):
                 beside.append(_seconds(client))
                 memory.append(_megabytes(process))

@@ -1,6 +1,7 @@
 """How much work one call may ask of a model, so that no request can exhaust a server.
 
-Work is counted in bytes of text. A beam wider than the model's own multiplies them.
+Work is counted in bytes of text. A beam wider than the model's own multiplies them, and a very wide
+one by its square, since its hypotheses attend over one cache.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,8 +13,11 @@ if TYPE_CHECKING:  # Most commands start without TensorFlow.
     import tensorflow as tf
 
 USUAL_BEAM = 4  # A beam up to this, or up to the model's own, multiplies nothing.
+SQUARED_BEYOND = 32  # The beam at which that was measured to begin.
 WIDEST_BEAM = 256  # A row that asks for more is refused for that, and is no work.
-MAX_ROW_WORK = 20_000  # Or the model's `max_input_bytes`, if that is more.
+# Or the model's `max_input_bytes`, if that is more. For this limit alone the beam is not squared,
+# which would leave no room for one sentence.
+MAX_ROW_WORK = 20_000
 # TF Serving joins up to 256 rows of several clients, and the graph cannot tell whose is whose. So
 # a batch that is too much work loses only the rows that take more than an equal share of it.
 ROW_SHARE = 2000
@@ -37,8 +41,12 @@ def work_errors(
     lengths = tf.cast(tf.strings.length(text), tf.int64)
     longest = row_limit * usual // widths
     too_wide = lengths > longest
-    work = tf.where(too_wide, tf.zeros_like(lengths), lengths * widths // usual)
-    overloaded = (tf.reduce_sum(work) > max(MAX_BATCH_WORK, row_limit)) & (work > ROW_SHARE)
+    knee = max(usual, SQUARED_BEYOND)
+    work = lengths * widths * tf.maximum(widths, knee) // (usual * knee)
+    work = tf.where(too_wide, tf.zeros_like(work), work)
+    # A row that is allowed must be so when it comes alone.
+    budget = tf.maximum(tf.reduce_max(work), MAX_BATCH_WORK)
+    overloaded = (tf.reduce_sum(work) > budget) & (work > ROW_SHARE)
     most = tf.strings.as_string(longest)
     message = tf.strings.join(["the text is longer than the ", most, " bytes that its beam allows"])
     return tf.where(too_wide, message, tf.where(overloaded, BATCH_ERROR, ""))
@@ -47,8 +55,8 @@ def work_errors(
 def row_work(row: Mapping[str, Any]) -> int:
     """At least what any model counts for a row, which has a value for each input."""
     size = sum(len(value) for value in row.values() if isinstance(value, bytes))
-    beam = max(int(row.get(name, 0)) for name in BEAM_INPUTS)
-    return -(-size * max(beam, USUAL_BEAM) // USUAL_BEAM)
+    beam = max(USUAL_BEAM, *(int(row.get(name, 0)) for name in BEAM_INPUTS))
+    return size * beam * max(beam, SQUARED_BEYOND) // (USUAL_BEAM * SQUARED_BEYOND)
 
 
 def as_rows(inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -76,7 +76,7 @@ def test_a_row_that_no_model_takes_does_not_overflow_the_request():
 def test_a_wide_beam_makes_the_parts_smaller():
     shouter = Shouter()
     with serving(shouter) as address, Client(address) as client:
-        client.translate(["x" * 300] * 5, beam_size=256)
+        client.translate(["x" * 40] * 5, beam_size=256)
     assert list(map(len, shouter.requests)) == [2, 2, 1]
 
 

@@ -120,6 +120,12 @@ def test_a_batch_that_is_too_much_work_loses_only_its_long_rows(channel):
     assert outputs["translation"].string_val[-1].decode() == translate(channel, "A dog.")[0]
 
 
+def test_a_wide_beam_counts_by_its_square(channel):
+    inputs = {"text": ["A dog. " * 44] * 4, "beam_size": [256] * 4}
+    errors = predict(channel, inputs, signature_name="beam").outputs["error"].string_val
+    assert [b"more work than" in error for error in errors] == [True] * 4
+
+
 def test_long_rows_keep_their_order_and_their_own_number_of_outputs(channel):
     texts = [f"A dog sees {n}2345." + " " * 15_000 for n in range(3)]
     outputs = predict(channel, {"text": texts, "n": [1, 3, 2]}, signature_name="n_best").outputs
