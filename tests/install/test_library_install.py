@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 
 import nbformat
@@ -21,7 +22,14 @@ numpy.save("logits.npy", model((ids, ids)))
 """
 
 
-@pytest.fixture(scope="module", params=os.environ.get("LIBRARY_PYTHONS", sys.executable).split())
+def default_python():
+    """Colab's, if it is there. A version manager may have put a name on PATH that does not run."""
+    found = shutil.which("python3.13")
+    runs = found and subprocess.run([found, "-V"], capture_output=True).returncode == 0
+    return found if runs else sys.executable
+
+
+@pytest.fixture(scope="module", params=os.environ.get("LIBRARY_PYTHONS", default_python()).split())
 def library(request, wheel, make_environment):
     environment = make_environment(request.param)
     environment("pip", "install", "--quiet", wheel)
