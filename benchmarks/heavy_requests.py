@@ -43,7 +43,9 @@ def main(server: str, pid: int) -> None:
         click.echo(f"idle: one sentence in {idle * 1000:.0f} ms, {_megabytes(process):,.0f} MB")
         for name, (signature, inputs) in CASES.items():
             request = predict_request(MODEL_NAME, signature, inputs)
-            began, beside, memory = time.monotonic(), [], []
+            began = time.monotonic()
+            beside: list[float] = []
+            memory: list[float] = []
             call = PredictionServiceStub(channel).Predict.future(request, timeout=600)
             time.sleep(0.01)  # Sooner, and TF Serving would join the two in one batch.
             while not (beside and call.done()):

@@ -32,6 +32,8 @@ def read_glossary(path: str, languages: DataSettings) -> dict[str, str]:
             raise InputError(f"{where}: {source!r} is already to become {glossary[source]!r}.")
         if len(glossary) > MAX_TERMS:
             raise InputError(f"{where}: a glossary may have {MAX_TERMS:,} terms.")
+    if not glossary:
+        raise InputError(f"{path} has no terms. For no glossary, leave decode.glossary out.")
     return glossary
 
 

@@ -17,7 +17,7 @@ def read_segments(path: Path) -> dict[int, str]:
     first = next(filter(None, lines.values()), "")
     if _XML.match(first):
         raise InputError(f"{path} is XML. Save its sentences as text, one on each line.")
-    if not (_SGML.match(first) or ".sgm" in path.suffixes):
+    if not (_SGML.match(first) or ".sgm" in map(str.lower, path.suffixes)):
         return lines
     segments = {}
     for number, line in lines.items():
