@@ -16,5 +16,5 @@ repos:
         name: config reference
         entry: .venv/bin/python docs/config_reference.py
         language: system
-        files: ^(keras_transformer/config/|docs/config)
+        files: ^(keras_transformer/config/|docs/(reference/)?config)
         pass_filenames: false

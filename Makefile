@@ -11,29 +11,34 @@ INSTALLED := .venv/installed
 CUDA ?= $(wildcard /proc/driver/nvidia/version)$(shell command -v nvidia-smi)
 # The locks leave out `cuda`, which most machines have no use for.
 LOCKED_EXTRAS := --extra pipeline --extra serving --extra ctranslate2 --extra dev
+# A file's tests share trained fixtures, so they stay together, and in their order.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 JAX_TESTS := $(addprefix tests/keras_transformer/,\
     layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test test-jax test-install install cuda docs peers lock
+.PHONY: run test test-jax test-slow test-install install cuda docs peers lock
 
 run: install
 	$(BIN)/tfx run create --pipeline_path=pipeline/
 
-# In the order of their folders the slow tests start early, and the quick ones fill the end.
 test: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
 	@$(MAKE) --no-print-directory test-jax
 
 test-jax: .venv-jax/installed
 	KERAS_BACKEND=jax .venv-jax/bin/pytest --numprocesses 2 $(JAX_TESTS)
 
+# Whole pipelines, the released commit, and the real TF Serving.
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
+
 # Downloads several GB. INSTALLS chooses among the tests, as pytest's -k does.
 test-install: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/install -k "$(INSTALLS)"
+	$(PYTEST) tests/install -k "$(INSTALLS)"
 
 install: $(INSTALLED) $(if $(CUDA),cuda)
 

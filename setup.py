@@ -71,10 +71,10 @@ setup(
     entry_points={
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": [
-            "run = pipeline.run_command:run",
+            "run = pipeline.local_runner:run",
             "report = pipeline.report.command:report",
             "sweep = pipeline.sweep.command:sweep",
-            "compile = pipeline.cluster.compile_command:compile_command",
+            "compile = pipeline.cluster.command:compile_command",
         ],
     },
 )

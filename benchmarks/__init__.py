@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios to peers in the same run. See docs/benchmarks.md."""
+"""Speed and memory, as ratios to peers in the same run. See docs/reference/benchmarks.md."""

@@ -8,8 +8,8 @@ import click
 import keras_transformer as kt
 from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
-from keras_transformer.cli.model_option import find_saved_model
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.inference.loading import find_saved_model
+from keras_transformer.screen import silenced
 
 BEAM_SIZE = 4
 SENTENCES = {"one at a time": 20, "in batches": 1000}
@@ -51,10 +51,10 @@ def _untrained(preset: str, data: str | None, scratch: str) -> Path:
 def _convert(saved_model: Path, output: Path) -> int:
     """Returns how much longer than its source an output may be."""
     with silenced():
-        from keras_transformer.export.ctranslate2.convert import export_ctranslate2
-        from keras_transformer.export.restore import restore
+        from keras_transformer.export.ctranslate2 import export_ctranslate2
+        from keras_transformer.export.saved_model import read_saved_model
 
-        restored = restore(saved_model)
+        restored = read_saved_model(saved_model)
         export_ctranslate2(restored.model, restored.tokenizer, restored.decode, output)
     return restored.decode.max_extra_tokens
 

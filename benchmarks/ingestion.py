@@ -13,8 +13,8 @@ import psutil
 
 from benchmarks.generated_corpus import write_generated_corpus
 from benchmarks.race import ROOT, SCRATCH, describe_machine
-from keras_transformer.cli.quiet import silenced
 from keras_transformer.config.settings import VocabularySettings
+from keras_transformer.screen import silenced
 
 SAMPLE_SECONDS = 0.2
 

@@ -21,13 +21,13 @@ from more_itertools import chunked
 
 from benchmarks import multi30k
 from benchmarks.race import SCRATCH
-from keras_transformer.cli.model_option import find_saved_model, load_model
+from keras_transformer.cli.options import load_quietly
+from keras_transformer.inference.loading import find_saved_model
 from serving.client import Client
 from serving.embedded.rest_api import METRICS_PATH
 from serving.errors import ServingError
-from serving.history import choose_rollback, restore
 from serving.signature import MAX_REQUEST_ROWS, Signatures
-from serving.versions import publish
+from serving.versions import choose_rollback, publish, republish
 
 CLIENTS = 32
 LATENCY_SENTENCES = 100
@@ -64,7 +64,7 @@ class RunningServer:
 def main(data: str | None, model: Path, seconds: int, releases: int) -> None:
     texts = multi30k.validation_sources(data).read_text("utf-8").splitlines()
     path = find_saved_model(model)
-    direct = load_model(path)
+    direct = load_quietly(path)
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
         versions = publish(path, Path(scratch), 1).parent
         with _serve(versions) as server:
@@ -81,7 +81,7 @@ def main(data: str | None, model: Path, seconds: int, releases: int) -> None:
                 began, version = time.monotonic(), int(server.metric("translator_version")) + 1
                 publish(path, versions, version)
                 server.wait_for_version(version)
-                server.wait_for_version(restore(choose_rollback(versions, None)))
+                server.wait_for_version(republish(choose_rollback(versions, None)))
                 click.echo(f"a release and a rollback took {time.monotonic() - began:.0f} s")
 
             stretches = [("releasing", release_and_roll_back)] * releases or [

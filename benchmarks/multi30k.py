@@ -8,8 +8,8 @@ import numpy as np
 
 import keras_transformer as kt
 from benchmarks.race import SCRATCH
-from keras_transformer.cli.quiet import silenced
 from keras_transformer.data.batching import token_batches
+from keras_transformer.screen import silenced
 
 VOCABULARY_SIZE = 10_000  # That of the published Transformer-Tiny.
 
@@ -27,9 +27,11 @@ def training_batches(data: str | None, batch_tokens: int, count: int, few_shapes
     path = SCRATCH / f"batches-{count}x{batch_tokens}{'-few-shapes' if few_shapes else ''}.npz"
     if not path.exists():
         with silenced():
-            encoded = tokenizer(data).encode_pairs(list(kt.load_corpus("multi30k", data).train))
+            vocabulary = tokenizer(data)
+        encoded = filter(None, vocabulary.encode_pairs(kt.load_corpus("multi30k", data).train))
         pairs = [(np.array(s, np.int32), np.array(t, np.int32)) for s, t in encoded]
-        batches = token_batches(pairs, batch_tokens, np.random.default_rng(0), few_shapes)
+        rng = np.random.default_rng(0)
+        batches = token_batches(pairs, vocabulary.special_ids, batch_tokens, rng, few_shapes)
         SCRATCH.mkdir(parents=True, exist_ok=True)
         first = itertools.islice(batches, count)
         np.savez(path, *(ids for inputs, labels in first for ids in (*inputs, labels)))

@@ -14,19 +14,19 @@ from rich.table import Table
 
 import keras_transformer as kt
 from benchmarks import multi30k
-from keras_transformer.cli.model_option import find_saved_model
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.data.augmentation import Lexicon
 from keras_transformer.data.corpus import Corpus, Pair
-from keras_transformer.data.lexicon import Lexicon
-from keras_transformer.data.lines import read_lines
+from keras_transformer.data.reading.lines import read_lines
 from keras_transformer.evaluation.metric import EvaluationSet
 from keras_transformer.evaluation.translation_metrics import Bleu
-from keras_transformer.export.restore import Restored, restore
-from keras_transformer.export.rows import TokenLimits
-from keras_transformer.export.sentence_decoder import SentenceDecoder
+from keras_transformer.export.saved_model import ExportedModel, read_saved_model
+from keras_transformer.inference.loading import find_saved_model
+from keras_transformer.inference.sentence_decoder import SentenceDecoder
+from keras_transformer.screen import silenced
 from keras_transformer.tasks import DEFAULT_TASK
-from keras_transformer.text.paragraphs import Paragraphs
-from keras_transformer.text.placeholders import PLACEHOLDERS
+from keras_transformer.text.paragraphs import ParagraphSegmenter
+from keras_transformer.text.segments import TokenLimits
+from keras_transformer.text.tokenizer import PLACEHOLDERS
 
 SYNTHETIC_SPANS = {
     "URLs": "https://example.org/p/{}?q=Ab",
@@ -56,7 +56,7 @@ def main(data: str | None, model: Path, news: Path) -> None:
         "", "rows", "spans", "kept, off", "kept, on", "by the model", "BLEU, off", "BLEU, on"
     )
     with silenced():
-        restored = restore(find_saved_model(model))
+        restored = read_saved_model(find_saved_model(model))
         for case in _cases(kt.load_corpus("multi30k", data), news):
             table.add_row(case.name, *_measure(restored, case))
     Console(width=140).print(table)
@@ -115,7 +115,7 @@ def _glossary(training: Iterable[Pair], lexicon: Lexicon) -> dict[str, str]:
     return dict(terms for terms, _ in counts.most_common()[50 : 50 + GLOSSARY_TERMS])
 
 
-def _measure(restored: Restored, case: Case) -> list[str]:
+def _measure(restored: ExportedModel, case: Case) -> list[str]:
     sources, references = zip(*case.pairs, strict=True)
     outputs = [
         kt.Translator(
@@ -134,12 +134,12 @@ def _measure(restored: Restored, case: Case) -> list[str]:
     return [f"{len(sources):,}", f"{spans:,}", *(f"{share:.1%}" for share in shares), *bleu]
 
 
-def _placed_by_model(restored: Restored, case: Case) -> float:
+def _placed_by_model(restored: ExportedModel, case: Case) -> float:
     """The share of placeholders that the model writes. The graph appends the others."""
     settings = restored.decode.model_copy(update=case.on)
     limit = TokenLimits(restored.model.config, settings).input
     text = tf.constant([pair.source for pair in case.pairs])
-    sentences = Paragraphs(restored.tokenizer, settings, limit).split(text).sentences
+    sentences = ParagraphSegmenter(restored.tokenizer, settings, limit).split(text).sentences
     ones = tf.ones_like(sentences, tf.int32)
     decoder = SentenceDecoder(restored.model, restored.tokenizer, settings, DEFAULT_TASK)
     outputs = decoder.search(sentences, ones * settings.beam_size, ones)[0][:, 0]

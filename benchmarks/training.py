@@ -4,8 +4,8 @@ import click
 
 from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, Contender, race, show
-from keras_transformer.cli.quiet import silenced
 from keras_transformer.config.architecture import TransformerConfig
+from keras_transformer.screen import silenced
 
 
 @click.command()
@@ -47,7 +47,7 @@ def main(
 
 def _native_precisions() -> list[str]:
     with silenced():
-        from keras_transformer.training.strategy import choose_precision
+        from keras_transformer.training.devices import choose_precision
 
         return list(dict.fromkeys([choose_precision("auto"), "float32"]))
 

@@ -1,7 +1,7 @@
 """TFX components, one a file: artifacts in, a library call, artifacts out.
 
-Components take a `cache_key`. They do not read it: TFX's own key leaves out imported code and file
-contents, and a parameter is how those get in.
+Components take a `cache_key`, and do not read it. TFX's own key leaves out imported code and the
+contents of files, and a parameter is the way to get those in.
 """
 
 from components.artifacts import CorpusApproval, ServedVersion, SubwordVocabulary

@@ -26,18 +26,16 @@ from components.score_model import (
     Scoring,
     choose_metrics,
     evenly_spaced,
-    read_tally,
+    read_score_totals,
     read_translations,
 )
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
-from keras_transformer.data.inputs import find_validation_sets
-from keras_transformer.data.seen import SEEN_FILE, count_seen
-from keras_transformer.evaluation.faults import FAULTS
-from keras_transformer.evaluation.gate import Rival, judge
-from keras_transformer.evaluation.mandated import MandatedTerms
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, count_seen
+from keras_transformer.data.reading.corpus_files import find_validation_sets
+from keras_transformer.evaluation.gate import Baseline, MandatedTerms, judge
 from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice
-from keras_transformer.evaluation.tally import Scored, Tally
+from keras_transformer.evaluation.totals import FAULTS, ScoredRow, ScoreTotals
 from keras_transformer.tasks import TASKS, Task
 from serving.manifest import extra_asset, read_manifest
 from serving.signature import BATCH_ROWS
@@ -87,15 +85,15 @@ def BleuEvaluator(
         _ = pipeline | ScoreModels(scorings, TASKS[task], metrics, output)
 
     judged = _JudgedSentences(scorings, TASKS[task], metrics, output)
-    tallies = {split: judged.tally(CANDIDATE, split) for split in ("validation", *gate.sets)}
-    rival = judged.rival() if served_path else None
-    blessed, reason = judge(tallies, rival, judged.ceiling(), gate, metrics)
+    by_split = {split: judged.totals(CANDIDATE, split) for split in ("validation", *gate.sets)}
+    baseline = judged.baseline() if served_path else None
+    blessed, reason = judge(by_split, baseline, judged.ceiling(), gate, metrics)
     if count := judged.set_aside["validation"]:
         reason += f" (apart from {count:,} validation sentences with a mandated term)"
     set_blessing(blessing, blessed, reason)
     scores = _scores(output, list(splits), metrics) | {
         "set_aside": judged.set_aside,
-        "served": _served_scores(rival, served, output, metrics) if rival else None,
+        "served": _served_scores(baseline, served, output, metrics) if baseline else None,
     }
     blessing.set_string_custom_property("scores", json.dumps(scores))
 
@@ -128,32 +126,34 @@ class _JudgedSentences:
                 self._fair[split] = fair
         self.set_aside = {split: self._fair.get(split, []).count(False) for split in splits}
 
-    def tally(self, model: str, split: str) -> Tally:
+    def totals(self, model: str, split: str) -> ScoreTotals:
         """Faults are counted on every sentence, since no glossary excuses them."""
-        whole = read_tally(self._output / model, split)
+        whole = read_score_totals(self._output / model, split)
         if split not in self._fair:
             return whole
         batches = chunked(self._rows(model, split), BATCH_ROWS)
-        part = Tally.total(Tally.of(rows, self._metrics, self._task.find_fault) for rows in batches)
+        part = ScoreTotals.total(
+            ScoreTotals.of(rows, self._metrics, self._task.find_fault) for rows in batches
+        )
         return whole._replace(statistics=part.statistics)
 
-    def rival(self) -> Rival:
+    def baseline(self) -> Baseline:
         theirs, ours = self._sample(SERVED), self._sample(CANDIDATE)
         outputs = [row.translation for row in theirs], [row.translation for row in ours]
         data = EvaluationSet.of(ours)
         p_values = {metric.key: metric.resample(*outputs, data).p_value for metric in self._metrics}
-        return Rival(self.tally(SERVED, "validation"), p_values)
+        return Baseline(self.totals(SERVED, "validation"), p_values)
 
     def ceiling(self) -> float:
         """What a model that wrote the references would score."""
         data = EvaluationSet.of(self._sample(CANDIDATE))
         return self._metrics[0].score(data.references[0], data)
 
-    def _sample(self, model: str) -> list[Scored]:
-        count = read_tally(self._output / model, "validation").counts["sentences"]
+    def _sample(self, model: str) -> list[ScoredRow]:
+        count = read_score_totals(self._output / model, "validation").counts["sentences"]
         return evenly_spaced(self._rows(model, "validation"), count - self.set_aside["validation"])
 
-    def _rows(self, model: str, split: str) -> Iterator[Scored]:
+    def _rows(self, model: str, split: str) -> Iterator[ScoredRow]:
         fair = self._fair.get(split, itertools.repeat(True))
         return itertools.compress(read_translations(self._output / model, split), fair)
 
@@ -164,34 +164,36 @@ def _glossary(model: Path) -> dict[str, str]:
 
 def _scores(output: Path, splits: Sequence[str], metrics: Sequence[Metric]) -> dict[str, Any]:
     """On every sentence, as the `sacrebleu` command would score the output of `translate`."""
-    tallies = {split: read_tally(output / CANDIDATE, split) for split in splits}
+    by_split = {split: read_score_totals(output / CANDIDATE, split) for split in splits}
     return {
         **{
-            metric.key: {split: tally.score(metric) for split, tally in tallies.items()}
+            metric.key: {split: totals.score(metric) for split, totals in by_split.items()}
             for metric in metrics
         },
-        "untranslated": {split: tally.counts["untranslated"] for split, tally in tallies.items()},
-        "faults": _faults(tallies["validation"]),
+        "untranslated": {
+            split: totals.counts["untranslated"] for split, totals in by_split.items()
+        },
+        "faults": _faults(by_split["validation"]),
         "signature": metrics[0].signature(),
         "signatures": {metric.key: metric.signature() for metric in metrics},
     }
 
 
-def _faults(tally: Tally) -> dict[str, int]:
-    return {fault: tally.counts[fault] for fault in FAULTS}
+def _faults(totals: ScoreTotals) -> dict[str, int]:
+    return {fault: totals.counts[fault] for fault in FAULTS}
 
 
 def _served_scores(
-    rival: Rival, served: ServedVersion, output: Path, metrics: Sequence[Metric]
+    baseline: Baseline, served: ServedVersion, output: Path, metrics: Sequence[Metric]
 ) -> dict[str, Any]:
     seen = extra_asset(served.get_string_custom_property("path"), SEEN_FILE)
     sources = (row.source for row in read_translations(output / SERVED, "validation"))
-    whole = read_tally(output / SERVED, "validation")
+    whole = read_score_totals(output / SERVED, "validation")
     return {
         "version": served.get_int_custom_property("version"),
         **{metric.key: whole.score(metric) for metric in metrics},
-        "p_value": rival.p_values[metrics[0].key],
-        "p_values": rival.p_values,
+        "p_value": baseline.p_values[metrics[0].key],
+        "p_values": baseline.p_values,
         "faults": _faults(whole),
         # A model that the pipeline did not release has no such file.
         "validation_seen": count_seen(sources, seen) if seen.exists() else None,

@@ -18,31 +18,29 @@ from tfx.types.standard_artifacts import Examples
 from components.artifacts import set_summary
 from components.totals import WriteTotals, add_counters, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
-from keras_transformer.data.cleaning import Fates, Survey, decide, survey
-from keras_transformer.data.counts import describe_counts
-from keras_transformer.data.fitness import require_enough_pairs
-from keras_transformer.data.inputs import CorpusFiles, find_corpus
+from keras_transformer.data.cleaning.checks import require_enough_pairs
+from keras_transformer.data.cleaning.rejects import describe_counts
+from keras_transformer.data.cleaning.rules import Assignments, Scan, assign, scan
+from keras_transformer.data.reading.corpus_files import CorpusFiles, find_corpus
 from keras_transformer.data.shards import store_input
 
 
-def _survey(
-    number: int, files: CorpusFiles, settings: CleanSettings
-) -> tuple[str, tuple[int, Survey]]:
-    return "corpus", (number, survey(files.inputs[number], files.cut, settings))
+def _scan(number: int, files: CorpusFiles, settings: CleanSettings) -> tuple[str, tuple[int, Scan]]:
+    return "corpus", (number, scan(files.inputs[number], files.cut, settings))
 
 
-def _decide(
-    surveys: tuple[str, Iterable[tuple[int, Survey]]], settings: CleanSettings
-) -> Iterator[tuple[int, Fates]]:
-    by_input = dict(surveys[1])
-    yield from enumerate(decide([by_input[number] for number in sorted(by_input)], settings))
+def _assign(
+    scans: tuple[str, Iterable[tuple[int, Scan]]], settings: CleanSettings
+) -> Iterator[tuple[int, Assignments]]:
+    by_input = dict(scans[1])
+    yield from enumerate(assign([by_input[number] for number in sorted(by_input)], settings))
 
 
 def _store(
-    decided: tuple[int, Iterable[Fates]], files: CorpusFiles, output: Path
+    assigned: tuple[int, Iterable[Assignments]], files: CorpusFiles, output: Path
 ) -> tuple[str, Counter[str]]:
-    number, (fates,) = decided
-    return "counts", store_input(number, files.inputs[number], fates, output)
+    number, (assignments,) = assigned
+    return "counts", store_input(number, files.inputs[number], assignments, output)
 
 
 @component(use_beam=True)
@@ -61,9 +59,9 @@ def CorpusExampleGen(
         _ = (
             pipeline
             | "Inputs" >> beam.Create(range(len(files.inputs)))
-            | "Survey" >> beam.Map(_survey, files, clean)
+            | "Scan" >> beam.Map(_scan, files, clean)
             | "Gather" >> beam.GroupByKey()
-            | "Decide" >> beam.FlatMap(_decide, clean)
+            | "Decide" >> beam.FlatMap(_assign, clean)
             | "Spread" >> beam.GroupByKey()
             | "Store" >> beam.Map(_store, files, output)
             | "Count" >> WriteTotals(output, add_counters)

@@ -18,9 +18,9 @@ from components.artifacts import CorpusApproval, ServedVersion, set_summary
 from components.corpus_schema import SCHEMA_FILE
 from components.totals import read_total
 from keras_transformer.data import records
-from keras_transformer.data.fitness import require_few_dropped
-from keras_transformer.data.profile import PROFILE_FILE, Profile, describe_drift, examine
-from keras_transformer.data.rejects import join_rejects
+from keras_transformer.data.cleaning.checks import vet_corpus
+from keras_transformer.data.cleaning.profile import PROFILE_FILE, describe_drift
+from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.errors import InputError
 from serving.manifest import extra_asset
 
@@ -48,15 +48,16 @@ def CorpusGate(
         )
     corpus = Path(examples.uri)
     counts = read_total(corpus, "counts")
-    join_rejects([corpus], Path(rejects))
-    require_few_dropped(counts, max_dropped_share, rejects)
+    join_rejects([corpus], Path(rejects))  # Now, since a refusal points to them.
     warnings = list(_review(anomalies))
-
-    training, validation = (
-        Profile.of(records.read_pairs(records.parts(corpus, split)), counts[split])
-        for split in ("train", "validation")
+    training, drift = vet_corpus(
+        counts,
+        artifact_utils.decode_split_names(examples.split_names),
+        lambda split: records.read_pairs(records.parts(corpus, split)),
+        max_dropped_share,
+        Path(rejects),
+        extra_asset(model, PROFILE_FILE) if model else None,
     )
-    drift = examine(training, validation, extra_asset(model, PROFILE_FILE) if model else None)
     kept = Path(approval.uri, STATISTICS_FILE)
     shutil.copy(_split_file(statistics, "train", SPLIT_STATISTICS_FILE), kept)
     # A version of format 1 has no statistics, and is compared by its profile alone.

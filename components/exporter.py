@@ -6,7 +6,7 @@ from tfx.types.standard_artifacts import Model
 
 from components.artifacts import model_folder, set_summary
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.export.from_trained import export_trained
+from keras_transformer.export.trained import export_trained
 from keras_transformer.tasks import TASKS
 
 

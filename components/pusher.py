@@ -11,10 +11,10 @@ from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBl
 from components.artifacts import CorpusApproval, ServedVersion, model_folder, set_summary
 from components.corpus_gate import STATISTICS_FILE
 from keras_transformer.data import records
-from keras_transformer.data.profile import PROFILE_FILE
-from keras_transformer.data.seen import SEEN_FILE, write_seen
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
+from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from serving.errors import ServingError
-from serving.manifest import extra_asset, read_manifest
+from serving.manifest import extra_asset
 from serving.versions import list_versions, publish
 
 
@@ -30,7 +30,7 @@ def Pusher(
     versions_dir: Parameter[str],
     provenance: Parameter[str],
     run_id: Parameter[str],
-    base_model: Parameter[str] = None,
+    base_model: InputArtifact[Model] = None,
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
@@ -47,7 +47,7 @@ def Pusher(
     version = compared_with + 1
     seen = Path(pushed_model.uri, SEEN_FILE)
     training_pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
-    inherited = extra_asset(base_model, SEEN_FILE) if base_model else None
+    inherited = extra_asset(model_folder(base_model), SEEN_FILE) if base_model else None
     write_seen((pair.source for pair in training_pairs), seen, inherited)
     destination = publish(
         model_folder(saved_model),
@@ -57,7 +57,7 @@ def Pusher(
         Path(corpus_approval.uri, PROFILE_FILE),
         Path(corpus_approval.uri, STATISTICS_FILE),
         **json.loads(provenance),
-        base_model_id=read_manifest(Path(base_model)).get("model_id") if base_model else None,
+        base_model_id=base_model.get_string_custom_property("model_id") if base_model else None,
         data_checksums=json.loads(examples.get_string_custom_property("checksums")),
         gate_checksums=json.loads(model_blessing.get_string_custom_property("checksums")),
         scores=json.loads(model_blessing.get_string_custom_property("scores")),

@@ -1,4 +1,4 @@
-"""The Beam transform that translates stored pairs with SavedModels, and tallies the result."""
+"""The Beam transform that translates stored pairs with exported models, and scores them."""
 
 import itertools
 import json
@@ -14,9 +14,10 @@ from more_itertools import chunked
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
 from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice
-from keras_transformer.evaluation.tally import Scored, Tally
+from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
+from keras_transformer.inference.loading import load_engine
 from keras_transformer.tasks import Task
-from serving.loaded_model import LoadedModel
+from serving.engine import Engine
 from serving.signature import BATCH_ROWS
 
 CANDIDATE, SERVED = "candidate", "served"
@@ -37,7 +38,7 @@ def choose_metrics(task: Task, choice: MetricChoice, examples: Path) -> list[Met
 
 
 class ScoreModels(beam.PTransform):
-    """Writes a `Tally` and the translations of each split to `output/<name>`.
+    """Writes a `ScoreTotals` and the translations of each split to `output/<name>`.
 
     All models share one chain of transforms: Beam's Dask runner computes only the last branch.
     """
@@ -60,29 +61,29 @@ class ScoreModels(beam.PTransform):
             start
             | "Parts" >> beam.Create(self._parts)
             | "Translate" >> beam.ParDo(self._translate)
-            | "Count" >> WriteTotals(self._output, Tally.total)
+            | "Count" >> WriteTotals(self._output, ScoreTotals.total)
         )
 
 
-def read_tally(output: Path, split: str) -> Tally:
+def read_score_totals(output: Path, split: str) -> ScoreTotals:
     statistics, counts = read_total(output, split)
-    return Tally(statistics, Counter(counts))
+    return ScoreTotals(statistics, Counter(counts))
 
 
-def read_translations(output: Path, split: str) -> Iterator[Scored]:
+def read_translations(output: Path, split: str) -> Iterator[ScoredRow]:
     for path in sorted((output / split).glob("*.jsonl")):
         with path.open() as file:
-            yield from (Scored(**json.loads(line)) for line in file)
+            yield from (ScoredRow(**json.loads(line)) for line in file)
 
 
-def evenly_spaced(rows: Iterable[Scored], count: int) -> list[Scored]:
+def evenly_spaced(rows: Iterable[ScoredRow], count: int) -> list[ScoredRow]:
     """All `count` rows, or as many as a bootstrap can take."""
     return list(itertools.islice(rows, 0, None, math.ceil(count / MAX_RESAMPLED_SENTENCES)))
 
 
-def read_spaced(output: Path) -> list[Scored]:
+def read_spaced(output: Path) -> list[ScoredRow]:
     """The validation split, or evenly spaced sentences of it."""
-    count = read_tally(output, "validation").counts["sentences"]
+    count = read_score_totals(output, "validation").counts["sentences"]
     return evenly_spaced(read_translations(output, "validation"), count)
 
 
@@ -100,19 +101,19 @@ class _TranslatePart(beam.DoFn):
         self._output = output
 
     def setup(self) -> None:
-        self._loaded: dict[Path, LoadedModel] = {}
+        self._engines: dict[Path, Engine] = {}
 
-    def process(self, element: tuple[Path, str, Path]) -> Iterator[tuple[str, Tally]]:
+    def process(self, element: tuple[Path, str, Path]) -> Iterator[tuple[str, ScoreTotals]]:
         model, folder, part = element
-        if model not in self._loaded:
-            self._loaded[model] = LoadedModel(model)
+        if model not in self._engines:
+            self._engines[model] = load_engine(model)
         (self._output / folder).mkdir(parents=True, exist_ok=True)
         with (self._output / folder / f"{part.stem}.jsonl").open("w") as file:
             for pairs in chunked(records.read_pairs([part]), BATCH_ROWS):
-                answers = self._loaded[model].translate([pair.source for pair in pairs])
+                answers = self._engines[model].translate([pair.source for pair in pairs])
                 rows = [
-                    Scored(*pair, answer.text, answer.error)
+                    ScoredRow(*pair, answer.text, answer.error)
                     for pair, answer in zip(pairs, answers, strict=True)
                 ]
                 file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
-                yield folder, Tally.of(rows, self._metrics, self._task.find_fault)
+                yield folder, ScoreTotals.of(rows, self._metrics, self._task.find_fault)

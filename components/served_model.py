@@ -10,7 +10,7 @@ from tfx.dsl.component.experimental.decorators import component
 from components.artifacts import ServedVersion, set_summary
 from keras_transformer.workdir import Workdir
 from serving.errors import ServingError
-from serving.history import read_history
+from serving.versions import read_history
 
 
 @component

@@ -10,9 +10,7 @@ from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing
 
 from components.artifacts import model_folder, set_blessing, set_skipped
 from serving.errors import ServingError
-from serving.validation.bare_session import check_in_bare_session
-from serving.validation.linked_ops import unlinked_ops
-from serving.validation.model_server import PROGRAM, check_in_model_server
+from serving.validation import PROGRAM, check_in_bare_session, check_in_model_server, unlinked_ops
 
 
 @component

@@ -18,10 +18,10 @@ from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import SubwordVocabulary, set_summary
 from components.totals import WriteTotals, add_counters, read_total
-from keras_transformer.data.counts import describe_counts
+from keras_transformer.data.cleaning.rejects import describe_counts
 from keras_transformer.data.shards import TOKENIZED_SPLITS, plan_tokenizing, tokenize_part
-from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.workdir import VOCABULARY_FILE
 
 
 class _TokenizePart(beam.DoFn):

@@ -20,10 +20,16 @@ _RESULT_FILE = "result.json"
 
 
 def make_trainer(
-    tokens: BaseChannel, config: Config, workdir: Workdir, cache_key: str, resume: bool
+    tokens: BaseChannel,
+    base_model: BaseChannel | None,
+    config: Config,
+    workdir: Workdir,
+    cache_key: str,
+    resume: bool,
 ) -> Trainer:
     return Trainer(
         examples=tokens,
+        base_model=base_model,
         run_fn=f"{__name__}.run_fn",  # `module_file` would build and install a wheel on every run.
         train_args=TrainArgs(splits=["train"]),
         eval_args=EvalArgs(splits=["validation"]),
@@ -50,6 +56,7 @@ def run_fn(args: FnArgs) -> None:
         args.custom_config["resume"],
         TASKS[args.custom_config["task"]],
         MetricChoice(*args.custom_config["metric_choice"]),
+        Path(args.base_model) if args.base_model else None,
     )
     assert result is not None  # Only the chief runs the pipeline.
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))

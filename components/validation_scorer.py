@@ -14,7 +14,13 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelEvaluation
 
 from components.artifacts import model_folder, set_summary
-from components.score_model import CANDIDATE, ScoreModels, Scoring, choose_metrics, read_tally
+from components.score_model import (
+    CANDIDATE,
+    ScoreModels,
+    Scoring,
+    choose_metrics,
+    read_score_totals,
+)
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS
 
@@ -35,5 +41,5 @@ def ValidationScorer(
     scoring = Scoring(CANDIDATE, model_folder(saved_model), {"validation": corpus})
     with beam_pipeline as pipeline:
         _ = pipeline | ScoreModels([scoring], TASKS[task], metrics, output)
-    score = read_tally(output / CANDIDATE, "validation").score(metrics[0])
+    score = read_score_totals(output / CANDIDATE, "validation").score(metrics[0])
     set_summary(evaluation, f"validation {metrics[0].name} {score:.2f}")

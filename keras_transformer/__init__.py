@@ -9,16 +9,16 @@ from keras_transformer.own_packages import borrowed
 if TYPE_CHECKING:
     from keras_transformer import layers
     from keras_transformer.config.architecture import TransformerConfig
-    from keras_transformer.data.corpus import load_corpus
+    from keras_transformer.data.corpus import make_corpus
     from keras_transformer.data.dataset import make_dataset
-    from keras_transformer.data.from_pairs import make_corpus
     from keras_transformer.errors import InputError
-    from keras_transformer.export.translator import Translator
+    from keras_transformer.job import load_corpus
     from keras_transformer.model import Transformer
     from keras_transformer.text.tokenizer import Tokenizer
-    from keras_transformer.training.bleu_callback import BleuCallback
     from keras_transformer.training.loss import LabelSmoothedCrossentropy
     from keras_transformer.training.schedule import WarmupSchedule
+    from keras_transformer.training.validation import BleuCallback
+    from keras_transformer.translator import Translator
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,16 +38,16 @@ __all__ = [
 
 # Names load on first use, so that the command line starts without Keras or TensorFlow.
 _MODULES = {
-    "BleuCallback": "training.bleu_callback",
+    "BleuCallback": "training.validation",
     "InputError": "errors",
     "LabelSmoothedCrossentropy": "training.loss",
     "Tokenizer": "text.tokenizer",
     "Transformer": "model",
     "TransformerConfig": "config.architecture",
-    "Translator": "export.translator",
+    "Translator": "translator",
     "WarmupSchedule": "training.schedule",
-    "load_corpus": "data.corpus",
-    "make_corpus": "data.from_pairs",
+    "load_corpus": "job",
+    "make_corpus": "data.corpus",
     "make_dataset": "data.dataset",
 }
 

@@ -1,10 +1,16 @@
 """The error that users can mend themselves."""
 
+from collections.abc import Collection
 from importlib.util import find_spec
 
 
 class InputError(ValueError):
     """Bad data, config or model. The message is one line: where, what, and what to do."""
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is one of {', '.join(choices)}, and not {value!r}.")
 
 
 def require_format(found: int, supported: int, what: object) -> None:

@@ -1,31 +1,42 @@
 """Names for content, so that caches and checkpoints follow what changed and nothing else."""
 
+import ast
+import functools
 import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-_LIBRARY = Path(__file__).parent
-# The code that decides which checkpoints come from given token ids and settings.
-_TRAINING_CODE = (
-    "decoding/*.py",
-    "layers/*.py",
-    "training/*.py",
-    "model.py",
-    "special_ids.py",
-    "data/batching.py",
-    "data/dataset.py",
-    "data/lexicon.py",
-    "data/placeholder_pairs.py",
-    "data/stream.py",
-    "data/token_stream.py",
-    "text/placeholders.py",
+_ROOT = Path(__file__).parents[1]
+_PACKAGES = "keras_transformer", "components", "serving"
+# What training imports, and checkpoints do not depend on. Settings and token ids count by their
+# values, and the rest shows or stores results. Any other module that it imports counts.
+_NOT_ARITHMETIC = tuple(
+    f"keras_transformer.{name}"
+    for name in (
+        "config.problems",
+        "config.settings",
+        "data.cleaning",
+        "data.corpus",
+        "data.reading",
+        "errors",
+        "export",
+        "fingerprint",
+        "hardware",
+        "inference.keras_engine",
+        "inference.loading",
+        "text.paragraphs",
+        "text.user_text",
+        "training.reporter",
+        "training.tensorboard_runs",
+        "workdir",
+    )
 )
-# That code's fingerprint, and the one under which a release with the same arithmetic kept its
-# checkpoints. After an edit that leaves the arithmetic alone, put the new fingerprint on the left.
+# The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
+# checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "cd09dacce64b94f63db611ac707328cb1d9167e8811e49868c4567ebf5b8ba6d": (
+    "d7c58fdd7db435049fad73375bdb3de79318d393443c4a4b1be6c917c23d419e": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }
@@ -53,12 +64,54 @@ def files_fingerprint(paths: Iterable[Path]) -> str:
     return fingerprint([file_checksum(path) for path in paths])
 
 
-def code_fingerprint(package: Path = _LIBRARY) -> str:
-    """Changes with any source file of the package: by default, this library."""
-    return files_fingerprint(sorted(package.rglob("*.py")))
+def code_fingerprint(module: str, leave_out: tuple[str, ...] = (), root: Path = _ROOT) -> str:
+    """Changes with the code of a module, or of any of this project's that it may come to import.
+
+    Comments, docstrings and layout do not count.
+    """
+    found: dict[str, str] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        # The library's own `__init__` names every public class, and runs none of them.
+        if name in found or name == "keras_transformer" or name.startswith(leave_out):
+            continue
+        place = root.joinpath(*name.split("."))
+        for path in filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py")):
+            found[name], imports = _read_code(path.read_bytes())
+            pending += [*imports, name.rpartition(".")[0] or name]
+    if module not in found:
+        raise FileNotFoundError(f"The source of {module} is not in {root}.")
+    return fingerprint(found)
 
 
-def training_code_fingerprint(library: Path = _LIBRARY) -> str:
+def training_code_fingerprint(root: Path = _ROOT) -> str:
     """Changes with the code that trains, unless that is known to compute what it did before."""
-    own = files_fingerprint(path for each in _TRAINING_CODE for path in sorted(library.glob(each)))
+    own = code_fingerprint("keras_transformer.training.train", _NOT_ARITHMETIC, root)
     return _SAME_ARITHMETIC.get(own, own)
+
+
+@functools.cache
+def _read_code(source: bytes) -> tuple[str, list[str]]:
+    """The fingerprint of its syntax tree, and the names that it imports from this project."""
+    tree, names = ast.parse(source), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):  # What it names may be a module too.
+            names += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return fingerprint(_outline(tree)), [n for n in names if n.partition(".")[0] in _PACKAGES]
+
+
+def _outline(node: object) -> object:
+    """A syntax tree without its docstrings. Unlike `ast.dump`, it is the same on every Python."""
+    if isinstance(node, list):
+        return [_outline(each) for each in node if not _is_docstring(each)]
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = {name: _outline(value) for name, value in ast.iter_fields(node) if value != []}
+    return type(node).__name__, fields
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

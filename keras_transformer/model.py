@@ -1,27 +1,27 @@
 """Figure 1 of the paper: the encoder-decoder Transformer."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
 from keras_transformer.config.architecture import TransformerConfig
-from keras_transformer.errors import require_format
+from keras_transformer.errors import InputError, require_format
 from keras_transformer.layers import (
-    DecoderLayer,
-    EncoderLayer,
     LearnedPositions,
     SinusoidalPositions,
     TiedEmbedding,
     padding_mask,
 )
-from keras_transformer.layers.cache import DecoderCache, claim_slots
-from keras_transformer.layers.dropout import Dropout
-from keras_transformer.special_ids import PAD
+from keras_transformer.layers.decoder import Decoder, DecoderCache
+from keras_transformer.layers.embedding import FactoredLogits, as_logits
+from keras_transformer.layers.encoder import Encoder
+from keras_transformer.layers.residual import Dropout
+from keras_transformer.private_apis import ModelWithOwnSample
 from keras_transformer.tensors import Shape, Tensor
 
-FORMAT_VERSION = 1
-MODEL_FILE = "model.keras"
+FORMAT_VERSION = 2  # Format 1 lacks some keys of the config, and means their defaults.
 
 
 class AttentionWeights(NamedTuple):
@@ -32,12 +32,25 @@ class AttentionWeights(NamedTuple):
     cross: list[Tensor]  # The target reads the source.
 
 
+class _ForTheLoss(NamedTuple):
+    """Inputs whose logits go straight to a loss that takes them as `FactoredLogits`."""
+
+    source: Tensor
+    target: Tensor
+
+
 @keras.saving.register_keras_serializable("keras_transformer")
-class Transformer(keras.Model):
+class Transformer(ModelWithOwnSample):
     """Maps `(source, target)` token ids to the logits of each next target token.
 
-    Both are [batch, length], padded on the right with 0. The target starts with the start
-    token. The logits are float32, [batch, target_length, vocabulary_size].
+    Args:
+        config: The sizes, and the vocabulary's special ids.
+        **kwargs: Those of any Keras model, such as `dtype="mixed_bfloat16"`.
+
+    Example:
+        model = Transformer(TransformerConfig.preset("tiny", vocabulary_size=8000))
+        model.compile(keras.optimizers.Adam(WarmupSchedule(128)), LabelSmoothedCrossentropy())
+        model.fit(make_dataset(pairs, tokenizer))
     """
 
     def __init__(self, config: TransformerConfig, **kwargs: Any) -> None:
@@ -53,10 +66,8 @@ class Transformer(keras.Model):
             else SinusoidalPositions(dtype=dtype, name="positions")
         )
         self.dropout = Dropout(config.dropout, dtype=dtype, name="dropout")
-        sizes = config.model_dump(include={"heads", "d_ff", "d_k", "d_v", "dropout"})
-        numbers = range(config.layers)
-        self.encoder = [EncoderLayer(**sizes, dtype=dtype, name=f"encoder_{n}") for n in numbers]
-        self.decoder = [DecoderLayer(**sizes, dtype=dtype, name=f"decoder_{n}") for n in numbers]
+        self.encoder = Encoder(config, dtype)
+        self.decoder = Decoder(config, dtype)
         self.build()  # The config fixes every shape, so the weights need not wait for a batch.
 
     def build(self, inputs_shape: tuple[Shape, Shape] | None = None) -> None:
@@ -65,56 +76,41 @@ class Transformer(keras.Model):
         vectors = (None, None, self.config.d_model)
         self.embedding.build((None, None))
         self.positions.build(vectors)
-        for layer in self.encoder:
-            layer.build(vectors)
-        for layer in self.decoder:
-            layer.build(vectors, vectors)
+        self.encoder.build(vectors)
+        self.decoder.build(vectors, vectors)
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
+        """Gives float32 logits, [batch, target_length, vocabulary_size].
+
+        Args:
+            inputs: The source and the target, each [batch, length] and padded on the right. The
+                target begins with the start token.
+            training: Whether dropout acts.
+        """
+        logits = self.factored_logits(inputs, training)
+        return logits if isinstance(inputs, _ForTheLoss) else logits.multiply()
+
+    def factored_logits(
+        self, inputs: tuple[Tensor, Tensor], training: bool = False
+    ) -> FactoredLogits:
+        """All of `call` but for the output projection, which a loss can fuse with its own work."""
         source, target = inputs
         memory = self.encode(source, training)
-        memory_visible = padding_mask(source)
         x = self._embed(target, 0, training)
-        for layer in self.decoder:
-            x = layer(x, memory, memory_visible, training=training)
-        return self.embedding.logits(x)
+        x = self.decoder(x, memory, self._source_mask(source), training=training)
+        return FactoredLogits(x, self.embedding.table)
 
     def encode(self, source: Tensor, training: bool = False) -> Tensor:
         """[batch, length] -> [batch, length, d_model]"""
-        visible = padding_mask(source)
         x = self._embed(source, 0, training)
-        for layer in self.encoder:
-            x = layer(x, visible, training=training)
-        return x
-
-    def attention_weights(self, inputs: tuple[Tensor, Tensor]) -> AttentionWeights:
-        """Where each head looks in `call`."""
-        weights, visible = AttentionWeights([], [], []), padding_mask(inputs[0])
-        memory, x = (self._embed(ids, 0, training=False) for ids in inputs)
-        for layer in self.encoder:
-            weights.encoder.append(layer.self_attention.attention_weights(memory, memory, visible))
-            memory = layer(memory, visible)
-        for layer in self.decoder:
-            to_target, to_source = layer.attention_weights(x, memory, visible)
-            weights.decoder.append(to_target)
-            weights.cross.append(to_source)
-            x = layer(x, memory, visible)
-        return weights
+        return self.encoder(x, self._source_mask(source), training=training)
 
     def start_decoding(
         self, source: Tensor, beam_size: int | Tensor, capacity: int | Tensor
     ) -> DecoderCache:
         """Encodes the source, and makes room for `capacity` tokens in each hypothesis."""
-        encoded = self.encode(source)
-        memory = tuple(layer.cross_attention.project(encoded) for layer in self.decoder)
-        batch, slots = ops.shape(source)[0], capacity * beam_size
-
-        def empty_like(x: Tensor) -> Tensor:
-            return ops.zeros((batch, self.config.heads, slots, x.shape[-1]), x.dtype)
-
-        past = keras.tree.map_structure(empty_like, memory)
-        nothing = ops.zeros((batch, beam_size, slots), "bool")
-        return DecoderCache(past, nothing, memory, padding_mask(source))
+        memory, mask = self.encode(source), self._source_mask(source)
+        return self.decoder.empty_cache(memory, mask, beam_size, capacity)
 
     def decode_step(
         self, tokens: Tensor, position: Tensor, cache: DecoderCache
@@ -122,29 +118,66 @@ class Transformer(keras.Model):
         """Reads tokens [batch, beam] at `position`; gives logits [batch, beam, vocabulary]."""
         x = self._embed(ops.reshape(tokens, (-1, 1)), position, training=False)
         x = ops.reshape(x, (*ops.shape(tokens), self.config.d_model))
-        cache, places = claim_slots(cache, position)
-        updated = []
-        for number, layer in enumerate(self.decoder):
-            x, past = layer.step(x, cache, number, places)
-            updated.append(past)
-        return self.embedding.logits(x), cache._replace(past=tuple(updated))
+        x, cache = self.decoder.step(x, position, cache)
+        return self.embedding.logits(x), cache
+
+    def attention_weights(self, inputs: tuple[Tensor, Tensor]) -> AttentionWeights:
+        """Where each head looks in `call`."""
+        mask = self._source_mask(inputs[0])
+        source, target = (self._embed(ids, 0, training=False) for ids in inputs)
+        memory, encoder = self.encoder.attention_weights(source, mask)
+        return AttentionWeights(encoder, *self.decoder.attention_weights(target, memory, mask))
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """In the order of `weights`, by the names under which checkpoints and exports store them.
+
+        A name is the attributes that lead to the weight, as in `embedding.table`. Keras's own
+        `path` would depend on what else the process has built.
+        """
+        return dict(_named_weights(self, ""))
+
+    def train_step(self, *arguments: Any) -> Any:
+        *jax_state, batch = arguments
+        return super().train_step(*jax_state, self._for_the_loss(batch))
+
+    def test_step(self, *arguments: Any) -> Any:
+        *jax_state, batch = arguments
+        return super().test_step(*jax_state, self._for_the_loss(batch))
 
     def compute_metrics(
         self, x: Any, y: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> dict[str, Tensor]:
         """Metrics such as accuracy leave out the padding, as the loss does."""
         # Only a layer can give a tensor the mask that Keras's metrics heed.
-        masking = keras.layers.Lambda(lambda z: z, mask=ops.not_equal(y, PAD), dtype="float32")
-        return dict(super().compute_metrics(x, y, masking(y_pred), sample_weight))
+        is_token = ops.not_equal(y, self.config.special_ids.pad)
+        masking = keras.layers.Lambda(lambda z: z, mask=is_token, dtype="float32")
+        # Without metrics nothing reads these logits, and TensorFlow drops their product.
+        return dict(super().compute_metrics(x, y, masking(as_logits(y_pred)), sample_weight))
+
+    def _for_the_loss(self, batch: Any) -> Any:
+        """Asks `call` for `FactoredLogits`, if nothing but a loss that takes them will see them."""
+        pad_id = self.config.special_ids.pad
+        # Checked here, because Keras does not restore the loss of a model that overrides `compile`.
+        if getattr(self.loss, "pad_id", pad_id) != pad_id:
+            raise InputError(f"This model's padding is id {pad_id}. Give the loss pad_id={pad_id}.")
+        takes_them = getattr(self.loss, "takes_factored_logits", False)
+        # A subclass may override `call` or `compute_loss`, and expect a tensor there.
+        if not (
+            takes_them and type(self) is Transformer and keras.backend.backend() == "tensorflow"
+        ):
+            return batch
+        inputs, *rest = batch
+        return (_ForTheLoss(*inputs), *rest)
+
+    def _source_mask(self, source: Tensor) -> Tensor:
+        return padding_mask(source, self.config.special_ids.pad)
 
     def _embed(self, ids: Tensor, start: int | Tensor, training: bool) -> Tensor:
         return self.dropout(self.positions(self.embedding(ids), start=start), training=training)
 
-    def _maybe_symbolic_build(self, iterator: object = None, data_batch: object = None) -> None:
-        # Under tf.distribute, Keras would build the loss from the mean of the replicas' first
-        # batches. That makes ids floats, and fails if the replicas got different numbers of rows.
+    def sample_batch(self) -> Any:
         ids = ops.ones((1, 1), "int32")
-        super()._maybe_symbolic_build(data_batch=((ids, ids), ids))
+        return (ids, ids), ids
 
     def compute_output_spec(self, inputs: tuple[Tensor, Tensor], **kwargs: Any) -> Tensor:
         return keras.KerasTensor((*inputs[1].shape, self.config.vocabulary_size), "float32")
@@ -158,3 +191,11 @@ class Transformer(keras.Model):
         arguments = dict(config)
         require_format(arguments.pop("format_version"), FORMAT_VERSION, "This model")
         return cls(TransformerConfig(**arguments.pop("config")), **arguments)
+
+
+def _named_weights(layer: keras.layers.Layer, prefix: str) -> Iterator[tuple[str, keras.Variable]]:
+    for name, value in vars(layer).items():
+        if isinstance(value, keras.Variable):
+            yield f"{prefix}{name}", value
+        elif isinstance(value, keras.layers.Layer):
+            yield from _named_weights(value, f"{prefix}{name}.")

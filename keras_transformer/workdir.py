@@ -12,6 +12,8 @@ from keras_transformer.errors import InputError, require_format
 
 FORMAT_VERSION = 1
 _MARKER = "workdir.json"
+MODEL_FILE = "model.keras"
+VOCABULARY_FILE = "vocabulary.model"
 
 
 @dataclass(frozen=True)

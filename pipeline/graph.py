@@ -1,26 +1,30 @@
 """The components, and what each takes from the others. Every runner gets this graph."""
 
 import json
+from typing import NamedTuple
 
 from tfx.components import ExampleValidator, StatisticsGen
 from tfx.dsl.components.base.base_node import BaseNode
 from tfx.dsl.placeholder.placeholder import Placeholder
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
+from tfx.types import BaseChannel
 
+from components.base_model import BaseModel
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
 from components.exporter import Exporter
 from components.pusher import Pusher
+from components.reject_list import RejectList
 from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
 from components.tokenize import Tokenize
 from components.trainer import make_trainer
 from components.validation_scorer import ValidationScorer
 from components.vocabulary import Vocabulary
-from keras_transformer.config.settings import Config
+from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
@@ -31,6 +35,22 @@ BEAM_OPTIONS = (
     # No container starts. Without an image named, TFX packages itself for each Beam component.
     "--sdk_container_image=unused",
 )
+
+
+class _Corpus(NamedTuple):
+    """The outputs of ingesting and checking."""
+
+    served: BaseChannel
+    examples: BaseChannel
+    approval: BaseChannel
+    gate: BaseNode
+
+
+class _Candidate(NamedTuple):
+    """The outputs of training and exporting."""
+
+    saved_model: BaseChannel
+    base_model: BaseChannel | None
 
 
 def create_pipeline(
@@ -44,135 +64,160 @@ def create_pipeline(
     resume: bool,
     release: bool = True,
 ) -> Pipeline:
-    """Reads no file, and takes every path as absolute.
+    """Reads none of the user's files, and takes every path as absolute.
 
     `resume` is for training. Without `release`, the model is scored, and not judged or pushed.
     """
-    nodes = _by_id(*_up_to_export(config, workdir, keys, resume))
+    graph = _Graph(config, workdir, keys)
+    corpus = graph.ingest()
+    candidate = graph.train(corpus, resume)
     if release:
-        nodes |= _by_id(*_release(nodes, name, config, workdir, run_id, keys))
+        graph.release(corpus, candidate, name, run_id)
     else:
-        nodes["BleuEvaluator"] = ValidationScorer(  # In its place, and with its Beam options.
-            saved_model=nodes["Exporter"].outputs["saved_model"],
-            examples=nodes["CorpusExampleGen"].outputs["examples"],
-            task=config.task,
-            metric_choice=json.dumps(MetricChoice.of(config.gate, config.data)),
-            cache_key=keys.code,
-        )
-    for component, options in config.pipeline.component_beam_options.items():
-        nodes[component].with_beam_pipeline_args(options)
+        graph.score(corpus, candidate)
     return Pipeline(
         pipeline_name=name,
         pipeline_root=str(workdir.artifacts),
         metadata_connection_config=sqlite_metadata_connection_config(str(workdir.metadata)),
-        components=list(nodes.values()),
+        components=graph.nodes,
         beam_pipeline_args=[*BEAM_OPTIONS, *config.pipeline.beam_options],
         enable_cache=cached,
     )
 
 
-def _up_to_export(
-    config: Config, workdir: Workdir, keys: CacheKeys, resume: bool
-) -> list[BaseNode]:
-    served_model = ServedModel(workdir=str(workdir.root), cache_key=keys.this_run)
-    served = served_model.outputs["served"]
-    clean_settings = config.clean.model_dump_json(exclude={"max_dropped_share"})
-    example_gen = CorpusExampleGen(
-        settings=config.data.model_dump_json(),
-        clean_settings=clean_settings,
-        cache_key=keys.corpus,
-    )
-    example_gen.add_upstream_node(served_model)  # It is quick, and may stop the run.
-    examples = example_gen.outputs["examples"]
+class _Graph:
+    """Each method adds a stretch of components, and returns what later ones take from it."""
 
-    statistics_gen = StatisticsGen(examples, stats_options=statistics_options())
-    statistics = statistics_gen.outputs["statistics"]
-    corpus_schema = CorpusSchema(clean_settings=clean_settings, cache_key=keys.code)
-    corpus_schema.add_upstream_node(statistics_gen)  # So that the checks are one stage.
-    schema = corpus_schema.outputs["schema"]
-    example_validator = ExampleValidator(statistics, schema, exclude_splits=["test"])
-    corpus_gate = CorpusGate(
-        examples=examples,
-        statistics=statistics,
-        schema=schema,
-        anomalies=example_validator.outputs["anomalies"],
-        served=served,
-        languages=config.data.languages,
-        max_dropped_share=config.clean.max_dropped_share,
-        rejects=str(workdir.rejects),
-    )
+    def __init__(self, config: Config, workdir: Workdir, keys: CacheKeys) -> None:
+        self._config, self._workdir, self._keys = config, workdir, keys
+        self.nodes: list[BaseNode] = []
 
-    vocabulary = Vocabulary(
-        examples=examples,
-        task=config.task,
-        size=config.vocabulary.size,
-        base_model=config.train.init_from,
-        cache_key=keys.vocabulary,
-    )
-    # An order and not an input: the gate runs every time, and would keep all after it uncached.
-    vocabulary.add_upstream_node(corpus_gate)
-    tokenize = Tokenize(
-        examples=examples,
-        vocabulary=vocabulary.outputs["vocabulary"],
-        max_length=config.train.max_length,
-        cache_key=keys.code,
-    )
-    trainer = make_trainer(tokenize.outputs["tokens"], config, workdir, keys.training, resume)
-    exporter = Exporter(
-        model=trainer.outputs["model"],
-        task=config.task,
-        settings=config.decode_with_language().model_dump_json(),
-        cache_key=keys.code,
-    )
-    checks = statistics_gen, corpus_schema, example_validator, corpus_gate
-    return [served_model, example_gen, *checks, vocabulary, tokenize, trainer, exporter]
+    def ingest(self) -> _Corpus:
+        config, keys = self._config, self._keys
+        served = self._add(ServedModel(workdir=str(self._workdir.root), cache_key=keys.this_run))
+        clean = config.clean.model_dump_json(exclude={"max_dropped_share"})
+        example_gen = CorpusExampleGen(
+            settings=config.data.model_dump_json(),
+            clean_settings=clean,
+            cache_key=keys.code(CorpusExampleGen, keys.corpus),
+        )
+        # After ServedModel, which is quick and may stop the run.
+        self._add(example_gen, after=served, beam="CorpusExampleGen")
+        examples = example_gen.outputs["examples"]
 
+        statistics_gen = StatisticsGen(examples, stats_options=statistics_options())
+        statistics = self._add(statistics_gen, beam="StatisticsGen").outputs["statistics"]
+        corpus_schema = CorpusSchema(clean_settings=clean, cache_key=keys.code(CorpusSchema))
+        # After StatisticsGen, so that the checks are one stage on the screen.
+        schema = self._add(corpus_schema, after=statistics_gen).outputs["schema"]
+        validator = self._add(ExampleValidator(statistics, schema, exclude_splits=["test"]))
+        gate = CorpusGate(
+            examples=examples,
+            statistics=statistics,
+            schema=schema,
+            anomalies=validator.outputs["anomalies"],
+            served=served.outputs["served"],
+            languages=config.data.languages,
+            max_dropped_share=config.clean.max_dropped_share,
+            rejects=str(self._workdir.rejects),
+        )
+        self._add(gate)
+        return _Corpus(served.outputs["served"], examples, gate.outputs["approval"], gate)
 
-def _release(
-    nodes: dict[str, BaseNode],
-    name: str,
-    config: Config,
-    workdir: Workdir,
-    run_id: str | Placeholder,
-    keys: CacheKeys,
-) -> list[BaseNode]:
-    served = nodes["ServedModel"].outputs["served"]
-    examples = nodes["CorpusExampleGen"].outputs["examples"]
-    saved_model = nodes["Exporter"].outputs["saved_model"]
-    evaluator = BleuEvaluator(
-        saved_model=saved_model,
-        examples=examples,
-        served=served,
-        task=config.task,
-        settings=config.gate.model_dump_json(),
-        data_settings=config.data.model_dump_json(),
-    )
-    # Uncached: a refusal may be the machine's fault, such as running out of memory.
-    serving_validator = ServingValidator(
-        saved_model=saved_model,
-        model_blessing=evaluator.outputs["blessing"],
-        cache_key=keys.this_run,
-    )
-    provenance = {
-        "languages": config.data.languages,
-        "pipeline": name,
-        # Beam's options may hold credentials, and do not change the model.
-        "config": config.model_dump(exclude={"pipeline"}),
-    }
-    pusher = Pusher(
-        saved_model=saved_model,
-        examples=examples,
-        served=served,
-        corpus_approval=nodes["CorpusGate"].outputs["approval"],
-        model_blessing=evaluator.outputs["blessing"],
-        infra_blessing=serving_validator.outputs["blessing"],
-        versions_dir=str(workdir.versions),
-        provenance=json.dumps(provenance),
-        run_id=run_id,
-        base_model=config.train.init_from,
-    )
-    return [evaluator, serving_validator, pusher]
+    def train(self, corpus: _Corpus, resume: bool) -> _Candidate:
+        """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
+        config, keys, base_model = self._config, self._keys, None
+        if config.train.init_from:
+            key = keys.code(BaseModel, keys.base_model)
+            base = self._add(BaseModel(path=config.train.init_from, cache_key=key), corpus.gate)
+            base_model = base.outputs["model"]
+        vocabulary = Vocabulary(
+            examples=corpus.examples,
+            base_model=base_model,
+            task=config.task,
+            size=config.vocabulary.size,
+            cache_key=keys.code(Vocabulary),
+        )
+        tokenize = Tokenize(
+            examples=corpus.examples,
+            vocabulary=self._add(vocabulary, after=corpus.gate).outputs["vocabulary"],
+            max_length=config.train.max_length,
+            cache_key=keys.code(Tokenize),
+        )
+        tokens = self._add(tokenize, beam="Tokenize").outputs["tokens"]
+        rejects = RejectList(
+            examples=corpus.examples,
+            tokens=tokens,
+            path=str(self._workdir.rejects),
+            cache_key=keys.this_run,
+        )
+        # Other machines wait for the Trainer, if only to hear that training has ended.
+        key = keys.this_run if keys.has_workers else keys.code(make_trainer)
+        trainer = make_trainer(tokens, base_model, config, self._workdir, key, resume)
+        exporter = Exporter(
+            model=self._add(trainer, after=self._add(rejects)).outputs["model"],
+            task=config.task,
+            settings=config.decode_with_language().model_dump_json(),
+            cache_key=keys.code(Exporter),
+        )
+        return _Candidate(self._add(exporter).outputs["saved_model"], base_model)
 
+    def score(self, corpus: _Corpus, candidate: _Candidate) -> None:
+        scorer = ValidationScorer(
+            saved_model=candidate.saved_model,
+            examples=corpus.examples,
+            task=self._config.task,
+            metric_choice=json.dumps(MetricChoice.of(self._config.gate, self._config.data)),
+            cache_key=self._keys.code(ValidationScorer),
+        )
+        self._add(scorer, beam="BleuEvaluator")  # It does the same work in Beam.
 
-def _by_id(*nodes: BaseNode) -> dict[str, BaseNode]:
-    return {node.id: node for node in nodes}
+    def release(
+        self, corpus: _Corpus, candidate: _Candidate, name: str, run_id: str | Placeholder
+    ) -> None:
+        config = self._config
+        evaluator = BleuEvaluator(
+            saved_model=candidate.saved_model,
+            examples=corpus.examples,
+            served=corpus.served,
+            task=config.task,
+            settings=config.gate.model_dump_json(),
+            data_settings=config.data.model_dump_json(),
+        )
+        blessing = self._add(evaluator, beam="BleuEvaluator").outputs["blessing"]
+        # Uncached: a refusal may be the machine's fault, such as running out of memory.
+        validator = ServingValidator(
+            saved_model=candidate.saved_model,
+            model_blessing=blessing,
+            cache_key=self._keys.this_run,
+        )
+        provenance = {
+            "languages": config.data.languages,
+            "pipeline": name,
+            # Beam's options may hold credentials, and do not change the model.
+            "config": config.model_dump(exclude={"pipeline"}),
+        }
+        pusher = Pusher(
+            saved_model=candidate.saved_model,
+            base_model=candidate.base_model,
+            examples=corpus.examples,
+            served=corpus.served,
+            corpus_approval=corpus.approval,
+            model_blessing=blessing,
+            infra_blessing=self._add(validator).outputs["blessing"],
+            versions_dir=str(self._workdir.versions),
+            provenance=json.dumps(provenance),
+            run_id=run_id,
+        )
+        self._add(pusher)
+
+    def _add(
+        self, node: BaseNode, after: BaseNode | None = None, beam: BeamComponent | None = None
+    ) -> BaseNode:
+        """`after` orders nodes that share no artifact. `beam` names its options in the config."""
+        if after:
+            node.add_upstream_node(after)
+        if beam and (options := self._config.pipeline.component_beam_options.get(beam)):
+            node.with_beam_pipeline_args(options)
+        self.nodes.append(node)
+        return node

@@ -1,4 +1,4 @@
-"""What ML Metadata recorded about a run and its components."""
+"""What ML Metadata recorded about a run, and deleting the artifacts that no recent run used."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.types import Artifact, artifact_utils
 
 from keras_transformer.workdir import Workdir
+from serving.versions import remove_unfinished
 
 _RUN = "pipeline_run"
 _ENDING = "ending"
@@ -98,3 +99,12 @@ def _open_store(workdir: Workdir) -> MetadataStore:
 
 def _runs(store: MetadataStore) -> list[mlmd.Context]:
     return sorted(store.get_contexts_by_type(_RUN), key=lambda run: run.id)
+
+
+def prune_artifacts(workdir: Workdir, history: RunHistory, keep_runs: int) -> None:
+    """TFX takes nothing from the cache whose folder is gone."""
+    remove_unfinished(workdir.versions)
+    used = set(map(place_of, history.recent_artifacts(keep_runs)))
+    for folder in workdir.artifacts.glob("*/[!.]*/[0-9]*"):  # component/output/execution
+        if folder.relative_to(workdir.root) not in used:
+            workdir.discard(folder)

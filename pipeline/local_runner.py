@@ -1,6 +1,37 @@
-"""The file that TFX's `--pipeline_path` names. KERAS_TRANSFORMER_CONFIG chooses the config."""
+"""`keras-transformer run`. It is also the file that TFX's `--pipeline_path` names."""
 
-from pipeline.run_command import run
+import click
+
+from keras_transformer.cli.options import REFUSED, Command, job_options, pass_job
+from keras_transformer.cli.train import join_machines, train_without_tfx
+from keras_transformer.config.tf_config import current_worker
+from keras_transformer.errors import require_extra
+from keras_transformer.job import Job
+from keras_transformer.screen import open_screen
+
+
+@click.command(cls=Command, params=job_options())
+def run(**options: object) -> None:
+    """Run the pipeline: ingest, train, gate on BLEU, and release."""
+    if current_worker().is_chief:
+        require_extra("pipeline", "tfx")  # Before a corpus is downloaded.
+    _run(**options)
+
+
+@pass_job
+def _run(job: Job) -> None:
+    if not current_worker().is_chief:
+        train_without_tfx(job)
+        return
+    with open_screen(job.workdir.log) as screen:
+        screen.say(f"Pipeline {job.name}, logging to {job.workdir.log}", "dim")
+        screen.warn(*job.warnings)
+        with screen.waiting("start"):
+            from pipeline.runner import run_locally
+        join_machines(screen)
+        if run_locally(job, screen) == "refused":
+            raise click.exceptions.Exit(REFUSED)
+
 
 if __name__ == "__main__":
     run()

@@ -1,25 +1,33 @@
-"""TFX's local runner, with a line on the screen for each stage."""
+"""Runs a job's pipeline on this machine, a stage at a time, from the first to the report."""
 
 import contextlib
 import copy
 import itertools
+import logging
+import re
 from datetime import datetime
 from pathlib import Path
 
 from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
+from tfx.dsl.placeholder import placeholder
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 from tfx.proto.orchestration import pipeline_pb2
-from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import is_skipped, read_summary
 from components.trainer import read_result
-from keras_transformer.cli.screen import Screen
-from keras_transformer.data.rejects import join_rejects
-from keras_transformer.gpu import children_off_gpu
+from keras_transformer.config.settings import Config
+from keras_transformer.files import absolute
+from keras_transformer.hardware import children_off_gpu
+from keras_transformer.job import Job
+from keras_transformer.screen import Screen, as_one_line
 from keras_transformer.workdir import Workdir
-from pipeline.history import Execution, RunHistory
-from pipeline.verdict import is_refusal
+from pipeline.cache_keys import CacheKeys
+from pipeline.graph import create_pipeline
+from pipeline.history import Execution, RunHistory, prune_artifacts
+from pipeline.report.page import write_report
+from pipeline.verdict import Verdict, finished_verdict, is_refusal, show_outcome, stopped_verdict
 
 STAGES = {
     "ServedModel": "served",
@@ -28,8 +36,10 @@ STAGES = {
     "CorpusSchema": "check",
     "ExampleValidator": "check",
     "CorpusGate": "check",
+    "BaseModel": "base model",
     "Vocabulary": "vocabulary",
     "Tokenize": "tokenize",
+    "RejectList": "tokenize",
     "Trainer": "train",
     "Exporter": "export",
     "BleuEvaluator": "gate",
@@ -38,9 +48,14 @@ STAGES = {
     "Pusher": "push",
 }
 
+logger = logging.getLogger(__name__)
+
 
 class StagedRunner(LocalDagRunner):
-    """`LocalDagRunner` has no hooks, so this hands it one component at a time under one run id."""
+    """TFX's local runner, with a line on the screen for each stage.
+
+    `LocalDagRunner` has no hooks, so this hands it one component at a time under one run id.
+    """
 
     def __init__(self, workdir: Workdir, screen: Screen) -> None:
         super().__init__()
@@ -54,7 +69,6 @@ class StagedRunner(LocalDagRunner):
         run_id = datetime.now().isoformat()
         substitute_runtime_parameter(pipeline, {PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
         self.history = history = RunHistory(self._workdir, run_id)
-        examples: list[Path] = []
         for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
             devices = contextlib.nullcontext() if label == "train" else children_off_gpu()
             with self._screen.stage(label) as stage, devices:
@@ -63,15 +77,12 @@ class StagedRunner(LocalDagRunner):
                     del alone.nodes[:]
                     alone.nodes.append(node)
                     super().run_with_ir(alone, run_options)
-                execution = history.executions()[node.pipeline_node.node_info.id]
+                # The last component that has outputs speaks for the stage.
+                execution = [each for each in history.executions().values() if each.outputs][-1]
                 stage.summary = _summary(execution)
                 stage.outcome = _outcome(execution)
             for artifact in execution.outputs.values():
                 self._screen.warn(artifact.get_string_custom_property("warning"))
-                if isinstance(artifact, Examples):
-                    examples.append(Path(artifact.uri))
-            if label == "tokenize":  # It drops further pairs, after CorpusGate has listed them.
-                join_rejects(examples, self._workdir.rejects)
         return history
 
 
@@ -94,3 +105,57 @@ def _summary(execution: Execution) -> str:
     else:
         summary = "".join(map(read_summary, execution.outputs.values()))
     return f"{summary} (cached)" if execution.cached else summary
+
+
+def located_config(job: Job) -> Config:
+    """With the folder or file that the corpus is read from."""
+    data = job.config.data.read_from(absolute(job.files.location))
+    return job.config.model_copy(update={"data": data})
+
+
+def local_pipeline(job: Job, release: bool = True) -> Pipeline:
+    return create_pipeline(
+        re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
+        located_config(job),
+        Workdir(job.workdir.root.resolve()),
+        placeholder.execution_invocation().pipeline_run_id,
+        CacheKeys.of(job),
+        cached=job.cached,
+        resume=job.cached,
+        release=release,
+    )
+
+
+def run_locally(job: Job, screen: Screen) -> str | None:
+    """Returns the verdict's outcome."""
+    runner = StagedRunner(job.workdir, screen)
+    try:
+        runner.run(local_pipeline(job))
+    except Exception as error:
+        if runner.history:
+            cause = str(as_one_line(error, job.workdir.log))
+            _report(job, runner.history, stopped_verdict(cause, job.workdir), screen)
+        raise
+    if runner.history is None:
+        return None  # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.
+
+    verdict = finished_verdict(runner.history.executions(), job.workdir)
+    prune_artifacts(job.workdir, runner.history, job.config.pipeline.keep_runs)
+    job.workdir.prune_checkpoints(job.config.pipeline.keep_runs)
+    _report(job, runner.history, verdict, screen)
+    show_outcome(job, runner.history, verdict, screen)
+    return verdict.outcome
+
+
+def _report(job: Job, history: RunHistory, verdict: Verdict, screen: Screen) -> None:
+    """A failure here must not hide a release, or the error that stopped the run."""
+    try:
+        job.workdir.report.unlink(missing_ok=True)  # It has an earlier run's verdict.
+        with screen.waiting("report"):
+            # Beam's options may hold credentials.
+            config = located_config(job).model_dump(exclude={"pipeline"})
+            history.record_ending(name=job.name, verdict=verdict._asdict(), config=config)
+            write_report(job.workdir, history)
+    except Exception as error:
+        logger.exception("The report was not written.")
+        screen.warn(f"The report was not written. {as_one_line(error, job.workdir.log)}")

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from keras_transformer.cli.job import job_options
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.cli.options import job_options
+from keras_transformer.screen import silenced
 
 RUNNER_FILE = "local_runner.py"
 

@@ -21,10 +21,18 @@ _OTHERS_FAULTS = "from different tasks have different shapes", "Tensor concat op
 
 
 class Client(Signatures):
-    """One connection, to use in a `with` block or to `close`.
+    """One connection, to use in a `with` block or to `close`. A long list goes as several requests.
 
-    A long list goes as several requests. Each has `timeout` seconds, its `retries` on a busy or
-    absent server included. `tls` is True to trust gRPC's default roots, or credentials of your own.
+    Args:
+        address: The server's gRPC port, as HOST:PORT.
+        model_name: The name under which it serves the model.
+        timeout: Seconds for each request, its retries included.
+        retries: How often to ask a busy or absent server again. At most 4.
+        tls: True to trust gRPC's default roots, or credentials of your own.
+
+    Example:
+        with Client("localhost:8500") as client:
+            print(client.translate(["The cat has seen a bird."])[0].text)
     """
 
     def __init__(

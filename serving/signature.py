@@ -40,13 +40,24 @@ class Signatures:
     """
 
     def translate(self, texts: Texts, beam_size: int | None = None) -> list[Translation]:
+        """The best translation of each text.
+
+        Args:
+            texts: Strings, or UTF-8 bytes.
+            beam_size: In place of the model's own. 1 is greedy.
+        """
         if beam_size is None:
             return _translations(self._rows(DEFAULT_SIGNATURE, text=_encode(texts)))
         sizes = [beam_size] * len(texts)
         return _translations(self._rows("beam", text=_encode(texts), beam_size=sizes))
 
     def n_best(self, texts: Texts, n: int) -> list[list[Translation]]:
-        """Best first. A row with an error has one entry."""
+        """Several translations of each text, best first. A row with an error has one entry.
+
+        Args:
+            texts: Strings, or UTF-8 bytes.
+            n: How many, up to 256.
+        """
         return [
             [
                 Translation(text.decode(), float(score), row["error"].decode())
@@ -58,12 +69,24 @@ class Signatures:
     def sample(
         self, texts: Texts, seeds: Sequence[int], temperature: float = 1.0
     ) -> list[Translation]:
-        """The same text and seed give the same sample."""
+        """A translation of each text, drawn at random.
+
+        Args:
+            texts: Strings, or UTF-8 bytes.
+            seeds: One for each text. The same text and seed give the same sample.
+            temperature: Lower keeps samples closer to the likeliest words.
+        """
         temperatures = [float(temperature)] * len(texts)
         rows = self._rows("sample", text=_encode(texts), seed=seeds, temperature=temperatures)
         return _translations(rows)
 
     def score(self, texts: Texts, translations: Texts) -> list[Translation]:
+        """The model's score of given translations.
+
+        Args:
+            texts: Strings, or UTF-8 bytes.
+            translations: One for each text.
+        """
         given = _encode(translations)
         rows = self._rows("score", text=_encode(texts), translation=given)
         return [
@@ -72,6 +95,11 @@ class Signatures:
         ]
 
     def align(self, texts: Texts) -> list[Alignment]:
+        """Each text's translation, with where the model looked for each of its tokens.
+
+        Args:
+            texts: Strings, or UTF-8 bytes.
+        """
         return [_alignment(row) for row in self._rows("align", text=_encode(texts))]
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:

@@ -1,13 +1,15 @@
-"""Arrays as the `TensorProto`s of TF Serving's protocol."""
+"""Each signature's tensors, and arrays as the `TensorProto`s of TF Serving's protocol."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
+from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
-from serving.signature import Columns
+from serving.signature import DEFAULT_SIGNATURE, Columns
 
 VALUE_FIELDS = {
     tf.string.as_datatype_enum: "string_val",
@@ -15,13 +17,30 @@ VALUE_FIELDS = {
     tf.int32.as_datatype_enum: "int_val",
     tf.int64.as_datatype_enum: "int64_val",
 }
-INPUT_TYPES = {
+TENSOR_TYPES = {
     "text": tf.string,
     "translation": tf.string,
     "beam_size": tf.int32,
     "n": tf.int32,
     "seed": tf.int64,
     "temperature": tf.float32,
+    "score": tf.float32,
+    "error": tf.string,
+    "log_probability": tf.float32,
+    "source_tokens": tf.string,
+    "target_tokens": tf.string,
+    "attention": tf.float32,
+}
+_ANSWER = "translation", "score", "error"
+# The inputs and the outputs of each.
+SIGNATURES = {
+    DEFAULT_SIGNATURE: (("text",), _ANSWER),
+    "greedy": (("text",), _ANSWER),
+    "beam": (("text", "beam_size"), _ANSWER),
+    "n_best": (("text", "n"), _ANSWER),
+    "sample": (("text", "seed", "temperature"), _ANSWER),
+    "score": (("text", "translation"), ("score", "log_probability", "error")),
+    "align": (("text",), ("translation", "source_tokens", "target_tokens", "attention", "error")),
 }
 
 
@@ -37,7 +56,7 @@ def predict_request(model_name: str, signature: str, inputs: Columns) -> Predict
     return PredictRequest(
         model_spec={"name": model_name, "signature_name": signature},
         inputs={
-            name: to_proto(values, INPUT_TYPES[name].as_datatype_enum)
+            name: to_proto(values, TENSOR_TYPES[name].as_datatype_enum)
             for name, values in inputs.items()
         },
     )
@@ -46,3 +65,17 @@ def predict_request(model_name: str, signature: str, inputs: Columns) -> Predict
 def to_columns(tensors: Any) -> Columns:
     """The `inputs` of a request, or the `outputs` of a response."""
     return {name: tf.make_ndarray(tensor) for name, tensor in tensors.items()}
+
+
+def describe_signatures(names: Iterable[str]) -> dict[str, SignatureDef]:
+    """For an engine that has no SavedModel to read them from."""
+
+    def tensors(keys: Iterable[str]) -> dict[str, TensorInfo]:
+        return {key: TensorInfo(dtype=TENSOR_TYPES[key].as_datatype_enum) for key in keys}
+
+    return {
+        name: SignatureDef(
+            inputs=tensors(SIGNATURES[name][0]), outputs=tensors(SIGNATURES[name][1])
+        )
+        for name in names
+    }

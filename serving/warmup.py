@@ -12,8 +12,10 @@ from google.protobuf.message import DecodeError
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from serving.errors import ServingError
+from serving.engine import Engine
+from serving.errors import ServingError, first_line
 from serving.signature import Columns
+from serving.tensors import to_columns
 
 WARMUP = Path("assets.extra/tf_serving_warmup_requests")
 
@@ -34,6 +36,17 @@ def read_warmup(model: Path) -> list[PredictRequest]:
         return [PredictionLog.FromString(record).predict_log.request for record in records]
     except (tf.errors.OpError, DecodeError):
         raise ServingError(f"{model / WARMUP} is damaged.") from None
+
+
+def warm_up(engine: Engine, requests: Iterable[PredictRequest]) -> None:
+    for request in requests:
+        if (name := request.model_spec.signature_name) not in engine.signatures:
+            raise ServingError(f"This model has no signature {name!r}.")
+        try:
+            outputs = engine.run(name, to_columns(request.inputs))
+        except (ValueError, LookupError, RuntimeError, tf.errors.OpError) as error:
+            raise ServingError(f"a warm-up request fails: {first_line(error)}") from None
+        require_answer(request, outputs)
 
 
 def require_answer(request: PredictRequest, outputs: Columns) -> None:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 import keras_transformer as kt
-from keras_transformer.data.synthetic import write_synthetic_corpus
+from keras_transformer.data.reading.synthetic import write_synthetic_corpus
 
 if keras.backend.backend() == "tensorflow":
     import tensorflow as tf
@@ -88,9 +88,9 @@ def saved_model(translator, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def loaded(saved_model):
-    from serving.loaded_model import LoadedModel  # The tests on JAX have no TensorFlow.
+    from serving.saved_model_engine import SavedModelEngine  # The tests on JAX have no TensorFlow.
 
-    return LoadedModel(saved_model)
+    return SavedModelEngine(saved_model)
 
 
 @pytest.fixture

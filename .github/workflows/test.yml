@@ -16,7 +16,7 @@ concurrency:
 
 jobs:
   locked:
-    name: make test, Python ${{ matrix.python }}
+    name: the tests, Python ${{ matrix.python }}
     runs-on: ubuntu-24.04 # It has glibc 2.39, for the newest TFX.
     timeout-minutes: 90
     strategy:
@@ -30,7 +30,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: make test PYTHON=python
+      - run: make test test-slow PYTHON=python
 
   pipeline-install:
     name: the pipeline by uv, Python ${{ matrix.python }}

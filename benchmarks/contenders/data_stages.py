@@ -2,9 +2,9 @@
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.job import Job, job_options, pass_job
-from keras_transformer.cli.screen import open_screen
+from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.job import Job
+from keras_transformer.screen import open_screen
 
 
 @click.command(cls=Command, params=job_options())
@@ -13,8 +13,7 @@ def main(job: Job) -> None:
     with open_screen(job.workdir.log) as screen:
         from tfx.dsl.compiler.compiler import Compiler
 
-        from pipeline.local_pipeline import local_pipeline
-        from pipeline.runner import StagedRunner
+        from pipeline.runner import StagedRunner, local_pipeline
 
         compiled = Compiler().compile(local_pipeline(job))
         names = [node.pipeline_node.node_info.id for node in compiled.nodes]

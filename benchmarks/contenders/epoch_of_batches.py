@@ -3,16 +3,16 @@
 import sys
 from pathlib import Path
 
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.screen import silenced
 
 
 def main(tokens: Path) -> None:
     with silenced():
         from keras_transformer.config.settings import TrainSettings
         from keras_transformer.data import records
-        from keras_transformer.data.token_stream import stream_from_parts
-        from keras_transformer.text.pieces import VOCABULARY_FILE
+        from keras_transformer.data.dataset import stream_from_parts
         from keras_transformer.text.tokenizer import Tokenizer
+        from keras_transformer.workdir import VOCABULARY_FILE
 
         tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
         stream = stream_from_parts(records.parts(tokens, "train"), tokenizer, TrainSettings())

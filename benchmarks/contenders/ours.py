@@ -18,7 +18,7 @@ def prepare(
         return fit_round(model, batches)
 
     from keras_transformer.config.settings import TrainSettings
-    from keras_transformer.training.strategy import mirrored_strategy
+    from keras_transformer.training.devices import mirrored_strategy
     from keras_transformer.training.train import compile_trainer
 
     settings = TrainSettings(batch_tokens=pipeline_tokens, **train)

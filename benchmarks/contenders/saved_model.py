@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.contenders.protocol import compete
-from serving.loaded_model import LoadedModel
+from serving.saved_model_engine import SavedModelEngine
 
 
 def prepare(
     model: str, texts: str, count: int, singly: bool, beam_size: int
 ) -> Callable[[], float]:
-    loaded = LoadedModel(Path(model))
+    loaded = SavedModelEngine(Path(model))
     lines = Path(texts).read_text("utf-8").splitlines()[:count]
 
     def one_round() -> float:

@@ -1,21 +1,22 @@
 """`keras-transformer check`"""
 
 import itertools
-import tempfile
-from pathlib import Path
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.job import Job, job_options, pass_job
-from keras_transformer.cli.samples import sample_lines
-from keras_transformer.data.cleaning import SPLITS, rows_with_fates
-from keras_transformer.data.corpus import Corpus
-from keras_transformer.data.counts import describe_counts, dropped
-from keras_transformer.data.fitness import require_enough_pairs, require_few_dropped
-from keras_transformer.data.profile import PROFILE_FILE, Profile, describe_drift, examine
-from keras_transformer.data.rejects import join_rejects, rejects_part
-from keras_transformer.text.printable import printable
+from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.data.cleaning.checks import (
+    vet_corpus,
+)
+from keras_transformer.data.cleaning.profile import PROFILE_FILE, Profile, describe_drift
+from keras_transformer.data.cleaning.rejects import (
+    describe_counts,
+    dropped,
+)
+from keras_transformer.data.corpus import Corpus, Split
+from keras_transformer.job import Job
+from keras_transformer.screen import sample_lines
+from keras_transformer.text.user_text import printable
 from serving.manifest import extra_asset
 from serving.versions import list_versions
 
@@ -38,29 +39,25 @@ def check(job: Job) -> None:
         for source, target in itertools.islice(split, FIRST_PAIRS):
             lines += sample_lines(data, source, target)
     click.echo("\n".join(map(printable, lines)) + "\n")
-    for doubt in job.warnings:  # Before any refusal, which they may explain.
-        click.secho(printable(f"Warning: {doubt}"), fg="yellow")
+    for warning in job.warnings:  # Before any refusal, which they may explain.
+        click.secho(printable(f"Warning: {warning}"), fg="yellow")
 
-    profile, warning = vet_corpus(corpus, job)
+    profile, warning = check_corpus(corpus, job)
     click.echo(f"In training, {profile}.")
     if warning:
         click.secho(f"Warning: {warning}", fg="yellow")
 
 
-def vet_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
+def check_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
     """Writes the rejects, and refuses what CorpusGate would. Also returns its warning, if any."""
-    with tempfile.TemporaryDirectory() as scratch:
-        with rejects_part(Path(scratch), "all") as reject:
-            for text, fates in corpus.inputs:
-                for row, fate in rows_with_fates(text, fates):
-                    if fate not in SPLITS:
-                        reject(fate, text.paths[0], row)
-        join_rejects([Path(scratch)], job.workdir.rejects)
-    require_few_dropped(corpus.counts, job.config.clean.max_dropped_share, job.workdir.rejects)
-    require_enough_pairs(corpus.counts, job.files.splits)
-    training, validation = (
-        Profile.of(split, len(split)) for split in (corpus.train, corpus.validation)
-    )
+    corpus.write_rejects(job.workdir.rejects)
     versions = list_versions(job.workdir.versions)
-    served = extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None
-    return training, describe_drift(examine(training, validation, served))
+    profile, drift = vet_corpus(
+        corpus.counts,
+        job.files.splits,
+        lambda name: Split(corpus, name),
+        job.config.clean.max_dropped_share,
+        job.workdir.rejects,
+        extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None,
+    )
+    return profile, describe_drift(drift)

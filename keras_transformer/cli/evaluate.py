@@ -8,14 +8,21 @@ from typing import Any, get_args
 import click
 from more_itertools import chunked
 
-from keras_transformer.cli.exits import BAD_INPUT, Command, report_line
-from keras_transformer.cli.model_option import find_model, load_model, model_option
+from keras_transformer.cli.options import (
+    BAD_INPUT,
+    Command,
+    load_quietly,
+    model_option,
+    report_line,
+)
 from keras_transformer.config.settings import BleuTokenizer, DataSettings
-from keras_transformer.data.inputs import one_file
-from keras_transformer.data.lines import aligned_length
-from keras_transformer.data.readers.sgml import read_segments
+from keras_transformer.data.reading.corpus_files import one_file
+from keras_transformer.data.reading.formats import ALIGNED
+from keras_transformer.data.reading.lines import aligned_length, read_segments
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import EvaluationSet, Figure, MetricChoice
+from keras_transformer.evaluation.translation_metrics import moses_bleu, moses_languages
+from keras_transformer.inference.loading import find_model
 from keras_transformer.tasks import task_in
 from serving.manifest import read_manifest
 from serving.signature import BATCH_ROWS
@@ -71,7 +78,7 @@ def evaluate(
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
     moses_language = _moses_language(model, manifest, language) if moses_lowercase else None
-    loaded = load_model(model)
+    loaded = load_quietly(model)
     rows = [row for batch in chunked(data.sources, BATCH_ROWS) for row in loaded.translate(batch)]
     for number, row in zip(lines, rows, strict=True):
         if row.error:
@@ -81,8 +88,6 @@ def evaluate(
     metrics = task.metrics(choice, data.references[0])
     figures = [figure for metric in metrics for figure in metric.report(outputs, data)]
     if moses_language:
-        from keras_transformer.evaluation.moses import moses_bleu
-
         figures.append(Figure("Moses BLEU", *moses_bleu(outputs, data.references, moses_language)))
     report: dict[str, object] = {"sentences": len(rows)}
     for name, score, signature in figures:
@@ -97,14 +102,12 @@ def evaluate(
 
 
 def _moses_language(model: Path, manifest: dict[str, Any], asked: str | None) -> str:
-    from keras_transformer.evaluation.moses import LANGUAGES
-
     try:
         language = asked or str(manifest["config"]["data"]["target"])
     except (KeyError, TypeError):
         raise InputError(f"{model} does not record its languages. Pass --language.") from None
-    if language not in LANGUAGES:
-        codes = ", ".join(LANGUAGES)
+    if language not in moses_languages():
+        codes = ", ".join(moses_languages())
         raise InputError(f"Moses has no rules for {language!r}. Pass --language, one of: {codes}.")
     return language
 
@@ -114,7 +117,7 @@ def _read_evaluation_set(
 ) -> tuple[EvaluationSet, list[int]]:
     """Also the line of each source."""
     task = task_in(manifest)
-    has_two_sides = "" in task.formats
+    has_two_sides = task.name == ALIGNED.task
     if source and not has_two_sides:
         raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
     if source:
@@ -126,7 +129,7 @@ def _read_evaluation_set(
     if has_two_sides and not trained_on:
         raise InputError("This model does not record its languages. Pass --source.")
     text = one_file(path, DataSettings(**trained_on | {"dir": path}))
-    text.check(task)
+    text.check(task.name)
     rows = list(filter(all, text.rows()))
     return EvaluationSet.of(row[:2] for row in rows), [row.line for row in rows]
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.model_option import find_saved_model, model_option
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.cli.options import Command, model_option
 from keras_transformer.errors import InputError, require_extra
+from keras_transformer.inference.loading import find_saved_model
+from keras_transformer.screen import silenced
 from keras_transformer.tasks import task_in
 from serving.manifest import read_manifest
 from serving.versions import require_unused
@@ -40,8 +40,8 @@ def export(model: Path, quantize: str | None, output: Path) -> None:
     require_extra("ctranslate2", "ctranslate2")
     provenance = {key: value for key, value in manifest.items() if key in PROVENANCE}
     with silenced():
-        from keras_transformer.export.ctranslate2.convert import export_ctranslate2
-        from keras_transformer.export.restore import restore
+        from keras_transformer.export.ctranslate2 import export_ctranslate2
+        from keras_transformer.export.saved_model import read_saved_model
 
-        export_ctranslate2(*restore(path), output, quantize, **provenance)
+        export_ctranslate2(*read_saved_model(path), output, quantize, **provenance)
     click.echo(f"Exported {path} to {output}, in {quantize or 'float32'}.")

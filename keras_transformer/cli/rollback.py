@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.model_option import find_versions, load_model, versions_option
-from serving.history import choose_rollback, restore
+from keras_transformer.cli.options import Command, load_quietly, versions_option
+from keras_transformer.inference.loading import find_versions
+from serving.versions import choose_rollback, republish
 
 
 @click.command(cls=Command)
@@ -21,7 +21,7 @@ from serving.history import choose_rollback, restore
 def rollback(model: Path, version: int | None) -> None:
     """Serve an earlier version again, under the next number. Nothing is deleted."""
     earlier = choose_rollback(find_versions(model), version)
-    load_model(earlier.path)  # If the highest version is broken, no server starts.
+    load_quietly(earlier.path)  # If the highest version is broken, no server starts.
     click.echo(
-        f"Version {restore(earlier)} is now served. It is a copy of version {earlier.version}."
+        f"Version {republish(earlier)} is now served. It is a copy of version {earlier.version}."
     )

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.model_option import find_servable
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.cli.options import Command
 from keras_transformer.errors import require_extra
+from keras_transformer.inference.loading import find_servable, load_engine
+from keras_transformer.screen import silenced
 from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
 
 _PORT = click.IntRange(0, 65535)
@@ -61,7 +61,9 @@ def serve(
         with silenced():
             from serving.embedded.server import Server
 
-            server = Server(path, model_name, host, port, rest_port or None, max_queued_rows)
+            server = Server(
+                path, load_engine, model_name, host, port, rest_port or None, max_queued_rows
+            )
             running.enter_context(server)
         logger = logging.getLogger("serving")
         logger.addHandler(logging.StreamHandler())

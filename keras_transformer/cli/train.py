@@ -1,17 +1,20 @@
 """`keras-transformer train`"""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import click
 
-from keras_transformer.cli.check import vet_corpus
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.job import Job, job_options, pass_job
+from keras_transformer.cli.check import check_corpus
+from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.config.tf_config import current_worker
+from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.data.counts import describe_counts
-from keras_transformer.data.rejects import join_rejects
+from keras_transformer.inference.loading import vocabulary_path
+from keras_transformer.job import Job
+from keras_transformer.screen import Screen, open_screen, show_next_steps
 
 
 @click.command(cls=Command, params=job_options())
@@ -22,10 +25,6 @@ def train(job: Job) -> None:
 
 
 def train_without_tfx(job: Job) -> None:
-    from keras_transformer.cli.join import join_machines
-    from keras_transformer.cli.next_steps import show_next_steps
-    from keras_transformer.cli.screen import open_screen
-
     config, workdir = job.config, job.workdir
     workdir.scratch.mkdir()
     with (
@@ -34,19 +33,22 @@ def train_without_tfx(job: Job) -> None:
     ):
         screen.warn(*job.warnings)
         with screen.waiting("start"):
-            from keras_transformer.data import standalone
-            from keras_transformer.export.from_trained import export_trained
+            from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
+            from keras_transformer.export.trained import export_trained
             from keras_transformer.training import train as training
         join_machines(screen)
 
         examples, tokens, trained = (Path(scratch, name) for name in ("text", "ids", "trained"))
         with screen.stage("ingest") as stage:
             corpus = Corpus(job.files, config.clean)
-            _, warning = vet_corpus(corpus, job)
-            stage.summary = describe_counts(standalone.ingest(corpus, examples))
+            _, warning = check_corpus(corpus, job)
+            stage.summary = describe_counts(store_corpus(corpus, examples))
         screen.warn(warning)
         with screen.stage("tokenize") as stage:
-            stage.summary = describe_counts(standalone.tokenize(examples, config, tokens))
+            base = job.base_model and vocabulary_path(job.base_model)
+            tokenizer = make_tokenizer(examples, config.vocabulary.size, job.task.symbols, base)
+            counts = tokenize_corpus(examples, tokenizer, config.train.max_length, tokens)
+            stage.summary = describe_counts(counts)
             join_rejects([examples, tokens], workdir.rejects)
         with screen.stage("train") as stage:
             result = training.train(
@@ -58,6 +60,7 @@ def train_without_tfx(job: Job) -> None:
                 job.cached,
                 job.task,
                 job.metric_choice,
+                job.base_model,
             )
             stage.summary = str(result or "done; the chief has the model")
         if result is None:
@@ -79,3 +82,18 @@ def train_without_tfx(job: Job) -> None:
         screen.say(f"{metric.name} {result.score:.2f} on validation, decoding greedily", "bold")
         screen.say()
         show_next_steps(screen, workdir, workdir.trained_export)
+
+
+def join_machines(screen: Screen) -> None:
+    """TensorFlow can join a cluster only before its first op, and so before the data stages."""
+    from keras_transformer.training.devices import mirrored_strategy
+    from keras_transformer.training.machines import wait_for_workers
+
+    if (worker := current_worker()).machines == 1:
+        return
+    screen.say(f"Waiting for the {worker.machines} machines in TF_CONFIG", "dim")
+    with screen.stage("join") as stage:
+        wait_for_workers(worker)
+        stage.summary = f"{mirrored_strategy().num_replicas_in_sync} replicas"
+        # TensorFlow has just put a handler in the place of ours, and one that only logs.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))

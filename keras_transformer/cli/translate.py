@@ -1,21 +1,31 @@
 """`keras-transformer translate`"""
 
+import contextlib
 import io
 import os
+import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
 import click
+from rich import progress
+from rich.console import Console
 
-from keras_transformer.cli.exits import BAD_INPUT, Command, report_line
-from keras_transformer.cli.line_stream import line_batches, progress_bar
-from keras_transformer.cli.model_option import MODEL_HELP, load_model
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.cli.options import BAD_INPUT, MODEL_HELP, Command, load_quietly, report_line
 from keras_transformer.config.settings import MAX_BEAM_SIZE
 from keras_transformer.errors import InputError
-from serving.signature import MAX_TEMPERATURE, MIN_TEMPERATURE, MODEL_NAME, Signatures, Translation
+from keras_transformer.screen import silenced
+from serving.signature import (
+    BATCH_ROWS,
+    MAX_ROW_BYTES,
+    MAX_TEMPERATURE,
+    MIN_TEMPERATURE,
+    MODEL_NAME,
+    Signatures,
+    Translation,
+)
 
 _BEAM = click.IntRange(1, MAX_BEAM_SIZE)
 # An option on the left means nothing without the one on the right.
@@ -23,6 +33,8 @@ _NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fr
     ("model_name", "timeout", "tls"), "server"
 )
 _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
+
+_READ_BYTES = 2**16
 
 
 @click.command(cls=Command)
@@ -84,7 +96,7 @@ def translate(
     A line that cannot be translated gives an empty line, a message, and exit status 2.
     """
     _check_options(click.get_current_context())
-    translator = load_model(model) if model else _connect(server or "", **connection)
+    translator = load_quietly(model) if model else _connect(server or "", **connection)
 
     def answer(lines: list[bytes], numbers: range) -> list[list[Translation]]:
         if n_best:
@@ -148,3 +160,45 @@ def _stream(
                     click.echo(f"{columns}{row.text}".encode())
             advance(lines)
     return complete
+
+
+def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
+    """Never waits for more than one line, so a program can write a line and read its answer."""
+    unfinished = b""
+    while block := stream.read1(_READ_BYTES):
+        *lines, unfinished = (unfinished + block).split(b"\n")
+        unfinished = unfinished[: MAX_ROW_BYTES + 1]  # It is refused all the same.
+        for start in range(0, len(lines), BATCH_ROWS):
+            yield lines[start : start + BATCH_ROWS]
+    if unfinished:
+        yield [unfinished]
+
+
+@contextlib.contextmanager
+def progress_bar(stream: io.BufferedIOBase, shown: bool) -> Iterator[Callable[[list[bytes]], None]]:
+    """Yields a function to call with each finished batch. Only a file has a known end."""
+    size = _size(stream) if shown else None
+    columns: list[str | progress.ProgressColumn] = [
+        progress.BarColumn(),
+        "{task.fields[lines]:,} lines",
+        progress.TimeElapsedColumn(),
+    ]
+    if size:
+        columns += [progress.TaskProgressColumn(), progress.TimeRemainingColumn()]
+    bar = progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    task, done = bar.add_task("", total=size, lines=0), 0
+
+    def advance(lines: list[bytes]) -> None:
+        nonlocal done
+        done += len(lines)
+        bar.update(task, advance=sum(len(line) + 1 for line in lines), lines=done)
+
+    with bar if shown else contextlib.nullcontext():
+        yield advance
+
+
+def _size(stream: io.BufferedIOBase) -> int | None:
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+            return status.st_size
+    return None

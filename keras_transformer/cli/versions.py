@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.model_option import find_versions, versions_option
+from keras_transformer.cli.options import Command, versions_option
+from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.fingerprint import fingerprint
+from keras_transformer.inference.loading import find_versions
 from keras_transformer.tasks import task_in
-from keras_transformer.text.printable import printable
-from serving.history import Release, read_history
+from keras_transformer.text.user_text import printable
+from serving.versions import Release, read_history
 
 
 @click.command(cls=Command)
@@ -71,9 +72,10 @@ def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
 
 def _config(config: dict[str, Any], earlier: Release | None) -> str:
     if earlier is None:
-        model = config["model"]
+        model = Architecture(**config["model"])
+        depths = dict.fromkeys(map(str, (model.encoder_depth, model.decoder_depth)))
         return (
-            f"{model['layers']} layers, d_model {model['d_model']}, "
+            f"{' + '.join(depths)} layers, d_model {model.d_model}, "
             f"{config['train']['max_steps']:,} steps, beam {config['decode']['beam_size']}"
         )
     before = _settings(earlier.manifest["config"])

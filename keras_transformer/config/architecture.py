@@ -1,11 +1,14 @@
 """The shape of a Transformer, under the paper's names."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from keras_transformer.config.section import Section
 from keras_transformer.errors import InputError
+
+Norm = Literal["post", "pre"]
+Activation = Literal["relu", "gelu", "swish"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {"layers": 4, "d_model": 128, "heads": 4, "d_ff": 256, "dropout": 0.3},
@@ -23,11 +26,36 @@ def preset_values(name: object) -> dict[str, Any]:
     )
 
 
+def with_both_depths(model: dict[str, Any]) -> dict[str, Any]:
+    """Changes to `[model]`, in which `layers` overrides an earlier depth of either stack."""
+    return {"encoder_layers": None, "decoder_layers": None} | model if "layers" in model else model
+
+
+class SpecialIds(Section):
+    """A vocabulary's ids that stand for no text. The defaults are those of `Tokenizer.train`."""
+
+    pad: NonNegativeInt = 0
+    unknown: NonNegativeInt = 1
+    start: NonNegativeInt = 2  # The decoder's first input. Marian and T5 use `pad` for it.
+    end: NonNegativeInt = 3
+
+
 class Architecture(Section):
     """The `[model]` table. The defaults are the paper's base model."""
 
+    later_keys: ClassVar[tuple[str, ...]] = (
+        "encoder_layers",
+        "decoder_layers",
+        "norm",
+        "activation",
+    )
+
     layers: PositiveInt = 6
     """In the encoder, and in the decoder."""
+    encoder_layers: PositiveInt | None = None
+    """In the encoder alone; `layers` if unset. A later config that sets `layers` unsets it."""
+    decoder_layers: PositiveInt | None = None
+    """The same for the decoder."""
     d_model: PositiveInt = 512
     """Width of the embeddings and of every layer's output."""
     heads: PositiveInt = 8
@@ -44,6 +72,11 @@ class Architecture(Section):
     """`"learned"` trains a table in place of the sinusoids."""
     max_positions: int = Field(default=1024, ge=8)
     """Size of the learned table, which then bounds input and output."""
+    norm: Norm = "post"
+    """`"post"` normalizes after each residual sum. `"pre"` normalizes each sub-layer's input, and
+    each stack's output."""
+    activation: Activation = "relu"
+    """Of the feed-forward network: `"relu"`, `"gelu"` or `"swish"`."""
 
     @model_validator(mode="after")
     def _heads_have_a_width(self) -> "Architecture":
@@ -55,17 +88,39 @@ class Architecture(Section):
         return self
 
     @property
+    def encoder_depth(self) -> int:
+        return self.encoder_layers or self.layers
+
+    @property
+    def decoder_depth(self) -> int:
+        return self.decoder_layers or self.layers
+
+    @property
     def position_limit(self) -> int | None:
         """The longest sequence that the model can read or write. Sinusoids have no end."""
         return self.max_positions if self.positions == "learned" else None
 
 
 class TransformerConfig(Architecture):
-    """Everything that it takes to build a `Transformer`."""
+    """Everything that it takes to build a `Transformer`: the keys of `[model]`, and these.
+
+    Args:
+        vocabulary_size: Rows of the embedding table. At least the tokenizer's.
+        special_ids: The tokenizer's, if it does not come from `Tokenizer.train`.
+    """
+
+    later_keys: ClassVar[tuple[str, ...]] = (*Architecture.later_keys, "special_ids")
 
     vocabulary_size: PositiveInt
+    special_ids: SpecialIds = SpecialIds()
 
     @classmethod
     def preset(cls, name: str, *, vocabulary_size: int, **changes: Any) -> "TransformerConfig":
-        """`tiny`, `base` or `big`, with any field changed by keyword."""
+        """One of the usual sizes.
+
+        Args:
+            name: `tiny`, `base` or `big`.
+            vocabulary_size: Rows of the embedding table.
+            **changes: Any other field, such as `layers=2`.
+        """
         return cls(vocabulary_size=vocabulary_size, **(preset_values(name) | changes))

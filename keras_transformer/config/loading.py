@@ -1,20 +1,25 @@
-"""From a recipe name or a TOML file, and command-line changes, to a checked `Config`."""
+"""From a recipe name or a TOML file, and command-line changes, to a checked `Config`.
+
+`job.load_config` puts these steps together, with what needs a task or a reader of files.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomli
 from pydantic import ValidationError
 
-from keras_transformer.config.architecture import preset_values
-from keras_transformer.config.problems import Layer, describe_problem, last_to_set, suggestion
+from keras_transformer.config.architecture import preset_values, with_both_depths
+from keras_transformer.config.problems import (
+    ConfigSource,
+    describe_problem,
+    suggestion,
+)
 from keras_transformer.config.settings import FORMAT_VERSION, Config, DataSettings
-from keras_transformer.data.files import locate
-from keras_transformer.data.readers.glossary import read_glossary
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.tasks import TASKS, Task, task_in
+from keras_transformer.files import locate
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_CONFIG_BYTES = 100_000
@@ -24,48 +29,28 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in RECIPES.glob("*.toml"))
 
 
-def load_config(
+def read_sources(
     name_or_file: str | os.PathLike[str],
-    *,
-    data: str | os.PathLike[str] | None = None,
-    changes: Sequence[str] = (),
-) -> Config:
-    """Later wins: what the file extends, the file, `KEY=VALUE` changes, the `data` folder."""
-    layers = _file_layers(_locate(os.fspath(name_or_file), Path()), seen=())
-    layers += map(_change_layer, changes)
+    data: str | os.PathLike[str] | None,
+    changes: Sequence[str],
+) -> list[ConfigSource]:
+    """What the file extends, the file, each `KEY=VALUE` change, and the `data` folder."""
+    sources = _file_sources(_locate(os.fspath(name_or_file), Path()), seen=())
+    sources += map(_change_source, changes)
     if data is not None:
-        layers.append(Layer("--data", {"data": {"dir": os.path.expanduser(data)}}))
+        sources.append(ConfigSource("--data", {"data": {"dir": os.path.expanduser(data)}}))
+    return sources
 
-    task = _task(layers)
-    merged: dict[str, Any] = {"data": {}, **task.defaults}
-    for layer in layers:
-        merged = _merge(merged, _with_glossary(_with_preset(layer), layer, layers))
+
+def merge_sources(sources: Sequence[ConfigSource], defaults: Mapping[str, Any]) -> Config:
+    """A later one wins."""
+    merged: dict[str, Any] = {"data": {}, **defaults}
+    for source in sources:
+        merged = _merge(merged, _with_sizes(source))
     try:
-        config = Config.model_validate(merged)
+        return Config.model_validate(merged)
     except ValidationError as error:
-        raise InputError(describe_problem(error, layers)) from None
-    require_no_unused_setting(config, layers)
-    return config
-
-
-def _task(layers: Sequence[Layer]) -> Task:
-    named = next((layer for layer in reversed(layers) if "task" in layer.values), layers[0])
-    try:
-        return task_in(named.values)
-    except InputError as error:
-        raise InputError(f"{named.where(('task',))}: {error}") from None
-
-
-def require_no_unused_setting(config: Config, layers: Sequence[Layer]) -> None:
-    """Above all, a floor for another task's metric would guard nothing."""
-    task = TASKS[config.task]
-    values = {name: config.setting(name) for name in task.unused_settings}
-    for other in TASKS.values():
-        for metric in set(other.metric_keys) - set(task.metric_keys):
-            values.update(config.gate.floors(metric).values())
-    for name in filter(values.get, values):
-        where = last_to_set([tuple(name.split("."))], layers) or layers[-1].origin
-        raise InputError(f"{where}: {name} has no meaning for task = {task.name!r}.")
+        raise InputError(describe_problem(error, sources)) from None
 
 
 def _merge(under: Any, over: Any) -> Any:
@@ -100,15 +85,15 @@ def _locate(name: str, folder: Path) -> Path:
     )
 
 
-def _file_layers(path: Path, seen: tuple[Path, ...]) -> list[Layer]:
+def _file_sources(path: Path, seen: tuple[Path, ...]) -> list[ConfigSource]:
     """The file, after all that it extends."""
-    layer = read_layer(path)
-    _anchor_paths(layer.values, path.parent)
+    source = read_source(path)
+    _anchor_paths(source.values, path.parent)
 
-    parent = layer.values.pop("extends", None)
+    parent = source.values.pop("extends", None)
     if parent is None:
-        return [layer]
-    where = layer.where(("extends",))
+        return [source]
+    where = source.where(("extends",))
     if not isinstance(parent, str):
         raise InputError(f"{where}: extends must name one recipe or file, in quotes.")
     try:
@@ -118,17 +103,17 @@ def _file_layers(path: Path, seen: tuple[Path, ...]) -> list[Layer]:
     seen += (path.resolve(),)
     if parent_path.resolve() in seen:
         raise InputError(f"{where}: extending {parent} leads back to this file.")
-    return [*_file_layers(parent_path, seen), layer]
+    return [*_file_sources(parent_path, seen), source]
 
 
-def read_layer(path: Path) -> Layer:
-    layer = _parse(path)
-    if isinstance(version := layer.values.get("format_version"), int):
+def read_source(path: Path) -> ConfigSource:
+    source = _parse(path)
+    if isinstance(version := source.values.get("format_version"), int):
         require_format(version, FORMAT_VERSION, path)
-    return layer
+    return source
 
 
-def _parse(path: Path) -> Layer:
+def _parse(path: Path) -> ConfigSource:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise InputError(
             f"{path} is larger than a config may be ({MAX_CONFIG_BYTES:,} bytes). "
@@ -136,7 +121,7 @@ def _parse(path: Path) -> Layer:
         )
     try:
         text = path.read_text("utf-8-sig")
-        return Layer(str(path), tomli.loads(text), text)
+        return ConfigSource(str(path), tomli.loads(text), text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
@@ -146,7 +131,7 @@ def _parse(path: Path) -> Layer:
         raise InputError(f"{path}: not valid TOML: {error}.") from None
 
 
-def _change_layer(change: str) -> Layer:
+def _change_source(change: str) -> ConfigSource:
     key, equals, text = (part.strip() for part in change.partition("="))
     table, dot, name = key.partition(".")
     if not (equals and dot) or table in ("extends", "format_version"):
@@ -165,35 +150,17 @@ def _change_layer(change: str) -> Layer:
     for part in reversed(key.split(".", 2 if has_free_keys else -1)):
         value = {part: value}
     _anchor_paths(value, Path())
-    return Layer(f"--set {change}", value)
+    return ConfigSource(f"--set {change}", value)
 
 
-def _with_glossary(values: dict[str, Any], layer: Layer, layers: Sequence[Layer]) -> dict[str, Any]:
-    """A path in `decode.glossary` stands for the terms in that file."""
-    decode = values.get("decode")
-    if not (isinstance(decode, dict) and isinstance(decode.get("glossary"), str)):
-        return values
-    languages = {
-        side: str(each.values["data"][side])
-        for each in layers
-        for side in ("source", "target")
-        if each.sets(("data", side))
-    }
-    try:
-        terms = read_glossary(decode["glossary"], DataSettings.model_construct(None, **languages))
-    except InputError as error:
-        raise InputError(f"{layer.where(('decode', 'glossary'))}: {error}") from None
-    return values | {"decode": decode | {"glossary": terms}}
-
-
-def _with_preset(layer: Layer) -> dict[str, Any]:
+def _with_sizes(source: ConfigSource) -> dict[str, Any]:
     """`model.preset` stands for its sizes: over what came before, under the keys beside it."""
-    model = layer.values.get("model")
-    if not isinstance(model, dict) or "preset" not in model:
-        return layer.values
+    model = source.values.get("model")
+    if not isinstance(model, dict):
+        return source.values
     own = dict(model)
     try:
-        sizes = preset_values(own.pop("preset"))
+        sizes = preset_values(own.pop("preset")) if "preset" in own else {}
     except InputError as error:
-        raise InputError(f"{layer.where(('model', 'preset'))}: {error}") from None
-    return layer.values | {"model": sizes | own}
+        raise InputError(f"{source.where(('model', 'preset'))}: {error}") from None
+    return source.values | {"model": with_both_depths(sizes | own)}

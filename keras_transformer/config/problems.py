@@ -13,7 +13,7 @@ from keras_transformer.config.settings import Config, ValidationSet
 Key = tuple[str, ...]
 
 
-class Layer(NamedTuple):
+class ConfigSource(NamedTuple):
     """One source of settings: a file with its text, or a command-line option."""
 
     origin: str
@@ -48,7 +48,7 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
-def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
+def describe_problem(error: ValidationError, sources: Sequence[ConfigSource]) -> str:
     # A misspelt key often causes the other problems, so it comes first.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     key = tuple(map(str, problem["loc"]))
@@ -68,14 +68,14 @@ def describe_problem(error: ValidationError, layers: Sequence[Layer]) -> str:
         suspects = _keys_named(str(problem["ctx"]["error"]), within=key)
     else:
         cause = f"{name} = {problem['input']!r}: {problem['msg'].removeprefix('Input ')}."
-    # No layer sets an item of a list by itself, so the list's key is tried after it.
+    # No source sets an item of a list by itself, so the list's key is tried after it.
     tries = [suspects, [key], *([key[:length]] for length in range(len(key) - 1, 1, -1))]
-    where = next(filter(None, (last_to_set(keys, layers) for keys in tries)), layers[0].origin)
+    where = next(filter(None, (last_to_set(keys, sources) for keys in tries)), sources[0].origin)
     return f"{where}: {cause}"
 
 
-def last_to_set(keys: Sequence[Key], layers: Sequence[Layer]) -> str | None:
-    places = (layer.where(key) for layer in reversed(layers) for key in keys if layer.sets(key))
+def last_to_set(keys: Sequence[Key], sources: Sequence[ConfigSource]) -> str | None:
+    places = (source.where(key) for source in reversed(sources) for key in keys if source.sets(key))
     return next(places, None)
 
 

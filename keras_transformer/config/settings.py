@@ -1,6 +1,6 @@
 """The tables of a run's config. Where the paper gives a value, it is the default.
 
-`make docs` writes docs/config.md from the text under each key.
+`make docs` writes docs/reference/config.md from the text under each key.
 """
 
 import io
@@ -54,8 +54,8 @@ class DataSettings(Section):
     quoted: bool | None = None
     """Whether quotes enclose cells; true for CSV and false for TSV."""
     skip_malformed: bool = False
-    """Whether a row that [cannot be read](corpora.md#malformed-rows) is dropped and counted. If
-    not, it stops the run."""
+    """Whether a row that [cannot be read](../guides/corpora.md#malformed-rows) is dropped and
+    counted. If not, it stops the run."""
 
     @field_validator("encoding")
     @classmethod
@@ -101,8 +101,8 @@ class CleanSettings(Section):
     drop: list[Literal["length_ratio", "copy", "duplicate", "overlap"]] = Field(
         default=["length_ratio", "copy", "duplicate", "overlap"]
     )
-    """The [reasons](corpora.md#cleaning) for which a pair is dropped, beside being empty or too
-    long."""
+    """The [reasons](../guides/corpora.md#cleaning) for which a pair is dropped, beside being
+    empty or too long."""
     max_characters: PositiveInt = 2000
     """On either side."""
     max_length_ratio: float = Field(default=3.0, gt=1)
@@ -118,7 +118,7 @@ class VocabularySettings(Section):
 
 class TrainSettings(Section):
     init_from: str | None = Field(default=None, min_length=1)
-    """A SavedModel or a work folder to [fine-tune](pipeline.md#fine-tuning)."""
+    """A SavedModel or a work folder to [fine-tune](../guides/training.md#fine-tune)."""
     max_steps: PositiveInt = 100_000
     """Updates."""
     batch_tokens: PositiveInt = 25_000
@@ -147,7 +147,8 @@ class TrainSettings(Section):
     doubles a step's work. Without `model.dropout` it does nothing."""
     placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
     """Share of pairs in which up to four aligned words are replaced by
-    [placeholders](text.md#spans), so that the model learns to carry them over; at most 0.5."""
+    [placeholders](../guides/text.md#spans), so that the model learns to carry them over; at
+    most 0.5."""
     adam_beta_1: float = Field(default=0.9, ge=0, lt=1)
     """Adam's β₁."""
     adam_beta_2: float = Field(default=0.98, ge=0, lt=1)
@@ -195,7 +196,7 @@ class DecodeSettings(Section):
     """Whether URLs, e-mail addresses and long numbers come through unchanged."""
     glossary: dict[str, str] = Field(default={})
     """Source terms, each with the target term that it must become, as a table or as the path of
-    [a file](text.md#the-glossary); 50,000 characters of source terms at most."""
+    [a file](../guides/text.md#the-glossary); 50,000 characters of source terms at most."""
 
     @field_validator("glossary")
     @classmethod
@@ -234,7 +235,7 @@ class GateSettings(_Floors):
     training early. BLEU if unset; a parser has only F1."""
     tokenizer: BleuTokenizer | None = None
     """sacreBLEU's tokenizer for BLEU: `"13a"`, `"intl"`, `"char"`, `"zh"`, `"ja-mecab"`,
-    `"ko-mecab"` or `"none"`. If unset, it [follows the target](releases.md#metrics)."""
+    `"ko-mecab"` or `"none"`. If unset, it [follows the target](../guides/releases.md#metrics)."""
     max_drop: float = Field(default=0.0, ge=0, le=100)
     """How far below the served model's score a release may be, in points of each metric."""
     require_gain: bool = False
@@ -257,13 +258,13 @@ class GateSettings(_Floors):
         return sets
 
     def floors(self, metric: str) -> dict[str, tuple[str, float]]:
-        """For `validation` and each named set: the setting's name, and its value."""
+        """For `validation` and each named set: the setting's name, and its value, or 0 for none."""
         key = f"min_{metric}"
         named = {
-            name: (f"gate.sets.{name}.{key}", getattr(each, key))
+            name: (f"gate.sets.{name}.{key}", getattr(each, key, 0.0))
             for name, each in self.sets.items()
         }
-        return {"validation": (f"gate.{key}", getattr(self, key)), **named}
+        return {"validation": (f"gate.{key}", getattr(self, key, 0.0)), **named}
 
 
 BeamComponent = Literal["CorpusExampleGen", "StatisticsGen", "Tokenize", "BleuEvaluator"]
@@ -313,11 +314,13 @@ class Config(Section):
         return self
 
     def setting(self, name: str) -> Any:
-        """By "table.key", with the width that a head has when the config names none."""
+        """By "table.key", with the depth or head width that applies if the config names none."""
         table, _, key = name.partition(".")
         value = dict(getattr(self, table)).get(key)
         if name in ("model.d_k", "model.d_v"):
             return value or self.model.d_model // self.model.heads
+        if name in ("model.encoder_layers", "model.decoder_layers"):
+            return value or self.model.layers
         return value
 
     def decode_with_language(self) -> DecodeSettings:

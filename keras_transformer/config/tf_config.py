@@ -11,7 +11,9 @@ from keras_transformer.errors import InputError
 _Role = Literal["chief", "worker"]
 
 
-class Place(NamedTuple):
+class Worker(NamedTuple):
+    """This machine, among those that train together."""
+
     rank: int = 0
     machines: int = 1
     chief: tuple[str, int] = ("", 0)  # Its host and port.
@@ -32,7 +34,7 @@ class _TfConfig(BaseModel):
     task: _Task | None = None
 
 
-def find_place() -> Place:
+def current_worker() -> Worker:
     try:
         config = _TfConfig.model_validate_json(os.environ.get("TF_CONFIG") or "{}")
     except ValidationError as error:
@@ -41,7 +43,7 @@ def find_place() -> Place:
         raise InputError(f"TF_CONFIG{where and ', '}{where}: {first['msg']}.") from None
     cluster, task = config.cluster, config.task
     if (machines := sum(map(len, cluster.values()))) <= 1:
-        return Place()
+        return Worker()
     if task is None or task.index >= len(cluster.get(task.type, [])):
         raise InputError("TF_CONFIG: task must have the type and index of an address in cluster.")
     if (chiefs := len(cluster.get("chief", []))) > 1:
@@ -52,4 +54,4 @@ def find_place() -> Place:
             raise InputError(f"TF_CONFIG: {address!r} is not HOST:PORT.")
     host, _, port = addresses[0].rpartition(":")
     rank = task.index + chiefs if task.type == "worker" else 0
-    return Place(rank, machines, (host.strip("[]"), int(port)))
+    return Worker(rank, machines, (host.strip("[]"), int(port)))

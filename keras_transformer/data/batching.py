@@ -1,13 +1,15 @@
 """Section 5.1: batches of sentences of about the same length, counted in tokens. NumPy only."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import bisect
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
-from keras_transformer.special_ids import PAD, START
+from keras_transformer.config.architecture import SpecialIds
 
 Ids: TypeAlias = NDArray[np.int32]
 IdPair: TypeAlias = tuple[Ids, Ids]  # Source and target, each closed by the end token.
@@ -18,7 +20,11 @@ POOL_SIZE = 200_000
 
 
 def token_batches(
-    pairs: Iterable[IdPair], batch_tokens: int, rng: np.random.Generator, few_shapes: bool = False
+    pairs: Iterable[IdPair],
+    special_ids: SpecialIds,
+    batch_tokens: int,
+    rng: np.random.Generator,
+    few_shapes: bool = False,
 ) -> Iterator[Batch]:
     """Yields each pair once, in batches of at most `batch_tokens` a side, padding included.
 
@@ -30,7 +36,7 @@ def token_batches(
         for number in rng.permutation(len(buckets)):
             length, members = buckets[number]
             shape = (max(batch_tokens // length, 1), length) if few_shapes else None
-            yield _pad_batch([pool[index] for index in members], shape)
+            yield _pad_batch([pool[index] for index in members], shape, special_ids)
 
 
 def _round_up(length: int) -> int:
@@ -57,17 +63,59 @@ def _buckets(
     return [(lengths[bucket[-1]], bucket) for bucket in buckets]
 
 
-def _pad_batch(pairs: Sequence[IdPair], shape: tuple[int, int] | None) -> Batch:
+def _pad_batch(pairs: Sequence[IdPair], shape: tuple[int, int] | None, ids: SpecialIds) -> Batch:
     sources, targets = zip(*pairs, strict=True)
-    labels = _pad(targets, shape)
+    labels = _pad(targets, shape, ids.pad)
     shifted = np.roll(labels, 1, axis=1)
-    shifted[:, 0] = START
-    shifted[labels == PAD] = PAD
-    return (_pad(sources, shape), shifted), labels
+    shifted[:, 0] = ids.start
+    shifted[labels == ids.pad] = ids.pad
+    return (_pad(sources, shape, ids.pad), shifted), labels
 
 
-def _pad(rows: Sequence[Ids], shape: tuple[int, int] | None) -> Ids:
-    padded = np.full(shape or (len(rows), max(map(len, rows))), PAD, np.int32)
+def _pad(rows: Sequence[Ids], shape: tuple[int, int] | None, pad_id: int) -> Ids:
+    padded = np.full(shape or (len(rows), max(map(len, rows))), pad_id, np.int32)
     for number, row in enumerate(rows):
         padded[number, : len(row)] = row
     return padded
+
+
+class BatchStream:
+    """Endless training batches that can start at any step.
+
+    Batch N depends on the data, the seed and N alone, so a resumed run sees what it would have.
+
+    `epoch_starts` lists the first step of each epoch so far. With it, resuming replays at most
+    one epoch.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[np.random.Generator], Iterable[IdPair]],
+        special_ids: SpecialIds,
+        batch_tokens: int,
+        seed: int,
+        epoch_starts: Iterable[int] = (0,),
+        few_shapes: bool = False,
+    ) -> None:
+        self._read = read
+        self._special_ids = special_ids
+        self._batch_tokens = batch_tokens
+        self._seed = seed
+        self._few_shapes = few_shapes
+        self.epoch_starts = list(epoch_starts)
+
+    def from_step(self, first_step: int) -> Iterator[Batch]:
+        first_epoch = bisect.bisect_right(self.epoch_starts, first_step) - 1
+        step = self.epoch_starts[first_epoch]
+        for epoch in itertools.count(first_epoch):
+            rng = np.random.default_rng([self._seed, epoch])
+            batches = token_batches(
+                self._read(rng), self._special_ids, self._batch_tokens, rng, self._few_shapes
+            )
+            for batch in batches:
+                if step >= first_step:
+                    yield batch
+                step += 1
+            if step == self.epoch_starts[epoch]:
+                return  # No data at all.
+            self.epoch_starts[epoch + 1 : epoch + 2] = [step]

@@ -1,17 +1,26 @@
-"""A corpus as cleaned splits of pairs."""
+"""A corpus as cleaned splits of pairs, from files or from memory."""
 
-import os
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from keras_transformer.config.loading import load_config
-from keras_transformer.config.settings import CleanSettings
-from keras_transformer.data.cleaning import FATES, count_fates, decide, rows_with_fates, survey
-from keras_transformer.data.inputs import CorpusFiles, find_corpus
-from keras_transformer.tasks import TASKS
+from keras_transformer.config.settings import CleanSettings, DataSettings
+from keras_transformer.data.cleaning.rejects import join_rejects, rejects_part
+from keras_transformer.data.cleaning.rules import (
+    DESTINATIONS,
+    SPLITS,
+    assign,
+    assigned_rows,
+    count_assignments,
+    scan,
+)
+from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
+from keras_transformer.data.reading.rows import Row, one_line
+from keras_transformer.text.user_text import checked_pairs
+
+_NAME = "pairs"
 
 
 class Pair(NamedTuple):
@@ -24,11 +33,20 @@ class Corpus:
 
     def __init__(self, files: CorpusFiles, settings: CleanSettings) -> None:
         self.files = files
-        fates = decide([survey(text, files.cut, settings) for text in files.inputs], settings)
-        self.inputs = list(zip(files.inputs, fates, strict=True))
-        self.counts = count_fates(fates)
+        assignments = assign([scan(text, files.cut, settings) for text in files.inputs], settings)
+        self.inputs = list(zip(files.inputs, assignments, strict=True))
+        self.counts = count_assignments(assignments)
         self.train, self.validation = Split(self, "train"), Split(self, "validation")
         self.test = Split(self, "test")
+
+    def write_rejects(self, destination: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            with rejects_part(Path(scratch), "all") as reject:
+                for text, assignments in self.inputs:
+                    for row, reason in assigned_rows(text, assignments):
+                        if reason not in SPLITS:
+                            reject(reason, text.paths[0], row)
+            join_rejects([Path(scratch)], destination)
 
 
 @dataclass(frozen=True)
@@ -37,22 +55,35 @@ class Split:
     name: str
 
     def __iter__(self) -> Iterator[Pair]:
-        for text, fates in self.corpus.inputs:
-            if FATES.index(self.name) in fates:
-                rows = rows_with_fates(text, fates)
-                yield from (Pair(row.source, row.target) for row, fate in rows if fate == self.name)
+        for text, assignments in self.corpus.inputs:
+            if DESTINATIONS.index(self.name) in assignments:
+                rows = assigned_rows(text, assignments)
+                yield from (
+                    Pair(row.source, row.target)
+                    for row, destination in rows
+                    if destination == self.name
+                )
 
     def __len__(self) -> int:
         return self.corpus.counts[self.name]
 
 
-def load_corpus(
-    config: str | os.PathLike[str], data: str | os.PathLike[str] | None = None
-) -> Corpus:
-    """The corpus of a recipe or a config file. `data` is a folder or file to read instead."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    settings = load_config(config, data=data)
-    files = find_corpus(settings.data, cache / "keras-transformer")
-    for warning in files.check(TASKS[settings.task]).warnings(TASKS[settings.task]):
-        warnings.warn(warning, stacklevel=2)
-    return Corpus(files, settings.clean)
+@dataclass(frozen=True)
+class _PairsInMemory(Input):
+    pairs: Sequence[tuple[str, str]] = field(repr=False)
+
+    def rows(self) -> Iterator[Row]:
+        for index, (source, target) in enumerate(self.pairs):
+            yield Row(one_line(source), one_line(target), index)
+
+
+def make_corpus(pairs: Iterable[tuple[str, str]], *, held_out_share: float = 0.01) -> Corpus:
+    """Cleans and splits pairs, as a file of them would be by default.
+
+    Args:
+        pairs: `(source, target)` sentences.
+        held_out_share: The share of sources that goes to validation, and again to test.
+    """
+    settings = DataSettings(dir=_NAME, held_out_share=held_out_share)
+    listed = _PairsInMemory("train", (_NAME,), settings, list(checked_pairs(pairs)))
+    return Corpus(CorpusFiles(_NAME, (listed,), cut=("validation", "test")), CleanSettings())

@@ -1,18 +1,20 @@
-"""Token batches as a `tf.data.Dataset`, for `model.fit`."""
+"""Token batches for training: from pairs in memory for `model.fit`, or from a run's stored ids."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from more_itertools import chunked, ilen
+from more_itertools import ilen
 
 from keras_transformer.config.settings import TrainSettings
-from keras_transformer.data.autotuning import without_autotuning
-from keras_transformer.data.batching import Batch, token_batches
-from keras_transformer.data.placeholder_pairs import PlaceholderPairs
+from keras_transformer.data import records
+from keras_transformer.data.augmentation import PlaceholderPairs
+from keras_transformer.data.batching import Batch, BatchStream, token_batches
+from keras_transformer.data.records import without_autotuning
 from keras_transformer.errors import InputError
-from keras_transformer.text.pairs import checked_pairs
 from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.text.user_text import checked_pairs
 
 _IDS = tf.TensorSpec([None, None], tf.int32)
 BATCH_SPEC = ((_IDS, _IDS), _IDS)
@@ -27,25 +29,29 @@ def make_dataset(
     placeholder_share: float = TrainSettings().placeholder_share,
     seed: int = 1,
 ) -> tf.data.Dataset:
-    """Batches of `((source, shifted target), labels)`, shuffled anew for each epoch.
+    """Batches of `((source, shifted target), labels)`, by length, shuffled anew for each epoch.
 
-    The token ids are held in memory. Pairs of more than `max_length` tokens a side are left out.
+    Args:
+        pairs: `(source, target)` sentences. Their token ids are held in memory.
+        tokenizer: The model's.
+        batch_tokens: Tokens a side in one batch, padding included.
+        max_length: A pair with more tokens on a side is left out.
+        placeholder_share: The share of pairs that teach the model to carry URLs and terms over.
+        seed: For the placeholders and the order of batches.
     """
     encoded = [
         (np.array(source, np.int32), np.array(target, np.int32))
-        for chunk in chunked(checked_pairs(pairs), 1024)
-        for source, target in tokenizer.encode_pairs(chunk)
-        if max(len(source), len(target)) <= max_length
+        for source, target in filter(None, tokenizer.encode_pairs(checked_pairs(pairs), max_length))
     ]
     if not encoded:
         raise InputError(f"There is no pair of at most {max_length} tokens to make batches from.")
     rng = np.random.default_rng(seed)
-    placeholders = PlaceholderPairs(encoded, tokenizer.processor, placeholder_share, max_length)
+    placeholders = PlaceholderPairs(encoded, tokenizer, placeholder_share, max_length)
     encoded = list(placeholders.mix(encoded, rng))  # Once, so that every epoch is as long.
     few_shapes = bool(tf.config.get_visible_devices("GPU"))  # There, `fit` compiles with XLA.
 
     def epoch() -> Iterator[Batch]:
-        return token_batches(encoded, batch_tokens, rng, few_shapes)
+        return token_batches(encoded, tokenizer.special_ids, batch_tokens, rng, few_shapes)
 
     return as_dataset(epoch).apply(tf.data.experimental.assert_cardinality(ilen(epoch())))
 
@@ -56,3 +62,26 @@ def as_dataset(batches: Callable[[], Iterator[Batch]]) -> tf.data.Dataset:
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     dataset = tf.data.Dataset.from_generator(batches, output_signature=BATCH_SPEC)
     return without_autotuning(dataset.with_options(options).prefetch(2))
+
+
+def stream_from_parts(
+    parts: Sequence[Path],
+    tokenizer: Tokenizer,
+    settings: TrainSettings,
+    epoch_starts: Iterable[int] = (0,),
+    few_shapes: bool = False,
+) -> BatchStream:
+    placeholders = PlaceholderPairs(
+        records.read_id_pairs(parts),
+        tokenizer,
+        settings.placeholder_share,
+        settings.max_length,
+    )
+    return BatchStream(
+        lambda rng: placeholders.mix(records.read_id_pairs(parts), rng),
+        tokenizer.special_ids,
+        settings.batch_tokens,
+        settings.seed,
+        epoch_starts,
+        few_shapes,
+    )

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from keras_transformer.data.autotuning import without_autotuning
 from keras_transformer.data.batching import IdPair, Ids
-from keras_transformer.data.cleaning import ratio_length
+from keras_transformer.data.cleaning.profile import sample_script
+from keras_transformer.data.cleaning.rules import ratio_length
 from keras_transformer.data.corpus import Pair
-from keras_transformer.data.profile import sample_script
-from keras_transformer.data.readers.row import Row
+from keras_transformer.data.reading.rows import Row
 
 _PARSE_BATCH = 1024
 _OPEN_PARTS = 256
@@ -110,3 +109,14 @@ def _read(paths: Sequence[Path], features: dict[str, object]) -> Iterator[dict[s
     )
     for serialized in without_autotuning(records.batch(_PARSE_BATCH)):
         yield tf.io.parse_example(serialized, features)
+
+
+def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Turns off tf.data's autotuner, which has nothing to tune in these datasets.
+
+    On a busy core its thread misses the signal to stop, and closing an iterator then waits until
+    the thread wakes: up to a minute, at the end of every epoch.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)

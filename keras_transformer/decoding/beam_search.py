@@ -1,4 +1,4 @@
-"""Batched beam search with a length penalty, over the decoder's key/value cache."""
+"""Section 6.1: batched beam search with a length penalty, over the decoder's key/value cache."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from keras_transformer.decoding.length_penalty import length_penalty
-from keras_transformer.decoding.top_tokens import at_most, log_normalizer, top_tokens
-from keras_transformer.layers.cache import DecoderCache
+from keras_transformer.layers.decoder import DecoderCache
 from keras_transformer.model import Transformer
-from keras_transformer.special_ids import END, PAD, START
 from keras_transformer.tensors import Tensor
 
 IMPOSSIBLE = -1e30  # Finite, so that sums and differences of scores never give NaN.
+
+MAX_BLOCK = 64  # Logits that `top_tokens` looks at as one.
 
 
 class Hypotheses(NamedTuple):
@@ -52,16 +51,18 @@ class BeamSearch:
         self,
         model: Transformer,
         length_penalty: float = 0.6,
-        banned_ids: Sequence[int] = (PAD, START),
+        banned_ids: Sequence[int] = (),
         constraint: Constraint | None = None,
     ) -> None:
         self.model = model
         self.alpha = length_penalty
         self._constraint = constraint
+        self.special_ids = special = model.config.special_ids
+        banned_ids = [*{*banned_ids, special.pad, special.start} - {special.end}]
         vocabulary = np.arange(model.config.vocabulary_size)
         self._bans, self._first_bans = (
             np.where(np.isin(vocabulary, ids), IMPOSSIBLE, 0).astype("float32")
-            for ids in (banned_ids, [*banned_ids, END])  # A translation is never empty.
+            for ids in (banned_ids, [*banned_ids, special.end])  # A translation is never empty.
         )
 
     def __call__(
@@ -100,12 +101,12 @@ class BeamSearch:
             position=ops.zeros((), "int32"),
             source=ops.cast(source, "int32"),
             limits=ops.cast(limits, "int32"),
-            ids=ops.zeros((batch, beam_size, capacity), "int32"),
-            last_ids=ops.zeros((batch, beam_size), "int32") + START,
+            ids=ops.zeros((batch, beam_size, capacity), "int32") + self.special_ids.pad,
+            last_ids=ops.zeros((batch, beam_size), "int32") + self.special_ids.start,
             log_probabilities=ops.zeros((batch, beam_size)) + first_only,
             cache=self.model.start_decoding(source, beam_size, capacity),
             best=Hypotheses(
-                ops.zeros((batch, n_best, capacity), "int32"),
+                ops.zeros((batch, n_best, capacity), "int32") + self.special_ids.pad,
                 ops.zeros((batch, n_best)) + IMPOSSIBLE,
             ),
         )
@@ -134,7 +135,7 @@ class BeamSearch:
 
         here = ops.equal(ops.arange(capacity, dtype="int32"), state.position)
         ids = ops.where(here, last_ids[:, :, None], of_parents(state.ids))
-        ended = ops.equal(last_ids, END)
+        ended = ops.equal(last_ids, self.special_ids.end)
         # Where few tokens are allowed, the beam is filled up with impossible hypotheses.
         is_new = ended & (totals > IMPOSSIBLE)
         scores = ops.where(is_new, totals / self.length_penalty(state.position + 1), IMPOSSIBLE)
@@ -143,7 +144,7 @@ class BeamSearch:
             ids=ids,
             last_ids=last_ids,
             log_probabilities=ops.where(ended, IMPOSSIBLE, totals),
-            cache=cache._replace(past_visible=of_parents(cache.past_visible)),
+            cache=cache._replace(past_mask=of_parents(cache.past_mask)),
             best=_keep_best(state.best, ids, scores),
         )
 
@@ -155,10 +156,11 @@ class BeamSearch:
         values, tokens = self._next_tokens(logits + bans, state)
 
         # At its limit, a hypothesis can only end.
+        end = self.special_ids.end
         at_limit = ops.repeat(state.position + 1 >= state.limits, beam_size)[:, None]
         once = ops.where(ops.arange(ops.shape(tokens)[1], dtype="int32") > 0, IMPOSSIBLE, 0.0)
-        values = ops.where(at_limit, logits[:, END, None] + once, values) - log_normalizer(logits)
-        tokens = ops.where(at_limit, END, tokens)
+        values = ops.where(at_limit, logits[:, end, None] + once, values) - log_normalizer(logits)
+        tokens = ops.where(at_limit, end, tokens)
         totals = ops.reshape(values, (batch, beam_size, -1)) + state.log_probabilities[:, :, None]
         return totals, ops.reshape(tokens, (batch, beam_size, -1))
 
@@ -174,3 +176,41 @@ def _keep_best(best: Hypotheses, ids: Tensor, scores: Tensor) -> Hypotheses:
     scores, chosen = ops.top_k(ops.concatenate([best.scores, scores], axis=1), n_best)
     chosen += ops.arange(batch, dtype="int32")[:, None] * ops.shape(ids)[1]
     return Hypotheses(ops.take(ops.reshape(ids, (-1, capacity)), chosen, axis=0), scores)
+
+
+def length_penalty(length: float | Tensor, alpha: float) -> Tensor:
+    """What a log-probability is divided by, from Wu et al., 2016."""
+    return ((5 + length) / 6) ** alpha
+
+
+def at_most(k: int | Tensor, limit: int) -> int | Tensor:
+    """An `int` stays one, as JAX needs for a shape."""
+    return min(k, limit) if isinstance(k, int) else ops.minimum(k, limit)
+
+
+def log_normalizer(logits: Tensor) -> Tensor:
+    """logsumexp of [rows, vocabulary], as [rows, 1]. Softmax is the one fused kernel for it."""
+    highest = ops.max(logits, axis=1, keepdims=True)
+    return highest - ops.log(ops.max(ops.softmax(logits), axis=1, keepdims=True))
+
+
+def top_tokens(logits: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
+    """`top_k` of [rows, vocabulary], sorting only the k blocks with the highest maxima.
+
+    On a CPU, each pass over the logits is slow, and this makes only one.
+    """
+    rows, vocabulary_size = ops.shape(logits)
+    block = max(size for size in range(1, MAX_BLOCK + 1) if vocabulary_size % size == 0)
+    count = vocabulary_size // block
+    blocks = ops.reshape(logits, (-1, block))
+    maxima = ops.reshape(ops.max(blocks, axis=1), (rows, count))
+    _, chosen = ops.top_k(maxima, at_most(k, count))
+
+    row = ops.arange(rows, dtype="int32")[:, None]
+    values, places = ops.top_k(
+        ops.reshape(ops.take(blocks, row * count + chosen, axis=0), (rows, -1)), k
+    )
+    numbers = ops.take(
+        ops.reshape(chosen, (-1,)), row * ops.shape(chosen)[1] + places // block, axis=0
+    )
+    return values, numbers * block + places % block

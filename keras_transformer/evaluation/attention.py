@@ -7,12 +7,11 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_transformer.errors import InputError
-from keras_transformer.evaluation.tally import Scored
+from keras_transformer.errors import require_choice
+from keras_transformer.evaluation.totals import ScoredRow
 from keras_transformer.model import Transformer
-from keras_transformer.special_ids import START
-from keras_transformer.text.printable import printable
 from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.text.user_text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,8 +35,7 @@ class AttentionMaps(NamedTuple):
 
     def labelled(self, kind: Kind) -> tuple[NDArray[np.float32], list[str], list[str]]:
         """As much of one array as a picture has room for, and the names of its rows and columns."""
-        if kind not in get_args(Kind):
-            raise InputError(f"kind is one of {', '.join(get_args(Kind))}, and not {kind!r}.")
+        require_choice("kind", kind, get_args(Kind))
         rows = self.source_tokens if kind == "encoder" else self.target_tokens
         columns = ["<s>", *rows[:-1]] if kind == "decoder" else self.source_tokens
         drawn = slice(MAX_DRAWN_TOKENS)
@@ -49,7 +47,11 @@ class AttentionMaps(NamedTuple):
         )
 
     def plot(self, kind: Kind = "cross") -> "Figure":
-        """A row of maps for each layer, and a column for each head."""
+        """A matplotlib figure, with a row of maps for each layer and a column for each head.
+
+        Args:
+            kind: `"cross"`, `"encoder"` or `"decoder"`.
+        """
         from matplotlib.figure import Figure
 
         weights, rows, columns = self.labelled(kind)
@@ -74,21 +76,27 @@ def read_attention(
     model: Transformer, tokenizer: Tokenizer, source: str, target: str
 ) -> AttentionMaps:
     limit = min(model.config.position_limit or MAX_READ_TOKENS, MAX_READ_TOKENS)
-    source_ids, target_ids = (ids[:limit] for ids in tokenizer.encode([source, target]))
-    inputs = ops.array([source_ids], "int32"), ops.array([[START, *target_ids[:-1]]], "int32")
+    source_ids, target_ids = (ids[:limit] for ids in _encode(tokenizer, source, target))
+    shifted = [tokenizer.special_ids.start, *target_ids[:-1]]
+    inputs = ops.array([source_ids], "int32"), ops.array([shifted], "int32")
     encoder, decoder, cross = (
         np.concatenate([ops.convert_to_numpy(layer) for layer in layers])
         for layers in model.attention_weights(inputs)
     )
-    pieces = tokenizer.processor.id_to_piece
-    return AttentionMaps(pieces(source_ids), pieces(target_ids), encoder, decoder, cross)
+    pieces = tokenizer.pieces()
+    source_tokens, target_tokens = ([pieces[n] for n in ids] for ids in (source_ids, target_ids))
+    return AttentionMaps(source_tokens, target_tokens, encoder, decoder, cross)
 
 
-def easiest_to_draw(rows: Sequence[Scored], tokenizer: Tokenizer) -> Scored:
+def easiest_to_draw(rows: Sequence[ScoredRow], tokenizer: Tokenizer) -> ScoredRow:
     """Long enough to show word order, and short enough to read."""
 
-    def misfit(row: Scored) -> int:
-        longest = max(map(len, tokenizer.encode([row.source, row.reference])))
+    def misfit(row: ScoredRow) -> int:
+        longest = max(map(len, _encode(tokenizer, row.source, row.reference)))
         return abs(longest - _BEST_DRAWN_TOKENS)
 
     return min(rows, key=misfit)
+
+
+def _encode(tokenizer: Tokenizer, source: str, target: str) -> list[list[int]]:
+    return tokenizer.source.encode([source]) + tokenizer.target.encode([target])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_transformer.data.readers.treebank import ROOT, TOKEN
+from keras_transformer.data.reading.treebank import ROOT, TOKEN
 from keras_transformer.evaluation.metric import EvaluationSet, Figure, Metric, Resampled
 
 PUNCTUATION_TAGS = {",", ":", "``", "''", "."}

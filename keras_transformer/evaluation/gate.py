@@ -4,37 +4,37 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from keras_transformer.config.settings import GateSettings
-from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.metric import Metric
-from keras_transformer.evaluation.tally import Tally
+from keras_transformer.evaluation.totals import FAULTS, ScoredRow, ScoreTotals
+from keras_transformer.text.spans import Spans
 
 SIGNIFICANCE = 0.05
 ZERO = 0.005  # A lower score is shown as 0.00.
 
 
-class Verdict(NamedTuple):
+class GateDecision(NamedTuple):
     blessed: bool
     reason: str
 
 
-class Rival(NamedTuple):
+class Baseline(NamedTuple):
     """The served model on today's validation set."""
 
-    tally: Tally
+    totals: ScoreTotals
     p_values: Mapping[str, float]  # Of its difference from the candidate, by each metric's key.
 
 
 def judge(
-    candidate: Mapping[str, Tally],
-    served: Rival | None,
+    candidate: Mapping[str, ScoreTotals],
+    served: Baseline | None,
     ceiling: float,
     settings: GateSettings,
     metrics: Sequence[Metric],
-) -> Verdict:
+) -> GateDecision:
     """Blesses the candidate, or gives every reason not to.
 
     Args:
-        candidate: Its tally on `validation`, and on each named set.
+        candidate: Its totals on `validation`, and on each named set.
         served: None before a first release.
         ceiling: What the validation references score against themselves, by the first metric.
         settings: The floors, and how much worse a release may be.
@@ -50,19 +50,19 @@ def judge(
         summary = f"{first.name} {ours.score(first):.2f} meets {setting} = {floor:g}"
     else:
         objections += _lower_scores(ours, served, settings, metrics)
-        objections += _more_faults(ours, served.tally, settings)
+        objections += _more_faults(ours, served.totals, settings)
         summary = ", ".join(_compared(ours, served, metric) for metric in metrics)
-    return Verdict(not objections, "; ".join(objections) or f"validation {summary}")
+    return GateDecision(not objections, "; ".join(objections) or f"validation {summary}")
 
 
 def _blind_metric(
-    ours: Tally, served: Rival | None, ceiling: float, metrics: Sequence[Metric]
+    ours: ScoreTotals, served: Baseline | None, ceiling: float, metrics: Sequence[Metric]
 ) -> Iterator[str]:
     """A score that is 0 whatever the model does would let any model through."""
     first, *others = metrics
     if ceiling < ZERO:
         why = "the references themselves score 0.00"
-    elif served and max(ours.score(first), served.tally.score(first)) < ZERO:
+    elif served and max(ours.score(first), served.totals.score(first)) < ZERO:
         why = "both this model and the served one score 0.00"
     else:
         return
@@ -71,7 +71,7 @@ def _blind_metric(
 
 
 def _under_floors(
-    candidate: Mapping[str, Tally], settings: GateSettings, metrics: Sequence[Metric]
+    candidate: Mapping[str, ScoreTotals], settings: GateSettings, metrics: Sequence[Metric]
 ) -> Iterator[str]:
     for metric in metrics:
         for name, (setting, floor) in settings.floors(metric.key).items():
@@ -80,11 +80,11 @@ def _under_floors(
 
 
 def _lower_scores(
-    ours: Tally, served: Rival, settings: GateSettings, metrics: Sequence[Metric]
+    ours: ScoreTotals, served: Baseline, settings: GateSettings, metrics: Sequence[Metric]
 ) -> Iterator[str]:
     """Any fall in the first metric counts, and in the others one that is not chance."""
     for metric in metrics:
-        now, before = ours.score(metric), served.tally.score(metric)
+        now, before = ours.score(metric), served.totals.score(metric)
         p_value, decides = served.p_values[metric.key], metric is metrics[0]
         significant = p_value < SIGNIFICANCE
         subject = f"validation {metric.name} {now:.2f}"
@@ -96,7 +96,7 @@ def _lower_scores(
             yield f"{subject} is no significant gain on {theirs}, and gate.require_gain is on"
 
 
-def _more_faults(ours: Tally, theirs: Tally, settings: GateSettings) -> Iterator[str]:
+def _more_faults(ours: ScoreTotals, theirs: ScoreTotals, settings: GateSettings) -> Iterator[str]:
     sentences = ours.counts["sentences"]
     for fault in FAULTS:
         before, after = theirs.counts[fault], ours.counts[fault]
@@ -107,9 +107,24 @@ def _more_faults(ours: Tally, theirs: Tally, settings: GateSettings) -> Iterator
             )
 
 
-def _compared(ours: Tally, served: Rival, metric: Metric) -> str:
-    now, before = ours.score(metric), served.tally.score(metric)
+def _compared(ours: ScoreTotals, served: Baseline, metric: Metric) -> str:
+    now, before = ours.score(metric), served.totals.score(metric)
     return (
         f"{metric.name} {now:.2f} against the served model's {before:.2f} "
         f"({now - before:+.2f}, p = {served.p_values[metric.key]:.3f})"
     )
+
+
+class MandatedTerms:
+    """`served` is the served model's glossary, or the candidate's again if none is served."""
+
+    def __init__(self, candidate: Mapping[str, str], served: Mapping[str, str]) -> None:
+        self._spans = [Spans(protect=False, glossary=each) for each in (candidate, served)]
+
+    def is_fair(self, rows: Sequence[ScoredRow]) -> list[bool]:
+        """Whether both models must write the same terms, and the reference has them too."""
+        ours, theirs = (spans.find([row.source for row in rows]) for spans in self._spans)
+        return [
+            terms == others and all(term.casefold() in row.reference.casefold() for term in terms)
+            for row, terms, others in zip(rows, ours, theirs, strict=True)
+        ]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from sacrebleu import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
-from keras_transformer.evaluation.metric import EvaluationSet, Metric, Resampled
+from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice, Resampled
 
 SCRIPT_SAMPLE = 1000  # References enough to tell their script.
 # Chinese, Japanese and Korean are sacreBLEU's own choices. It has no word splitter for the other
@@ -27,6 +27,12 @@ _BY_SCRIPT = {
     "HANGUL": "ko-mecab",
     **dict.fromkeys(("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"), "char"),
 }
+
+
+def translation_metrics(choice: MetricChoice, references: Iterable[str]) -> list[Metric]:
+    """All that a translation is scored, gated and reported by. The one that decides comes first."""
+    metrics = [Bleu(choice.tokenizer or choose_tokenizer(choice.language, references)), Chrf()]
+    return sorted(metrics, key=lambda metric: metric.key != choice.first)
 
 
 def choose_tokenizer(language: str | None, references: Iterable[str]) -> str:
@@ -59,6 +65,7 @@ class _SacreMetric(Metric):
         return str(self._scorer([["a"]] * references).get_signature())
 
     def count(self, outputs: Sequence[str], data: EvaluationSet) -> list[int]:
+        # sacreBLEU has no public way to score a corpus in parts.
         by_sentence = self._scorer()._extract_corpus_statistics(outputs, data.references)
         return list(map(sum, zip(*by_sentence, strict=True)))
 
@@ -93,3 +100,32 @@ class Chrf(_SacreMetric):
 
     def _scorer(self, references: Sequence[Sequence[str]] | None = None) -> CHRF:
         return CHRF(references=references)
+
+
+def moses_languages() -> list[str]:
+    from sacremoses.corpus import NonbreakingPrefixes  # Slow to import, and seldom needed.
+
+    return sorted(set(NonbreakingPrefixes().available_langs.values()))
+
+
+def _as_moses_does(texts: Iterable[str], language: str) -> list[str]:
+    """Lowercases, normalises punctuation and tokenizes, in that order."""
+    from sacremoses import MosesPunctNormalizer, MosesTokenizer
+
+    normalizer, tokenizer = MosesPunctNormalizer(language), MosesTokenizer(language)
+    return [
+        tokenizer.tokenize(normalizer.normalize(text.lower()), return_str=True) for text in texts
+    ]
+
+
+def moses_bleu(
+    translations: Iterable[str], references: Sequence[Iterable[str]], language: str
+) -> tuple[float, str]:
+    """BLEU as the published Multi30k results have it, which is not comparable with sacreBLEU's.
+
+    Also gives a signature, with the number of tokens in the references.
+    """
+    metric = BLEU(tokenize="none", smooth_method="none", force=True)
+    prepared = [_as_moses_does(each, language) for each in references]
+    result = metric.corpus_score(_as_moses_does(translations, language), prepared)
+    return result.score, f"case:lc|tok:moses-{language}|ref_len:{result.ref_len}"

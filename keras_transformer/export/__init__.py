@@ -1,1 +1,1 @@
-"""From a model and its tokenizer to a graph that takes raw text, and to a SavedModel."""
+"""Writing a model for a runtime: a SavedModel, or CTranslate2's format."""

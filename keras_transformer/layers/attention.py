@@ -1,12 +1,16 @@
-"""Section 3.2: attention."""
+"""Section 3.2: attention, and its masks.
 
+A mask is boolean, true where a query may look, and broadcasts to [batch, queries, keys].
+"""
+
+import functools
 from typing import Any, NamedTuple
 
 import keras
 from keras import ops
 
+from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.layers.linear import BRANCH_GAIN, Linear
-from keras_transformer.layers.masks import with_keras_mask
 from keras_transformer.tensors import Shape, Tensor
 
 # Finite, so that a row with every key masked gives uniform weights and not NaN.
@@ -19,7 +23,12 @@ class KeysAndValues(NamedTuple):
 
 
 def scaled_dot_product_attention(
-    queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None = None
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    attention_mask: Tensor | None = None,
+    *,
+    visible: Tensor | None = None,
 ) -> Tensor:
     """Equation 1: softmax(QKᵀ / √d_k) V.
 
@@ -27,22 +36,30 @@ def scaled_dot_product_attention(
         queries: [..., queries, d_k]
         keys: [..., keys, d_k]
         values: [..., keys, d_v]
-        visible: boolean, broadcastable to [..., queries, keys].
+        attention_mask: Boolean, true where a query may look. It broadcasts to [..., queries, keys].
+        visible: Another name for `attention_mask`.
     """
-    return ops.matmul(ops.cast(_softmax_of_scores(queries, keys, visible), values.dtype), values)
+    weights = _softmax_of_scores(queries, keys, combine_masks(attention_mask, visible))
+    return ops.matmul(ops.cast(weights, values.dtype), values)
 
 
-def _softmax_of_scores(queries: Tensor, keys: Tensor, visible: Tensor | None) -> Tensor:
+def _softmax_of_scores(queries: Tensor, keys: Tensor, attention_mask: Tensor | None) -> Tensor:
     d_k = queries.shape[-1]
     scores = ops.cast(ops.matmul(queries, ops.swapaxes(keys, -1, -2)), "float32") * d_k**-0.5
-    if visible is not None:
-        scores += ops.where(visible, 0.0, MASKED_SCORE)
+    if attention_mask is not None:
+        scores += ops.where(attention_mask, 0.0, MASKED_SCORE)
     return ops.softmax(scores)
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
 class MultiHeadAttention(keras.layers.Layer):
-    """Section 3.2.2: Concat(head_1, ..., head_h) Wᴼ. d_k and d_v default to d_model / heads."""
+    """Section 3.2.2: Concat(head_1, ..., head_h) Wᴼ.
+
+    Args:
+        heads: The number of heads.
+        d_k: Width of a head's queries and keys. By default, d_model / heads.
+        d_v: Width of a head's values. By default, d_model / heads.
+    """
 
     supports_masking = True
 
@@ -73,11 +90,21 @@ class MultiHeadAttention(keras.layers.Layer):
         self,
         x: Tensor,
         memory: Tensor,
-        visible: Tensor | None = None,
+        attention_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
+        visible: Tensor | None = None,
     ) -> Tensor:
-        """Lets x [batch, queries, d_model] attend to memory [batch, keys, d_model]."""
-        return self.attend(x, self.project(memory), with_keras_mask(visible, memory_mask))
+        """Lets `x` attend to `memory`.
+
+        Args:
+            x: [batch, queries, d_model]
+            memory: [batch, keys, d_model]. For self-attention, `x` again.
+            attention_mask: True where a query may look. It broadcasts to [batch, queries, keys].
+            memory_mask: Keras's own mask of `memory`, which Keras passes.
+            visible: Another name for `attention_mask`.
+        """
+        mask = combine_masks(attention_mask, visible, from_keras_mask(memory_mask))
+        return self.attend(x, self.project(memory), mask)
 
     def project(self, memory: Tensor) -> KeysAndValues:
         """The half of the work that decoding keeps in its cache."""
@@ -85,17 +112,19 @@ class MultiHeadAttention(keras.layers.Layer):
             self._to_heads(self.to_keys, memory), self._to_heads(self.to_values, memory)
         )
 
-    def attend(self, x: Tensor, projected: KeysAndValues, visible: Tensor | None) -> Tensor:
-        if visible is not None:
-            visible = ops.expand_dims(visible, 1)  # The same for every head.
+    def attend(self, x: Tensor, projected: KeysAndValues, attention_mask: Tensor | None) -> Tensor:
+        if attention_mask is not None:
+            attention_mask = ops.expand_dims(attention_mask, 1)  # The same for every head.
         queries = self._to_heads(self.to_queries, x)
-        heads = scaled_dot_product_attention(queries, projected.keys, projected.values, visible)
+        heads = scaled_dot_product_attention(
+            queries, projected.keys, projected.values, attention_mask
+        )
         return self.to_output(self._join_heads(heads))
 
-    def attention_weights(self, x: Tensor, memory: Tensor, visible: Tensor) -> Tensor:
+    def attention_weights(self, x: Tensor, memory: Tensor, attention_mask: Tensor) -> Tensor:
         """Where each head looks: [batch, heads, queries, keys]."""
         queries, keys = self._to_heads(self.to_queries, x), self._to_heads(self.to_keys, memory)
-        return _softmax_of_scores(queries, keys, ops.expand_dims(visible, 1))
+        return _softmax_of_scores(queries, keys, ops.expand_dims(attention_mask, 1))
 
     def _to_heads(self, linear: Linear, x: Tensor) -> Tensor:
         """[batch, length, d_model] -> [batch, heads, length, depth]"""
@@ -112,3 +141,34 @@ class MultiHeadAttention(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "heads": self.heads, "d_k": self.d_k, "d_v": self.d_v}
+
+
+def padding_mask(ids: Tensor, pad_id: int = SpecialIds().pad) -> Tensor:
+    """An attention mask [batch, 1, length] that is false at padding.
+
+    Args:
+        ids: Token ids, [batch, length].
+        pad_id: The vocabulary's id for padding.
+    """
+    return ops.expand_dims(ops.not_equal(ids, pad_id), 1)
+
+
+def causal_mask(length: int | Tensor) -> Tensor:
+    """Section 3.2.3: an attention mask [1, length, length] that hides each query's later keys.
+
+    Args:
+        length: The number of positions.
+    """
+    positions = ops.arange(length, dtype="int32")
+    return positions[None, :, None] >= positions[None, None, :]
+
+
+def from_keras_mask(mask: Tensor | None) -> Tensor | None:
+    """The attention mask for keys that Keras has masked, as after `Embedding(mask_zero=True)`."""
+    return None if mask is None else ops.expand_dims(mask, 1)
+
+
+def combine_masks(*masks: Tensor | None) -> Tensor | None:
+    """A query may look where all of the given masks let it."""
+    given = [mask for mask in masks if mask is not None]
+    return functools.reduce(ops.logical_and, given) if given else None

@@ -1,18 +1,72 @@
-"""Section 3.1: one layer of the decoder, for a whole target or for one new token."""
+"""Section 3.1: the decoder, for a whole target or for one new token."""
+
+from typing import NamedTuple
 
 import keras
 from keras import ops
 
-from keras_transformer.layers.attention import KeysAndValues
-from keras_transformer.layers.cache import DecoderCache, write_slots
-from keras_transformer.layers.masks import causal_mask, with_keras_mask
-from keras_transformer.layers.stack_layer import StackLayer
+from keras_transformer.config.architecture import Architecture
+from keras_transformer.layers.attention import (
+    KeysAndValues,
+    causal_mask,
+    combine_masks,
+    from_keras_mask,
+)
+from keras_transformer.layers.stack import Stack, StackLayer
 from keras_transformer.tensors import Shape, Tensor
+
+
+class DecoderCache(NamedTuple):
+    """What decoding carries from token to token. The tuples have one entry for each layer.
+
+    All hypotheses of a sentence share one cache, with a slot for each position and beam, and attend
+    to it as if the slots were positions. `past_mask` says which slots are whose. So when beam
+    search reorders the hypotheses, it reorders that mask, and copies no key or value.
+    """
+
+    past: tuple[KeysAndValues, ...]  # [batch, heads, slots, depth]
+    past_mask: Tensor  # [batch, beam, slots]
+    memory: tuple[KeysAndValues, ...]  # [batch, heads, source_length, depth]
+    source_mask: Tensor  # [batch, 1, source_length]
+
+
+def claim_slots(cache: DecoderCache, position: Tensor) -> tuple[DecoderCache, Tensor]:
+    """Lets each hypothesis see its slot at `position`. Also gives them, for `write_slots`."""
+    batch, beam, slots = ops.shape(cache.past_mask)
+    heads = cache.past[0].keys.shape[1]
+    own = position * beam + ops.arange(beam, dtype="int32")
+    mask = ops.logical_or(
+        cache.past_mask, ops.equal(own[:, None], ops.arange(slots, dtype="int32"))
+    )
+    places = ops.arange(batch * heads, dtype="int32")[:, None] * slots + own
+    return cache._replace(past_mask=mask), ops.reshape(places, (-1, 1))
+
+
+def write_slots(past: KeysAndValues, new: KeysAndValues, places: Tensor) -> KeysAndValues:
+    """Stores `new` [batch, heads, beam, depth], in place."""
+
+    # `ops.slice_update` is an XLA op in TensorFlow, which TF Serving does not run by default.
+    def write(old: Tensor, vectors: Tensor) -> Tensor:
+        flat = (-1, old.shape[-1])
+        written = ops.scatter_update(ops.reshape(old, flat), places, ops.reshape(vectors, flat))
+        return ops.reshape(written, ops.shape(old))
+
+    return KeysAndValues(write(past.keys, new.keys), write(past.values, new.values))
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
 class DecoderLayer(StackLayer):
-    """Masked self-attention, attention to the encoder's output, then the feed-forward network."""
+    """Masked self-attention, attention to the encoder's output, then the feed-forward network.
+
+    Args:
+        heads: The number of attention heads.
+        d_ff: The inner width of the feed-forward network.
+        d_k: Width of a head's queries and keys. By default, d_model / heads.
+        d_v: Width of a head's values. By default, d_model / heads.
+        dropout: The rate on each sub-layer's output.
+        norm: `"post"` normalizes after each residual sum, and `"pre"` before each sub-layer.
+        activation: The feed-forward network's: `"relu"`, `"gelu"` or `"swish"`.
+    """
 
     def build(self, x_shape: Shape, memory_shape: Shape) -> None:
         self._build_shared(x_shape)
@@ -25,24 +79,25 @@ class DecoderLayer(StackLayer):
         self,
         x: Tensor,
         memory: Tensor,
-        memory_visible: Tensor | None = None,
+        source_mask: Tensor | None = None,
         training: bool = False,
         memory_mask: Tensor | None = None,
+        memory_visible: Tensor | None = None,
     ) -> Tensor:
-        """x is [batch, length, d_model]. Its padding comes last, so the causal mask hides it."""
-        x, visible = self._read_past(x, training), with_keras_mask(memory_visible, memory_mask)
-        return self._read_source(x, self.cross_attention.project(memory), visible, training)
+        """Runs the layer on a whole target. No position sees a later one.
 
-    def compute_output_shape(self, x_shape: Shape, memory_shape: Shape) -> Shape:
-        return x_shape
-
-    def attention_weights(
-        self, x: Tensor, memory: Tensor, memory_visible: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Those with which `call` reads the target, and then the source."""
-        to_target = self.self_attention.attention_weights(x, x, causal_mask(ops.shape(x)[1]))
-        x = self._read_past(x, training=False)
-        return to_target, self.cross_attention.attention_weights(x, memory, memory_visible)
+        Args:
+            x: [batch, length, d_model]. Its padding must come last, where nothing sees it.
+            memory: The encoder's output, [batch, source_length, d_model].
+            source_mask: True where a query may look in `memory`, as `padding_mask` gives it.
+            training: Whether dropout acts.
+            memory_mask: Keras's own mask of `memory`, which Keras passes.
+            memory_visible: Another name for `source_mask`.
+        """
+        mask = combine_masks(source_mask, memory_visible, from_keras_mask(memory_mask))
+        x = self._run_self_attention(x, causal_mask(ops.shape(x)[1]), training)
+        x = self._run_cross_attention(x, self.cross_attention.project(memory), mask, training)
+        return self._run_feed_forward(x, training)
 
     def step(
         self, x: Tensor, cache: DecoderCache, number: int, places: Tensor
@@ -51,17 +106,77 @@ class DecoderLayer(StackLayer):
 
         Also returns the layer's past, with these tokens' keys and values at `places`.
         """
-        past = write_slots(cache.past[number], self.self_attention.project(x), places)
-        x = self.after_self_attention(x, self.self_attention.attend(x, past, cache.past_visible))
-        return self._read_source(x, cache.memory[number], cache.memory_visible, False), past
+        new = self.self_attention.project(self.after_self_attention.sublayer_input(x))
+        past = write_slots(cache.past[number], new, places)
+        x = self.after_self_attention(
+            x, sublayer=lambda x: self.self_attention.attend(x, past, cache.past_mask)
+        )
+        x = self._run_cross_attention(x, cache.memory[number], cache.source_mask, training=False)
+        return self._run_feed_forward(x, training=False), past
 
-    def _read_past(self, x: Tensor, training: bool) -> Tensor:
-        attended = self.self_attention(x, x, causal_mask(ops.shape(x)[1]))
-        return self.after_self_attention(x, attended, training=training)
+    def attention_weights(
+        self, x: Tensor, memory: Tensor, source_mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Those with which `call` reads the target, and then the source."""
+        causal = causal_mask(ops.shape(x)[1])
+        to_target = self._self_attention_weights(x, causal)
+        x = self.after_cross_attention.sublayer_input(self._run_self_attention(x, causal, False))
+        return to_target, self.cross_attention.attention_weights(x, memory, source_mask)
 
-    def _read_source(
-        self, x: Tensor, memory: KeysAndValues, visible: Tensor | None, training: bool
+    def compute_output_shape(self, x_shape: Shape, memory_shape: Shape) -> Shape:
+        return x_shape
+
+    def _run_cross_attention(
+        self, x: Tensor, memory: KeysAndValues, mask: Tensor | None, training: bool
     ) -> Tensor:
-        attended = self.cross_attention.attend(x, memory, visible)
-        x = self.after_cross_attention(x, attended, training=training)
-        return self.after_feed_forward(x, self.feed_forward(x), training=training)
+        return self.after_cross_attention(
+            x, sublayer=lambda x: self.cross_attention.attend(x, memory, mask), training=training
+        )
+
+
+class Decoder(Stack):
+    """From the target's embeddings and the encoder's output to a vector for each next token."""
+
+    def __init__(self, config: Architecture, dtype: keras.DTypePolicy) -> None:
+        super().__init__(config, DecoderLayer, config.decoder_depth, dtype=dtype, name="decoder")
+
+    def build(self, x_shape: Shape, memory_shape: Shape) -> None:
+        self._build_stack(x_shape, memory_shape)
+
+    def call(
+        self, x: Tensor, memory: Tensor, source_mask: Tensor, training: bool = False
+    ) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, memory, source_mask, training=training)
+        return self._finish(x, training)
+
+    def empty_cache(
+        self, memory: Tensor, source_mask: Tensor, beam_size: int | Tensor, capacity: int | Tensor
+    ) -> DecoderCache:
+        """With room for `capacity` tokens in each hypothesis."""
+        projected = tuple(layer.cross_attention.project(memory) for layer in self.layers)
+        batch, slots = ops.shape(memory)[0], capacity * beam_size
+        past = keras.tree.map_structure(
+            lambda x: ops.zeros((batch, x.shape[1], slots, x.shape[3]), x.dtype), projected
+        )
+        nothing = ops.zeros((batch, beam_size, slots), "bool")
+        return DecoderCache(past, nothing, projected, source_mask)
+
+    def step(self, x: Tensor, position: Tensor, cache: DecoderCache) -> tuple[Tensor, DecoderCache]:
+        """Runs each hypothesis's token at `position`: x [batch, beam, d_model]."""
+        cache, places = claim_slots(cache, position)
+        updated = []
+        for number, layer in enumerate(self.layers):
+            x, past = layer.step(x, cache, number, places)
+            updated.append(past)
+        return self._finish(x), cache._replace(past=tuple(updated))
+
+    def attention_weights(
+        self, x: Tensor, memory: Tensor, source_mask: Tensor
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Each layer's weights over the target, and each layer's over the source."""
+        weights = []
+        for layer in self.layers:
+            weights.append(layer.attention_weights(x, memory, source_mask))
+            x = layer(x, memory, source_mask)
+        return [own for own, _ in weights], [cross for _, cross in weights]

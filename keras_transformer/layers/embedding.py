@@ -1,17 +1,44 @@
-"""Section 3.4: one table for both embeddings and the output projection."""
+"""Sections 3.4 and 3.5: token embeddings, the output projection, and position encodings."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_transformer.layers.linear import matmul_positions
 from keras_transformer.tensors import Shape, Tensor
 
 
+@dataclass(frozen=True)
+class FactoredLogits:
+    """The logits `vectors @ tableᵀ`, not yet multiplied out.
+
+    The loss takes these in place of logits, and on a CPU is much faster with them.
+    """
+
+    vectors: Tensor  # [..., d_model]
+    table: Tensor  # [vocabulary_size, d_model]
+
+    def multiply(self) -> Tensor:
+        """[..., vocabulary_size], in float32 for the softmax."""
+        table = ops.cast(self.table, self.vectors.dtype)
+        return ops.cast(matmul_positions(self.vectors, ops.transpose(table)), "float32")
+
+
+def as_logits(outputs: Tensor | FactoredLogits) -> Tensor:
+    return outputs.multiply() if isinstance(outputs, FactoredLogits) else outputs
+
+
 @keras.saving.register_keras_serializable("keras_transformer")
 class TiedEmbedding(keras.layers.Layer):
-    """Turns ids into vectors scaled by √d_model, and with `logits` turns vectors into scores."""
+    """One table for both embeddings and the output projection.
+
+    Args:
+        vocabulary_size: The number of rows.
+        d_model: The width of a row.
+    """
 
     def __init__(self, vocabulary_size: int, d_model: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -26,20 +53,23 @@ class TiedEmbedding(keras.layers.Layer):
         )
 
     def call(self, ids: Tensor) -> Tensor:
+        """Looks up each id's row, and scales it by √d_model.
+
+        Args:
+            ids: [batch, length]
+        """
         # The reshape is free, and makes TensorFlow's gradient dense. A sparse one lists a
         # repeated token's row twice, and Adam would square the parts instead of their sum.
         table = ops.reshape(self.table, self.table.shape)
         return ops.cast(ops.take(table, ids, axis=0) * self.d_model**0.5, self.compute_dtype)
 
     def logits(self, x: Tensor) -> Tensor:
-        """[..., d_model] -> [..., vocabulary_size], in float32 for the softmax."""
-        table = ops.cast(self.table, x.dtype)
-        logits = ops.cast(matmul_positions(x, ops.transpose(table)), "float32")
-        if keras.backend.backend() == "tensorflow":
-            # For the loss, which is faster from these. A graph then drops the unused product.
-            # Keras hands logits from its softmax to its cross-entropy in the same way.
-            logits.factors = (x, self.table)
-        return logits
+        """Each token's score, [..., vocabulary_size], in float32.
+
+        Args:
+            x: [..., d_model]
+        """
+        return FactoredLogits(x, self.table).multiply()
 
     def compute_output_shape(self, ids_shape: Shape) -> Shape:
         return (*ids_shape, self.d_model)
@@ -47,3 +77,69 @@ class TiedEmbedding(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         sizes = {"vocabulary_size": self.vocabulary_size, "d_model": self.d_model}
         return {**super().get_config(), **sizes}
+
+
+def _positions(x: Tensor, start: int | Tensor) -> Tensor:
+    return ops.arange(ops.shape(x)[1], dtype="int32") + start
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class SinusoidalPositions(keras.layers.Layer):
+    """PE(pos, 2i) = sin(pos / 10000^(2i / d_model)), and the cosine at 2i + 1."""
+
+    supports_masking = True
+
+    def build(self, x_shape: Shape) -> None:
+        """There are no weights, but `model.summary()` needs the argument's name."""
+
+    def call(self, x: Tensor, start: int | Tensor = 0) -> Tensor:
+        """Adds each position's encoding.
+
+        Args:
+            x: [batch, length, d_model]
+            start: The position of the first vector.
+        """
+        d_model = x.shape[-1]
+        dimensions = np.arange(d_model)
+        frequencies = (10_000 ** -(2 * (dimensions // 2) / d_model)).astype("float32")
+        angles = ops.cast(_positions(x, start), "float32")[:, None] * frequencies
+        encoding = ops.where(dimensions % 2 == 0, ops.sin(angles), ops.cos(angles))
+        return x + ops.cast(encoding, x.dtype)
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return x_shape
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class LearnedPositions(keras.layers.Layer):
+    """Table 3, row E: a trained vector for each position.
+
+    Args:
+        max_positions: The longest sequence.
+    """
+
+    supports_masking = True
+
+    def __init__(self, max_positions: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.max_positions = max_positions
+
+    def build(self, x_shape: Shape) -> None:
+        initializer = keras.initializers.RandomNormal(stddev=0.5**0.5)  # As large as a sinusoid.
+        self.table = self.add_weight((self.max_positions, x_shape[-1]), initializer, name="table")
+
+    def call(self, x: Tensor, start: int | Tensor = 0) -> Tensor:
+        """Adds each position's encoding.
+
+        Args:
+            x: [batch, length, d_model]
+            start: The position of the first vector.
+        """
+        table = ops.reshape(self.table, self.table.shape)  # For a dense gradient, as above.
+        return x + ops.take(table, _positions(x, start), axis=0)
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return x_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "max_positions": self.max_positions}

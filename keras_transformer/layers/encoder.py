@@ -1,22 +1,73 @@
-"""Section 3.1: one layer of the encoder."""
+"""Section 3.1: the encoder."""
 
 import keras
 
-from keras_transformer.layers.stack_layer import StackLayer
+from keras_transformer.config.architecture import Architecture
+from keras_transformer.layers.attention import combine_masks
+from keras_transformer.layers.stack import Stack, StackLayer
 from keras_transformer.tensors import Shape, Tensor
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
 class EncoderLayer(StackLayer):
-    """Self-attention over the source, then the feed-forward network."""
+    """Self-attention over the source, then the feed-forward network.
+
+    Args:
+        heads: The number of attention heads.
+        d_ff: The inner width of the feed-forward network.
+        d_k: Width of a head's queries and keys. By default, d_model / heads.
+        d_v: Width of a head's values. By default, d_model / heads.
+        dropout: The rate on each sub-layer's output.
+        norm: `"post"` normalizes after each residual sum, and `"pre"` before each sub-layer.
+        activation: The feed-forward network's: `"relu"`, `"gelu"` or `"swish"`.
+    """
 
     def build(self, x_shape: Shape) -> None:
         self._build_shared(x_shape)
 
-    def call(self, x: Tensor, visible: Tensor | None = None, training: bool = False) -> Tensor:
-        """x is [batch, length, d_model], and `visible` is its `padding_mask`."""
-        x = self.after_self_attention(x, self.self_attention(x, x, visible), training=training)
-        return self.after_feed_forward(x, self.feed_forward(x), training=training)
+    def call(
+        self,
+        x: Tensor,
+        attention_mask: Tensor | None = None,
+        training: bool = False,
+        visible: Tensor | None = None,
+    ) -> Tensor:
+        """Runs the layer.
+
+        Args:
+            x: [batch, length, d_model]
+            attention_mask: True where a query may look, as `padding_mask` gives it.
+            training: Whether dropout acts.
+            visible: Another name for `attention_mask`.
+        """
+        x = self._run_self_attention(x, combine_masks(attention_mask, visible), training)
+        return self._run_feed_forward(x, training)
+
+    def attention_weights(self, x: Tensor, attention_mask: Tensor) -> Tensor:
+        return self._self_attention_weights(x, attention_mask)
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape
+
+
+class Encoder(Stack):
+    """From the source's embeddings to the memory that the decoder attends to."""
+
+    def __init__(self, config: Architecture, dtype: keras.DTypePolicy) -> None:
+        super().__init__(config, EncoderLayer, config.encoder_depth, dtype=dtype, name="encoder")
+
+    def build(self, x_shape: Shape) -> None:
+        self._build_stack(x_shape)
+
+    def call(self, x: Tensor, attention_mask: Tensor, training: bool = False) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, attention_mask, training=training)
+        return self._finish(x, training)
+
+    def attention_weights(self, x: Tensor, attention_mask: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """What `call` gives, and each layer's attention weights."""
+        weights = []
+        for layer in self.layers:
+            weights.append(layer.attention_weights(x, attention_mask))
+            x = layer(x, attention_mask)
+        return self._finish(x), weights

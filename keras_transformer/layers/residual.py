@@ -1,33 +1,151 @@
-"""Sections 3.1 and 5.4: the residual connection around each sub-layer."""
+"""Sections 3.1 and 5.4: the residual connection around a sub-layer, with dropout and the norm."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, get_args
 
 import keras
+from keras import ops
 
-from keras_transformer.layers.dropout import Dropout
-from keras_transformer.layers.normalization import LayerNorm
+from keras_transformer.config.architecture import Norm
+from keras_transformer.errors import require_choice
 from keras_transformer.tensors import Shape, Tensor
+
+_LEVELS = 2**16
+
+EPSILON = 1e-5
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
-class AddAndNorm(keras.layers.Layer):
-    """LayerNorm(x + Dropout(Sublayer(x))), given x and Sublayer(x)."""
+class Dropout(keras.layers.Layer):
+    """Keras's dropout from half the random bits: on a CPU, drawing them is most of its cost."""
 
     supports_masking = True
 
-    def __init__(self, dropout: float = 0.1, **kwargs: Any) -> None:
+    def __init__(self, rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.rate = rate
+        if rate:
+            self.seeds = keras.random.SeedGenerator()
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        if not (training and self.rate):
+            return x
+        *leading, width = ops.shape(x)
+        words = keras.random.randint(
+            (*leading, (width + 1) // 2), -(2**31), 2**31 - 1, seed=self.seeds
+        )
+        draws = ops.view(words, "int16")[..., :width]
+        dropped = int(self.rate * _LEVELS)
+        kept = ops.cast(draws >= dropped - _LEVELS // 2, x.dtype)
+        return x * (kept * (_LEVELS / (_LEVELS - dropped)))
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return x_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "rate": self.rate}
+
+
+def _mean(x: Tensor) -> Tensor:
+    return ops.mean(x, axis=-1, keepdims=True)
+
+
+def _standardize(x: Tensor) -> tuple[Tensor, Tensor]:
+    """(x - mean) / deviation, and 1 / deviation."""
+    centred = x - _mean(x)
+    scale = ops.rsqrt(_mean(centred * centred) + EPSILON)
+    return centred * scale, scale
+
+
+@ops.custom_gradient
+def _standardize_to_train(x: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
+    """The gradient in closed form takes half the passes over x that the derived one does."""
+    y, scale = _standardize(x)
+
+    def gradient(upstream: Tensor) -> Tensor:
+        return scale * (upstream - _mean(upstream) - y * _mean(upstream * y))
+
+    return y, gradient
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class LayerNorm(keras.layers.Layer):
+    """gamma · (x - mean) / deviation + beta, over the last axis. The statistics are float32."""
+
+    supports_masking = True
+
+    def build(self, x_shape: Shape) -> None:
+        self.gamma = self.add_weight((x_shape[-1],), "ones", name="gamma")
+        self.beta = self.add_weight((x_shape[-1],), "zeros", name="beta")
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        wide = ops.cast(x, "float32")
+        y = _standardize_to_train(wide) if training else _standardize(wide)[0]
+        return ops.cast(y, x.dtype) * self.gamma + self.beta
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return x_shape
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class Residual(keras.layers.Layer):
+    """Runs a sub-layer inside a residual connection.
+
+    Args:
+        dropout: The rate on the sub-layer's output.
+        norm: `"post"` is the paper's LayerNorm(x + Dropout(Sublayer(x))), and `"pre"` is
+            x + Dropout(Sublayer(LayerNorm(x))).
+    """
+
+    supports_masking = True
+
+    def __init__(self, dropout: float = 0.1, norm: Norm = "post", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        require_choice("norm", norm, get_args(Norm))
+        self.norm_position = norm
         self.dropout = Dropout(dropout, dtype=self.dtype_policy)
         self.norm = LayerNorm(dtype=self.dtype_policy)
 
     def build(self, x_shape: Shape) -> None:
         self.norm.build(x_shape)
 
-    def call(self, x: Tensor, sublayer_output: Tensor, training: bool = False) -> Tensor:
-        return self.norm(x + self.dropout(sublayer_output, training=training), training=training)
+    def call(
+        self, x: Tensor, sublayer: Callable[[Tensor], Tensor], training: bool = False
+    ) -> Tensor:
+        """`sublayer` must be passed by keyword, as Keras takes only tensors by position."""
+        x = x + self.dropout(sublayer(self.sublayer_input(x, training)), training=training)
+        return self.norm(x, training=training) if self.norm_position == "post" else x
+
+    def sublayer_input(self, x: Tensor, training: bool = False) -> Tensor:
+        return self.norm(x, training=training) if self.norm_position == "pre" else x
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "dropout": self.dropout.rate}
+        return {**super().get_config(), "dropout": self.dropout.rate, "norm": self.norm_position}
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class AddAndNorm(Residual):
+    """LayerNorm(x + Dropout(Sublayer(x))), for a sub-layer that has already run.
+
+    Args:
+        dropout: The rate on the sub-layer's output.
+    """
+
+    def __init__(self, dropout: float = 0.1, **kwargs: Any) -> None:
+        super().__init__(dropout, "post", **kwargs)
+
+    def call(self, x: Tensor, sublayer_output: Tensor, training: bool = False) -> Tensor:
+        """Adds the two, and normalizes.
+
+        Args:
+            x: What the sub-layer read, [batch, length, d_model].
+            sublayer_output: What it gave, in the same shape.
+            training: Whether dropout acts.
+        """
+        return super().call(x, lambda _: sublayer_output, training)
+
+    def get_config(self) -> dict[str, Any]:
+        return {key: value for key, value in super().get_config().items() if key != "norm"}

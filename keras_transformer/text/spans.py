@@ -8,8 +8,10 @@ import tensorflow as tf
 from more_itertools import constrained_batches
 
 from keras_transformer.text.cuts import CUT, SPACES, cut, join, occurrences, single_spaced, strip
-from keras_transformer.text.placeholders import PLACEHOLDERS, UNNUMBERED
+from keras_transformer.text.tokenizer import PLACEHOLDERS
 
+# Every span of a text is first hidden behind this one. Each sentence then numbers its own.
+UNNUMBERED = PLACEHOLDERS[-1]
 # Scripts that put no space around a word. A term in one of them matches anywhere.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\x{30fc}"
 _WORD = rf"(?:[^\PL{_UNSPACED}]|[\pN\pM])"
@@ -99,7 +101,7 @@ def number_placeholders(sentences: tf.Tensor) -> tf.Tensor:
     return sentences
 
 
-def restore(
+def fill_placeholders(
     outputs: tf.Tensor, sources: tf.Tensor, first: tf.Tensor, spans: tf.Tensor
 ) -> tf.Tensor:
     """Puts each span of a sentence into its translation, exactly once.

@@ -1,55 +1,126 @@
-"""One SentencePiece vocabulary for both languages, as TensorFlow ops."""
+"""The vocabulary: from text to token ids and back, in Python and as TensorFlow ops."""
 
 import io
 import itertools
+import json
+import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import sentencepiece
 import tensorflow as tf
-from more_itertools import spy
+from more_itertools import chunked, spy
+from pydantic import BaseModel
 
-from keras_transformer import special_ids
-from keras_transformer.errors import InputError
-from keras_transformer.text.pairs import checked_pairs, checked_texts
-from keras_transformer.text.pieces import load_pieces
-from keras_transformer.text.placeholders import PLACEHOLDERS
-from keras_transformer.text.sentencepiece_layer import sentencepiece_layer
+from keras_transformer.config.architecture import SpecialIds
+from keras_transformer.errors import InputError, require_format
+from keras_transformer.private_apis import sentencepiece_layer
+from keras_transformer.text.user_text import checked_pairs, checked_texts
 
+FORMAT_VERSION = 1  # Of the archive. A vocabulary that needs none is a plain SentencePiece model.
+# They stand in for text that must not be translated. Every vocabulary learned here has control
+# characters as byte pieces, and real text has no use for them.
+PLACEHOLDERS = "\x01\x02\x03\x04\x05\x06\x07\x08"
 # A larger corpus is sampled, so memory does not grow with it.
 MAX_TRAINING_SENTENCES = 2_000_000
-_PLACEHOLDER = re.compile(f"[{PLACEHOLDERS}]")  # They must stay byte pieces.
+_PLACEHOLDER = re.compile(f"[{PLACEHOLDERS}]")  # Left out of learning, so they stay byte pieces.
+_ARCHIVE_FILES = "source.model", "target.model", "pieces.json"
+_ENCODE_BATCH = 1024
+
+
+class PieceTable(BaseModel):
+    """A numbering of the pieces that is not SentencePiece's own, as pretrained models have."""
+
+    format_version: int = FORMAT_VERSION
+    pieces: list[str]  # By id.
+    special_ids: SpecialIds
+
+
+class SideTokenizer:
+    """Cuts one language's text with a SentencePiece model, and gives the vocabulary's ids."""
+
+    def __init__(self, proto: bytes, table: PieceTable | None) -> None:
+        self.proto = proto
+        self.processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
+        self.layer = sentencepiece_layer(proto)
+        self.own_pieces: list[str] = self.processor.id_to_piece(list(range(len(self.processor))))
+        self.special_ids = table.special_ids if table else _special_ids_of(self.processor)
+        # From SentencePiece's numbers to the table's ids, and back. -1 is an id without text here.
+        self._ids: list[int] = []
+        self._numbers: list[int] = []
+        if table:
+            ids = {piece: n for n, piece in enumerate(table.pieces)}
+            numbers = {piece: n for n, piece in enumerate(self.own_pieces)}
+            self._ids = [ids.get(piece, self.special_ids.unknown) for piece in self.own_pieces]
+            self._numbers = [numbers.get(piece, -1) for piece in table.pieces]
+        texts, rows = tf.TensorSpec([None], tf.string), tf.RaggedTensorSpec([None, None], tf.int32)
+        self.encode_tensor = tf.function(self._encode, input_signature=[texts], autograph=False)
+        self.decode_tensor = tf.function(self._decode, input_signature=[rows], autograph=False)
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of `encode_tensor`, in half the time. The end token closes each row."""
+        rows = self.processor.encode(list(map(str, texts)))  # SentencePiece refuses subclasses.
+        if self._ids:
+            rows = [[self._ids[number] for number in row] for row in rows]
+        return [[*row, self.special_ids.end] for row in rows]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        numbers = (self._numbers[each] for each in ids) if self._numbers else ids
+        return str(self.processor.decode([int(number) for number in numbers if number >= 0]))
+
+    def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        ids = self.layer.tokenize(texts)
+        if self._ids:
+            ids = tf.gather(tf.constant(self._ids), ids)
+        return tf.concat([ids, tf.fill([tf.size(texts), 1], self.special_ids.end)], axis=1)
+
+    def _decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        if self._numbers:
+            numbers = tf.gather(tf.constant(self._numbers), ids)
+            ids = tf.ragged.boolean_mask(numbers, numbers >= 0)
+        return self.layer.detokenize(ids)
 
 
 class Tokenizer:
-    """Byte-pair encoding with byte fallback and no normalisation: no character is unknown."""
+    """One numbering of pieces for both languages. Get one from `train` or `load`.
 
-    def __init__(self, proto: bytes) -> None:
-        """`proto` is a serialized SentencePiece model. Use `train` or `load`."""
-        self._proto = proto
-        self.processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
-        self.layer = sentencepiece_layer(proto)
-        self.encode_tensor = tf.function(
-            self._encode, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
-        )
-        self.decode_tensor = tf.function(
-            self.layer.detokenize,
-            input_signature=[tf.RaggedTensorSpec([None, None], tf.int32)],
-            autograph=False,
-        )
+    Args:
+        proto: A serialized SentencePiece model, which cuts the source.
+        target_proto: Another for the target, if that is cut differently. It needs a `table`.
+        table: Each id's piece, and the special ids. By default they are those of `proto`.
+
+    Example:
+        tokenizer = Tokenizer.train(corpus.train, vocabulary_size=8000)
+        tokenizer.decode(tokenizer.encode(["Ein Hund."]))
+    """
+
+    def __init__(
+        self, proto: bytes, target_proto: bytes | None = None, table: PieceTable | None = None
+    ) -> None:
+        is_shared = target_proto in (None, proto)
+        if not (is_shared or table):
+            raise InputError("Two SentencePiece models need a table that numbers their pieces.")
+        self._table = table
+        self.source = SideTokenizer(proto, table)
+        self.target = self.source if is_shared else SideTokenizer(target_proto or proto, table)
+        self.special_ids = self.source.special_ids
 
     @classmethod
     def train(
         cls, pairs: Iterable[tuple[str, str]], vocabulary_size: int, *, symbols: Sequence[str] = ()
     ) -> "Tokenizer":
-        """Learns from both sides of `pairs`. A small corpus may give fewer pieces than asked.
+        """Learns byte-pair encoding with byte fallback and no normalisation: nothing is unknown.
 
-        Each of `symbols` becomes a piece that is never cut or merged.
+        Args:
+            pairs: `(source, target)` sentences. Both sides are learned from, and cut alike.
+            vocabulary_size: The most pieces. A small corpus may give fewer.
+            symbols: Pieces that are never cut or merged.
         """
         _, pairs = spy(checked_pairs(pairs))  # A bad first pair is refused before SentencePiece.
-        proto = io.BytesIO()
+        proto, ids = io.BytesIO(), SpecialIds()
         sentencepiece.set_random_generator_seed(1)
         try:
             sentencepiece.SentencePieceTrainer.train(
@@ -66,10 +137,10 @@ class Tokenizer:
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,
                 input_sentence_size=MAX_TRAINING_SENTENCES,
-                pad_id=special_ids.PAD,
-                unk_id=special_ids.UNKNOWN,
-                bos_id=special_ids.START,
-                eos_id=special_ids.END,
+                pad_id=ids.pad,
+                unk_id=ids.unknown,
+                bos_id=ids.start,
+                eos_id=ids.end,
                 minloglevel=2,
             )
         except (RuntimeError, ValueError) as error:
@@ -83,39 +154,94 @@ class Tokenizer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Tokenizer":
-        return cls(load_pieces(path).serialized_model_proto())
+        """Reads what `save` wrote.
+
+        Args:
+            path: The file.
+        """
+        sentencepiece.set_min_log_level(2)
+        try:
+            if not zipfile.is_zipfile(path):
+                return cls(_checked_proto(Path(path).read_bytes()))
+            with zipfile.ZipFile(path) as archive:
+                source, target, table = map(archive.read, _ARCHIVE_FILES)
+            require_format(json.loads(table)["format_version"], FORMAT_VERSION, path)
+            parsed = PieceTable.model_validate_json(table)
+            return cls(_checked_proto(source), _checked_proto(target), parsed)
+        except InputError:
+            raise
+        except (RuntimeError, LookupError, TypeError, ValueError, zipfile.BadZipFile):
+            raise InputError(f"{path} is not a SentencePiece model.") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a standard SentencePiece model file."""
-        Path(path).write_bytes(self._proto)
+        """Writes a standard SentencePiece model or, with a table, a zip archive of all the parts.
+
+        Args:
+            path: The file.
+        """
+        Path(path).write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """The same for equal vocabularies, so that it can name one."""
+        if self._table is None:
+            return self.source.proto
+        parts = self.source.proto, self.target.proto, self._table.model_dump_json().encode()
+        stored = io.BytesIO()
+        with zipfile.ZipFile(stored, "w") as archive:
+            for name, content in zip(_ARCHIVE_FILES, parts, strict=True):
+                archive.writestr(zipfile.ZipInfo(name), content)  # Which has a fixed date.
+        return stored.getvalue()
 
     @property
     def vocabulary_size(self) -> int:
-        return int(self.processor.get_piece_size())
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, closed by the end token."""
-        plain = list(map(str, checked_texts(texts, "encode")))  # SentencePiece refuses subclasses.
-        # The ids of `encode_tensor`, in half the time.
-        return list(self.processor.encode(plain, add_eos=True))
-
-    def encode_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[int], list[int]]]:
-        sources, targets = zip(*pairs, strict=True)
-        return list(zip(self.encode(sources), self.encode(targets), strict=True))
-
-    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
-        return [text.decode() for text in self.decode_tensor(rows).numpy()]
+        return len(self.pieces())
 
     def pieces(self) -> list[str]:
         """The text of each id."""
-        return list(self.processor.id_to_piece(list(range(self.vocabulary_size))))
+        return self._table.pieces if self._table else self.source.own_pieces
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, closed by the end token.
+
+        Args:
+            texts: In the source language, or in either if the two are cut alike.
+        """
+        return self.source.encode(checked_texts(texts, "encode"))
+
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        """The text of each row.
+
+        Args:
+            ids: Rows in the target language, or in either if the two are cut alike.
+        """
+        rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
+        return [text.decode() for text in self.target.decode_tensor(rows).numpy()]
+
+    def encode_pairs(
+        self, pairs: Iterable[Sequence[str]], max_length: float = math.inf
+    ) -> Iterator[tuple[list[int], list[int]] | None]:
+        """The ids of each pair, or None for one with more than `max_length` tokens on a side."""
+        for batch in chunked(pairs, _ENCODE_BATCH):
+            sources, targets = zip(*batch, strict=True)
+            for pair in zip(self.source.encode(sources), self.target.encode(targets), strict=True):
+                yield pair if max(map(len, pair)) <= max_length else None
 
     def unwritable_ids(self) -> list[int]:
-        """Ids that no translation may contain: markers, and bytes that would break its line."""
-        line_breaking = self.processor.piece_to_id(["<0x00>", "<0x0A>", "<0x0D>"])
-        return [special_ids.PAD, special_ids.UNKNOWN, special_ids.START, *line_breaking]
+        """Ids that no translation may hold: markers, line breaks, and the source's own pieces."""
+        ids = self.special_ids
+        writable = set(self.target.own_pieces) - {"<0x00>", "<0x0A>", "<0x0D>"}
+        banned = {n for n, piece in enumerate(self.pieces()) if piece not in writable}
+        return sorted((banned | {ids.pad, ids.unknown, ids.start}) - {ids.end})
 
-    def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        ends = tf.fill([tf.size(texts), 1], special_ids.END)
-        return tf.concat([self.layer.tokenize(texts), ends], axis=1)
+
+def _checked_proto(proto: bytes) -> bytes:
+    """The constructor would take empty bytes as no model, and say nothing."""
+    sentencepiece.SentencePieceProcessor().LoadFromSerializedProto(proto)
+    return proto
+
+
+def _special_ids_of(model: sentencepiece.SentencePieceProcessor) -> SpecialIds:
+    """A model from elsewhere may lack the ids for padding and for the start, which are then -1."""
+    pad = model.pad_id() if model.pad_id() >= 0 else model.unk_id()
+    start = model.bos_id() if model.bos_id() >= 0 else pad
+    return SpecialIds(pad=pad, unknown=model.unk_id(), start=start, end=model.eos_id())

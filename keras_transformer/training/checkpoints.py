@@ -1,23 +1,32 @@
 """Checkpoints: all that it takes to go on training, and the weights to average (section 6.1)."""
 
+import contextlib
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+import shutil
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
+from numpy.typing import NDArray
 
+from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import require_format
+from keras_transformer.model import Transformer
+from keras_transformer.private_apis import adam_moments
+from keras_transformer.training.optimizers import without_loss_scaling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 numbered its arrays, and did not record the schedule.
 _INTERRUPTED = "interrupted.npz"
 
 
 @dataclass
 class TrainingState:
-    """What is neither the model's nor the optimizer's."""
+    """How far a training has come, and its best checkpoint so far."""
 
     step: int = 0
     epoch_starts: list[int] = field(default_factory=lambda: [0])
@@ -37,54 +46,123 @@ class TrainingState:
             self.best_step, self.best_score, self.best_perplexity = step, score, perplexity
 
 
-class Checkpoints:
-    """A folder of `step-<n>.npz` files: the last `keep`, and the one with the best score."""
+def is_finished(state: TrainingState, settings: TrainSettings) -> bool:
+    out_of_patience = 0 < settings.patience <= state.checkpoints_since_best
+    return state.step >= settings.max_steps or out_of_patience
 
-    def __init__(self, folder: Path, keep: int) -> None:
+
+class Checkpoints:
+    """A folder of `step-<n>.npz` files, for one training.
+
+    It keeps the last `train.average_checkpoints` and the best. It also keeps those that it had when
+    the cooldown began, for a longer run to go on from.
+    """
+
+    def __init__(self, folder: Path, settings: TrainSettings) -> None:
         self.folder = folder
-        self.keep = keep
+        self._settings = settings
 
     def steps(self) -> list[int]:
         return sorted(int(path.stem[len("step-") :]) for path in self.folder.glob("step-*.npz"))
 
-    def save(self, model: keras.Model, optimizer: keras.Optimizer, state: TrainingState) -> None:
+    def steps_to_average(self) -> list[int]:
+        return self.steps()[-self._settings.average_checkpoints :]
+
+    def save(self, model: Transformer, optimizer: keras.Optimizer, state: TrainingState) -> None:
         self._write(self._path(state.step), model, optimizer, state)
         (self.folder / _INTERRUPTED).unlink(missing_ok=True)
-        for step in self.steps()[: -self.keep]:
-            if step != state.best_step:
-                self._path(step).unlink()
+        kept = {*self.steps_to_average(), state.best_step}
+        for step in self._regular_steps(_steps_before_cooldown(self._settings))[-1:]:
+            if self._path(step).exists():
+                kept |= self._steps_needed(_read_state(self._path(step)))
+        for step in set(self.steps()) - kept:
+            self._path(step).unlink()
 
     def save_interrupted(
-        self, model: keras.Model, optimizer: keras.Optimizer, state: TrainingState
+        self, model: Transformer, optimizer: keras.Optimizer, state: TrainingState
     ) -> None:
         """Only to go on from. It is not among the `steps`, so it changes no average."""
         self._write(self.folder / _INTERRUPTED, model, optimizer, state)
 
-    def restore(self, model: keras.Model, optimizer: keras.Optimizer) -> TrainingState:
+    def restore(self, model: Transformer, optimizer: keras.Optimizer) -> TrainingState:
         """Loads the latest checkpoint, if there is one."""
-        paths = [*map(self._path, self.steps()[-1:]), *self.folder.glob(_INTERRUPTED)]
-        if not paths:
+        if not (states := self._states()):
             return TrainingState()
-        latest = max(paths, key=lambda path: _read_state(path).step)
-        with np.load(latest) as stored:
-            for name, variable in _named(model, optimizer).items():
-                variable.assign(stored[name])
-        return _read_state(latest)
+        latest = max(states, key=lambda path: states[path].step)
+        variables = _named_variables(model, optimizer)
+        for name, array in _read_arrays(latest, model, optimizer).items():
+            variables[name].assign(array)
+        return states[latest]
 
-    def load_average(self, model: keras.Model, steps: Sequence[int]) -> None:
+    def load_average(self, model: Transformer, steps: Sequence[int]) -> None:
         """Gives `model` the mean of the weights at `steps`."""
         totals = [np.zeros(weight.shape, np.float64) for weight in model.weights]
         for step in steps:
-            with np.load(self._path(step)) as stored:
-                for number, total in enumerate(totals):
-                    total += stored[f"weights_{number}"]
+            arrays = _read_arrays(self._path(step), model).values()
+            for total, array in zip(totals, arrays, strict=True):
+                total += array
         model.set_weights([(total / len(steps)).astype(np.float32) for total in totals])
 
+    def branch(self, name_of: Callable[[TrainSettings], str], scratch: Path) -> None:
+        """Starts this folder from the last checkpoint that it would share with one beside it.
+
+        Trainings that differ only in `max_steps` and `cooldown` are the same until the first of
+        them cools down or ends. `name_of` gives the folder's name for any settings.
+        """
+        choices: dict[int, list[Path]] = {}
+        for folder in self.folder.parent.glob("*"):
+            # A damaged or foreign folder is no reason to stop this training.
+            with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+                choices |= self._shared_files(folder, name_of)
+        if choices:
+            unfinished = scratch / "branch"
+            unfinished.mkdir(parents=True, exist_ok=True)
+            for path in choices[max(choices)]:
+                shutil.copyfile(path, unfinished / path.name)
+            unfinished.rename(self.folder)
+
+    def _shared_files(
+        self, folder: Path, name_of: Callable[[TrainSettings], str]
+    ) -> dict[int, list[Path]]:
+        """For each step of that folder's at which this training could go on, the files to take."""
+        other, own = Checkpoints(folder, self._settings), self._settings
+        states = other._states()
+        header = _read_header(max(states, key=lambda path: states[path].step))
+        # For format 1 this is a guess, which the folder's name confirms or refutes.
+        schedule = header.get("schedule", {"max_steps": header["step"]})
+        if name_of(theirs := own.model_copy(update=schedule)) != folder.name:
+            return {}
+        last_shared = min(map(_steps_before_cooldown, (own, theirs)))
+        shared = {}
+        for path, state in states.items():
+            # Only the other training validated at its own last step, which its state remembers.
+            is_regular = state.step % own.checkpoint_steps == 0
+            fits = state.step < own.max_steps if path.name == _INTERRUPTED else is_regular
+            files = {path, *map(other._path, self._steps_needed(state))}
+            if fits and state.step <= last_shared and files <= states.keys():
+                shared[state.step] = sorted(files)
+        return shared
+
+    def _steps_needed(self, state: TrainingState) -> set[int]:
+        """The checkpoints up to this state that the final model may be made of."""
+        last = self._regular_steps(state.step)[-self._settings.average_checkpoints :]
+        return {*last, state.best_step} - {0}
+
+    def _regular_steps(self, until: int) -> range:
+        return range(self._settings.checkpoint_steps, until + 1, self._settings.checkpoint_steps)
+
+    def _states(self) -> dict[Path, TrainingState]:
+        paths = [*map(self._path, self.steps()), *self.folder.glob(_INTERRUPTED)]
+        return {path: _read_state(path) for path in paths}
+
     def _write(
-        self, path: Path, model: keras.Model, optimizer: keras.Optimizer, state: TrainingState
+        self, path: Path, model: Transformer, optimizer: keras.Optimizer, state: TrainingState
     ) -> None:
-        arrays = {name: variable.numpy() for name, variable in _named(model, optimizer).items()}
-        header = json.dumps({"format_version": FORMAT_VERSION, **asdict(state)})
+        arrays = {name: each.numpy() for name, each in _named_variables(model, optimizer).items()}
+        schedule = self._settings.model_dump(include={"max_steps", "cooldown"})
+        header = json.dumps(
+            {"format_version": FORMAT_VERSION, "schedule": schedule, **asdict(state)}
+        )
         self.folder.mkdir(parents=True, exist_ok=True)
         unfinished = self.folder / "unfinished"
         try:
@@ -100,17 +178,50 @@ class Checkpoints:
         return self.folder / f"step-{step:08d}.npz"
 
 
-def _read_state(path: Path) -> TrainingState:
+def _steps_before_cooldown(settings: TrainSettings) -> int:
+    """How many updates have the rate that they would have in an endless run."""
+    return settings.max_steps - round(settings.cooldown * settings.max_steps)
+
+
+def _read_header(path: Path) -> dict[str, Any]:
     with np.load(path) as stored:
-        state = json.loads(stored["state"].item())
-    require_format(state.pop("format_version"), FORMAT_VERSION, path)
-    return TrainingState(**state)
+        header: dict[str, Any] = json.loads(stored["state"].item())
+    require_format(header["format_version"], FORMAT_VERSION, path)
+    return header
 
 
-def _named(model: keras.Model, optimizer: keras.Optimizer) -> dict[str, keras.Variable]:
-    groups = {"weights": model.weights, "optimizer": optimizer.variables}
-    return {
-        f"{group}_{number}": variable
-        for group, variables in groups.items()
-        for number, variable in enumerate(variables)
-    }
+def _read_state(path: Path) -> TrainingState:
+    header = _read_header(path)
+    return TrainingState(**{each.name: header[each.name] for each in fields(TrainingState)})
+
+
+def _read_arrays(
+    path: Path, model: Transformer, optimizer: keras.Optimizer | None = None
+) -> dict[str, NDArray[Any]]:
+    """The value of each of the `_named_variables`."""
+    variables = _named_variables(model, optimizer)
+    keys = {name: name for name in variables}
+    if _read_header(path)["format_version"] == 1:
+        groups = {"weights": model.weights, "optimizer": optimizer.variables if optimizer else []}
+        numbered = {
+            id(each): f"{group}_{n}" for group in groups for n, each in enumerate(groups[group])
+        }
+        keys = {name: numbered[id(variable)] for name, variable in variables.items()}
+    with np.load(path) as stored:
+        return {name: stored[key] for name, key in keys.items()}
+
+
+def _named_variables(
+    model: Transformer, optimizer: keras.Optimizer | None
+) -> dict[str, keras.Variable]:
+    named = {f"weights/{name}": weight for name, weight in model.named_weights().items()}
+    if optimizer is None:
+        return named
+    adam = without_loss_scaling(optimizer)
+    for name, weight in model.named_weights().items():
+        named[f"momentum/{name}"], named[f"velocity/{name}"] = adam_moments(adam, weight)
+    # What is left are counters, such as the step and the loss scale.
+    for group, owner in (("optimizer", adam), ("loss_scaling", optimizer)):
+        known = set(map(id, named.values()))
+        named |= {f"{group}/{each.name}": each for each in owner.variables if id(each) not in known}
+    return named

@@ -9,22 +9,23 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from keras_transformer.special_ids import PAD
+from keras_transformer.layers.embedding import FactoredLogits
+from keras_transformer.private_apis import is_tracing_for_xla
 
 CHUNK_TOKENS = 512
 
 
 def fusing_pays() -> bool:
     """A GPU wants one large product, and XLA fuses by itself but needs fixed shapes."""
-    in_xla = tf.__internal__.get_enclosing_xla_context() is not None
-    return not (in_xla or tf.config.get_visible_devices("GPU"))
+    return not (is_tracing_for_xla() or tf.config.get_visible_devices("GPU"))
 
 
 def projected_loss_sums(
-    labels: tf.Tensor, vectors: tf.Tensor, table: tf.Tensor, smoothing: float, consistency: float
+    labels: tf.Tensor, logits: FactoredLogits, smoothing: float, pad_id: int, consistency: float
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """What `loss_sums` gives for the logits `vectors @ tableᵀ`."""
-    real = tf.where(tf.reshape(labels, [-1]) != PAD)[:, 0]
+    """What `loss_sums` gives, without ever holding all the logits."""
+    vectors, table = logits.vectors, tf.convert_to_tensor(logits.table)
+    real = tf.where(tf.reshape(labels, [-1]) != pad_id)[:, 0]
     labels = tf.gather(tf.reshape(labels, [-1]), real)
     x = _rows(tf.reshape(vectors, [-1, table.shape[1]]), real)
     # -log p(v) = logsumexp(logits) - logit(v), and only the first term needs every logit.
@@ -37,7 +38,7 @@ def projected_loss_sums(
 
 
 def _rows(matrix: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
-    dense = tf.reshape(matrix, tf.shape(matrix))  # See TiedEmbedding.call.
+    dense = tf.reshape(matrix, tf.shape(matrix))  # Makes the gradient dense, as Adam needs.
     return tf.gather(dense, numbers)
 
 

@@ -1,6 +1,11 @@
-"""What machines that train together must agree on. All of them make these calls, in one order."""
+"""Training on several machines: how they meet, and what they must agree on.
+
+All of them make these calls, in one order.
+"""
 
 import contextlib
+import socket
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,10 +14,55 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike, NDArray
 
-from keras_transformer.config.tf_config import find_place
+from keras_transformer.config.tf_config import Worker, current_worker
 from keras_transformer.errors import InputError
 from keras_transformer.training.checkpoints import TrainingState
-from keras_transformer.training.strategy import mirrored_strategy
+from keras_transformer.training.devices import mirrored_strategy
+
+_GO = b"go\n"
+_PATIENCE_SECONDS = 5
+
+
+def wait_for_workers(worker: Worker) -> None:
+    """Waits until every machine has started. TensorFlow would too, but deaf to Ctrl-C and SIGTERM.
+
+    It uses the chief's port, which is free again when it returns.
+    """
+    if worker.is_chief:
+        _await_workers(worker)
+    else:
+        while not _report_to_chief(worker):
+            time.sleep(0.5)
+
+
+def _await_workers(worker: Worker) -> None:
+    both = socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both else socket.AF_INET
+    missing = {b"%d\n" % rank for rank in range(1, worker.machines)}
+    with contextlib.ExitStack() as held:
+        present = []
+        with socket.create_server(
+            ("", worker.chief[1]), family=family, dualstack_ipv6=both
+        ) as listener:
+            while missing:
+                # A health check gives no rank.
+                with contextlib.suppress(OSError, KeyError), listener.accept()[0] as connection:
+                    connection.settimeout(_PATIENCE_SECONDS)
+                    missing.remove(connection.recv(32))
+                    present.append(held.enter_context(connection.dup()))
+        for connection in present:
+            with contextlib.suppress(OSError):
+                connection.sendall(_GO)
+
+
+def _report_to_chief(worker: Worker) -> bool:
+    try:
+        with socket.create_connection(worker.chief, _PATIENCE_SECONDS) as connection:
+            connection.sendall(b"%d\n" % worker.rank)
+            connection.settimeout(None)
+            return connection.recv(len(_GO)) == _GO
+    except OSError:  # The chief has not started, or has no name yet.
+        return False
 
 
 def on_any_machine(holds: bool) -> bool:
@@ -31,7 +81,7 @@ def require_same_training(run: str) -> None:
 
 def follow_chief(variables: Sequence[keras.Variable], state: TrainingState) -> None:
     """Takes on what the chief restored, so that the others need no disk that lasts."""
-    if find_place().machines == 1:
+    if current_worker().machines == 1:
         return
     for variable in variables:
         variable.assign(_chiefs(variable.numpy()))
@@ -45,7 +95,7 @@ def noticing_lost_machines() -> Iterator[None]:
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
-        if find_place().machines == 1:
+        if current_worker().machines == 1:
             raise
         raise ConnectionError(
             "A machine in TF_CONFIG has stopped. Start the same command on all of them again"
@@ -58,7 +108,7 @@ def _chiefs(value: ArrayLike) -> NDArray[Any]:
 
 def _sum(first: ArrayLike, other: ArrayLike) -> NDArray[Any]:
     """Of `first` on the chief's first replica, and `other` on every other replica."""
-    if find_place().machines == 1:
+    if current_worker().machines == 1:
         return np.asarray(first)
     strategy = mirrored_strategy()
     values = strategy.experimental_distribute_values_from_function(

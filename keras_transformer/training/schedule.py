@@ -12,7 +12,10 @@ from keras_transformer.tensors import Tensor
 class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
     """Equation 3: d_model^-0.5 · min(step^-0.5, step · warmup_steps^-1.5).
 
-    The rate peaks at (d_model · warmup_steps)^-0.5, or at `peak_rate` if that is given.
+    Args:
+        d_model: The model's width.
+        warmup_steps: Steps until the rate peaks.
+        peak_rate: The rate then. By default the paper's, (d_model · warmup_steps)^-0.5.
     """
 
     def __init__(

@@ -11,41 +11,39 @@ import keras
 
 from keras_transformer.config.architecture import Architecture, TransformerConfig
 from keras_transformer.config.settings import TrainSettings
-from keras_transformer.config.tf_config import find_place
+from keras_transformer.config.tf_config import current_worker
 from keras_transformer.data import records
-from keras_transformer.data.dataset import as_dataset
-from keras_transformer.data.token_stream import stream_from_parts
+from keras_transformer.data.batching import POOL_SIZE
+from keras_transformer.data.dataset import as_dataset, stream_from_parts
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
-from keras_transformer.export.description import weights_fingerprint
-from keras_transformer.export.restore import restore
+from keras_transformer.export.saved_model import read_saved_model
+from keras_transformer.export.trained import write_trained
 from keras_transformer.fingerprint import files_fingerprint, fingerprint, training_code_fingerprint
-from keras_transformer.gpu import unused_gpu_warning
-from keras_transformer.model import MODEL_FILE, Transformer
+from keras_transformer.hardware import unused_gpu_warning
+from keras_transformer.inference.loading import weights_fingerprint
+from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
-from keras_transformer.text.pieces import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.training.accumulation import AccumulatingTrainer
-from keras_transformer.training.board.reporter import Reporter
-from keras_transformer.training.board.runs import open_run
-from keras_transformer.training.checkpoints import Checkpoints, TrainingState
-from keras_transformer.training.interruption import deferred_signals
-from keras_transformer.training.longest_source import write_longest_source
-from keras_transformer.training.machines import (
-    follow_chief,
-    noticing_lost_machines,
-    require_same_training,
-)
-from keras_transformer.training.optimizer import make_optimizer
-from keras_transformer.training.strategy import (
+from keras_transformer.training.checkpointer import Checkpointer, deferred_signals
+from keras_transformer.training.checkpoints import Checkpoints, TrainingState, is_finished
+from keras_transformer.training.devices import (
     choose_precision,
     choose_xla,
     describe_devices,
     mirrored_strategy,
 )
-from keras_transformer.training.supervisor import Supervisor, is_finished
+from keras_transformer.training.machines import (
+    follow_chief,
+    noticing_lost_machines,
+    require_same_training,
+)
+from keras_transformer.training.optimizers import make_optimizer
+from keras_transformer.training.reporter import Reporter
+from keras_transformer.training.tensorboard_runs import open_run
+from keras_transformer.training.trainer import AccumulatingTrainer
 from keras_transformer.training.validation import Validator
-from keras_transformer.workdir import Workdir
+from keras_transformer.workdir import VOCABULARY_FILE, Workdir
 
 logger = logging.getLogger(__name__)
 
@@ -84,38 +82,39 @@ def train(
     resume: bool = True,
     task: Task = DEFAULT_TASK,
     metric_choice: MetricChoice = MetricChoice(),  # noqa: B008 (it is immutable)
+    base_model: Path | None = None,
 ) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
-    With `resume`, goes on from the last checkpoint of the same data, settings and code. Of several
-    machines, all but the chief write nothing and return None.
+    With `resume`, it goes on from the last checkpoint that this training has, or shares with one of
+    another length. `base_model` is the SavedModel to start from. Of several machines, all but the
+    chief write nothing and return None.
     """
     tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
-    config = TransformerConfig(vocabulary_size=tokenizer.vocabulary_size, **dict(architecture))
+    config = TransformerConfig(
+        vocabulary_size=tokenizer.vocabulary_size,
+        special_ids=tokenizer.special_ids,
+        **dict(architecture),
+    )
     train_parts, validation_parts = (
         _parts_with_pairs(tokens, split, settings) for split in ("train", "validation")
     )
     data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
     precision = choose_precision(settings.precision)
-    # Loss scaling adds to the optimizer's state, and XLA changes the batches.
-    hardware = precision == "mixed_float16", choose_xla(settings.xla)
-    described = task.name, config.model_dump(), settings.model_dump(exclude={"init_from"})
-    base = Path(settings.init_from) if settings.init_from else None
-    identity = [data, base and weights_fingerprint(base), described, hardware]
-    identity.append(training_code_fingerprint())
-    # Another metric keeps other checkpoints, and may stop elsewhere.
-    if metric_choice.first == "chrf" or metric_choice.tokenizer:
-        identity.append("chrf" if metric_choice.first == "chrf" else metric_choice.tokenizer)
-    run = fingerprint(*identity)[:12]
+    base = weights_fingerprint(base_model) if base_model else None
+    name_of = functools.partial(_training_name, data, base, task, config, metric_choice)
+    run = name_of(settings)
     require_same_training(run)
-    checkpoints = Checkpoints(workdir.checkpoints / run, settings.average_checkpoints)
+    checkpoints = Checkpoints(workdir.checkpoints / run, settings)
     if checkpoints.folder.exists() and not resume:
         workdir.discard(checkpoints.folder)
+    elif resume and not checkpoints.folder.exists():
+        checkpoints.branch(name_of, workdir.scratch)
 
     keras.utils.set_random_seed(settings.seed)
     with mirrored_strategy().scope():
         trainer = compile_trainer(Transformer(config, dtype=precision), settings)
-    earlier = restore(base) if base else None
+    earlier = read_saved_model(base_model) if base_model else None
     if earlier:
         trainer.transformer.set_weights(earlier.model.get_weights())
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
@@ -127,10 +126,10 @@ def train(
         if warning := unused_gpu_warning():
             logger.warning(warning, extra={"shown": True})
         with deferred_signals() as interrupted:
-            supervisor = Supervisor(settings, state, validator, checkpoints, interrupted)
-            _fit(trainer, train_parts, tokenizer, state, [supervisor, *reporters])
+            checkpointer = Checkpointer(settings, state, validator, checkpoints, interrupted)
+            _fit(trainer, train_parts, tokenizer, state, [checkpointer, *reporters])
 
-    if not find_place().is_chief:
+    if not current_worker().is_chief:
         if not is_finished(state, settings):
             fit(None)
         return None
@@ -144,11 +143,9 @@ def train(
         fit(validator, Reporter(board, state.step, settings.max_steps, validator))
     kept = _load_final_weights(validator, checkpoints, state)
 
-    output.mkdir(parents=True, exist_ok=True)
-    model.save(output / MODEL_FILE)
-    tokenizer.save(output / VOCABULARY_FILE)
+    pool = itertools.islice(records.read_id_pairs(train_parts), POOL_SIZE)
     inherited = earlier.decode.max_sentence_tokens if earlier else None
-    write_longest_source(output, records.read_id_pairs(train_parts), inherited or 0)
+    write_trained(model, tokenizer, max(inherited or 0, *(len(s) for s, _ in pool)), output)
     figures = model.count_params(), precision, state.seconds
     return TrainingResult(state.step, resumed_from, *kept, *figures, board.name)
 
@@ -158,6 +155,27 @@ def compile_trainer(model: Transformer, settings: TrainSettings) -> Accumulating
     trainer = AccumulatingTrainer(model, settings)
     trainer.compile(make_optimizer(model, settings))
     return trainer
+
+
+def _training_name(
+    data: str,
+    base_weights: str | None,
+    task: Task,
+    config: TransformerConfig,
+    metric_choice: MetricChoice,
+    settings: TrainSettings,
+) -> str:
+    """A hash of all that a training's checkpoints depend on. It names their folder."""
+    train = {key: value for key, value in settings.identity().items() if key != "init_from"}
+    # Loss scaling adds to the optimizer's state, and XLA changes the batches.
+    hardware = choose_precision(settings.precision) == "mixed_float16", choose_xla(settings.xla)
+    parts = [data, base_weights, (task.name, config.identity(), train), hardware]
+    parts.append(training_code_fingerprint())
+    # Another metric keeps other checkpoints, and may stop elsewhere.
+    by_bleu = metric_choice.first in (None, "bleu")
+    if metric := metric_choice.tokenizer if by_bleu else metric_choice.first:
+        parts.append(metric)
+    return fingerprint(*parts)[:12]
 
 
 def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list[Path]:
@@ -208,7 +226,7 @@ def _load_final_weights(
 
     Returns its steps, score and perplexity.
     """
-    if len(last := checkpoints.steps()[-checkpoints.keep :]) > 1:
+    if len(last := checkpoints.steps_to_average()) > 1:
         checkpoints.load_average(validator.model, last)
         scores = validator()
         logger.info("mean of steps %s: %s; best single score: %.2f", last, scores, state.best_score)

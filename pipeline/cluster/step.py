@@ -9,7 +9,7 @@ from typing import Any
 import click
 from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
 
-from keras_transformer.cli.exits import Command
+from keras_transformer.cli.options import Command
 
 # Where Vertex AI mounts a bucket, and where Kubeflow's launcher copies artifacts from and to.
 MOUNTS = {"gs://": "/gcs/", "s3://": "/s3/", "minio://": "/minio/"}
@@ -31,9 +31,7 @@ def step(
     for name, declared in json.loads(inputs_spec).get("artifacts", {}).items():
         for artifact in invocation["inputs"]["artifacts"][name]["artifacts"]:
             artifact["type"] = declared["artifactType"]
-    outputs["outputFile"] = _moved(
-        outputs["outputFile"], MOUNTS
-    )  # On Vertex AI, it is in a bucket.
+    outputs["outputFile"] = _moved(outputs["outputFile"], MOUNTS)  # Vertex AI's is in a bucket.
     for side in (invocation.get("inputs", {}), outputs):
         _relocate(side, MOUNTS)
     for artifact in _artifacts(outputs):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.quiet import silenced
+from keras_transformer.cli.options import Command
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.text.printable import printable
+from keras_transformer.screen import silenced
+from keras_transformer.text.user_text import printable
 from keras_transformer.workdir import Workdir
 
 

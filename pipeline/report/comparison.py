@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_transformer.evaluation.metric import EvaluationSet, Metric, Resampled
-from keras_transformer.evaluation.tally import Scored
+from keras_transformer.evaluation.totals import ScoredRow
 
 LENGTH_BANDS = 5
 LISTED_SENTENCES = 5
@@ -29,7 +29,7 @@ class Band(NamedTuple):
 
 
 class Sentence(NamedTuple):
-    row: Scored
+    row: ScoredRow
     figure: float  # The gain on the served model or, without one, the score.
     ours: Marked
     other: Marked  # The served model's output or, without one, the reference.
@@ -39,7 +39,10 @@ class Comparison:
     """`served` has the same sentences in the same order, or is None before a first release."""
 
     def __init__(
-        self, ours: Sequence[Scored], served: Sequence[Scored] | None, metrics: Sequence[Metric]
+        self,
+        ours: Sequence[ScoredRow],
+        served: Sequence[ScoredRow] | None,
+        metrics: Sequence[Metric],
     ) -> None:
         self.rows = ours
         self._metrics = metrics
@@ -89,7 +92,7 @@ class Comparison:
         data = EvaluationSet.of(self.rows[index] for index in chosen)
         return self._metrics[0].score([outputs[index] for index in chosen], data)
 
-    def _sentence_score(self, output: str, row: Scored) -> float:
+    def _sentence_score(self, output: str, row: ScoredRow) -> float:
         return self.sentence_metric.score([output], EvaluationSet.of([row]))
 
     def _mark(self, chosen: Sequence[tuple[float, int]], others: Sequence[str]) -> list[Sentence]:

@@ -12,7 +12,7 @@ from keras_transformer.workdir import Workdir
 from pipeline.history import RunHistory, place_of
 from pipeline.report import sections
 from pipeline.report.pictures import draw_head
-from pipeline.report.run import EndedRun
+from pipeline.report.sections import EndedRun
 
 
 def write_report(workdir: Workdir, history: RunHistory) -> None:

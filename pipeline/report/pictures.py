@@ -11,7 +11,7 @@ from matplotlib.image import imsave
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from keras_transformer.training.board.scalars import Curve
+from keras_transformer.training.tensorboard_runs import Curve
 
 _COLOURS = {"train": "#7d8896", "validation": "#1f5fbf"}
 _INK, _GRID = "#4a5563", "#e3e7ec"

@@ -1,30 +1,79 @@
-"""What each section of the page shows. One that has nothing to show gives None."""
+"""What each section of the page shows of a run. One that has nothing to show gives None."""
 
 import json
 from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import keras
+from tfx.types import Artifact
 
 from components.artifacts import read_summary
-from components.score_model import CANDIDATE, SERVED, read_spaced, read_tally
+from components.score_model import CANDIDATE, SERVED, read_score_totals, read_spaced
 from components.totals import read_total
 from components.trainer import read_result
-from keras_transformer.data.counts import dropped
-from keras_transformer.data.rejects import first_rejects
+from keras_transformer.config.settings import Config
+from keras_transformer.data.cleaning.rejects import dropped, first_rejects
 from keras_transformer.evaluation.attention import easiest_to_draw, read_attention
-from keras_transformer.model import MODEL_FILE
-from keras_transformer.text.pieces import VOCABULARY_FILE, load_pieces
+from keras_transformer.evaluation.metric import Metric, MetricChoice
+from keras_transformer.tasks import TASKS
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.training.board.scalars import read_scalars
+from keras_transformer.training.tensorboard_runs import read_scalars
+from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
+from pipeline.history import RunHistory, place_of
 from pipeline.report.comparison import Comparison
 from pipeline.report.pictures import draw_curves
-from pipeline.report.run import EndedRun
+from pipeline.verdict import Verdict
+from serving.manifest import read_manifest
 
 Section = dict[str, Any] | None
 
 LISTED_REJECTS = 3
 ATTENTION_CHOICES = 200
+
+
+class EndedRun:
+    def __init__(self, workdir: Workdir, history: RunHistory) -> None:
+        ending = history.ending()
+        self.workdir = workdir
+        self.history = history
+        self.name: str = ending["name"]
+        self.verdict = Verdict(**ending["verdict"])
+        self.config = Config.model_validate(ending["config"])
+        self.executions = history.executions()
+        # The gate skips a model that was released before, so what it found then is shown.
+        self.judged_in: str | None = history.run_id
+        if self.verdict.version and self.verdict.outcome != "released":
+            manifest = read_manifest(workdir.versions / str(self.verdict.version))
+            self.judged_in = manifest.get("run_id")
+        judging = RunHistory(workdir, self.judged_in or "").executions().get("BleuEvaluator")
+        self._gate = judging.outputs if judging else {}
+        self.metric = self.metrics()[0]
+
+    def metrics(self, references: Iterable[str] = ()) -> list[Metric]:
+        choice = MetricChoice.of(self.config.gate, self.config.data)
+        if "signatures" not in self.gate_record("scores"):  # Format 1 had no other tokenizer.
+            choice = choice._replace(tokenizer="13a")
+        return TASKS[self.config.task].metrics(choice, references)
+
+    def folder(self, component: str, output: str) -> Path | None:
+        """None if the run did not get that far, or if the folder was deleted."""
+        execution = self.executions.get(component)
+        return self._folder(execution.outputs.get(output) if execution else None)
+
+    @property
+    def evaluation(self) -> Path | None:
+        return self._folder(self._gate.get("evaluation"))
+
+    def gate_record(self, name: str) -> dict[str, Any]:
+        """`scores` or `checksums`, as the manifest has them."""
+        blessing = self._gate.get("blessing")
+        return dict(json.loads((blessing and blessing.get_string_custom_property(name)) or "{}"))
+
+    def _folder(self, artifact: Artifact | None) -> Path | None:
+        folder = artifact and self.workdir.root / place_of(artifact.uri)
+        return folder if folder and folder.is_dir() else None
 
 
 def quality(run: EndedRun) -> Section:
@@ -34,10 +83,12 @@ def quality(run: EndedRun) -> Section:
     ours = read_spaced(run.evaluation / CANDIDATE)
     served = read_spaced(run.evaluation / SERVED) if run.gate_record("scores")["served"] else None
     comparison = Comparison(ours, served, run.metrics(row.reference for row in ours))
-    sources = load_pieces(vocabulary / VOCABULARY_FILE).encode([row.source for row in ours])
+    sources = Tokenizer.load(vocabulary / VOCABULARY_FILE).encode([row.source for row in ours])
     gained, lost = comparison.gained_and_lost() if served else ([], [])
     return {
-        "sentences": read_tally(run.evaluation / CANDIDATE, "validation").counts["sentences"],
+        "sentences": read_score_totals(run.evaluation / CANDIDATE, "validation").counts[
+            "sentences"
+        ],
         "compared": len(ours),
         "sentence_metric": comparison.sentence_metric.name,
         "scores": comparison.scores(),

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.base_model import with_base_model
-from keras_transformer.cli.exits import Command
-from keras_transformer.cli.job import Job, job_options, pass_job
-from keras_transformer.config.grid import grid_names, load_grid
-from keras_transformer.config.tf_config import find_place
+from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import InputError, require_extra
+from keras_transformer.job import Job, with_base_model
+from keras_transformer.screen import open_screen
+from pipeline.sweep.grid import grid_names, load_grid
 
 
 @click.command(cls=Command, params=job_options())
@@ -24,15 +24,13 @@ from keras_transformer.errors import InputError, require_extra
 def sweep(**options: object) -> None:
     """Train and compare variations of a config. Nothing is released."""
     require_extra("pipeline", "tfx")
-    if find_place().machines > 1:
+    if current_worker().machines > 1:
         raise InputError("A sweep runs on one machine. Unset TF_CONFIG.")
     _sweep(**options)
 
 
 @pass_job
 def _sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
-    from keras_transformer.cli.screen import open_screen
-
     variations = load_grid(grid, job.config, only)
     for variation in variations:
         with_base_model(variation.config)

@@ -8,14 +8,13 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from components.score_model import read_sample, read_tally
-from keras_transformer.cli.next_steps import program
-from keras_transformer.cli.screen import Screen
-from keras_transformer.config.grid import BASELINE, Variation
+from components.score_model import read_sample, read_score_totals
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.screen import Screen, program
 from keras_transformer.tasks import TASKS
-from keras_transformer.training.board.hparams import log_hparams
+from keras_transformer.training.tensorboard_runs import log_hparams
 from keras_transformer.workdir import Workdir
+from pipeline.sweep.grid import BASELINE, Variation
 from pipeline.sweep.trial import Trial
 
 
@@ -84,7 +83,7 @@ class Results:
         return {
             "parameters": trial.training.parameters,
             "perplexity": trial.training.perplexity,
-            metric.key: read_tally(trial.scored, "validation").score(metric),
+            metric.key: read_score_totals(trial.scored, "validation").score(metric),
             "margin": resampled.margins[1],
             **({"p_value": resampled.p_value} if self._baseline else {}),
             "training_seconds": trial.training.seconds,

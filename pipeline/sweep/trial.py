@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from components.score_model import CANDIDATE
 from components.trainer import read_result
-from keras_transformer.cli.job import Job
-from keras_transformer.cli.screen import Screen, as_one_line
+from keras_transformer.job import Job
+from keras_transformer.screen import Screen, as_one_line
 from keras_transformer.training.train import TrainingResult
-from pipeline.local_pipeline import local_pipeline
-from pipeline.runner import StagedRunner
+from pipeline.runner import StagedRunner, local_pipeline
 
 logger = logging.getLogger(__name__)
 

@@ -2,21 +2,32 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import grpc
+from google.protobuf import descriptor_pb2, descriptor_pool
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
+from tensorflow_serving.apis import (
+    get_model_metadata_pb2,
+    get_model_status_pb2,
+    model_service_pb2_grpc,
+    predict_pb2,
+    prediction_service_pb2_grpc,
+)
 
-from serving.embedded.descriptors import SERVICE_NAMES, register_services
-from serving.embedded.refusal import Refusal
+from serving.embedded.scheduler import Refusal
 from serving.embedded.services import MAX_REQUEST_BYTES, UPLOAD_SECONDS, ModelServices
 from serving.errors import ServingError
 
 # A call that names no deadline still gets one, or it could hold the only worker for good.
 MAX_SECONDS = 600.0
+
+PACKAGE = "tensorflow.serving"
+METHODS = {"PredictionService": ["Predict", "GetModelMetadata"], "ModelService": ["GetModelStatus"]}
+SERVICE_NAMES = [f"{PACKAGE}.{service}" for service in METHODS]
 
 
 class _Servicer:
@@ -116,3 +127,22 @@ class GrpcApi:
     async def drain(self) -> None:
         await self._health.enter_graceful_shutdown()
         await self._server.stop(self._drain_seconds)
+
+
+@functools.cache
+def register_services() -> None:
+    messages = (predict_pb2, get_model_metadata_pb2, get_model_status_pb2)
+    file = descriptor_pb2.FileDescriptorProto(
+        name="serving/embedded/services.proto",
+        package=PACKAGE,
+        syntax="proto3",
+        dependency=[module.DESCRIPTOR.name for module in messages],
+    )
+    for service, methods in METHODS.items():
+        described = file.service.add(name=service)
+        for name in methods:
+            prefix = f".{PACKAGE}.{name}"
+            described.method.add(
+                name=name, input_type=f"{prefix}Request", output_type=f"{prefix}Response"
+            )
+    descriptor_pool.Default().AddSerializedFile(file.SerializeToString())

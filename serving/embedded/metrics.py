@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
-from serving.embedded.refusal import Refusal
+from serving.embedded.scheduler import Refusal
 
 
 class Metrics:

@@ -16,7 +16,7 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from serving.embedded import rest_json
-from serving.embedded.refusal import Refusal
+from serving.embedded.scheduler import Refusal
 from serving.embedded.services import (
     MAX_REQUEST_BYTES,
     SIGNATURES_FIELD,

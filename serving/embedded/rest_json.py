@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-from serving.embedded.refusal import Refusal
+from serving.embedded.scheduler import Refusal
 from serving.tensors import to_columns, to_proto
 
 BY_ROW, BY_COLUMN = "instances", "inputs"

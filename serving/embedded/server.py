@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from serving.embedded.rest_api import RestApi
 from serving.embedded.scheduler import Scheduler
 from serving.embedded.services import ModelServices
 from serving.embedded.watcher import VersionWatcher
+from serving.engine import Engine
 from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
 
 DRAIN_SECONDS = 30
@@ -26,13 +27,14 @@ class Server:
     def __init__(
         self,
         path: Path,
+        load_engine: Callable[[Path], Engine],
         model_name: str = MODEL_NAME,
         host: str = "127.0.0.1",
         port: int = 8500,
         rest_port: int | None = None,
         max_queued_rows: int = MAX_QUEUED_ROWS,
     ) -> None:
-        self.watcher = VersionWatcher(path)
+        self.watcher = VersionWatcher(path, load_engine)
         self._scheduler = Scheduler(max_queued_rows)
         self._services = ModelServices(model_name, self.watcher, self._scheduler)
         self._host, self._port, self._rest_port = host, port, rest_port
@@ -82,4 +84,4 @@ class Server:
         await asyncio.gather(*(api.drain() for api in self._apis))
         self._batching.cancel()
         await asyncio.wait([self._batching])
-        await asyncio.to_thread(self.watcher.current.model.close)
+        await asyncio.to_thread(self.watcher.current.engine.close)

@@ -19,8 +19,7 @@ from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
 from serving.embedded.metrics import Metrics
-from serving.embedded.refusal import Refusal
-from serving.embedded.scheduler import Scheduler
+from serving.embedded.scheduler import Refusal, Scheduler
 from serving.embedded.watcher import Version, VersionWatcher
 from serving.signature import DEFAULT_SIGNATURE, MAX_REQUEST_ROWS, Columns
 from serving.tensors import VALUE_FIELDS, to_proto
@@ -44,9 +43,9 @@ class ModelServices:
         wanted = list(request.output_filter or signature.outputs)
         if len(set(wanted) & set(signature.outputs)) < len(wanted):
             raise Refusal(f"output_filter may name each of {sorted(signature.outputs)} once.")
-        outputs = await self._scheduler.submit(
-            version.model, name, _inputs(request, signature), timeout
-        )
+        inputs = _inputs(request, signature)
+        version.signatures_used.add(name)
+        outputs = await self._scheduler.submit(version, name, inputs, timeout)
         return PredictResponse(
             model_spec=self._spec(version, name),
             outputs={key: to_proto(outputs[key], signature.outputs[key].dtype) for key in wanted},
@@ -57,7 +56,7 @@ class ModelServices:
             raise Refusal(f"metadata_field must be {SIGNATURES_FIELD!r}.")
         version = self._find_version(request.model_spec)
         response = GetModelMetadataResponse(model_spec=self._spec(version))
-        signatures = SignatureDefMap(signature_def=version.model.signatures)
+        signatures = SignatureDefMap(signature_def=version.engine.signatures)
         response.metadata[SIGNATURES_FIELD].Pack(signatures)
         return response
 
@@ -72,9 +71,9 @@ class ModelServices:
 
     def find_signature(self, spec: ModelSpec) -> tuple[Version, str, SignatureDef]:
         version, name = self._find_version(spec), spec.signature_name or DEFAULT_SIGNATURE
-        if name not in version.model.signatures or not version.model.signatures[name].inputs:
+        if name not in version.engine.signatures or not version.engine.signatures[name].inputs:
             raise Refusal(f"There is no signature {name!r}.", StatusCode.FAILED_PRECONDITION)
-        return version, name, version.model.signatures[name]
+        return version, name, version.engine.signatures[name]
 
     def _find_version(self, spec: ModelSpec) -> Version:
         version = self._watcher.current

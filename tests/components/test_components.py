@@ -30,16 +30,15 @@ from components.serving_validator import ServingValidator
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data import records, shards
-from keras_transformer.data.profile import PROFILE_FILE
-from keras_transformer.data.readers.row import Row
-from keras_transformer.data.seen import SEEN_FILE, write_seen
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
+from keras_transformer.data.cleaning.profile import PROFILE_FILE
+from keras_transformer.data.reading.rows import Row
 from keras_transformer.workdir import Workdir
 from pipeline.verdict import is_refusal
 from serving.errors import ServingError
-from serving.history import choose_rollback, restore
 from serving.manifest import extra_asset
 from serving.signature import Translation
-from serving.versions import list_versions, publish
+from serving.versions import choose_rollback, list_versions, publish, republish
 
 
 @pytest.fixture
@@ -185,7 +184,7 @@ class ForgetfulModel:
 
 @pytest.fixture
 def evaluate(new, candidate, monkeypatch):
-    monkeypatch.setattr(score_model, "LoadedModel", ForgetfulModel)
+    monkeypatch.setattr(score_model, "load_engine", ForgetfulModel)
 
     def evaluate(examples, versions, **gate):
         evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
@@ -261,7 +260,7 @@ def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
     publish(saved_model, versions, 1, model_id="another")
     publish(saved_model, versions, 2, code_id="older")
     assert not evaluate(examples, versions).has_custom_property("released_as")
-    restore(choose_rollback(versions, None))
+    republish(choose_rollback(versions, None))
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
@@ -271,7 +270,7 @@ def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
     examples = ingest(new, write_corpus())
     publish(saved_model, versions, 1, code_id="older")
     publish(saved_model, versions, 2)
-    restore(choose_rollback(versions, None))
+    republish(choose_rollback(versions, None))
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 

@@ -18,6 +18,11 @@ precision = "float32"
 """
 
 
+def pytest_itemcollected(item):
+    """Pytest calls this only for the tests of this folder."""
+    item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def small(tmp_path_factory, corpus):
     """The options of a run that learns a little, quickly."""

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from keras_transformer.fingerprint import files_fingerprint
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.local_run"])
+_CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.runner"])
 TIMEOUT_SECONDS = 900
 
 
@@ -87,7 +87,7 @@ def _main(entry, words, faults, environment, output):
 
 def _export_one_signature():
     """The others are most of a small run's time. test_releases.py runs with all of them."""
-    graph = pkgutil.resolve_name("keras_transformer.export.graph:TranslationGraph")
+    graph = pkgutil.resolve_name("keras_transformer.inference.graph:TranslationGraph")
     graph.serving_signatures = lambda self: {"serving_default": self.translate}
 
 

@@ -50,9 +50,9 @@ def store_config():
 def store_from_python(sources):
     import keras
     import numpy as np
+    from keras_transformer.cli.model_option import load_model
 
     import keras_transformer as kt
-    from keras_transformer.cli.model_option import load_model
 
     tokenizer = kt.Tokenizer.train(kt.load_corpus("demo").validation, vocabulary_size=400)
     model = kt.Transformer(kt.TransformerConfig.preset("tiny", vocabulary_size=400, layers=1))

@@ -141,6 +141,7 @@ def test_the_steps_of_the_spec_release_what_a_local_run_does(
 
     spec, _ = yaml.safe_load_all(file.read_text())
     finished = run_spec(spec, Kubeflow(tmp_path))
+    assert "RejectList" in finished
 
     assert finished["Exporter"]["saved_model"]["uri"] == f"{BUCKET}Exporter/saved_model"
     ours, plain = map(read_manifest, (serving_workdir.versions / "2", plain_release))

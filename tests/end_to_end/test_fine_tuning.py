@@ -1,6 +1,9 @@
 import shutil
 
-from keras_transformer.export.description import vocabulary_path
+import ml_metadata
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+
+from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.workdir import Workdir
 from processes import Command
 from serving.manifest import read_manifest
@@ -36,3 +39,15 @@ def test_a_fine_tuned_model_is_released_only_if_the_first_domain_holds(
     assert tuned["scores"]["bleu"]["validation"] > tuned["scores"]["served"]["bleu"]
     assert len(tuned["gate_checksums"]) == 2
     assert len({vocabulary_path(path).read_bytes() for path in workdir.versions.iterdir()}) == 1
+
+    store = ml_metadata.MetadataStore(sqlite_metadata_connection_config(str(workdir.metadata)))
+    trainer = store.get_context_by_type_and_name("node", "small.Trainer")
+    (training,) = (
+        run
+        for run in store.get_executions_by_context(trainer.id)
+        if run.last_known_state == run.COMPLETE
+    )
+    events = store.get_events_by_execution_ids([training.id])
+    (edge,) = (event for event in events if event.path.steps[0].key == "base_model")
+    (artifact,) = store.get_artifacts_by_id([edge.artifact_id])
+    assert artifact.custom_properties["model_id"].string_value == base["model_id"]

@@ -18,9 +18,14 @@ from numpy.testing import assert_allclose
 
 import keras_transformer as kt
 from keras_transformer.cli.main import main
-from keras_transformer.cli.model_option import load_model
-from keras_transformer.config.loading import load_config
-from keras_transformer.fingerprint import code_fingerprint, training_code_fingerprint
+from keras_transformer.cli.options import load_quietly
+from keras_transformer.export.saved_model import model_id, read_saved_model
+from keras_transformer.fingerprint import (
+    files_fingerprint,
+    training_code_fingerprint,
+)
+from keras_transformer.inference.loading import load_engine
+from keras_transformer.job import load_config
 from processes import Command
 from serving.embedded.server import Server
 from serving.manifest import MANIFEST, read_manifest
@@ -90,7 +95,8 @@ def version(number):
 
 def test_todays_training_code_is_known_to_compute_what_the_released_one_did(released):
     """If an edit left the arithmetic alone, say so in fingerprint.py's `_SAME_ARITHMETIC`."""
-    assert training_code_fingerprint() == code_fingerprint(released / "keras_transformer")
+    files = sorted((released / "keras_transformer").rglob("*.py"))
+    assert training_code_fingerprint() == files_fingerprint(files)
 
 
 def test_every_command_and_config_of_the_manual_is_still_valid(released, tmp_path):
@@ -129,8 +135,12 @@ def test_a_keras_file_and_a_vocabulary_give_the_same_logits(home):
 def test_an_export_gives_the_same_translations(home, path):
     theirs = json.loads(Path("translations.json").read_text())[path]
     expected = [(text, pytest.approx(score, abs=1e-4), error) for text, score, error in theirs]
-    assert load_model(Path(path)).translate(SOURCES) == expected
+    assert load_quietly(Path(path)).translate(SOURCES) == expected
     assert "Hund" in theirs[0][0]
+
+
+def test_the_same_model_has_the_same_id(home):
+    assert model_id(*read_saved_model(version(1))) == read_manifest(version(1))["model_id"]
 
 
 def test_the_report_is_rebuilt(home):
@@ -167,7 +177,7 @@ def test_the_manuals_examples_translate_export_and_roll_back(released, home):
 
 def test_the_manuals_clients_get_their_answers(released, home, capsys):
     """Only the address differs, since the manual's port may be anyone's."""
-    with Server(version(3).parent, port=0, rest_port=0) as server:
+    with Server(version(3).parent, load_engine, port=0, rest_port=0) as server:
         for page in ("README", "docs/serving"):
             (program,) = examples(released, "python", page)
             exec(program.replace("localhost:8500", server.address), {})

@@ -23,7 +23,7 @@ def within(function, call=1):
 
 
 POINTS = {
-    "cleaning": at("keras_transformer.data.cleaning:_flaw", 100),
+    "cleaning": at("keras_transformer.data.cleaning.rules:_reason_to_drop", 100),
     "storing pairs": at("keras_transformer.data.records:_text_example", 1000),
     "writing statistics": at("apache_beam.io.filebasedsink:FileBasedSink.finalize_write"),
     "saving the vocabulary": at("keras_transformer.text.tokenizer:Tokenizer.save"),
@@ -32,12 +32,10 @@ POINTS = {
     + at(f"{LAUNCHER}._publish_successful_execution"),
     "the middle of the second checkpoint": within(f"{CHECKPOINTS}.save", 2)
     + at("numpy.lib.format:write_array", 30),
-    "between checkpoints": at(
-        "keras_transformer.training.board.reporter:Reporter._report_window", 2
-    ),
+    "between checkpoints": at("keras_transformer.training.reporter:Reporter._report_window", 2),
     "saving the trained model": at("keras_transformer.text.tokenizer:Tokenizer.save"),
-    "exporting": at("keras_transformer.export.translator:write_manifest"),
-    "the gate": at("serving.loaded_model:LoadedModel.translate", 2),
+    "exporting": at("keras_transformer.export.saved_model:write_manifest"),
+    "the gate": at("serving.saved_model_engine:SavedModelEngine.translate", 2),
     "validating": at("components.serving_validator:check_in_bare_session"),
     "the middle of the push": within("components.pusher:publish") + at("shutil:copystat", 2),
 }

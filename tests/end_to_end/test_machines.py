@@ -11,7 +11,7 @@ from keras_transformer.workdir import Workdir
 from processes import Command, kill, terminate
 from serving.versions import list_versions
 
-STEP = "keras_transformer.training.supervisor:Supervisor.on_train_batch_end"
+STEP = "keras_transformer.training.checkpointer:Checkpointer.on_train_batch_end"
 
 
 def free_addresses():
@@ -71,14 +71,14 @@ def test_two_machines_outlive_a_signal_and_a_kill_and_train_what_one_does(
 
 def test_a_signal_ends_the_wait_for_the_others(small, tmp_path):
     config = {"cluster": free_addresses(), "task": {"type": "worker", "index": 1}}
-    fault = "keras_transformer.training.roll_call:_answer", 3, terminate
+    fault = "keras_transformer.training.machines:_report_to_chief", 3, terminate
     words, environment = ("train", *small, "--workdir", tmp_path), {"TF_CONFIG": json.dumps(config)}
     status, output = Command(*words, faults=[fault], environment=environment).wait()
     assert (status, "Interrupted" in output) == (1, True), output
 
 
 def test_a_signal_is_heard_between_joining_and_training(together):
-    fault = "keras_transformer.data.standalone:tokenize", 1, terminate
+    fault = "keras_transformer.data.shards:tokenize_part", 1, terminate
     chief, worker = together("train", worker_faults=[fault])
     assert (chief.status, worker.status, "Interrupted" in worker.output) == (1, 1, True), worker
 

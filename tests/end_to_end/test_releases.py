@@ -120,10 +120,10 @@ def test_the_version_answers_over_grpc(server):
 
 
 def test_a_paragraph_comes_back_with_its_spans_in_place(server):
-    row = ask(server, "The 12345678 has seen the cat. A dog has heard a@b.org.\n\nwww.example.org")
-    # The words right beside a span differ with the version of TensorFlow that trained the model.
-    first, second = r"\w+ 12345678 hat die Katze gesehen", r"Ein Hund hat (\w+ )?a@b\.org( \w+)?"
-    assert re.fullmatch(rf"{first}\. {second}\.\n\nwww\.example\.org", row.text)
+    row = ask(server, "The 12345678 has seen the cat. A dog has heard the a@b.org.\n\nwww.x.org")
+    # A span has no gender, so its article may be any.
+    first, second = r"\w+ 12345678 hat die Katze gesehen", r"Ein Hund hat \w+ a@b\.org gehört"
+    assert re.fullmatch(rf"{first}\. {second}\.\n\nwww\.x\.org", row.text)
 
 
 def test_the_manifest_leads_back_to_the_data_and_the_metadata(first_run, workdir, shell):

@@ -35,7 +35,14 @@ def test_padding_changes_nothing(model, source, target):
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"positions": "learned"}, {"heads": 3, "d_k": 4, "d_v": 6}], ids=str
+    "changes",
+    [
+        {},
+        {"positions": "learned"},
+        {"heads": 3, "d_k": 4, "d_v": 6},
+        {"norm": "pre", "activation": "gelu", "decoder_layers": 3},
+    ],
+    ids=str,
 )
 def test_cached_decoding_equals_the_full_pass(make_model, source, target, changes):
     model = make_model(**changes)
@@ -97,8 +104,8 @@ def test_importing_the_package_is_enough_to_load_a_model(model, tmp_path, pytest
 
 
 def test_a_model_from_a_later_release_is_refused(model):
-    with pytest.raises(kt.InputError, match="format version 2"):
-        kt.Transformer.from_config(model.get_config() | {"format_version": 2})
+    with pytest.raises(kt.InputError, match="format version 3"):
+        kt.Transformer.from_config(model.get_config() | {"format_version": 3})
 
 
 def test_accuracy_leaves_out_the_padding(model, source, target):
@@ -110,3 +117,43 @@ def test_accuracy_leaves_out_the_padding(model, source, target):
     labels[0, 0] = labels[0, 0] % 19 + 1
     logs = model.fit((source, target), labels, verbose=0).history
     assert logs["accuracy"] == [pytest.approx(1 - 1 / np.count_nonzero(labels))]
+
+
+def test_weights_keep_the_names_and_order_that_stored_models_know(make_model):
+    def linear(*names):
+        return [f"{name}.{weight}" for name in names for weight in ("kernel", "bias")]
+
+    def sublayer(name, *parts):
+        norm = [f"after_{name}.norm.{weight}" for weight in ("gamma", "beta")]
+        return linear(*(f"{name}.{part}" for part in parts)) + norm
+
+    projections = "to_queries", "to_keys", "to_values", "to_output"
+    shared = sublayer("self_attention", *projections) + sublayer("feed_forward", "inner", "outer")
+    decoder = shared + sublayer("cross_attention", *projections)
+    model = make_model(encoder_layers=2, decoder_layers=1)
+    assert list(model.named_weights()) == [
+        "embedding.table",
+        *(f"encoder.encoder_layer{suffix}.{name}" for suffix in ("", "_1") for name in shared),
+        *(f"decoder.decoder_layer.{name}" for name in decoder),
+    ]
+
+
+@pytest.mark.parametrize("changes", [{}, {"norm": "pre", "positions": "learned"}], ids=str)
+def test_every_weight_has_a_name(make_model, changes):
+    model = make_model(**changes)
+    assert list(map(id, model.named_weights().values())) == list(map(id, model.weights))
+
+
+def test_a_keras_file_keeps_another_shape(make_model, source, target, tmp_path):
+    model = make_model(norm="pre", activation="swish", encoder_layers=11, decoder_layers=1)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert (len(loaded.encoder.layers), len(loaded.decoder.layers)) == (11, 1)
+    assert_allclose(loaded((source, target)), model((source, target)))
+
+
+def test_a_loss_that_takes_another_id_for_padding_is_refused(make_model, uneven_batch):
+    model = make_model(special_ids={"pad": 19})
+    model.compile("adam", kt.LabelSmoothedCrossentropy())
+    with pytest.raises(kt.InputError, match="pad_id=19"):
+        model.fit(*uneven_batch, verbose=0)

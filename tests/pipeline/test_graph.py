@@ -5,15 +5,14 @@ import shutil
 import pytest
 
 import keras_transformer as kt
-from keras_transformer.cli.job import Job
-from keras_transformer.config.loading import load_config
-from keras_transformer.fingerprint import code_fingerprint
+from keras_transformer.job import Job, load_config
 from keras_transformer.workdir import Workdir
-from pipeline.local_pipeline import local_pipeline
-from pipeline.runner import STAGES
+from pipeline.cache_keys import CacheKeys
+from pipeline.graph import create_pipeline
+from pipeline.runner import STAGES, local_pipeline
 
 # These run every time, and so does all that takes their outputs.
-UNCACHED = {"ServedModel", "ServingValidator"}
+UNCACHED = {"ServedModel", "RejectList", "ServingValidator"}
 
 
 @pytest.fixture
@@ -34,7 +33,7 @@ def changed(before, after):
 
 
 def test_every_component_has_a_stage_on_the_screen(parameters):
-    assert set(parameters()) == set(STAGES) - {"ValidationScorer"}
+    assert set(parameters()) == set(STAGES) - {"BaseModel", "ValidationScorer"}
 
 
 def test_only_the_uncached_components_differ_between_runs(parameters):
@@ -77,14 +76,6 @@ def test_deleted_artifacts_are_not_taken_from_the_cache(parameters, tmp_path):
     assert "CorpusExampleGen" in changed(before, parameters())
 
 
-def test_the_code_fingerprint_follows_any_source_file(tmp_path):
-    (tmp_path / "layers").mkdir()
-    (tmp_path / "layers/attention.py").write_text("a = 1")
-    before = code_fingerprint(tmp_path)
-    (tmp_path / "layers/attention.py").write_text("a = 2")
-    assert code_fingerprint(tmp_path) != before
-
-
 def test_a_components_beam_options_come_after_the_pipelines(write_corpus, tmp_path):
     changes = ['pipeline.beam_options=["--a"]', 'pipeline.component_beam_options.Tokenize=["--b"]']
     config, files = (
@@ -96,3 +87,12 @@ def test_a_components_beam_options_come_after_the_pipelines(write_corpus, tmp_pa
     assert specs["Tokenize"].beam_pipeline_args[-2:] == ["--a", "--b"]
     assert specs["StatisticsGen"].beam_pipeline_args[-1] == "--a"
     assert not pipeline.enable_cache
+
+
+def test_a_run_that_releases_nothing_has_a_scorer_under_its_own_name(write_corpus, tmp_path):
+    config = load_config("demo", data=write_corpus())
+    graph = create_pipeline(
+        "run", config, Workdir(tmp_path), "", CacheKeys(), cached=False, resume=True, release=False
+    )
+    names = {node.id for node in graph.components}
+    assert names & {"ValidationScorer", "BleuEvaluator", "Pusher"} == {"ValidationScorer"}

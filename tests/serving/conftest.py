@@ -16,7 +16,7 @@ import tensorflow as tf
 import yaml
 
 import serving
-from serving.validation.model_server import PROGRAM
+from serving.validation import PROGRAM
 from serving.warmup import read_warmup, write_warmup
 
 DEPLOY = Path(serving.__file__).with_name("deploy")

@@ -25,7 +25,8 @@ from tensorflow_serving.apis import (
 )
 
 MODEL = "/v1/models/translator"
-SERVERS = ["named"] if "TRANSLATOR_GRPC" in os.environ else ["embedded", "tf_serving"]
+TF_SERVING = pytest.param("tf_serving", marks=pytest.mark.slow)
+SERVERS = ["named"] if "TRANSLATOR_GRPC" in os.environ else ["embedded", TF_SERVING]
 SIGNATURES = {"serving_default", "greedy", "beam", "n_best", "sample", "score", "align"}
 
 
@@ -34,6 +35,7 @@ def addresses(request, tmp_path_factory):
     if request.param == "named":
         yield os.environ["TRANSLATOR_GRPC"], os.environ["TRANSLATOR_REST"]
         return
+    from keras_transformer.inference.loading import load_engine
     from serving.embedded.server import Server
     from serving.versions import publish
 
@@ -43,7 +45,7 @@ def addresses(request, tmp_path_factory):
         server = request.getfixturevalue("start_tf_serving")(versions)
         yield server.address, server.rest_address
         return
-    with Server(versions, port=0, rest_port=0) as server:
+    with Server(versions, load_engine, port=0, rest_port=0) as server:
         yield server.address, server.rest_address
 
 

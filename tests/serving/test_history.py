@@ -4,9 +4,8 @@ import shutil
 import pytest
 
 from serving.errors import ServingError
-from serving.history import choose_rollback, read_history, restore
 from serving.manifest import MANIFEST
-from serving.versions import list_versions, publish
+from serving.versions import choose_rollback, list_versions, publish, read_history, republish
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def play(base, events):
             version = max(list_versions(base), default=0) + 1
             publish(base.with_name("model"), base, version, model_id=event)
         else:
-            restore(choose_rollback(base, None if event == "<" else int(event)))
+            republish(choose_rollback(base, None if event == "<" else int(event)))
     return "".join(release.manifest.get("model_id", "?") for release in read_history(base))
 
 

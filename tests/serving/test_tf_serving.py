@@ -14,12 +14,15 @@ from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 from tfx.types import standard_artifacts as standard
 
+import keras_transformer as kt
 from components.artifacts import model_folder, read_summary, set_blessing
 from components.serving_validator import ServingValidator
+from keras_transformer.inference.graph import TranslationGraph
 from serving.client import Client
-from serving.history import choose_rollback, restore
 from serving.tensors import predict_request
-from serving.versions import publish
+from serving.versions import choose_rollback, publish, republish
+
+pytestmark = pytest.mark.slow
 
 CLIENTS = 32
 
@@ -88,7 +91,7 @@ def test_no_call_fails_through_a_release_a_broken_one_and_a_rollback(
         until_state(channel, 1, "END")
         (versions / "3").mkdir()
         until_state(channel, 3, "END")
-        assert restore(choose_rollback(versions, 1)) == 4
+        assert republish(choose_rollback(versions, 1)) == 4
         until_state(channel, 2, "END")
     assert {version for thread in answered_by for version in thread} >= {1, 2}
     assert ask(0) == 4
@@ -123,3 +126,17 @@ def test_the_serving_validator_runs_it(model_server_on_path, saved_model, tmp_pa
     ServingValidator.test_call(candidate, gate, blessing, "")
     assert read_summary(blessing).endswith("in a bare Session and in tensorflow_model_server")
     assert blessing.get_custom_property("blessed") == 1
+
+
+def test_it_runs_a_model_of_another_shape(
+    start_tf_serving, make_model, tokenizer, tmp_path, monkeypatch
+):
+    only_default = lambda graph: {"serving_default": graph.translate}  # noqa: E731
+    monkeypatch.setattr(TranslationGraph, "serving_signatures", only_default)
+    shape = {"norm": "pre", "activation": "gelu", "encoder_layers": 2, "decoder_layers": 1}
+    translator = kt.Translator(
+        make_model(vocabulary_size=400, **shape), tokenizer, max_extra_tokens=3
+    )
+    translator.export(tmp_path / "1")
+    with Client(start_tf_serving(tmp_path).address) as client:
+        assert [client.translate(["A dog."])[0].text] == translator.translate(["A dog."])

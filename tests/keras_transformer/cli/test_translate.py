@@ -5,13 +5,13 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli import translate as command
-from keras_transformer.cli.line_stream import line_batches
+from keras_transformer.cli.translate import line_batches
 from serving.signature import MAX_ROW_BYTES
 
 
 @pytest.fixture
 def translate(loaded, monkeypatch):
-    monkeypatch.setattr(command, "load_model", lambda _: loaded)
+    monkeypatch.setattr(command, "load_quietly", lambda _: loaded)
 
     def translate(stdin, *options):
         arguments = ["--model", "loaded", *options]

@@ -4,7 +4,7 @@ import re
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
-from keras_transformer.config.loading import load_config
+from keras_transformer.job import load_config
 from serving.manifest import MANIFEST
 from serving.versions import list_versions, publish
 

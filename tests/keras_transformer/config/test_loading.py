@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from keras_transformer.config.architecture import TransformerConfig
-from keras_transformer.config.loading import load_config, recipe_names
+from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError
+from keras_transformer.job import load_config
 
 
 @pytest.fixture
@@ -204,3 +205,20 @@ def test_a_bad_glossary_or_set_is_named(tmp_path, text, message):
     (tmp_path / "my.toml").write_text(f'extends = "demo"\n{text}\n')
     with pytest.raises(InputError, match=message):
         load_config(tmp_path / "my.toml")
+
+
+def test_layers_overrides_the_depths_that_an_earlier_config_set(tmp_path):
+    def depths(*changes):
+        model = load_config(tmp_path / "deep.toml", changes=changes).model
+        return model.encoder_depth, model.decoder_depth
+
+    (tmp_path / "deep.toml").write_text('extends = "demo"\nmodel.encoder_layers = 6')
+    assert depths() == (6, 2)
+    assert depths("model.layers=3") == (3, 3)
+    assert depths("model.layers=3", "model.decoder_layers=1") == (3, 1)
+
+
+def test_a_glossary_file_without_terms_is_refused(load, tmp_path):
+    (tmp_path / "terms.tsv").write_text("en\tde\n")
+    with pytest.raises(InputError, match=r"terms\.tsv has no terms"):
+        load('extends = "demo"\ndecode.glossary = "terms.tsv"')

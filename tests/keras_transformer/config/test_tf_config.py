@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keras_transformer.config.tf_config import find_place
+from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import InputError
 
 WORKERS = {"worker": ["a:1", "b:1"]}
@@ -25,7 +25,7 @@ def tf_config(cluster, role, index):
 )
 def test_the_chief_comes_first(monkeypatch, text, place):
     monkeypatch.setenv("TF_CONFIG", text)
-    assert find_place()[:2] == place
+    assert current_worker()[:2] == place
 
 
 @pytest.mark.parametrize(
@@ -42,4 +42,4 @@ def test_the_chief_comes_first(monkeypatch, text, place):
 def test_a_cluster_that_cannot_train_is_refused(monkeypatch, text, message):
     monkeypatch.setenv("TF_CONFIG", text)
     with pytest.raises(InputError, match=message):
-        find_place()
+        current_worker()

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_transformer as kt
+from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.data import batching
-from keras_transformer.data.batching import token_batches
-from keras_transformer.data.stream import BatchStream
-from keras_transformer.special_ids import START
+from keras_transformer.data.batching import BatchStream, token_batches
+
+IDS = SpecialIds()
 
 
 def make_pairs(lengths):
@@ -28,7 +29,7 @@ def names(batches):
 def test_each_pair_comes_once_whole_and_within_the_budget(lengths, batch_tokens):
     seen = Counter()
     for (source, _), labels in token_batches(
-        make_pairs(lengths), batch_tokens, np.random.default_rng(0)
+        make_pairs(lengths), IDS, batch_tokens, np.random.default_rng(0)
     ):
         assert max(source.size, labels.size) <= batch_tokens or len(labels) == 1
         for source_row, label_row in zip(source, labels, strict=True):
@@ -40,7 +41,7 @@ def test_each_pair_comes_once_whole_and_within_the_budget(lengths, batch_tokens)
 def test_few_shapes_gives_one_shape_for_each_of_twenty_lengths_and_loses_nothing():
     lengths = np.random.default_rng(0).integers(1, 257, (2000, 2)).tolist()
     lengths += [(n, n) for n in range(1, 257)]
-    batches = list(token_batches(make_pairs(lengths), 1000, np.random.default_rng(0), True))
+    batches = list(token_batches(make_pairs(lengths), IDS, 1000, np.random.default_rng(0), True))
     shapes = {(source.shape, labels.shape) for (source, _), labels in batches}
     assert len(shapes) == 20
     assert all(source == labels and np.prod(source) <= 1000 for source, labels in shapes)
@@ -50,15 +51,15 @@ def test_few_shapes_gives_one_shape_for_each_of_twenty_lengths_and_loses_nothing
 
 def test_the_decoder_reads_the_labels_one_step_late():
     pairs = [(np.array([4, 3]), np.array([5, 6, 3])), (np.array([4, 3]), np.array([7, 3]))]
-    (((_, shifted), labels),) = token_batches(pairs, 100, np.random.default_rng(0))
+    (((_, shifted), labels),) = token_batches(pairs, IDS, 100, np.random.default_rng(0))
     assert labels.tolist() == [[7, 3, 0], [5, 6, 3]]
-    assert shifted.tolist() == [[START, 7, 0], [START, 5, 6]]
+    assert shifted.tolist() == [[IDS.start, 7, 0], [IDS.start, 5, 6]]
 
 
 def test_batching_reads_no_further_than_one_pool(monkeypatch):
     monkeypatch.setattr(batching, "POOL_SIZE", 10)
     pairs = iter(make_pairs([(3, 3)] * 100))
-    next(token_batches(pairs, 6, np.random.default_rng(0)))
+    next(token_batches(pairs, IDS, 6, np.random.default_rng(0)))
     assert len(list(pairs)) == 90
 
 
@@ -77,8 +78,8 @@ def test_an_epoch_has_no_autotuner_to_wait_for(corpus, tokenizer):
 @given(st.integers(0, 25))
 def test_a_stream_can_start_at_any_step(step):
     pairs = make_pairs([(n % 5 + 1, n % 3 + 1) for n in range(20)])
-    unbroken = BatchStream(lambda _: pairs, 12, seed=1)
+    unbroken = BatchStream(lambda _: pairs, IDS, 12, seed=1)
     expected = names(itertools.islice(unbroken.from_step(0), 30))[step:]
     known_then = [start for start in unbroken.epoch_starts if start <= step]
-    resumed = BatchStream(lambda _: pairs, 12, seed=1, epoch_starts=known_then)
+    resumed = BatchStream(lambda _: pairs, IDS, 12, seed=1, epoch_starts=known_then)
     assert names(itertools.islice(resumed.from_step(step), 30 - step)) == expected

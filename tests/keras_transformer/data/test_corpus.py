@@ -9,9 +9,9 @@ from apache_beam.io.filesystem import FileMetadata
 from apache_beam.io.localfilesystem import LocalFileSystem
 
 import keras_transformer as kt
-from keras_transformer.config.loading import load_config
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.data.inputs import find_corpus
+from keras_transformer.data.reading.corpus_files import find_corpus
+from keras_transformer.job import load_config
 from keras_transformer.tasks import DEFAULT_TASK
 
 CLEAN = "Tür\nzwei\n"
@@ -20,7 +20,9 @@ PAIRS = [("door", "Tür"), ("two", "zwei")]
 
 def training_pairs(folder, *changes):
     config = load_config("demo", data=folder, changes=["clean.drop=[]", *changes])
-    return list(Corpus(find_corpus(config.data, folder).check(DEFAULT_TASK), config.clean).train)
+    return list(
+        Corpus(find_corpus(config.data, folder).check(DEFAULT_TASK.name), config.clean).train
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_a_recipe_with_a_folder_of_ones_own_needs_none_of_its_file_names(write_c
 
 def warnings(folder, *changes):
     config = load_config("demo", data=folder, changes=changes)
-    return " ".join(find_corpus(config.data, folder).warnings(DEFAULT_TASK))
+    return " ".join(find_corpus(config.data, folder).warnings())
 
 
 def test_each_file_may_have_its_own_encoding_and_a_wrong_one_is_named(write_corpus):

@@ -1,10 +1,8 @@
 import csv
 
 import keras_transformer as kt
-from keras_transformer.config.loading import load_config
-from keras_transformer.data import records, shards, standalone
-from keras_transformer.data.counts import describe_counts
-from keras_transformer.data.rejects import join_rejects
+from keras_transformer.data import records, shards
+from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 
 
 def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, monkeypatch):
@@ -15,13 +13,14 @@ def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, 
         "train_de": "\n".join([long.upper() + "c", "", *["Hund"] * 10]).encode(),
     }
     corpus = kt.load_corpus("demo", write_corpus(**files))
-    counts = standalone.ingest(corpus, tmp_path / "text")
+    counts = shards.store_corpus(corpus, tmp_path / "text")
     parts = records.parts(tmp_path / "text", "train")
     assert len(parts) == 3
     assert sorted(records.read_pairs(parts)) == sorted(corpus.train)
     assert describe_counts(counts) == "11 training, 12 validation pairs; 1 of 24 dropped (1 empty)"
 
-    counts = standalone.tokenize(tmp_path / "text", load_config("demo"), tmp_path / "ids")
+    learned = shards.make_tokenizer(tmp_path / "text", 700, lambda _: [])
+    counts = shards.tokenize_corpus(tmp_path / "text", learned, 256, tmp_path / "ids")
     assert counts == {"train": 10, "validation": 12, "too_many_tokens": 1}
     tokenizer = kt.Tokenizer.load(tmp_path / "ids/vocabulary.model")
     stored = records.read_id_pairs(records.parts(tmp_path / "ids", "train"))

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from keras import ops
 
+from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.decoding.beam_search import BeamSearch
-from keras_transformer.special_ids import END, PAD, START
 
+IDS = SpecialIds()
 WORDS = [1, 4, 5]
 SOURCE = np.array([[4, 5, 1, 3], [5, 3, 0, 0], [1, 1, 3, 0]], "int32")
 
@@ -15,7 +16,10 @@ def exhaustive_search(model, source, limit, alpha):
     scored = []
     for length in range(1, limit):
         words = np.array(list(itertools.product(WORDS, repeat=length)), "int32")
-        shifted, labels = np.insert(words, 0, START, axis=1), np.insert(words, length, END, axis=1)
+        shifted, labels = (
+            np.insert(words, 0, IDS.start, axis=1),
+            np.insert(words, length, IDS.end, axis=1),
+        )
         logits = model((np.tile(source, (len(words), 1)), shifted))
         chosen = np.take_along_axis(np.asarray(ops.log_softmax(logits)), labels[..., None], -1)
         scores = chosen.sum(axis=(1, 2)) / ((5 + length + 1) / 6) ** alpha
@@ -24,7 +28,7 @@ def exhaustive_search(model, source, limit, alpha):
 
 
 def unpadded(ids):
-    return [int(token) for token in ids if token != PAD]
+    return [int(token) for token in ids if token != IDS.pad]
 
 
 @pytest.mark.parametrize(("alpha", "n_best"), [(0.0, 1), (0.6, 5), (4.0, 1)])
@@ -48,16 +52,18 @@ def test_the_length_penalty_favours_longer_translations(make_model):
 def test_a_beam_of_one_is_greedy(model, source):
     best = BeamSearch(model)(source, np.full(2, 6), beam_size=1)
     for row in range(2):
-        ids = [START]
-        while ids[-1] != END:
+        ids = [IDS.start]
+        while ids[-1] != IDS.end:
             logits = np.array(model((source[row : row + 1], np.array([ids]))))[0, -1]
-            logits[[PAD, START] + [END] * (len(ids) == 1)] = -np.inf
-            ids.append(END if len(ids) == 6 else int(logits.argmax()))
+            logits[[IDS.pad, IDS.start] + [IDS.end] * (len(ids) == 1)] = -np.inf
+            ids.append(IDS.end if len(ids) == 6 else int(logits.argmax()))
         assert unpadded(best.ids[row, 0]) == ids[1:]
 
 
 def test_a_translation_is_not_empty_even_when_the_model_wants_it_to_be(model, source):
-    model.decoder[-1].after_feed_forward.norm.beta.assign(50 * model.embedding.table[END])
-    assert np.all(np.argmax(model((source, np.full((2, 1), START))), axis=-1) == END)
+    model.decoder.layers[-1].after_feed_forward.norm.beta.assign(
+        50 * model.embedding.table[IDS.end]
+    )
+    assert np.all(np.argmax(model((source, np.full((2, 1), IDS.start))), axis=-1) == IDS.end)
     best = BeamSearch(model)(source, np.full(2, 6), beam_size=3)
     assert [len(unpadded(ids)) for ids in best.ids[:, 0]] == [2, 2]

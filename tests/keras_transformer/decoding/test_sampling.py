@@ -3,8 +3,10 @@ import pytest
 from keras import ops
 from numpy.testing import assert_allclose
 
+from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.decoding.sampling import Sampling
-from keras_transformer.special_ids import END, PAD, START
+
+IDS = SpecialIds()
 
 
 @pytest.mark.parametrize("temperature", [1.0, 0.5])
@@ -14,8 +16,8 @@ def test_even_draws_give_tokens_in_proportion_to_their_probability(model, source
     extras = np.full(count, temperature, "float32"), draws
     found = Sampling(model)(np.tile(source[:1], (count, 1)), np.full(count, 2), 1, extras=extras)
 
-    logits = np.array(model((source[:1], np.array([[START]]))))[0, 0] / temperature
-    logits[[PAD, START, END]] = -np.inf
+    logits = np.array(model((source[:1], np.array([[IDS.start]]))))[0, 0] / temperature
+    logits[[IDS.pad, IDS.start, IDS.end]] = -np.inf
     shares = np.bincount(np.asarray(found.ids)[:, 0, 0], minlength=len(logits)) / count
     assert_allclose(shares, ops.softmax(logits), atol=2 / count)
-    assert not shares[[PAD, START, END]].any()
+    assert not shares[[IDS.pad, IDS.start, IDS.end]].any()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from keras_transformer.decoding.top_tokens import log_normalizer, top_tokens
+from keras_transformer.decoding.beam_search import log_normalizer, top_tokens
 
 
 @pytest.mark.parametrize(("size", "k"), [(1000, 1), (1000, 8), (128, 70), (101, 4), (6, 6)])

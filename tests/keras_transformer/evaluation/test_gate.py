@@ -9,11 +9,9 @@ import pytest
 
 from keras_transformer.config.settings import GateSettings
 from keras_transformer.evaluation import gate
-from keras_transformer.evaluation.faults import find_fault
-from keras_transformer.evaluation.gate import Rival
-from keras_transformer.evaluation.mandated import MandatedTerms
+from keras_transformer.evaluation.gate import Baseline, MandatedTerms
 from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.evaluation.tally import Scored, Tally
+from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals, find_fault
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 
 METRICS = [
@@ -26,34 +24,40 @@ def judge(candidate, served, settings):
     return gate.judge(candidate, served, 100, settings, METRICS)
 
 
-def tally(bleu, chrf=50, **faults):
-    return Tally({"bleu": [bleu], "chrf": [chrf]}, Counter(sentences=100, **faults))
+def totals(bleu, chrf=50, **faults):
+    return ScoreTotals({"bleu": [bleu], "chrf": [chrf]}, Counter(sentences=100, **faults))
 
 
 def rival_at(served, p_value):
-    return Rival(served, {"bleu": p_value, "chrf": p_value})
+    return Baseline(served, {"bleu": p_value, "chrf": p_value})
 
 
 @pytest.mark.parametrize(
     ("candidate", "served", "settings", "blessed", "reason"),
     [
-        (tally(20.0), None, {}, True, "meets gate.min_bleu"),
-        (tally(20.0), None, {"require_gain": True}, True, "meets gate.min_bleu"),
-        (tally(19.9), None, {}, False, "under gate.min_bleu"),
-        (tally(19.9), tally(10.0), {}, False, "under gate.min_bleu"),
-        (tally(30.0), tally(30.0), {}, True, "(+0.00, p = 0.200)"),
-        (tally(29.9), tally(30.0), {}, False, "0.10 below the served"),
-        (tally(29.6), tally(30.0), {"max_drop": 0.5}, True, "(-0.40, p = 0.200)"),
-        (tally(29.4), tally(30.0), {"max_drop": 0.5}, False, "gate.max_drop = 0.5"),
-        (tally(31, looping=2), tally(30, looping=1), {}, False, "looping outputs rise from 1 to 2"),
-        (tally(31, empty=1), tally(30, copied=5), {}, False, "empty outputs rise from 0 to 1"),
-        (tally(31, copied=2), tally(30), {"max_fault_rise": 0.02}, True, "against the served"),
-        (tally(31, copied=3), tally(30), {"max_fault_rise": 0.02}, False, "copied outputs rise"),
+        (totals(20.0), None, {}, True, "meets gate.min_bleu"),
+        (totals(20.0), None, {"require_gain": True}, True, "meets gate.min_bleu"),
+        (totals(19.9), None, {}, False, "under gate.min_bleu"),
+        (totals(19.9), totals(10.0), {}, False, "under gate.min_bleu"),
+        (totals(30.0), totals(30.0), {}, True, "(+0.00, p = 0.200)"),
+        (totals(29.9), totals(30.0), {}, False, "0.10 below the served"),
+        (totals(29.6), totals(30.0), {"max_drop": 0.5}, True, "(-0.40, p = 0.200)"),
+        (totals(29.4), totals(30.0), {"max_drop": 0.5}, False, "gate.max_drop = 0.5"),
+        (
+            totals(31, looping=2),
+            totals(30, looping=1),
+            {},
+            False,
+            "looping outputs rise from 1 to 2",
+        ),
+        (totals(31, empty=1), totals(30, copied=5), {}, False, "empty outputs rise from 0 to 1"),
+        (totals(31, copied=2), totals(30), {"max_fault_rise": 0.02}, True, "against the served"),
+        (totals(31, copied=3), totals(30), {"max_fault_rise": 0.02}, False, "copied outputs rise"),
     ],
 )
 def test_the_gate_has_a_floor_and_a_rival(candidate, served, settings, blessed, reason):
-    rival = served and rival_at(served, 0.2)
-    verdict = judge({"validation": candidate}, rival, GateSettings(min_bleu=20.0, **settings))
+    baseline = served and rival_at(served, 0.2)
+    verdict = judge({"validation": candidate}, baseline, GateSettings(min_bleu=20.0, **settings))
     assert verdict.blessed == blessed
     assert reason in verdict.reason
 
@@ -64,7 +68,7 @@ def test_the_gate_has_a_floor_and_a_rival(candidate, served, settings, blessed, 
 def test_a_required_gain_is_a_significant_one(bleu, p_value, blessed):
     settings = GateSettings(require_gain=True, max_drop=5.0)
     assert (
-        judge({"validation": tally(bleu)}, rival_at(tally(30), p_value), settings).blessed
+        judge({"validation": totals(bleu)}, rival_at(totals(30), p_value), settings).blessed
         == blessed
     )
 
@@ -79,14 +83,14 @@ def test_a_required_gain_is_a_significant_one(bleu, p_value, blessed):
     ],
 )
 def test_chrf_refuses_by_its_floor_or_a_significant_fall(chrf, p_value, settings, blessed):
-    served = Rival(tally(30), {"bleu": 0.2, "chrf": p_value})
-    verdict = judge({"validation": tally(31, chrf)}, served, GateSettings(**settings))
+    served = Baseline(totals(30), {"bleu": 0.2, "chrf": p_value})
+    verdict = judge({"validation": totals(31, chrf)}, served, GateSettings(**settings))
     assert (verdict.blessed, "chrF" in verdict.reason) == (blessed, True)
 
 
 def test_with_chrf_first_any_fall_in_it_counts_and_bleu_may_be_blind():
     def blessed(chrf):
-        ours, served = {"validation": tally(0, chrf)}, rival_at(tally(0), 0.2)
+        ours, served = {"validation": totals(0, chrf)}, rival_at(totals(0), 0.2)
         return gate.judge(ours, served, 100, GateSettings(), METRICS[::-1]).blessed
 
     assert (blessed(50.1), blessed(49.9)) == (True, False)
@@ -94,11 +98,11 @@ def test_with_chrf_first_any_fall_in_it_counts_and_bleu_may_be_blind():
 
 @pytest.mark.parametrize(
     ("served", "ceiling", "why"),
-    [(None, 0, "references themselves score 0.00"), (tally(0), 100, "and the served one score")],
+    [(None, 0, "references themselves score 0.00"), (totals(0), 100, "and the served one score")],
 )
 def test_a_metric_that_cannot_tell_models_apart_refuses(served, ceiling, why):
-    rival = served and rival_at(served, 1.0)
-    verdict = gate.judge({"validation": tally(0)}, rival, ceiling, GateSettings(), METRICS)
+    baseline = served and rival_at(served, 1.0)
+    verdict = gate.judge({"validation": totals(0)}, baseline, ceiling, GateSettings(), METRICS)
     assert not verdict.blessed
     assert why in verdict.reason
     assert 'Set gate.metric = "chrf"' in verdict.reason
@@ -106,7 +110,7 @@ def test_a_metric_that_cannot_tell_models_apart_refuses(served, ceiling, why):
 
 def test_a_mandated_term_is_fair_only_if_both_models_and_the_reference_agree():
     rows = [
-        Scored(source, reference, "", "")
+        ScoredRow(source, reference, "", "")
         for source, reference in (
             ("A dog.", "Ein Hund."),
             ("Dog!", "Köter!"),
@@ -120,9 +124,9 @@ def test_a_mandated_term_is_fair_only_if_both_models_and_the_reference_agree():
 
 def test_a_named_set_has_its_own_floor_and_the_test_split_none():
     settings = GateSettings(sets={"news": {"path": "news", "min_bleu": 15.0}})
-    scores = {"validation": tally(50), "test": tally(0)}
-    assert judge(scores | {"news": tally(15)}, None, settings).blessed
-    assert judge(scores | {"news": tally(14)}, None, settings) == (
+    scores = {"validation": totals(50), "test": totals(0)}
+    assert judge(scores | {"news": totals(15)}, None, settings).blessed
+    assert judge(scores | {"news": totals(14)}, None, settings) == (
         False,
         "news BLEU 14.00 is under gate.sets.news.min_bleu = 15",
     )

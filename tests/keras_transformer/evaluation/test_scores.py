@@ -3,10 +3,14 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
-from keras_transformer.data.lines import read_lines
+from keras_transformer.data.reading.lines import read_lines
 from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.evaluation.moses import moses_bleu
-from keras_transformer.evaluation.translation_metrics import Bleu, Chrf, choose_tokenizer
+from keras_transformer.evaluation.translation_metrics import (
+    Bleu,
+    Chrf,
+    choose_tokenizer,
+    moses_bleu,
+)
 
 
 @pytest.mark.parametrize(

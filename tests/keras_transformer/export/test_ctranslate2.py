@@ -8,9 +8,9 @@ from numpy.testing import assert_array_equal
 import keras_transformer as kt
 from keras_transformer.cli.main import main
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.export.ctranslate2.convert import export_ctranslate2
-from keras_transformer.export.ctranslate2.loaded_model import CTranslate2Model
-from keras_transformer.export.restore import restore
+from keras_transformer.export.ctranslate2 import export_ctranslate2
+from keras_transformer.export.saved_model import read_saved_model
+from keras_transformer.inference.loading import load_engine
 from serving.manifest import MANIFEST, read_manifest
 
 
@@ -30,21 +30,29 @@ def converted(saved_model, tmp_path_factory):
 
 
 def test_a_saved_model_gives_back_its_weights_and_settings(saved_model, translator, tokenizer):
-    restored = restore(saved_model)
-    weights = zip(restored.model.get_weights(), translator._model.get_weights(), strict=True)
+    restored = read_saved_model(saved_model)
+    weights = zip(restored.model.get_weights(), translator.engine.model.get_weights(), strict=True)
     for after, before in weights:
         assert_array_equal(after, before)
     assert restored.tokenizer.pieces() == tokenizer.pieces()
     assert restored.decode == DecodeSettings(max_extra_tokens=3, max_sentence_tokens=40)
 
 
-@pytest.mark.parametrize("positions", ["sinusoidal", "learned"])
-def test_greedy_output_equals_ours(make_model, tokenizer, corpus, positions, tmp_path):
-    model = make_model(vocabulary_size=400, positions=positions)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"positions": "learned", "activation": "swish"},
+        {"norm": "pre", "activation": "gelu", "encoder_layers": 3, "decoder_layers": 1},
+    ],
+    ids=str,
+)
+def test_greedy_output_equals_ours(make_model, tokenizer, corpus, changes, tmp_path):
+    model = make_model(vocabulary_size=400, **changes)
     texts = [pair.source for pair in corpus.validation][:30]
     decode = {"beam_size": 1, "max_extra_tokens": 2}
     export_ctranslate2(model, tokenizer, DecodeSettings(**decode), tmp_path / "model")
-    theirs = [row.text for row in CTranslate2Model(tmp_path / "model").translate(texts)]
+    theirs = [row.text for row in load_engine(tmp_path / "model").translate(texts)]
     assert theirs == kt.Translator(model, tokenizer, **decode).translate(texts)
     assert len(set(theirs)) > 5
 
@@ -61,13 +69,13 @@ def test_rows_are_read_as_the_saved_model_reads_them(loaded, converted):
     ]
     ours, theirs = (
         [(row.text, row.error) for row in model.translate(rows, 1)]
-        for model in (loaded, CTranslate2Model(converted))
+        for model in (loaded, load_engine(converted))
     )
     assert theirs == ours
 
 
 def test_it_gives_n_best_lists_and_refuses_what_it_cannot_do(converted):
-    model = CTranslate2Model(converted)
+    model = load_engine(converted)
     (rows,) = model.n_best(["A dog."], 3)
     assert rows[0] == model.translate(["A dog."])[0]
     assert rows[0].score > rows[1].score > rows[2].score
@@ -83,7 +91,7 @@ def test_int8_keeps_its_provenance_and_the_commands_take_it(saved_model, convert
     assert read_manifest(small)["model_id"] == read_manifest(saved_model)["model_id"]
     ours, theirs = (
         [row.score for row in model.translate(["A dog.", "The cat sees a bird."], 4)]
-        for model in (CTranslate2Model(converted), CTranslate2Model(small))
+        for model in (load_engine(converted), load_engine(small))
     )
     assert theirs == pytest.approx(ours, rel=0.05)
 
@@ -98,10 +106,10 @@ def test_int8_weights_compute_in_float32_where_their_sums_could_overflow(
     saved_model, tmp_path, monkeypatch
 ):
     export(saved_model, tmp_path / "int8", "--quantize", "int8")
-    monkeypatch.setattr("keras_transformer.cpu.CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("keras_transformer.hardware.CPU_INFO", tmp_path / "cpuinfo")
     for flags, compute_type in (("avx2", "float32"), ("avx2 avx_vnni", "int8_float32")):
         (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
-        assert CTranslate2Model(tmp_path / "int8")._translator.compute_type == compute_type
+        assert load_engine(tmp_path / "int8")._translator.compute_type == compute_type
 
 
 def test_heads_that_the_format_cannot_express_are_refused(make_model, tokenizer, tmp_path):

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 
 import keras_transformer as kt
 from keras_transformer.config.settings import MAX_INPUT_BYTES, DecodeSettings
-from keras_transformer.export.graph import TranslationGraph
-from keras_transformer.export.sentence_decoder import CHUNK_TOKENS
+from keras_transformer.inference.graph import TranslationGraph
+from keras_transformer.inference.sentence_decoder import CHUNK_TOKENS
 from keras_transformer.tasks import DEFAULT_TASK
 from serving.signature import MAX_ROW_BYTES
-from serving.tensors import to_columns
+from serving.tensors import SIGNATURES, describe_signatures, to_columns
 from serving.warmup import read_warmup
 
 TEXTS = ["A dog.", "The old woman sees a hungry cat in the garden.", "½ 🙂 한", "Today"]
@@ -34,6 +34,22 @@ def test_the_default_signature_is_the_promised_one(loaded):
         "score": ("float32", [-1]),
         "error": ("string", [-1]),
     }
+
+
+def test_other_engines_describe_the_signatures_as_the_saved_model_has_them(loaded):
+    def types(signature):
+        sides = signature.inputs, signature.outputs
+        return [{name: tensor.dtype for name, tensor in side.items()} for side in sides]
+
+    for name, described in describe_signatures(SIGNATURES).items():
+        assert types(described) == types(loaded.signatures[name])
+
+
+def test_a_translator_takes_an_exports_engine(translator, loaded, tmp_path):
+    over_export = kt.Translator.from_engine(loaded)
+    assert over_export.translate(TEXTS) == translator.translate(TEXTS)
+    with pytest.raises(TypeError, match="SavedModelEngine has none"):
+        over_export.export(tmp_path)
 
 
 def test_it_loads_in_python_too(saved_model, loaded):
@@ -137,7 +153,7 @@ def test_the_score_of_a_pair_is_the_models_log_probability(loaded, translator, t
     rows = loaded.score([*texts, "a", "dog " * 300], [*translations, b"\xff", "a"])
     for row, pair in zip(rows, zip(texts, translations, strict=True), strict=False):
         source, labels = tokenizer.encode(list(pair))
-        logits = translator._model((np.array([source]), np.array([[2, *labels[:-1]]])))
+        logits = translator.engine.model((np.array([source]), np.array([[2, *labels[:-1]]])))
         total = tf.nn.log_softmax(logits[0]).numpy()[range(len(labels)), labels].sum()
         assert row.score == pytest.approx(total / ((5 + len(labels)) / 6) ** 0.6, abs=1e-3)
     assert [row.error for row in rows[2:]] == [

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from keras_transformer.layers.dropout import Dropout
-from keras_transformer.layers.normalization import EPSILON, LayerNorm
+from keras_transformer.layers.residual import EPSILON, Dropout, LayerNorm
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.9])

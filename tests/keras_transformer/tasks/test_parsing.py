@@ -9,12 +9,13 @@ from nltk import Tree
 
 import keras_transformer as kt
 from keras_transformer.cli.main import main
-from keras_transformer.config.loading import load_config
+from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.decoding.beam_search import BeamSearch
-from keras_transformer.special_ids import START
+from keras_transformer.job import load_config
 from keras_transformer.tasks import TASKS
-from serving.loaded_model import LoadedModel
+from serving.saved_model_engine import SavedModelEngine
 
+IDS = SpecialIds()
 PARSING = TASKS["parsing"]
 EXTRA_TOKENS = 20
 TREES = [
@@ -47,7 +48,7 @@ def exported(untrained, pieces, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def parser(exported):
-    return LoadedModel(exported)
+    return SavedModelEngine(exported)
 
 
 def test_a_tree_is_a_token_for_each_label_and_comes_back_whole(pieces):
@@ -64,8 +65,8 @@ def test_the_constraint_allows_a_true_tree(untrained, pieces, pair):
     # The budget counts closing brackets one by one.
     limit = tree.size + pair[1].count(")")
     state = BeamSearch(untrained).start(source, np.array([limit]), 1, 1, capacity=tree.size)
-    constraint = PARSING.constraint(pieces.pieces())
-    for position, (last, token) in enumerate(zip([START, *tree[0]], tree[0], strict=False)):
+    constraint = PARSING.constraint(pieces.pieces(), IDS)
+    for position, (last, token) in enumerate(zip([IDS.start, *tree[0]], tree[0], strict=False)):
         so_far = np.where(np.arange(tree.size) < position, tree, 0)[None].astype("int32")
         state = state._replace(position=position, ids=so_far, last_ids=np.array([[last]], "int32"))
         assert constraint(state)[0, 0, token], position

@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from keras_transformer.config.settings import MAX_GLOSSARY_CHARACTERS, DecodeSettings
-from keras_transformer.evaluation.moses import LANGUAGES
-from keras_transformer.text.paragraphs import Paragraphs
+from keras_transformer.evaluation.translation_metrics import moses_languages
+from keras_transformer.text.paragraphs import ParagraphSegmenter
 
 GLOSSARY = {
     "dog": "Hund",
@@ -27,7 +27,7 @@ GLOSSARY = {
 @pytest.fixture(scope="module")
 def make(tokenizer):
     def make(max_tokens=200, **settings):
-        paragraphs = Paragraphs(tokenizer, DecodeSettings(**settings), max_tokens)
+        paragraphs = ParagraphSegmenter(tokenizer, DecodeSettings(**settings), max_tokens)
         return functools.partial(through, paragraphs)
 
     return make
@@ -198,7 +198,7 @@ def test_the_largest_glossary_works_and_no_pattern_is_too_large_for_re2(make, ca
     assert make(glossary=glossary)([text], str.upper) == [
         f"DR. {len(terms) - 1} a@b.org 12345 1. B"
     ]
-    for language in LANGUAGES:
+    for language in moses_languages():
         assert make(source_language=language)(["A. b c. D"], str) == ["A. b c. D"]
     assert "out of memory" not in capfd.readouterr().err
 

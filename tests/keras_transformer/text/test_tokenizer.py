@@ -5,7 +5,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import keras_transformer as kt
-from keras_transformer.special_ids import END, UNKNOWN
+from keras_transformer.config.architecture import SpecialIds
+
+IDS = SpecialIds()
 
 
 # U+2581 is how SentencePiece writes a space, so it comes back as one.
@@ -13,15 +15,15 @@ from keras_transformer.special_ids import END, UNKNOWN
 @example("½ m² 🙂 한글\xa0ﬁ  two\tspaces <s> <0x41> ⁇")
 def test_any_text_comes_back_as_it_was(tokenizer, text):
     (ids,) = tokenizer.encode([text])
-    assert ids[-1] == END
-    assert UNKNOWN not in ids
+    assert ids[-1] == IDS.end
+    assert IDS.unknown not in ids
     assert tokenizer.decode([ids]) == [text]
 
 
 @given(st.lists(st.sampled_from([" ", "the", "dog", "ein", "s", "▁", "\t"]) | st.text(max_size=3)))
 def test_training_gets_the_ids_that_the_graph_gives(tokenizer, fragments):
     texts = ["".join(fragments), ""]
-    assert tokenizer.encode(texts) == tokenizer.encode_tensor(texts).to_list()
+    assert tokenizer.encode(texts) == tokenizer.source.encode_tensor(texts).to_list()
 
 
 def test_the_file_is_a_standard_sentencepiece_model(tokenizer, tmp_path):

@@ -5,10 +5,13 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from keras_transformer.config.settings import TrainSettings
-from keras_transformer.training.adam import FusedAdam
-from keras_transformer.training.muon import UPDATE_SIZE, orthogonalize
-from keras_transformer.training.optimizer import make_optimizer
-from keras_transformer.training.strategy import mirrored_strategy
+from keras_transformer.training.devices import mirrored_strategy
+from keras_transformer.training.optimizers import (
+    UPDATE_SIZE,
+    FusedAdam,
+    make_optimizer,
+    orthogonalize,
+)
 
 
 def test_the_fused_adam_on_two_replicas_is_the_adam_of_keras():
@@ -36,7 +39,7 @@ def test_orthogonalizing_keeps_the_directions_and_levels_their_sizes(shape):
 
 def test_muon_moves_the_matrices_and_adam_the_rest(model):
     settings = TrainSettings(optimizer="muon", learning_rate=0.01, warmup_steps=1)
-    weights = [model.encoder[0].feed_forward.inner.kernel, model.embedding.table]
+    weights = [model.encoder.layers[0].feed_forward.inner.kernel, model.embedding.table]
     gradients = [tf.random.stateless_normal(weight.shape, [1, 2]) for weight in weights]
     before = [weight.numpy() for weight in weights]
     make_optimizer(model, settings).apply(gradients, weights)
@@ -51,7 +54,7 @@ def test_weight_decay_shrinks_the_matrices_alone(make_model, name):
     with mirrored_strategy().scope():
         model = make_model(layers=1)
         optimizer = make_optimizer(model, settings)
-    weights = [*model.encoder[0].feed_forward.inner.weights, model.embedding.table]
+    weights = [*model.encoder.layers[0].feed_forward.inner.weights, model.embedding.table]
     before = [weight.numpy() for weight in weights]
     zeros = [tf.zeros(weight.shape) for weight in weights]
     tf.function(lambda: mirrored_strategy().run(lambda: optimizer.apply(zeros, weights)))()

@@ -42,4 +42,4 @@ def test_the_summary_counts_every_weight_once(model):
     assert f"Total params: {sum(weight.numpy().size for weight in model.trainable_weights):,}" in (
         "".join(lines)
     )
-    assert "decoder_1 (DecoderLayer)" in "".join(lines)
+    assert "decoder (Decoder)" in "".join(lines)

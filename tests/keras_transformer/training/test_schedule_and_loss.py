@@ -40,7 +40,7 @@ def test_the_loss_is_the_mean_over_real_tokens(target, logits, smoothing):
 
 def test_perplexity_is_from_the_unsmoothed_loss(target, logits):
     expected = keras.losses.sparse_categorical_crossentropy(target, logits, from_logits=True)
-    plain = token_losses(target, logits, 0.1)[1]
+    plain = token_losses(target, logits, 0.1, pad_id=0)[1]
     np.testing.assert_allclose(plain, np.where(target == 0, 0, expected), atol=1e-5)
 
 
@@ -57,5 +57,5 @@ def test_a_sample_weight_scales_its_tokens(target, logits):
 def test_consistency_adds_the_divergence_of_two_passes_both_ways(target, logits):
     labels, both = np.tile(target, (2, 1)), np.concatenate([logits, logits[::-1]])
     p, q = (np.asarray(keras.ops.softmax(half))[target != 0] for half in np.split(both, 2))
-    without, added = (np.array(loss_sums(labels, both, 0.1, weight)) for weight in (0.0, 1.5))
+    without, added = (np.array(loss_sums(labels, both, 0.1, 0, weight)) for weight in (0.0, 1.5))
     assert added - without == pytest.approx([1.5 * np.sum((p - q) * np.log(p / q)), 0], rel=1e-4)

@@ -9,15 +9,15 @@ from numpy.testing import assert_allclose
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_transformer as kt
-from keras_transformer.config.loading import load_config
-from keras_transformer.data import standalone
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.data.inputs import find_corpus
-from keras_transformer.export.from_trained import export_trained
+from keras_transformer.data.reading.corpus_files import find_corpus
+from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
+from keras_transformer.export.trained import export_trained
+from keras_transformer.job import load_config
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
-from keras_transformer.training.board.reporter import Reporter
 from keras_transformer.training.checkpoints import Checkpoints
+from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.validation import ValidationScores, Validator
 from keras_transformer.workdir import Workdir
 
@@ -37,14 +37,17 @@ def tokens(corpus, tmp_path_factory):
     """200 training pairs, so that a few steps span several epochs."""
     folder = tmp_path_factory.mktemp("tokens")
     few = CONFIG.data.model_copy(update={"dir": corpus.files.location, "train": "test", "test": ""})
-    standalone.ingest(Corpus(find_corpus(few, folder), CONFIG.clean), folder / "text")
-    standalone.tokenize(folder / "text", CONFIG, folder / "ids")
+    store_corpus(Corpus(find_corpus(few, folder), CONFIG.clean), folder / "text")
+    tokenizer = make_tokenizer(folder / "text", CONFIG.vocabulary.size, lambda _: [])
+    tokenize_corpus(folder / "text", tokenizer, CONFIG.train.max_length, folder / "ids")
     return folder / "ids"
 
 
-def train(tokens, folder, **changes):
+def train(tokens, folder, base_model=None, **changes):
     settings = CONFIG.train.model_copy(update=changes)
-    return training.train(tokens, CONFIG.model, settings, Workdir(folder), folder / "model")
+    return training.train(
+        tokens, CONFIG.model, settings, Workdir(folder), folder / "model", base_model=base_model
+    )
 
 
 def script_bleu(monkeypatch, *scores):
@@ -54,7 +57,7 @@ def script_bleu(monkeypatch, *scores):
 
 def stored_weights(folder, step):
     (path,) = folder.glob(f"checkpoints/*/step-{step:08d}.npz")
-    return np.load(path)["weights_0"]
+    return np.load(path)["weights/embedding.table"]
 
 
 def final_weights(folder):
@@ -140,7 +143,7 @@ def test_a_signal_saves_the_step_and_changes_no_result(tokens, finished, tmp_pat
 @pytest.mark.usefixtures("one_replica")
 def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_path):
     export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base", DEFAULT_TASK)
-    train(tokens, tmp_path, init_from=str(tmp_path / "base"), max_steps=1, learning_rate=1e-4)
+    train(tokens, tmp_path, tmp_path / "base", max_steps=1, learning_rate=1e-4)
     moved = np.abs(final_weights(tmp_path) - final_weights(finished[0])).max()
     assert 0 < moved < 1e-4
 
@@ -165,3 +168,17 @@ def test_a_diverging_run_stops_and_writes_no_model(tokens, tmp_path):
     with pytest.raises(kt.InputError, match="no longer a number"):
         train(tokens, tmp_path, learning_rate=1e30)
     assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.usefixtures("one_replica")
+def test_a_longer_run_goes_on_from_the_last_shared_checkpoint(tokens, tmp_path):
+    """With a cooldown of 0.4, a run of 20 steps leaves the endless schedule after step 12."""
+    schedule = {"cooldown": 0.4, "checkpoint_steps": 5}
+    train(tokens, tmp_path / "raised", max_steps=20, **schedule)
+    raised, unbroken = (
+        train(tokens, tmp_path / name, max_steps=30, **schedule) for name in ("raised", "unbroken")
+    )
+    assert raised == unbroken._replace(resumed_from=10, seconds=raised.seconds, name=raised.name)
+    assert_allclose(
+        final_weights(tmp_path / "raised"), final_weights(tmp_path / "unbroken"), atol=1e-6
+    )

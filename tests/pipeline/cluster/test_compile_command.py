@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from google.protobuf.json_format import ParseDict
 from kfp.pipeline_spec import pipeline_spec_pb2
 
-from pipeline.cluster.compile_command import compile_command
+from pipeline.cluster.command import compile_command
 from pipeline.runner import STAGES
 
 ROOT = Path(__file__).parents[3]
@@ -35,7 +35,7 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     tasks = spec.root.dag.tasks
     assert (spec.pipeline_info.name, set(tasks)) == (
         "multi30k-best",
-        set(STAGES) - {"ValidationScorer"},
+        set(STAGES) - {"BaseModel", "ValidationScorer"},
     )
     assert not any(task.caching_options.enable_cache for task in tasks.values())
     assert {"BleuEvaluator", "ServingValidator"} < set(tasks["Pusher"].dependent_tasks)

@@ -3,7 +3,7 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_transformer.evaluation.tally import Scored
+from keras_transformer.evaluation.totals import ScoredRow
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 from pipeline.report.comparison import Comparison, mark_differences
 
@@ -11,7 +11,7 @@ REFERENCE = "der alte Hund sieht eine Katze"
 
 
 def rows(*outputs):
-    return [Scored(f"source {n}", REFERENCE, output, "") for n, output in enumerate(outputs)]
+    return [ScoredRow(f"source {n}", REFERENCE, output, "") for n, output in enumerate(outputs)]
 
 
 def marked(stretches):

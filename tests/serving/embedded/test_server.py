@@ -8,16 +8,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from keras_transformer.inference.loading import load_engine
 from serving.client import Client
 from serving.embedded import grpc_api, rest_api
 from serving.embedded.server import Server
+from serving.engine import Engine
 from serving.errors import ServingError
-from serving.tensors import predict_request
+from serving.tensors import describe_signatures, predict_request
 from serving.versions import publish
 
 
@@ -28,7 +31,7 @@ def versions(saved_model, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(versions):
-    with Server(versions, port=0, rest_port=0, max_queued_rows=4) as server:
+    with Server(versions, load_engine, port=0, rest_port=0, max_queued_rows=4) as server:
         yield server
 
 
@@ -37,7 +40,7 @@ class Hold:
 
     def __init__(self, server, monkeypatch, least_bytes=0):
         self.batches, self.go = [], threading.Event()
-        self.server, run = server, server.watcher.current.model.run
+        self.server, run = server, server.watcher.current.engine.run
 
         def held(signature, inputs, *timeout):
             if timeout and len(inputs["text"][0]) >= least_bytes:  # A warm-up has no timeout.
@@ -45,7 +48,7 @@ class Hold:
                 assert self.go.wait(60)
             return run(signature, inputs, *timeout)
 
-        monkeypatch.setattr(server.watcher.current.model, "run", held)
+        monkeypatch.setattr(server.watcher.current.engine, "run", held)
 
     def until_waiting(self, rows):
         until(lambda: self.batches and self.server._scheduler.queued_rows == rows)
@@ -158,7 +161,7 @@ def test_stalled_uploads_are_closed(server, monkeypatch):
 
 def test_a_failed_batch_does_not_stop_the_next(server, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(server.watcher.current.model, "run", lambda *_: 1 / 0)
+        patch.setattr(server.watcher.current.engine, "run", lambda *_: 1 / 0)
         with pytest.raises(ServingError, match="INTERNAL"):
             ask(server, "A dog.")
     assert ask(server, "A dog.")
@@ -175,17 +178,20 @@ def test_a_taken_port_is_refused(server, saved_model):
     grpc_port, rest_port = (
         int(a.rpartition(":")[2]) for a in (server.address, server.rest_address)
     )
-    with pytest.raises(ServingError, match="listen for gRPC"), Server(saved_model, port=grpc_port):
+    with (
+        pytest.raises(ServingError, match="listen for gRPC"),
+        Server(saved_model, load_engine, port=grpc_port),
+    ):
         pass
     with (
         pytest.raises(ServingError, match="for REST"),
-        Server(saved_model, port=0, rest_port=rest_port),
+        Server(saved_model, load_engine, port=0, rest_port=rest_port),
     ):
         pass
 
 
 def test_stopping_refuses_new_requests_and_answers_those_it_has(saved_model, monkeypatch):
-    server = Server(saved_model, port=0, rest_port=0).__enter__()
+    server = Server(saved_model, load_engine, port=0, rest_port=0).__enter__()
     hold = Hold(server, monkeypatch)
     with ThreadPoolExecutor(3) as threads:
         running = threads.submit(ask, server, "11111")
@@ -226,3 +232,24 @@ def test_no_request_fails_through_a_broken_release_and_a_good_one(server, versio
         ("8", "END"),
         ("7", "AVAILABLE"),
     ]
+
+
+def test_a_signature_that_is_called_is_warmed_up_in_later_versions(server):
+    with Client(server.address) as client:
+        client.score(["A"], ["A"])
+    assert "score" in server.watcher.current.signatures_used
+
+
+def test_it_serves_any_engine(saved_model):
+    class Shouting(Engine):
+        signatures = describe_signatures(["serving_default"])
+
+        def run(self, signature, inputs, timeout=None, thread=0):
+            loud = np.array([text.upper() for text in inputs["text"]], object)
+            return {"translation": loud, "score": np.zeros(len(loud)), "error": loud * 0}
+
+    with (
+        Server(saved_model, lambda _: Shouting(), port=0) as server,
+        Client(server.address) as client,
+    ):
+        assert client.translate(["A dog.", "½"]) == [("A DOG.", 0, ""), ("½", 0, "")]

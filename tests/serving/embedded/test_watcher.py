@@ -1,5 +1,6 @@
 import shutil
 
+from keras_transformer.inference.loading import load_engine
 from serving.embedded.watcher import VersionWatcher
 from serving.tensors import predict_request
 from serving.versions import publish
@@ -8,7 +9,7 @@ from serving.warmup import write_warmup
 
 def test_a_version_is_served_only_once_it_is_whole_and_answers(saved_model, tmp_path, caplog):
     publish(saved_model, tmp_path, 1)
-    watcher = VersionWatcher(tmp_path)
+    watcher = VersionWatcher(tmp_path, load_engine)
     (tmp_path / "2").mkdir()
     watcher.refresh()
     watcher.refresh()
@@ -24,7 +25,7 @@ def test_a_version_is_served_only_once_it_is_whole_and_answers(saved_model, tmp_
     watcher.refresh()
     assert (watcher.current.number, watcher.broken) == (2, None)
 
-    watcher.current.model.score(["A"], ["A"])
+    watcher.current.signatures_used.add("score")
     publish(saved_model, tmp_path, 3)
     watcher.refresh()
-    assert watcher.current.model.signatures_used == {"serving_default", "greedy", "score"}
+    assert watcher.current.signatures_used == {"serving_default", "greedy", "score"}

@@ -8,9 +8,7 @@ import tensorflow_text
 
 from serving.errors import ServingError
 from serving.tensors import predict_request
-from serving.validation.bare_session import check_in_bare_session
-from serving.validation.linked_ops import unlinked_ops
-from serving.validation.model_server import check_in_model_server
+from serving.validation import check_in_bare_session, check_in_model_server, unlinked_ops
 from serving.warmup import WARMUP, write_warmup
 
 

@@ -1,0 +1,125 @@
+"""What the commands share: their options, and how they end on an error."""
+
+import functools
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_transformer.config.loading import recipe_names
+from keras_transformer.errors import InputError
+from keras_transformer.inference.loading import find_model, load_engine
+from keras_transformer.job import load_config, open_job
+from keras_transformer.screen import silenced
+from keras_transformer.text.user_text import printable
+from serving.engine import Engine
+from serving.errors import ServingError
+
+BAD_INPUT = 2
+REFUSED = 3
+
+MODEL_HELP = "A work folder, meaning the version now served, or one exported model."
+model_option = click.option("--model", metavar="PATH", required=True, type=Path, help=MODEL_HELP)
+versions_option = click.option(
+    "--model",
+    "--workdir",
+    "model",
+    metavar="PATH",
+    required=True,
+    type=Path,
+    help="A work folder, or its version folder.",
+)
+
+
+def report_line(name: str, number: int, cause: str) -> None:
+    """For a line that failed while the others go on."""
+    click.echo(printable(f"Error: {name}, line {number:,}: {cause}."), err=True)
+
+
+class BadInput(click.ClickException):
+    exit_code = BAD_INPUT
+
+
+class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple:
+                warning = f"{option.opts[0]} is given {times} times, and only the last counts."
+                click.echo(f"Warning: {warning}", err=True)
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # The reader has seen enough, and click ends quietly.
+        except (InputError, ServingError, OSError) as error:
+            message = str(error)
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}."
+            raise BadInput(printable(message)) from None
+
+
+def config_options() -> list[click.Parameter]:
+    return [
+        click.Option(
+            ["--config"],
+            metavar="NAME_OR_FILE",
+            default="demo",
+            envvar="KERAS_TRANSFORMER_CONFIG",
+            show_default=True,
+            show_envvar=True,
+            help=f"A TOML file, or a recipe: {', '.join(recipe_names())}.",
+        ),
+        click.Option(
+            ["--data"], metavar="PATH", help="The corpus folder or file, in place of data.dir."
+        ),
+        click.Option(
+            ["--set", "changes"],
+            metavar="KEY=VALUE",
+            multiple=True,
+            help="Change one setting, as in train.max_steps=2000. May be repeated.",
+        ),
+    ]
+
+
+def job_options() -> list[click.Parameter]:
+    return [
+        *config_options(),
+        click.Option(
+            ["--workdir"], metavar="DIR", help="Where the run keeps things.  [default: runs/NAME]"
+        ),
+        click.Option(["--no-cache"], is_flag=True, help="Run every stage, and train from step 0."),
+    ]
+
+
+def pass_job(command: Callable[..., None]) -> Callable[..., None]:
+    """Turns the `job_options` into an open `Job`. The command's own options follow it by name."""
+
+    @functools.wraps(command)
+    def with_job(
+        config: str,
+        data: str | None,
+        workdir: str | None,
+        changes: tuple[str, ...],
+        no_cache: bool,
+        **own: object,
+    ) -> None:
+        name, settings = Path(config).stem, load_config(config, data=data, changes=changes)
+        folder = Path(os.path.expanduser(workdir or f"runs/{name}"))
+        with open_job(name, settings, folder, cached=not no_cache) as job:
+            command(job, **own)
+
+    return with_job
+
+
+def load_quietly(path: Path) -> Engine:
+    """The engine for `--model`, without TensorFlow's log lines."""
+    with silenced():
+        engine = load_engine(find_model(path))
+        engine.translate(["A"])  # The first call optimizes the graph, and logs about it.
+    return engine

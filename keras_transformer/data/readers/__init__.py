@@ -1,1 +1,0 @@
-"""One reader for each format of parallel text. Each streams `Row`s."""

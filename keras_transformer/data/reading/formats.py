@@ -1,0 +1,62 @@
+"""The file formats that hold pairs. A new one needs a reader, and a line in `FORMATS`."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from keras_transformer import files
+from keras_transformer.data.reading.delimited import DelimitedFile
+from keras_transformer.data.reading.json_and_parquet import read_json_lines, read_parquet
+from keras_transformer.data.reading.lines import read_aligned
+from keras_transformer.data.reading.rows import Row
+from keras_transformer.data.reading.tmx import read_tmx
+from keras_transformer.data.reading.treebank import read_treebank
+from keras_transformer.errors import InputError
+
+
+class Format(NamedTuple):
+    read: Callable[..., Iterator[Row]]  # Takes the path or paths, and then the `DataSettings`.
+    task: str = "translation"
+    declares_encoding: bool = False  # If so, `data.encoding` does not apply to it.
+    is_tokenized: bool = False  # If so, a space before punctuation is no mistake.
+
+
+_TREEBANK = Format(read_treebank, task="parsing", is_tokenized=True)
+# By suffix.
+FORMATS = {
+    "tsv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=True).rows()),
+    "csv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=False).rows()),
+    "jsonl": Format(read_json_lines),
+    "parquet": Format(read_parquet, declares_encoding=True),
+    "tmx": Format(read_tmx, declares_encoding=True),
+    "ptb": _TREEBANK,
+    "mrg": _TREEBANK,
+}
+ALIGNED = Format(read_aligned)  # Two files, which have the languages as their suffixes.
+# What users often have, and no reader takes.
+_CONVERSIONS = {
+    ("xlsx", "xls", "ods"): "is a spreadsheet. Save it as CSV in UTF-8",
+    ("zip", "tar", "tgz", "7z", "rar"): "is an archive. Unpack it, and name the folder",
+    ("zst", "lz4"): "has a compression that is not read. Decompress it, or use .gz, .bz2 or .xz",
+    ("json",): "is JSON. Save it as .jsonl, with one object on each line",
+    ("xlf", "xliff", "po"): "is not read. Export it as TMX or TSV",
+}
+
+
+def format_of(path: str) -> str:
+    """Its key in `FORMATS`, or empty if the name has none."""
+    suffix = suffix_of(path)
+    if suffix == "txt" and files.matches(path):  # It may also be the stem of train.txt.en.
+        return "tsv"
+    return suffix if suffix in FORMATS else ""
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(files.without_compression(path))[1][1:].lower()
+
+
+def refuse_unreadable(paths: Iterable[str]) -> None:
+    for path, (suffixes, advice) in itertools.product(paths, _CONVERSIONS.items()):
+        if suffix_of(path) in suffixes:
+            raise InputError(f"{path} {advice}.")

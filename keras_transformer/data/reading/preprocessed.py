@@ -1,0 +1,54 @@
+"""Text that reads without an error, and is still not what a served model will be sent."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+SAMPLE_ROWS = 2000
+MIN_SENTENCES = 20  # Fewer say nothing about how a file was prepared.
+_ENTITY = re.compile(r"&(?:apos|quot|amp|lt|gt|#\d+|#x[\da-fA-F]+);")
+_SUBWORD_MARK = re.compile("@@ |▁")
+
+
+def encoding_warnings(path: str, sentences: Sequence[str], encoding: str) -> Iterator[str]:
+    """Any bytes decode in a one-byte encoding, but such text is hardly ever valid UTF-8 too."""
+    for sentence in sentences:
+        try:
+            meant = sentence.encode(encoding).decode("utf-8-sig")
+        except UnicodeError:
+            return
+        if meant != sentence and not meant.isascii():
+            name = path.rpartition("/")[2]
+            yield (
+                f"{path} looks like UTF-8, and is read as {encoding}: {sentence[:60]!r}. Give each "
+                f'file its own, as in data.encoding = {{ "{name}" = "utf-8", "*" = "{encoding}" }}.'
+            )
+            return
+
+
+def preprocessing_warnings(where: str, sentences: Sequence[str]) -> Iterator[str]:
+    """Corpora that were prepared for other toolkits are often escaped, lowercased or tokenized."""
+    if len(sentences) < MIN_SENTENCES:
+        return
+    found = []
+    escaped = list(filter(None, map(_ENTITY.search, sentences)))
+    if len(escaped) > 0.02 * len(sentences):
+        found.append(f"escaped ({escaped[0][0]})")
+    cased = list(filter(_has_case, sentences))
+    if len(cased) >= MIN_SENTENCES and sum(map(str.islower, cased)) > 0.98 * len(cased):
+        found.append("lowercased")
+    stops = [sentence for sentence in sentences if sentence.endswith(".")]
+    spaced = len(stops) >= MIN_SENTENCES and sum(s.endswith(" .") for s in stops) > len(stops) / 2
+    if spaced or sum(bool(_SUBWORD_MARK.search(s)) for s in sentences) > len(sentences) / 10:
+        found.append("tokenized")
+    if found:
+        yield (
+            f"{where} look {' and '.join(found)}. A model that learns from them fails on ordinary "
+            "text, so use the corpus as it was written."
+        )
+
+
+def _has_case(sentence: str) -> bool:
+    """Unicode gives Georgian capitals, which its writers do not use."""
+    letter = next((each for each in sentence if each.lower() != each.upper()), "")
+    return bool(letter) and not unicodedata.name(letter, "").startswith("GEORGIAN")

@@ -1,0 +1,50 @@
+"""A pair as it was read, and which of a file's named columns hold its two sides."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from keras_transformer.config.settings import DataSettings
+
+ADVICE = "Set data.source_column and data.target_column."
+# As in en-US, es-419 and zh-Hans-CN. Any four letters would make en_note a language too.
+_REGION = r"(?:[-_](?:hans|hant|latn|cyrl|arab))?(?:[-_](?:[a-z]{2}|\d{3}))?"
+# As in "Deutsch (de-DE)".
+BRACKETED_CODE = re.compile(rf"(?i)[^\W\d][\w ()-]*[(\[]([a-z]{{2,3}}{_REGION})[)\]]")
+
+
+class Row(NamedTuple):
+    source: str
+    target: str
+    line: int  # Where it starts. In Parquet, the row's number.
+
+
+class MalformedRow(Row):
+    """What could be read of it stands as its source. With no target, it is never a pair."""
+
+
+def one_line(text: str) -> str:
+    """A sentence may be wrapped in its cell or element. A model reads it as one line."""
+    return (
+        " ".join(filter(None, map(str.strip, text.split("\n")))) if "\n" in text else text.strip()
+    )
+
+
+def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int] | None:
+    """By the settings, or else by the languages, or else as source and target. Case is ignored."""
+    folded = [name.strip().casefold() for name in names]
+    if settings.source_column is settings.target_column is None:
+        for language in (settings.source.casefold(), settings.target.casefold()):
+            if language not in folded:
+                folded = [language if _means(name, language) else name for name in folded]
+    defaults = [(settings.source, settings.target), ("source", "target"), ("src", "tgt")]
+    for source, target in defaults:
+        wanted = str(settings.source_column or source), str(settings.target_column or target)
+        if all(folded.count(name.casefold()) == 1 for name in wanted):
+            return folded.index(wanted[0].casefold()), folded.index(wanted[1].casefold())
+    return None
+
+
+def _means(name: str, language: str) -> bool:
+    code = found[1] if (found := BRACKETED_CODE.fullmatch(name)) else name
+    return bool(re.fullmatch(f"{re.escape(language)}{_REGION}", code))

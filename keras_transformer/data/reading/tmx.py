@@ -1,0 +1,166 @@
+"""TMX, the XML in which translation memories are exchanged."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+from xml.parsers import expat
+
+from keras_transformer.config.settings import DataSettings
+from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
+from keras_transformer.data.reading.rows import Row, one_line
+from keras_transformer.errors import InputError
+from keras_transformer.files import open_content
+
+MAX_DEPTH = 100
+# Of one comment or tag. The parser reads an unfinished one again with each block.
+MAX_MARKUP_BYTES = 4 * 2**20
+_BLOCK = 2**16
+# These hold the original document's markup, and no text of the sentence.
+_CODES = {"bpt", "ept", "it", "ph", "ut"}
+# A code that stands for a line, column or page break parts two words.
+_BREAK_TYPES = {"lb", "cb", "pb"}
+_BREAK_MARKUP = re.compile(
+    r"<(?:w:)?br\b|</?(?:p|div|li|td|th|tr|h\d)\b|\\(?:line|par|tab)\b", re.IGNORECASE
+)
+# The others wrap text, as bold does, and may begin inside a word. These stand between words.
+_STANDALONE_CODES = {"ph", "ut"}
+_SOFT_HYPHEN = re.compile(r"\xad|&shy;|^\\-$|softHyphen")
+_SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+_TWO_WORDS = re.compile(rf"(?:{_SPACED_LETTER}|[.,;:!?)]){_SPACED_LETTER}")
+# Control characters, as they are or by number. XML allows none, and some tools write them anyway.
+_FORBIDDEN = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f]|&#x0*(?:[0-8bBcCeEfF]|1[\da-fA-F]|(?i:fff[ef]|d[89a-f]\w\w));"
+    r"|&#0*(?:[0-8]|1[124-9]|2\d|3[01]);"
+)
+
+
+def read_tmx(path: str, settings: DataSettings) -> Iterator[Row]:
+    """The file declares its own encoding."""
+    units = _Units(settings)
+    with open_content(path) as stream:
+        read = 0
+        for block in _marked_blocks(stream) if settings.skip_malformed else _blocks(stream):
+            read += len(block)
+            try:
+                units.parser.Parse(block, not block)
+                if block and read - units.parser.CurrentByteIndex > MAX_MARKUP_BYTES:
+                    raise InputError(f"a comment or tag is over {MAX_MARKUP_BYTES:,} bytes")
+            except (expat.ExpatError, ValueError, LookupError) as error:
+                is_xml = isinstance(error, expat.ExpatError)
+                cause = f"not valid XML: {str(error).partition(': line')[0]}" if is_xml else error
+                skippable = is_xml and not settings.skip_malformed and _is_forbidden(error, block)
+                advice = f" {SKIP_ADVICE}" if skippable else ""
+                raise InputError(
+                    f"{path}, line {units.parser.CurrentLineNumber:,}: {cause}.{advice}"
+                ) from None
+            yield from units.finished
+            units.finished.clear()
+    if not units.any_pair:
+        found = ", ".join(sorted(units.languages)[:20]) or "none"
+        raise InputError(
+            f"{path} has no unit with both languages. Its languages are: {found}. "
+            "Set data.source and data.target."
+        )
+
+
+def _blocks(stream: BinaryIO) -> Iterator[bytes]:
+    """The last is empty."""
+    yield from iter(lambda: stream.read(_BLOCK), b"")
+    yield b""
+
+
+def _marked_blocks(stream: BinaryIO) -> Iterator[bytes]:
+    """With `UNREADABLE` for each forbidden character, so that only its unit is lost."""
+    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    buffered = io.BufferedReader(stream)  # type: ignore[type-var]
+    # In any other encoding that the parser knows, the forbidden characters are ASCII.
+    encoding = marks.get(buffered.peek(2)[:2], "latin-1")
+    text, held = io.TextIOWrapper(buffered, encoding, "surrogatepass", newline=""), ""
+    while block := text.read(_BLOCK):
+        block, held = held + block, ""
+        if (cut := block.rfind("&", -12)) > 0:  # A reference must not be cut in two.
+            block, held = block[:cut], block[cut:]
+        yield _FORBIDDEN.sub(f"&#{ord(UNREADABLE)};", block).encode(encoding, "surrogatepass")
+    yield from (held.encode(encoding), b"") if held else (b"",)
+
+
+def _is_forbidden(error: Exception, block: bytes) -> bool:
+    by_number = expat.errors.XML_ERROR_BAD_CHAR_REF in str(error)
+    return by_number or bool(re.search(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]", block))
+
+
+class _Units:
+    def __init__(self, settings: DataSettings) -> None:
+        self._wanted = [
+            _tag(str(settings.source_column or settings.source)),
+            _tag(str(settings.target_column or settings.target)),
+        ]
+        self.finished: list[Row] = []
+        self.languages: set[str] = set()
+        self.any_pair = False
+        self._open: list[str] = []
+        self._variants: dict[str, str] = {}
+        self._language, self._line = "", 0
+        self._after_code = False
+        self.parser = expat.ParserCreate()
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = self._end
+        self.parser.CharacterDataHandler = self._text
+        self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self._open.append(name)
+        if len(self._open) > MAX_DEPTH:
+            raise InputError(f"elements are nested more than {MAX_DEPTH} deep")
+        if name == "tu":
+            self._variants, self._line = {}, self.parser.CurrentLineNumber
+        elif name == "tuv":
+            language = _tag(attributes.get("xml:lang") or attributes.get("lang", ""))
+            # Of two variants in one language, the first counts.
+            self._language = "" if language in self._variants else language
+            self._variants.setdefault(self._language, "")
+            self.languages.add(language)
+            self._after_code = False
+        elif name in _CODES and attributes.get("type") in _BREAK_TYPES:
+            self._add("\n")
+        elif name in _STANDALONE_CODES:
+            self._after_code = True
+
+    def _text(self, text: str) -> None:
+        if _CODES.isdisjoint(self._open):
+            last = self._variants.get(self._language, "")[-1:]
+            self._add(f" {text}" if self._after_code and _TWO_WORDS.match(last + text[0]) else text)
+            self._after_code = False
+        elif text.isspace() or _BREAK_MARKUP.search(text):
+            self._add("\n")
+        elif _SOFT_HYPHEN.search(text):
+            self._after_code = False
+
+    def _add(self, text: str) -> None:
+        if self._language and "seg" in self._open:
+            self._variants[self._language] = whole = self._variants.get(self._language, "") + text
+            if len(whole) > MAX_LINE_CHARACTERS:
+                raise InputError(f"a segment is longer than {MAX_LINE_CHARACTERS:,} characters")
+
+    def _end(self, name: str) -> None:
+        self._open.pop()
+        if name == "tu":
+            source, target = (one_line(self._variant(language)) for language in self._wanted)
+            self.any_pair |= bool(source and target)
+            if source or target:
+                self.finished.append(Row(source, target, self._line))
+
+    def _variant(self, language: str) -> str:
+        """`en` is also `en-US`."""
+        regional = (text for tag, text in self._variants.items() if tag.startswith(f"{language}-"))
+        return self._variants.get(language) or next(regional, "")
+
+    def _refuse_entity(self, name: str, *details: object) -> None:
+        raise InputError(f"it has the entity {name}, and TMX allows only those of XML itself")
+
+
+def _tag(language: str) -> str:
+    return language.lower().replace("_", "-")

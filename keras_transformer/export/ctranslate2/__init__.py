@@ -1,1 +1,0 @@
-"""A model in CTranslate2's format: writing one, and translating with it."""

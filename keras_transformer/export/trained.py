@@ -1,0 +1,40 @@
+"""The folder that training leaves: a `.keras` file, its vocabulary, and its longest source.
+
+Beyond the longest source that it has seen a model drops words, so its export cuts sentences there.
+"""
+
+import json
+from pathlib import Path
+
+import keras
+
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.export.saved_model import write_saved_model
+from keras_transformer.inference.keras_engine import KerasEngine
+from keras_transformer.model import Transformer
+from keras_transformer.tasks.task import Task
+from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE
+
+RECORD_FILE = "training.json"
+MIN_SENTENCE_TOKENS = 32
+
+
+def write_trained(
+    model: Transformer, tokenizer: Tokenizer, longest_source: int, output: Path
+) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    model.save(output / MODEL_FILE)
+    tokenizer.save(output / VOCABULARY_FILE)
+    record = {"format_version": 1, "longest_source": longest_source}
+    (output / RECORD_FILE).write_text(json.dumps(record))
+
+
+def export_trained(trained: Path, settings: DecodeSettings, output: Path, task: Task) -> None:
+    """Writes the SavedModel of such a folder."""
+    model = keras.saving.load_model(trained / MODEL_FILE, compile=False)
+    tokenizer = Tokenizer.load(trained / VOCABULARY_FILE)
+    longest = int(json.loads((trained / RECORD_FILE).read_bytes())["longest_source"])
+    limit = settings.max_sentence_tokens or max(longest, MIN_SENTENCE_TOKENS)
+    settings = settings.model_copy(update={"max_sentence_tokens": limit})
+    write_saved_model(KerasEngine(model, tokenizer, settings, task), output)

@@ -1,0 +1,55 @@
+"""What this machine's processor and GPUs can do, and keeping other processes off a GPU."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import tensorflow as tf
+
+CPU_INFO = Path("/proc/cpuinfo")
+
+NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+def has_bfloat16() -> bool:
+    return _has_any("avx512_bf16", "amx_bf16")
+
+
+def has_exact_int8() -> bool:
+    """Without VNNI, int8 products are summed in 16 bits, which can overflow."""
+    return _has_any("avx512_vnni", "avx_vnni")
+
+
+def _has_any(*flags: str) -> bool:
+    return CPU_INFO.exists() and not set(flags).isdisjoint(CPU_INFO.read_text().split())
+
+
+def unused_gpu_warning() -> str:
+    """Empty if TensorFlow has a GPU, if there is none, or if the user has hidden it."""
+    has_driver = NVIDIA_DRIVER.exists() or shutil.which("nvidia-smi")  # WSL has only the second.
+    if not has_driver or os.environ.get(_VISIBLE) in ("", "-1"):
+        return ""
+    if tf.config.list_physical_devices("GPU"):
+        return ""
+    return (
+        "This machine has an NVIDIA driver, but TensorFlow finds no GPU and trains on the CPU. "
+        "Install CUDA's libraries: uv pip install '.[cuda]' in a clone, or `make cuda`."
+    )
+
+
+@contextlib.contextmanager
+def children_off_gpu() -> Iterator[None]:
+    """A TensorFlow process keeps nearly all of a GPU's memory, so a second one would fail."""
+    tf.config.list_physical_devices("GPU")  # CUDA reads the variable once, and this is that time.
+    before = os.environ.get(_VISIBLE)
+    os.environ[_VISIBLE] = ""
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_VISIBLE]
+        else:
+            os.environ[_VISIBLE] = before

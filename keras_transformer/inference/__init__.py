@@ -1,0 +1,1 @@
+"""Text in, text out: the translation graph, and the engines that run a model."""

@@ -1,0 +1,93 @@
+"""Finding an exported model, reading what it is, and loading it in the engine for its format."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from keras_transformer.config.architecture import TransformerConfig
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.errors import InputError, require_extra
+from keras_transformer.fingerprint import files_fingerprint
+from keras_transformer.workdir import VOCABULARY_FILE, Workdir
+from serving.engine import Engine
+from serving.manifest import MANIFEST, extra_asset, read_manifest
+from serving.versions import is_saved_model, list_versions
+
+
+class Description(BaseModel):
+    """The part of an export's manifest that says what the model is."""
+
+    model: TransformerConfig
+    decode: DecodeSettings
+
+
+def load_engine(export: Path) -> Engine:
+    """The engine that runs this folder's format. Only that one's runtime is imported."""
+    if _is_ctranslate2(export):
+        require_extra("ctranslate2", "ctranslate2")
+        from keras_transformer.inference.ctranslate2_engine import CTranslate2Engine
+
+        described = read_description(export)
+        return CTranslate2Engine(export, described.model, described.decode)
+    from serving.saved_model_engine import SavedModelEngine
+
+    return SavedModelEngine(export)
+
+
+def find_servable(path: Path) -> Path:
+    """The SavedModel that `path` is, or the version folder that it is or holds."""
+    workdir = Workdir(path)
+    if is_saved_model(path):
+        return path
+    for versions in (workdir.versions, path):
+        if list_versions(versions):
+            return versions
+    if is_saved_model(workdir.trained_export):
+        raise InputError(
+            f"{path} has no released version. For the model that `train` wrote, "
+            f"pass --model {workdir.trained_export}."
+        )
+    if _is_ctranslate2(path):
+        raise InputError(f"{path} is a CTranslate2 model, and this command needs a SavedModel.")
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    raise InputError(f"{path} is neither a SavedModel nor a work folder with a released version.")
+
+
+def find_versions(path: Path) -> Path:
+    if is_saved_model(path):
+        raise InputError(f"{path} is one SavedModel. Pass the work folder, or its version folder.")
+    return find_servable(path)
+
+
+def find_saved_model(path: Path) -> Path:
+    path = find_servable(path)
+    return path if is_saved_model(path) else max(list_versions(path).items())[1]
+
+
+def find_model(path: Path) -> Path:
+    """A SavedModel or a CTranslate2 model."""
+    return path if _is_ctranslate2(path) else find_saved_model(path)
+
+
+def read_description(export: Path) -> Description:
+    if not (manifest := read_manifest(export)):
+        raise InputError(f"{export} has no {MANIFEST}, so this project did not write it.")
+    try:
+        return Description.model_validate(manifest)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{export / MANIFEST} is damaged: {key}: {first['msg']}.") from None
+
+
+def weights_fingerprint(export: Path) -> str:
+    return files_fingerprint(sorted(export.glob("variables/*")))
+
+
+def vocabulary_path(export: Path) -> Path:
+    return extra_asset(export, VOCABULARY_FILE)
+
+
+def _is_ctranslate2(path: Path) -> bool:
+    return (path / "model.bin").is_file()

@@ -1,0 +1,99 @@
+"""What the model makes of a given source and translation: their score, and its attention."""
+
+import tensorflow as tf
+
+from keras_transformer.config.architecture import SpecialIds
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.decoding.beam_search import length_penalty
+from keras_transformer.inference.sentence_decoder import in_chunks
+from keras_transformer.model import Transformer
+from keras_transformer.text.cuts import strip
+from keras_transformer.text.segments import add_error, without_failed
+from keras_transformer.text.tokenizer import SideTokenizer, Tokenizer
+
+# A row's attention is the product of its two lengths.
+MAX_PAIR_TOKENS = 256
+CHUNK_TOKENS = 2048
+
+
+class PairScorer:
+    """Reads each side as one sentence, as it is. Rows that have an error are left out."""
+
+    def __init__(self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings) -> None:
+        self._model = model
+        self._tokenizer = tokenizer
+        self._ids = tokenizer.special_ids
+        self._alpha = settings.length_penalty
+        self._max_tokens = min(model.config.position_limit or MAX_PAIR_TOKENS, MAX_PAIR_TOKENS)
+
+    def check_length(self, text: tf.Tensor, errors: tf.Tensor, name: str) -> tf.Tensor:
+        """`name` is the input's: `text` or `translation`."""
+        side = self._tokenizer.source if name == "text" else self._tokenizer.target
+        too_long = _encode(side, text, errors).row_lengths() > self._max_tokens
+        return add_error(errors, too_long, f"the {name} is longer than {self._max_tokens} tokens")
+
+    def score(
+        self, text: tf.Tensor, translation: tf.Tensor, errors: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        source, target = self._encode_pair(text, translation, errors)
+
+        def score_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            inputs, labels = _batch(source, target, rows, self._ids)
+            logits = self._model(inputs)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+            return (-tf.reduce_sum(tf.where(labels == self._ids.pad, 0.0, losses), axis=1),)
+
+        costs = _costs(source, target, errors == "")
+        (totals,) = in_chunks(score_chunk, (tf.zeros(tf.shape(text)),), costs, CHUNK_TOKENS)
+        penalties = length_penalty(tf.cast(target.row_lengths(), tf.float32), self._alpha)
+        return {"score": totals / penalties, "log_probability": totals}
+
+    def align(
+        self, text: tf.Tensor, translation: tf.Tensor, errors: tf.Tensor
+    ) -> dict[str, tf.Tensor]:
+        source, target = self._encode_pair(text, translation, errors)
+        wanted = (errors == "") & (translation != "")
+        pieces = tf.constant(self._tokenizer.pieces())
+        source_tokens, target_tokens = (
+            tf.where(wanted[:, None], tf.gather(pieces, side).to_tensor(""), "")
+            for side in (source, target)
+        )
+        # Of all layers, the last but one tends to follow word alignment best.
+        layer = max(self._model.config.decoder_depth - 2, 0)
+
+        def align_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            inputs, labels = _batch(source, target, rows, self._ids)
+            weights = tf.reduce_mean(self._model.attention_weights(inputs).cross[layer], axis=1)
+            return (tf.where(labels[:, :, None] == self._ids.pad, 0.0, weights),)
+
+        nothing = tf.zeros([tf.size(text), tf.shape(target_tokens)[1], tf.shape(source_tokens)[1]])
+        costs = _costs(source, target, wanted)
+        (attention,) = in_chunks(align_chunk, (nothing,), costs, CHUNK_TOKENS)
+        return {
+            "source_tokens": source_tokens,
+            "target_tokens": target_tokens,
+            "attention": attention,
+        }
+
+    def _encode_pair(
+        self, text: tf.Tensor, translation: tf.Tensor, errors: tf.Tensor
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        source, target = self._tokenizer.source, self._tokenizer.target
+        return _encode(source, text, errors), _encode(target, translation, errors)
+
+
+def _encode(side: SideTokenizer, text: tf.Tensor, errors: tf.Tensor) -> tf.RaggedTensor:
+    return side.encode_tensor(strip(without_failed(text, errors)))
+
+
+def _costs(source: tf.RaggedTensor, target: tf.RaggedTensor, wanted: tf.Tensor) -> tf.Tensor:
+    longer = tf.cast(tf.maximum(source.row_lengths(), target.row_lengths()), tf.int32)
+    return tf.where(wanted, longer, 0)
+
+
+def _batch(
+    source: tf.RaggedTensor, target: tf.RaggedTensor, rows: tf.Tensor, ids: SpecialIds
+) -> tuple[tuple[tf.Tensor, tf.Tensor], tf.Tensor]:
+    labels = tf.gather(target, rows).to_tensor(ids.pad)
+    shifted = tf.pad(labels[:, :-1], [[0, 0], [1, 0]], constant_values=ids.start)
+    return (tf.gather(source, rows).to_tensor(ids.pad), shifted), labels

@@ -1,0 +1,140 @@
+"""Sentences in, their translations out: the tokenizer on both sides of the search."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
+from keras_transformer.decoding.beam_search import BeamSearch
+from keras_transformer.decoding.sampling import Sampling
+from keras_transformer.inference.shrinking_search import shrinking_search
+from keras_transformer.model import Transformer
+from keras_transformer.tasks import Task
+from keras_transformer.text.segments import TokenLimits
+from keras_transformer.text.tokenizer import Tokenizer
+
+# Source tokens times beam size that are decoded together.
+CHUNK_TOKENS = 8192
+_DRAW_STEPS = 2**23  # With more, float32 would round the highest draw up to 1.
+
+_TEXTS, _COUNTS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
+
+
+class SentenceDecoder:
+    """`search` and `sample` give translations and scores, [sentences, n].
+
+    Every argument has a value for each sentence.
+    """
+
+    def __init__(
+        self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings, task: Task
+    ) -> None:
+        self._tokenizer = tokenizer
+        self._extra_tokens = settings.max_extra_tokens
+        self._max_tokens = TokenLimits(model.config, settings).output
+        without_piece = range(tokenizer.vocabulary_size, model.config.vocabulary_size)
+        banned = [*tokenizer.unwritable_ids(), *without_piece]
+        pieces = [*tokenizer.pieces(), *("<none>" for _ in without_piece)]
+        constraint = task.constraint(pieces, tokenizer.special_ids)
+        arguments = model, settings.length_penalty, banned, constraint
+        self._beam_search, self._sampling = BeamSearch(*arguments), Sampling(*arguments)
+        # Traced once, however many signatures call it.
+        self.search = tf.function(
+            self._search, input_signature=[_TEXTS, _COUNTS, _COUNTS], autograph=False
+        )
+
+    def sample(
+        self, sentences: tf.Tensor, seeds: tf.Tensor, temperatures: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        """`seeds` are strings. The draws are their hashes, so no random state is kept."""
+        positions = tf.strings.as_string(tf.range(self._max_tokens))
+        ones = tf.ones_like(sentences, tf.int32)
+
+        def extras(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            keys = tf.gather(seeds, rows)[:, None] + " " + positions
+            draws = tf.cast(tf.strings.to_hash_bucket_fast(keys, _DRAW_STEPS), tf.float32)
+            return tf.gather(temperatures, rows), draws / _DRAW_STEPS
+
+        return self._decode(self._sampling, sentences, ones, ones, extras)
+
+    def _search(
+        self, sentences: tf.Tensor, beam_sizes: tf.Tensor, n_best: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        return self._decode(self._beam_search, sentences, beam_sizes, n_best, lambda _: ())
+
+    def _decode(
+        self,
+        search: BeamSearch,
+        sentences: tf.Tensor,
+        beam_sizes: tf.Tensor,
+        n_best: tf.Tensor,
+        extras: Callable[[tf.Tensor], tuple[tf.Tensor, ...]],
+    ) -> tuple[tf.Tensor, ...]:
+        source, special = self._tokenizer.source.encode_tensor(sentences), search.special_ids
+        lengths = tf.cast(source.row_lengths(), tf.int32)
+        limits = tf.minimum(lengths + self._extra_tokens, self._max_tokens)
+
+        def decode_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            best = shrinking_search(
+                search,
+                tf.gather(source, rows).to_tensor(special.pad),
+                tf.gather(limits, rows),
+                beam_sizes[rows[0]],
+                n_best[rows[0]],
+                extras(rows),
+            )
+            ids = tf.reshape(best.ids, [tf.size(best.scores), -1])
+            words = tf.ragged.boolean_mask(ids, (ids != special.pad) & (ids != special.end))
+            return tf.reshape(
+                self._tokenizer.target.decode_tensor(words), tf.shape(best.scores)
+            ), best.scores
+
+        shape = [tf.size(sentences), tf.maximum(tf.reduce_max(n_best), 1)]
+        return in_chunks(
+            decode_chunk,
+            (tf.fill(shape, ""), tf.zeros(shape)),
+            costs=lengths * beam_sizes,
+            budget=CHUNK_TOKENS,
+            kinds=beam_sizes * (MAX_BEAM_SIZE + 1) + n_best,
+        )
+
+
+def in_chunks(
+    run: Callable[[tf.Tensor], tuple[tf.Tensor, ...]],
+    results: tuple[tf.Tensor, ...],
+    costs: tf.Tensor,
+    budget: int,
+    kinds: tf.Tensor | None = None,
+) -> tuple[tf.Tensor, ...]:
+    """Fills `results` with what `run` gives for the numbers of each chunk's rows.
+
+    The costliest rows go first, with others like them, so there is little padding. A chunk holds
+    rows of one kind. Rows of no cost are left out. An output may be narrower than its result.
+    """
+    kinds = tf.zeros_like(costs) if kinds is None else kinds
+
+    def run_chunk(pending: tf.Tensor, results: tuple[tf.Tensor, ...]) -> tuple[object, ...]:
+        room = tf.maximum(budget // costs[pending[0]], 1)
+        alike = tf.gather(kinds, pending) == kinds[pending[0]]
+        chosen = alike & (tf.cumsum(tf.cast(alike, tf.int32)) <= room)
+        rows = tf.boolean_mask(pending, chosen)
+        updated = tuple(
+            tf.tensor_scatter_nd_update(result, rows[:, None], _widen(output, result))
+            for result, output in zip(results, run(rows), strict=True)
+        )
+        return tf.boolean_mask(pending, ~chosen), updated
+
+    order = tf.argsort(costs, direction="DESCENDING", stable=True)
+    _, results = tf.while_loop(
+        lambda pending, _: tf.size(pending) > 0,
+        run_chunk,
+        (tf.boolean_mask(order, tf.gather(costs, order) > 0), results),
+        parallel_iterations=1,
+    )
+    return results
+
+
+def _widen(output: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+    missing = tf.shape(result) - tf.shape(output)
+    padding = [[0, missing[axis] if axis else 0] for axis in range(result.shape.rank)]
+    return tf.pad(output, padding, constant_values=tf.zeros([], output.dtype))

@@ -1,0 +1,89 @@
+"""Drives `BeamSearch` in TensorFlow, where shapes may change between steps.
+
+The cache grows with the translations instead of starting at their limit, and sentences leave the
+batch when they are done. The result is that of the fixed-shape loop.
+"""
+
+import tensorflow as tf
+
+from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses, SearchState
+
+STEPS_BETWEEN_RESIZES = 4
+
+
+def shrinking_search(
+    search: BeamSearch,
+    source: tf.Tensor,
+    limits: tf.Tensor,
+    beam_size: tf.Tensor,
+    n_best: tf.Tensor,
+    extras: tuple[tf.Tensor, ...] = (),
+) -> Hypotheses:
+    batch, longest = tf.shape(source)[0], tf.reduce_max(limits)
+    start = search.start(source, limits, beam_size, n_best, capacity=0)._replace(extras=extras)
+    shapes, pad_id = _loose_shapes(start), search.special_ids.pad
+
+    def has_work(state: SearchState) -> tf.Tensor:
+        return (state.position < tf.shape(state.ids)[2]) & tf.reduce_any(search.is_open(state))
+
+    def run_a_stretch(
+        state: SearchState, rows: tf.Tensor, results: Hypotheses
+    ) -> tuple[SearchState, tf.Tensor, Hypotheses]:
+        state = _with_room(
+            state, tf.minimum(STEPS_BETWEEN_RESIZES, longest - state.position), pad_id
+        )
+        (state,) = tf.while_loop(
+            has_work, lambda state: (search.advance(state),), (state,), shape_invariants=(shapes,)
+        )
+        ids = _pad(state.best.ids, 2, longest - tf.shape(state.best.ids)[2], pad_id)
+        results = Hypotheses(
+            tf.tensor_scatter_nd_update(results.ids, rows[:, None], ids),
+            tf.tensor_scatter_nd_update(results.scores, rows[:, None], state.best.scores),
+        )
+        still_open = tf.cast(tf.where(search.is_open(state))[:, 0], tf.int32)
+        return _select(state, still_open), tf.gather(rows, still_open), results
+
+    _, _, results = tf.while_loop(
+        lambda state, rows, results: tf.size(rows) > 0,
+        run_a_stretch,
+        (
+            start,
+            tf.range(batch),
+            Hypotheses(tf.zeros([batch, n_best, longest], tf.int32), tf.zeros([batch, n_best])),
+        ),
+        shape_invariants=(shapes, tf.TensorShape([None]), shapes.best),
+    )
+    return Hypotheses(*results)
+
+
+def _loose_shapes(state: SearchState) -> SearchState:
+    """Every size may change, but for the number and depth of the heads."""
+
+    def loose(x: tf.Tensor) -> tf.TensorShape:
+        if x.shape.rank == 4:
+            return tf.TensorShape([None, x.shape[1], None, x.shape[3]])
+        return tf.TensorShape([None] * x.shape.rank)
+
+    return SearchState(*tf.nest.map_structure(loose, state))
+
+
+def _pad(x: tf.Tensor, axis: int, amount: tf.Tensor, value: int = 0) -> tf.Tensor:
+    padding = [[0, amount if n == axis else 0] for n in range(x.shape.rank)]
+    return tf.pad(x, padding, constant_values=value)
+
+
+def _with_room(state: SearchState, tokens: tf.Tensor, pad_id: int) -> SearchState:
+    cache, slots = state.cache, tokens * tf.shape(state.ids)[1]
+    past, mask = tf.nest.map_structure(lambda x: _pad(x, 2, slots), (cache.past, cache.past_mask))
+    return state._replace(
+        ids=_pad(state.ids, 2, tokens, pad_id),
+        cache=cache._replace(past=past, past_mask=mask),
+        best=state.best._replace(ids=_pad(state.best.ids, 2, tokens, pad_id)),
+    )
+
+
+def _select(state: SearchState, sentences: tf.Tensor) -> SearchState:
+    """All but the position has a row for each sentence."""
+    return SearchState(
+        state.position, *tf.nest.map_structure(lambda x: tf.gather(x, sentences), state[1:])
+    )

@@ -1,0 +1,178 @@
+"""A job: a config, a corpus and a work folder, all checked before any long work starts."""
+
+import contextlib
+import os
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.loading import merge_sources, read_sources
+from keras_transformer.config.problems import ConfigSource, last_to_set
+from keras_transformer.config.settings import Config, DataSettings
+from keras_transformer.config.tf_config import current_worker
+from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.reading.corpus_files import (
+    CorpusFiles,
+    find_corpus,
+    find_validation_sets,
+)
+from keras_transformer.data.reading.glossary import read_glossary
+from keras_transformer.errors import InputError
+from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.inference.loading import find_saved_model, read_description
+from keras_transformer.tasks import TASKS, Task, task_in
+from keras_transformer.workdir import Workdir
+from serving.manifest import read_manifest
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    config: Config
+    files: CorpusFiles
+    workdir: Workdir
+    cached: bool = True
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.config.task]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Of files that read without an error, and may still be a mistake."""
+        sets = find_validation_sets(self.config.gate, self.config.data)
+        of_sets = [warning for each in sets for warning in each.warnings()]
+        return self.files.without(sets).warnings() + of_sets
+
+    @property
+    def base_model(self) -> Path | None:
+        """The SavedModel to fine-tune."""
+        return Path(self.config.train.init_from) if self.config.train.init_from else None
+
+    @property
+    def metric_choice(self) -> MetricChoice:
+        return MetricChoice.of(self.config.gate, self.config.data)
+
+
+@contextlib.contextmanager
+def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> Iterator[Job]:
+    """Checks every line of the corpus, and holds the work folder's lock while the job is open."""
+    config, workdir = with_base_model(config), Workdir(folder).of_worker(current_worker().rank)
+    require_no_wildcard(workdir.root.resolve())
+    for text in find_validation_sets(config.gate, config.data):
+        text.check(config.task)
+
+    def checked_files() -> CorpusFiles:
+        return find_corpus(config.data, workdir.datasets).check(config.task)
+
+    # Bad input should not leave a new folder behind, but a dataset is fetched into one.
+    is_new = config.data.dir is not None and not workdir.root.is_dir()
+    files = checked_files() if is_new else None
+    workdir.create()
+    with workdir.locked():
+        yield Job(name, config, files or checked_files(), workdir, cached)
+
+
+def load_config(
+    name_or_file: str | os.PathLike[str],
+    *,
+    data: str | os.PathLike[str] | None = None,
+    changes: Sequence[str] = (),
+) -> Config:
+    """Later wins: the task's defaults, what the file extends, the file, `changes`, `data`."""
+    sources = read_sources(name_or_file, data, changes)
+    defaults = _named_task(sources).defaults
+    config = merge_sources([_with_glossary(source, sources) for source in sources], defaults)
+    require_no_unused_setting(config, sources)
+    return config
+
+
+def load_corpus(
+    config: str | os.PathLike[str], data: str | os.PathLike[str] | None = None
+) -> Corpus:
+    """Reads, cleans and splits a corpus as the pipeline would.
+
+    Args:
+        config: A recipe's name, or a TOML file.
+        data: A folder or file to read, in place of the config's `data.dir`.
+    """
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    settings = load_config(config, data=data)
+    files = find_corpus(settings.data, cache / "keras-transformer")
+    for warning in files.check(settings.task).warnings():
+        warnings.warn(warning, stacklevel=2)
+    return Corpus(files, settings.clean)
+
+
+def require_no_wildcard(workdir: Path) -> None:
+    if found := re.search(r"[*?[]", str(workdir)):
+        raise InputError(
+            f"{workdir} has a {found[0]} in its path, which TFX and TensorFlow "
+            "read as a wildcard. Choose another --workdir."
+        )
+
+
+def with_base_model(config: Config) -> Config:
+    """The config with `init_from` as the full path of one SavedModel, if it fits the config."""
+    if config.train.init_from is None:
+        return config
+    try:
+        path = find_saved_model(Path(config.train.init_from)).resolve()
+    except InputError as error:
+        raise InputError(f"train.init_from: {error}") from None
+    manifest = read_manifest(path)
+    if (task := task_in(manifest).name) != config.task:
+        raise InputError(f"{path} is for task = {task!r}, and this config for {config.task!r}.")
+    base = read_description(path).model
+    for key in Architecture.model_fields:
+        if key != "dropout" and getattr(base, key) != getattr(config.model, key):
+            raise InputError(
+                f"{path} has model.{key} = {getattr(base, key)}, and the config "
+                f"{getattr(config.model, key)}. Only dropout may differ."
+            )
+    ours = config.data.languages
+    if (theirs := manifest.get("languages", ours)) != ours:
+        raise InputError(f"{path} translates {theirs}, and this corpus is {ours}.")
+    train = config.train.model_copy(update={"init_from": str(path)})
+    return config.model_copy(update={"train": train})
+
+
+def _named_task(sources: Sequence[ConfigSource]) -> Task:
+    named = next((source for source in reversed(sources) if "task" in source.values), sources[0])
+    try:
+        return task_in(named.values)
+    except InputError as error:
+        raise InputError(f"{named.where(('task',))}: {error}") from None
+
+
+def require_no_unused_setting(config: Config, sources: Sequence[ConfigSource]) -> None:
+    """Above all, a floor for another task's metric would guard nothing."""
+    task = TASKS[config.task]
+    values = {name: config.setting(name) for name in task.unused_settings}
+    for other in TASKS.values():
+        for metric in set(other.metric_keys) - set(task.metric_keys):
+            values.update(config.gate.floors(metric).values())
+    for name in filter(values.get, values):
+        where = last_to_set([tuple(name.split("."))], sources) or sources[-1].origin
+        raise InputError(f"{where}: {name} has no meaning for task = {task.name!r}.")
+
+
+def _with_glossary(source: ConfigSource, sources: Sequence[ConfigSource]) -> ConfigSource:
+    """A path in `decode.glossary` stands for the terms in that file."""
+    decode = source.values.get("decode")
+    if not (isinstance(decode, dict) and isinstance(decode.get("glossary"), str)):
+        return source
+    languages = {
+        side: str(each.values["data"][side])
+        for each in sources
+        for side in ("source", "target")
+        if each.sets(("data", side))
+    }
+    try:
+        terms = read_glossary(decode["glossary"], DataSettings.model_construct(None, **languages))
+    except InputError as error:
+        raise InputError(f"{source.where(('decode', 'glossary'))}: {error}") from None
+    return source._replace(values=source.values | {"decode": decode | {"glossary": terms}})

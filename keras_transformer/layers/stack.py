@@ -1,0 +1,104 @@
+"""Section 3.1: what the encoder and the decoder share."""
+
+from typing import Any
+
+import keras
+
+from keras_transformer.config.architecture import Activation, Architecture, Norm
+from keras_transformer.layers.attention import MultiHeadAttention
+from keras_transformer.layers.feed_forward import FeedForward
+from keras_transformer.layers.residual import LayerNorm, Residual
+from keras_transformer.tensors import Shape, Tensor
+
+
+class StackLayer(keras.layers.Layer):
+    """Self-attention first and the feed-forward network last, each inside a `Residual`."""
+
+    supports_masking = True
+
+    def __init__(
+        self,
+        heads: int,
+        d_ff: int,
+        d_k: int | None = None,
+        d_v: int | None = None,
+        dropout: float = 0.1,
+        norm: Norm = "post",
+        activation: Activation = "relu",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.heads, self.d_ff, self.d_k, self.d_v = heads, d_ff, d_k, d_v
+        self.dropout, self.norm, self.activation = dropout, norm, activation
+        # Stored weights are named after these attributes, so none may be renamed.
+        self.self_attention = self._attention("self_attention")
+        self.after_self_attention = self._residual("after_self_attention")
+        self.feed_forward = FeedForward(
+            d_ff, activation, dtype=self.dtype_policy, name="feed_forward"
+        )
+        self.after_feed_forward = self._residual("after_feed_forward")
+
+    def _attention(self, name: str) -> MultiHeadAttention:
+        return MultiHeadAttention(
+            self.heads, self.d_k, self.d_v, dtype=self.dtype_policy, name=name
+        )
+
+    def _residual(self, name: str) -> Residual:
+        return Residual(self.dropout, self.norm, dtype=self.dtype_policy, name=name)
+
+    def _build_shared(self, x_shape: Shape) -> None:
+        self.self_attention.build(x_shape, x_shape)
+        self.after_self_attention.build(x_shape)
+        self.feed_forward.build(x_shape)
+        self.after_feed_forward.build(x_shape)
+
+    def _run_self_attention(self, x: Tensor, mask: Tensor | None, training: bool) -> Tensor:
+        return self.after_self_attention(
+            x, sublayer=lambda x: self.self_attention(x, x, mask), training=training
+        )
+
+    def _run_feed_forward(self, x: Tensor, training: bool) -> Tensor:
+        return self.after_feed_forward(x, sublayer=self.feed_forward, training=training)
+
+    def _self_attention_weights(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.after_self_attention.sublayer_input(x)
+        return self.self_attention.attention_weights(x, x, mask)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("heads", "d_ff", "d_k", "d_v", "dropout", "norm", "activation")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+class Stack(keras.layers.Layer):
+    """`depth` layers of one kind. With pre-norm, one more norm follows the last of them."""
+
+    def __init__(
+        self, config: Architecture, layer_class: type[StackLayer], depth: int, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        sizes = config.model_dump(
+            include={"heads", "d_ff", "d_k", "d_v", "dropout", "norm", "activation"}
+        )
+        self.depth = depth
+        for number, attribute in enumerate(self._layer_attributes()):
+            name = f"{self.name}_{number}"
+            setattr(self, attribute, layer_class(**sizes, dtype=self.dtype_policy, name=name))
+        self.final_norm = LayerNorm(dtype=self.dtype_policy) if config.norm == "pre" else None
+
+    @property
+    def layers(self) -> list[Any]:
+        return [getattr(self, attribute) for attribute in self._layer_attributes()]
+
+    def _layer_attributes(self) -> list[str]:
+        """encoder_layer, encoder_layer_1, ...: the names that `.keras` files know them by."""
+        first = f"{self.name}_layer"
+        return [first, *(f"{first}_{number}" for number in range(1, self.depth))]
+
+    def _build_stack(self, *shapes: Shape) -> None:
+        for layer in self.layers:
+            layer.build(*shapes)
+        if self.final_norm:
+            self.final_norm.build(shapes[0])
+
+    def _finish(self, x: Tensor, training: bool = False) -> Tensor:
+        return self.final_norm(x, training=training) if self.final_norm else x

@@ -1,0 +1,83 @@
+"""Every use of a private API of Keras, TensorFlow or keras-nlp, each with the reason for it.
+
+tests/keras_transformer/test_private_apis.py says which of them an upgrade has moved. TensorFlow is
+imported inside the functions, because the model also runs on JAX.
+"""
+
+import hashlib
+from typing import Any
+
+import keras
+
+from keras_transformer.tensors import Tensor
+
+
+class ModelWithOwnSample(keras.Model):
+    """A model that gives Keras a sample batch to build the loss and metrics from.
+
+    Under `tf.distribute`, Keras would take the mean of the replicas' first batches. That turns ids
+    into floats, and fails if the replicas got different numbers of rows.
+    """
+
+    def sample_batch(self) -> Any:
+        """None if there is nothing left to build."""
+
+    def _maybe_symbolic_build(self, iterator: object = None, data_batch: object = None) -> None:
+        if (batch := self.sample_batch()) is not None:
+            super()._maybe_symbolic_build(data_batch=batch)
+
+
+class AdamWithStepRate(keras.optimizers.Adam):
+    """Adam with a hook that runs once in each step. Keras's public one runs for each weight."""
+
+    def step_rate(self, learning_rate: Tensor) -> Tensor:
+        """The rate that `update_step` gets for all weights in this step."""
+        return learning_rate
+
+    def _backend_update_step(
+        self, grads: list[Tensor], variables: list[keras.Variable], learning_rate: Tensor
+    ) -> None:
+        super()._backend_update_step(grads, variables, self.step_rate(learning_rate))
+
+
+def adam_moments(adam: keras.Optimizer, weight: Any) -> tuple[keras.Variable, keras.Variable]:
+    """The first and second moments of a weight, which Keras lists only by position."""
+    index = adam._get_variable_index(weight)
+    return adam._momentums[index], adam._velocities[index]
+
+
+def weight_key(optimizer: keras.Optimizer, weight: Any) -> object:
+    """The same for a weight and for its copy on each replica, which is what `update_step` gets."""
+    return optimizer._var_key(weight)
+
+
+def stop_summing_gradients(optimizer: keras.Optimizer) -> None:
+    """For a step that sums gradients over replicas itself. Keras would sum them a second time."""
+    optimizer._all_reduce_sum_gradients = list
+
+
+def is_tracing_for_xla() -> bool:
+    """Whether XLA will compile the graph that is being traced. `fit` does not tell a loss."""
+    import tensorflow as tf
+
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def sentencepiece_layer(proto: bytes) -> keras.layers.Layer:
+    """keras-nlp's SentencePiece layer, with a model that outlives `keras.utils.set_random_seed`.
+
+    Seeding clears TensorFlow's kernels, and a resource without a name dies with its kernel.
+    """
+    import keras_nlp
+    import tensorflow as tf
+    from tensorflow_text.python.ops.sentencepiece_tokenizer import gen_sentencepiece_tokenizer
+
+    class NamedModel(tf.saved_model.experimental.TrackableResource):
+        def _create_resource(self) -> Tensor:
+            name = f"sentencepiece_{hashlib.sha256(proto).hexdigest()}"
+            return gen_sentencepiece_tokenizer.sentencepiece_op(model=proto, shared_name=name)
+
+    layer, model = keras_nlp.tokenizers.SentencePieceTokenizer(proto), NamedModel(device="CPU")
+    _ = model.resource_handle  # Created now, and not inside the first graph that uses it.
+    layer._sentence_piece._model_resource = model
+    return layer

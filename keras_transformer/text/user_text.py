@@ -1,0 +1,37 @@
+"""Users' text: checked when a Python caller hands it over, and made safe to print."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from keras_transformer.errors import InputError
+
+
+def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list[Any]:
+    """A missing value of pandas is None or NaN, which must not be read as a word."""
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"{method} takes a list of strings, not one string.")
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, allowed):
+            raise InputError(f"texts[{index}] is not a string: {text!r:.80}")
+    return listed
+
+
+def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    index = -1
+    for index, pair in enumerate(pairs):
+        # A string or a dict would come apart too, into its characters or its keys.
+        is_row = isinstance(pair, Iterable) and not isinstance(pair, str | Mapping)
+        sides = list(pair) if is_row else []
+        if len(sides) != 2 or not all(isinstance(side, str) for side in sides):
+            raise InputError(
+                f"pairs[{index}] is not a (source, target) of two strings: {pair!r:.80}"
+            )
+        yield str(sides[0]), str(sides[1])
+    if index < 0:
+        raise InputError("There are no pairs. If they are a split, raise held_out_share.")
+
+
+def printable(text: str) -> str:
+    """It stays on its line, and cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)

@@ -1,0 +1,55 @@
+"""Which devices train, in what precision, and whether under XLA."""
+
+import functools
+from collections import Counter
+
+import tensorflow as tf
+
+from keras_transformer.config.tf_config import current_worker
+from keras_transformer.hardware import has_bfloat16
+
+# The first compute capability with tensor cores for each.
+GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
+# Up to this d_model, a layer's ops are too small for two cores to share well.
+NARROW_MODEL = 128
+
+
+# One for the process: a second would reuse the first's collective keys for other shapes.
+@functools.cache
+def mirrored_strategy() -> tf.distribute.Strategy:
+    """A replica on each GPU or, without any, on each logical CPU device.
+
+    With several machines in `TF_CONFIG`, it waits for them, and must come before any other op.
+    """
+    if current_worker().machines > 1:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy([device.name for device in devices])
+
+
+def describe_devices() -> str:
+    """As in "on 2 × NVIDIA H100", or "on the CPU"."""
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    names = Counter(gpu.get("device_name", "GPU") for gpu in details)
+    return f"on {', '.join(f'{count} × {name}' for name, count in names.items()) or 'the CPU'}"
+
+
+def choose_precision(setting: str) -> str:
+    """Resolves `auto`. Emulated half precision is slower than float32, so it takes the hardware."""
+    if setting != "auto":
+        return setting
+    if gpus := tf.config.get_visible_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        oldest = min(gpu.get("compute_capability", (0, 0)) for gpu in details)
+        return next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
+    return "mixed_bfloat16" if has_bfloat16() else "float32"
+
+
+def choose_xla(setting: str) -> bool:
+    """Resolves `auto`. On a CPU, compiling each shape takes longer than most runs would gain."""
+    return setting == "on" or (setting == "auto" and bool(tf.config.get_visible_devices("GPU")))
+
+
+def slices_at_once(d_model: int, xla: bool) -> int:
+    """How many slices of a batch a device runs side by side. XLA's cannot overlap."""
+    return 1 if d_model > NARROW_MODEL or xla or tf.config.get_visible_devices("GPU") else 2

@@ -1,0 +1,167 @@
+"""Reports on a training while it runs: to TensorBoard, and in log records for the screen."""
+
+import io
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+from tensorboard.plugins import projector
+
+from keras_transformer.evaluation.attention import easiest_to_draw, read_attention
+from keras_transformer.evaluation.totals import ScoredRow
+from keras_transformer.model import Transformer
+from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.text.user_text import printable
+from keras_transformer.training.validation import Validator, perplexity
+
+logger = logging.getLogger(__name__)
+
+REPORT_STEPS = 20
+SAMPLES = 8
+
+# The projector draws no more. SentencePiece numbers its commonest merges first.
+MAX_PROJECTED_PIECES = 10_000
+_LABELS = "pieces.tsv"
+
+
+class TrainingProgress(NamedTuple):
+    step: int
+    max_steps: int
+    loss: float
+    tokens_per_second: float
+    seconds_left: float
+    metric: str
+    score: float | None  # At the last checkpoint.
+
+    def __str__(self) -> str:
+        score = "" if self.score is None else f"  {self.metric} {self.score:.1f}"
+        minutes = self.seconds_left / 60
+        left = f"{minutes:,.0f} min" if minutes >= 1.5 else f"{self.seconds_left:.0f} s"
+        return (
+            f"step {self.step:,}/{self.max_steps:,}  loss {self.loss:.2f}{score}  "
+            f"{self.tokens_per_second:,.0f} tokens/s  {left} left"
+        )
+
+    def report(self) -> None:
+        logger.info("%s", self, extra={"progress": self})
+
+
+class Reporter(keras.callbacks.Callback):
+    """It goes after the `Checkpointer`, which gives `validator` the checkpoint's weights."""
+
+    def __init__(self, folder: Path, step: int, max_steps: int, validator: Validator) -> None:
+        super().__init__()
+        self.folder = folder
+        self.writers = {
+            name: tf.summary.create_file_writer(str(folder / name))
+            for name in ("train", "validation")
+        }
+        self.first_step = self.step = step
+        self.max_steps = max_steps
+        self.validator = validator
+        self.score: float | None = None
+        self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
+        self.norms: list[float] = []
+        self.first_step_done = self.step_began = self.learning_rate = 0.0
+
+    def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
+        if self._is_reported(self.step + 1):  # After the step, the optimizer has the next rate.
+            self.learning_rate = float(self.model.optimizer.learning_rate)
+        self.step_began = time.monotonic()
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
+        self.step += 1
+        if self.step == self.first_step + 1:  # Mostly tracing, which says nothing about speed.
+            self.first_step_done = time.monotonic()
+            return
+        tokens = float(logs["tokens"])
+        for name in ("loss", "cross_entropy"):
+            self.window[name] += float(logs[name]) * tokens
+        self.window["tokens"] += tokens
+        self.window["seconds"] += time.monotonic() - self.step_began
+        self.norms.append(float(logs["gradient_norm"]))
+        if self._is_reported(self.step):
+            self._report_window()
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+        model, tokenizer = self.validator.model, self.validator.tokenizer
+        samples = self.validator.samples(SAMPLES)
+        with self.writers["validation"].as_default(self.step):
+            write_samples(samples)
+            write_attention(model, tokenizer, samples)
+        write_embeddings(model, tokenizer, self.folder / "validation", self.step)
+        scores = logs["validation"]._asdict()
+        self.score = scores[self.validator.metric.key] = scores.pop("score")
+        self._write("validation", **scores)
+
+    def _is_reported(self, step: int) -> bool:
+        return step % REPORT_STEPS == 0 or step == self.max_steps
+
+    def _report_window(self) -> None:
+        window, self.window = self.window, defaultdict(float)
+        norms, self.norms = self.norms, []
+        loss, speed = window["loss"] / window["tokens"], window["tokens"] / window["seconds"]
+        self._write(
+            "train",
+            loss=loss,
+            perplexity=perplexity(window["cross_entropy"] / window["tokens"]),
+            # The highest, to show spikes. In float16, a step that overflows is skipped.
+            gradient_norm=max(filter(math.isfinite, norms), default=math.nan),
+            learning_rate=self.learning_rate,
+            tokens_per_second=speed,
+        )
+        pace = (time.monotonic() - self.first_step_done) / (self.step - self.first_step - 1)
+        left = pace * (self.max_steps - self.step)
+        TrainingProgress(
+            self.step, self.max_steps, loss, speed, left, self.validator.metric.name, self.score
+        ).report()
+
+    def _write(self, run: str, **scalars: float) -> None:
+        with self.writers[run].as_default(self.step):
+            for name, value in scalars.items():
+                tf.summary.scalar(name, value)
+        self.writers[run].flush()
+
+
+def write_samples(samples: Sequence[ScoredRow]) -> None:
+    """TensorBoard reads text as Markdown, and leaves an indented block as it is."""
+    lines = [
+        line
+        for row in samples
+        for line in (
+            f"    source     {printable(row.source)}",
+            f"    reference  {printable(row.reference)}",
+            f"    output     {printable(row.translation)}",
+            "",
+        )
+    ]
+    tf.summary.text("samples", "\n".join(lines))
+
+
+def write_attention(model: Transformer, tokenizer: Tokenizer, samples: Sequence[ScoredRow]) -> None:
+    """Over the reference, so that the axes stay the same from step to step."""
+    row = easiest_to_draw(samples, tokenizer)
+    figure = read_attention(model, tokenizer, row.source, row.reference).plot()
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    tf.summary.image("attention", tf.io.decode_png(picture.getvalue(), 3)[None])
+
+
+def write_embeddings(model: Transformer, tokenizer: Tokenizer, folder: Path, step: int) -> None:
+    """Only the latest are kept."""
+    pieces = tokenizer.pieces()[:MAX_PROJECTED_PIECES]
+    # The projector skips a line that is only white space.
+    labels = (printable(piece).replace("\xa0", "\\xa0") for piece in pieces)
+    (folder / _LABELS).write_text("".join(f"{label}\n" for label in labels), "utf-8")
+    config = projector.ProjectorConfig()
+    config.embeddings.add(tensor_name="embedding/.ATTRIBUTES/VARIABLE_VALUE", metadata_path=_LABELS)
+    projector.visualize_embeddings(str(folder), config)
+    table = tf.Variable(model.embedding.table.numpy()[: len(pieces)])
+    checkpoint = tf.train.Checkpoint(embedding=table)
+    tf.train.CheckpointManager(checkpoint, folder, 1, checkpoint_name="embedding").save(step)

@@ -1,0 +1,92 @@
+"""`Translator`, the Python API's way to translate and to export."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_transformer.errors import InputError
+from keras_transformer.evaluation.attention import AttentionMaps, read_attention
+from keras_transformer.export.saved_model import write_saved_model
+from keras_transformer.inference.keras_engine import KerasEngine
+from keras_transformer.model import Transformer
+from keras_transformer.tasks import DEFAULT_TASK, task_in
+from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.text.user_text import checked_texts
+from serving.engine import Engine
+from serving.errors import ServingError
+from serving.versions import require_unused
+
+
+class Translator:
+    """Translates with the very graph that `export` saves. It follows the model as it trains.
+
+    Args:
+        model: The model.
+        tokenizer: The one that it was trained with.
+        task: `"translation"` or `"parsing"`.
+        **decode: Keys of the config's `[decode]` table, such as `beam_size`.
+
+    Example:
+        translator = Translator(model, tokenizer, beam_size=5)
+        translator.translate(["A dog sees the cat."])
+        translator.export("serving/translator/1")
+    """
+
+    def __init__(
+        self,
+        model: Transformer,
+        tokenizer: Tokenizer,
+        *,
+        task: str = DEFAULT_TASK.name,
+        **decode: Any,
+    ) -> None:
+        chosen = task_in({"task": task})
+        self.engine: Engine = KerasEngine(
+            model, tokenizer, chosen.decode_settings(**decode), chosen
+        )
+
+    @classmethod
+    def from_engine(cls, engine: Engine) -> "Translator":
+        """One that translates with any engine, such as `load_engine` gives for an export."""
+        translator = cls.__new__(cls)
+        translator.engine = engine
+        return translator
+
+    def translate(self, texts: Sequence[str]) -> list[str]:
+        """The translation of each text. One that cannot be translated raises `InputError`.
+
+        Args:
+            texts: Sentences or paragraphs.
+        """
+        rows = self.engine.translate(checked_texts(texts, "translate", str | bytes))
+        for index, row in enumerate(rows):
+            if row.error:
+                raise InputError(f"texts[{index}]: {row.error}.")
+        return [row.text for row in rows]
+
+    def attention(self, text: str) -> AttentionMaps:
+        """Where each head looks while the model writes its translation.
+
+        Args:
+            text: One sentence.
+        """
+        engine = self._keras_engine()
+        return read_attention(engine.model, engine.tokenizer, text, *self.translate([text]))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes a SavedModel, which appears whole or not at all.
+
+        Args:
+            path: A folder that is new or empty.
+        """
+        try:
+            require_unused(Path(path))
+        except ServingError as error:
+            raise InputError(str(error)) from None
+        write_saved_model(self._keras_engine(), Path(path))
+
+    def _keras_engine(self) -> KerasEngine:
+        if not isinstance(self.engine, KerasEngine):
+            raise TypeError(f"This needs a Keras model, and {type(self.engine).__name__} has none.")
+        return self.engine

@@ -1,0 +1,84 @@
+"""`keras-transformer compile`"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from keras_transformer.cli.options import Command, config_options
+from keras_transformer.config.settings import Config
+from keras_transformer.errors import InputError, require_extra
+from keras_transformer.files import is_remote
+from keras_transformer.job import load_config, require_no_wildcard, with_base_model
+from keras_transformer.screen import silenced
+from keras_transformer.text.user_text import printable
+from keras_transformer.workdir import Workdir
+
+VERTEX_MOUNTS = ["/gcs"]
+
+
+@click.command(cls=Command, params=config_options())
+@click.option("--image", metavar="NAME", required=True, help="Built from the project's Dockerfile.")
+@click.option("--workdir", metavar="DIR", required=True, help="As every container sees it.")
+@click.option(
+    "--volume",
+    "volumes",
+    type=(str, str),
+    metavar="CLAIM PATH",
+    multiple=True,
+    help="On Kubeflow, mount a persistent volume claim in every container. May be repeated.",
+)
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="pipeline.yaml",
+    show_default=True,
+)
+def compile_command(
+    config: str,
+    data: str | None,
+    changes: tuple[str, ...],
+    image: str,
+    workdir: str,
+    volumes: tuple[tuple[str, str], ...],
+    output: Path,
+) -> None:
+    """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
+    require_extra("pipeline", "tfx")
+    checked = with_base_model(load_config(config, data=data, changes=changes))
+    if not image.strip():
+        raise InputError("--image is empty.")
+    _require_shared(workdir, volumes)
+    require_no_wildcard(Path(workdir))
+    _require_portable(checked)
+    with silenced():
+        from pipeline.cluster.spec import compile_spec
+
+        folder = Workdir(Path(workdir))
+        spec = compile_spec(Path(config).stem, checked, folder, image, volumes)
+    output.write_text(spec)
+    click.echo(printable(f"Wrote {output}."))
+
+
+def _require_shared(workdir: str, volumes: Sequence[tuple[str, str]]) -> None:
+    """Otherwise a release would vanish with its container."""
+    paths = [path for _, path in volumes]
+    for claim, path in volumes:
+        if not (claim and os.path.isabs(path)) or paths.count(path) > 1:
+            raise InputError(f"--volume {claim} {path}: give a claim, and a full path of its own.")
+    folder = Path(os.path.normpath(workdir))
+    if not any(folder.is_relative_to(path) for path in paths or VERTEX_MOUNTS):
+        raise InputError(
+            f"--workdir {workdir} must be on a --volume. Vertex AI needs none: "
+            "it mounts gs://BUCKET at /gcs/BUCKET."
+        )
+
+
+def _require_portable(config: Config) -> None:
+    paths = {f"gate.sets.{name}.path": each.path for name, each in config.gate.sets.items()}
+    for setting, path in {"data.dir": config.data.dir, **paths}.items():
+        if path is not None and not (is_remote(path) or os.path.isabs(path)):
+            raise InputError(f"{setting} = {path} must be a full path in the containers, or a URL.")
+    if "{{$" in config.model_dump_json():
+        raise InputError("A setting holds {{$, which the platform would read as a placeholder.")

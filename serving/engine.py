@@ -1,0 +1,40 @@
+"""All that a server, the gate or a command needs of a model, whichever runtime holds it."""
+
+import abc
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from serving.errors import ServingError
+from serving.signature import Columns, Signatures
+from serving.work import MAX_BATCH_WORK, split_by_work
+
+if TYPE_CHECKING:  # Most commands start without TensorFlow.
+    from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
+
+
+class Engine(Signatures, abc.ABC):
+    """A subclass says which signatures it has, and runs one of them on a batch."""
+
+    signatures: Mapping[str, "SignatureDef"]
+
+    @abc.abstractmethod
+    def run(
+        self, signature: str, inputs: Columns, timeout: float = math.inf, thread: int = 0
+    ) -> Columns:
+        """Gives a NumPy array for each output, with a row for each text.
+
+        Args:
+            signature: One of `signatures`.
+            inputs: A value for each row, under each input's name.
+            timeout: Seconds after which an engine that can stop raises `TimeoutError`.
+            thread: 0 or 1. A server runs two batches side by side, each under its own number.
+        """
+
+    def close(self) -> None:
+        """Frees the model, and stops what is running if it can."""
+
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        if signature not in self.signatures:
+            raise ServingError(f"This model has no signature {signature!r}.")
+        return [self.run(signature, part) for part in split_by_work(inputs, MAX_BATCH_WORK)]

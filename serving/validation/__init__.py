@@ -1,1 +1,0 @@
-"""Whether TF Serving can run a model."""

@@ -1,0 +1,42 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from keras_transformer.data.augmentation import Lexicon, PlaceholderPairs
+from keras_transformer.text.tokenizer import PLACEHOLDERS
+
+
+@pytest.fixture(scope="module")
+def pairs(corpus, tokenizer):
+    encoded = tokenizer.encode_pairs(list(itertools.islice(corpus.train, 1000)))
+    return [(np.array(source), np.array(target)) for source, target in encoded]
+
+
+def test_the_lexicon_aligns_translations_and_copies_but_no_repeated_word(corpus):
+    aligned = Lexicon(corpus.train).align("Ada: cat, dog, cow, cow", "Kuh, Hund, Katze: ADA")
+    assert [(one[0], other[0]) for one, other in aligned] == [
+        ("Ada", "ADA"),
+        ("cat", "Katze"),
+        ("dog", "Hund"),
+    ]
+
+
+def test_a_share_of_pairs_gets_the_same_placeholders_on_both_sides(pairs, tokenizer):
+    mixer = PlaceholderPairs(pairs, tokenizer, 0.2, max_length=256)
+    mixed = list(mixer.mix(pairs, np.random.default_rng(0)))
+    marks = [
+        [sorted(filter(PLACEHOLDERS.__contains__, tokenizer.source.decode(s.tolist()))) for s in p]
+        for p in mixed
+    ]
+    assert len(mixed) == len(pairs)
+    assert all(source == target == sorted(set(source)) for source, target in marks)
+    assert 150 < sum(bool(source) for source, _ in marks) < 250
+    assert {mark for source, _ in marks for mark in source} == set(PLACEHOLDERS)
+
+
+def test_a_share_of_none_changes_neither_the_pairs_nor_their_order(pairs, tokenizer):
+    rng = np.random.default_rng(0)
+    mixed = PlaceholderPairs(pairs, tokenizer, 0, max_length=256).mix(pairs, rng)
+    assert all(after is before for after, before in zip(mixed, pairs, strict=True))
+    assert rng.random() == np.random.default_rng(0).random()
