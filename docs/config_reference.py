@@ -14,7 +14,7 @@ from keras_transformer.config.architecture import PRESETS, preset_values
 from keras_transformer.config.section import Section
 from keras_transformer.config.settings import Config
 
-PAGE = Path(__file__).with_name("config.md")
+PAGE = Path(__file__).parent / "reference/config.md"
 _MARKED_TABLE = re.compile(r"^(<!-- (\w+) -->\n)(?:\|.*\n)*", re.MULTILINE)
 
 
