@@ -10,16 +10,15 @@ from typing import BinaryIO
 
 _ROOT = Path(__file__).parents[1]
 _PACKAGES = "keras_transformer", "components", "serving"
-# What training imports, and checkpoints do not depend on. Settings and token ids count by their
-# values, and the rest shows or stores results. Any other module that it imports counts.
+# Checkpoints depend on every module that training imports, except these. They make the token ids,
+# which count by their values, or they show and store results.
 _NOT_ARITHMETIC = tuple(
     f"keras_transformer.{name}"
     for name in (
-        "config.problems",
-        "config.settings",
         "data.cleaning",
         "data.corpus",
-        "data.reading",
+        "data.reading.lines",
+        "data.reading.rows",
         "errors",
         "export",
         "fingerprint",
@@ -36,7 +35,7 @@ _NOT_ARITHMETIC = tuple(
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "d7c58fdd7db435049fad73375bdb3de79318d393443c4a4b1be6c917c23d419e": (
+    "2e9a5a50922579b71ed2abb424df8859d3f76e62f12fb2c8eeb5521e98dee651": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

@@ -126,18 +126,26 @@ def with_base_model(config: Config) -> Config:
     manifest = read_manifest(path)
     if (task := task_in(manifest).name) != config.task:
         raise InputError(f"{path} is for task = {task!r}, and this config for {config.task!r}.")
-    base = read_description(path).model
-    for key in Architecture.model_fields:
-        if key != "dropout" and getattr(base, key) != getattr(config.model, key):
-            raise InputError(
-                f"{path} has model.{key} = {getattr(base, key)}, and the config "
-                f"{getattr(config.model, key)}. Only dropout may differ."
-            )
+    base, wanted = _shape(read_description(path).model), _shape(config.model)
+    differences = [
+        f"model.{key} = {base[key]}, and the config {wanted[key]}"
+        for key in base
+        if base[key] != wanted[key]
+    ]
+    if differences:
+        raise InputError(f"{path} has {'; '.join(differences)}. Only dropout may differ.")
     ours = config.data.languages
     if (theirs := manifest.get("languages", ours)) != ours:
         raise InputError(f"{path} translates {theirs}, and this corpus is {ours}.")
     train = config.train.model_copy(update={"init_from": str(path)})
     return config.model_copy(update={"train": train})
+
+
+def _shape(model: Architecture) -> dict[str, object]:
+    """The keys of `[model]` that weights depend on, with each stack's depth however it was set."""
+    keys = Architecture.model_fields.keys() - {"dropout", "layers"}
+    depths = {"encoder_layers": model.encoder_depth, "decoder_layers": model.decoder_depth}
+    return model.model_dump(include=keys) | depths
 
 
 def _named_task(sources: Sequence[ConfigSource]) -> Task:

@@ -132,9 +132,16 @@ class Transformer(ModelWithOwnSample):
         """In the order of `weights`, by the names under which checkpoints and exports store them.
 
         A name is the attributes that lead to the weight, as in `embedding.table`. Keras's own
-        `path` would depend on what else the process has built.
+        `path` would depend on what else the process has built. Weights that a subclass keeps in a
+        list or a dict get a number.
         """
-        return dict(_named_weights(self, ""))
+        names = {id(weight): name for name, weight in _named_weights(self, "")}
+        return {names.get(id(each), f"weight_{n}"): each for n, each in enumerate(self.weights)}
+
+    def get_layer(self, name: str | None = None, index: int | None = None) -> keras.layers.Layer:
+        """Also finds the layers inside the two stacks, such as `encoder_0`."""
+        inner = {layer.name: layer for layer in (*self.encoder.layers, *self.decoder.layers)}
+        return inner[name] if name in inner and index is None else super().get_layer(name, index)
 
     def train_step(self, *arguments: Any) -> Any:
         *jax_state, batch = arguments

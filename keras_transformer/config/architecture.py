@@ -39,6 +39,12 @@ class SpecialIds(Section):
     start: NonNegativeInt = 2  # The decoder's first input. Marian and T5 use `pad` for it.
     end: NonNegativeInt = 3
 
+    @model_validator(mode="after")
+    def _padding_is_in_no_sentence(self) -> "SpecialIds":
+        if self.pad in (self.unknown, self.end):
+            raise ValueError("pad must differ from unknown and end, which sentences hold")
+        return self
+
 
 class Architecture(Section):
     """The `[model]` table. The defaults are the paper's base model."""
@@ -53,7 +59,8 @@ class Architecture(Section):
     layers: PositiveInt = 6
     """In the encoder, and in the decoder."""
     encoder_layers: PositiveInt | None = None
-    """In the encoder alone; `layers` if unset. A later config that sets `layers` unsets it."""
+    """In the encoder alone; `layers` if unset. A later config or `--set` that gives `layers` or
+    `preset` unsets it."""
     decoder_layers: PositiveInt | None = None
     """The same for the decoder."""
     d_model: PositiveInt = 512

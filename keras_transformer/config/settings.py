@@ -276,7 +276,8 @@ class PipelineSettings(Section):
     beam_options: list[str] = Field(default=[])
     """Beam's pipeline options, for every Beam component."""
     component_beam_options: dict[BeamComponent, list[str]] = Field(default={})
-    """More of them for `CorpusExampleGen`, `StatisticsGen`, `Tokenize` or `BleuEvaluator`."""
+    """More of them for `CorpusExampleGen`, `StatisticsGen`, `Tokenize` or `BleuEvaluator`. A
+    sweep's `ValidationScorer` takes the last one's."""
 
 
 class Config(Section):

@@ -55,6 +55,11 @@ class Metric(abc.ABC):
         """Its name in configs, manifests and logs."""
         return self.name.lower()
 
+    @property
+    def identity(self) -> str:
+        """Equal for two metrics only if their scores compare."""
+        return self.key
+
     @abc.abstractmethod
     def signature(self, references: int = 1) -> str:
         """The conventions that it follows, with that many references for each source."""

@@ -65,7 +65,6 @@ class _SacreMetric(Metric):
         return str(self._scorer([["a"]] * references).get_signature())
 
     def count(self, outputs: Sequence[str], data: EvaluationSet) -> list[int]:
-        # sacreBLEU has no public way to score a corpus in parts.
         by_sentence = self._scorer()._extract_corpus_statistics(outputs, data.references)
         return list(map(sum, zip(*by_sentence, strict=True)))
 
@@ -90,6 +89,10 @@ class Bleu(_SacreMetric):
 
     def __init__(self, tokenizer: str = "13a") -> None:
         self.tokenizer = tokenizer
+
+    @property
+    def identity(self) -> str:
+        return f"{self.key} {self.tokenizer}"
 
     def _scorer(self, references: Sequence[Sequence[str]] | None = None) -> BLEU:
         return BLEU(force=True, tokenize=self.tokenizer, references=references)

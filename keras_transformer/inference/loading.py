@@ -45,7 +45,7 @@ def find_servable(path: Path) -> Path:
     if is_saved_model(workdir.trained_export):
         raise InputError(
             f"{path} has no released version. For the model that `train` wrote, "
-            f"pass --model {workdir.trained_export}."
+            f"name {workdir.trained_export}."
         )
     if _is_ctranslate2(path):
         raise InputError(f"{path} is a CTranslate2 model, and this command needs a SavedModel.")

@@ -241,7 +241,9 @@ def _checked_proto(proto: bytes) -> bytes:
 
 
 def _special_ids_of(model: sentencepiece.SentencePieceProcessor) -> SpecialIds:
-    """A model from elsewhere may lack the ids for padding and for the start, which are then -1."""
-    pad = model.pad_id() if model.pad_id() >= 0 else model.unk_id()
-    start = model.bos_id() if model.bos_id() >= 0 else pad
-    return SpecialIds(pad=pad, unknown=model.unk_id(), start=start, end=model.eos_id())
+    """A model from elsewhere may lack an id, which is then -1. Padding and start can share one."""
+    pad, start, end = model.pad_id(), model.bos_id(), model.eos_id()
+    if end < 0 or max(pad, start) < 0:
+        raise InputError("A SentencePiece model needs an eos_id, and a pad_id or a bos_id.")
+    pad, start = (each if each >= 0 else max(pad, start) for each in (pad, start))
+    return SpecialIds(pad=pad, unknown=model.unk_id(), start=start, end=end)

@@ -103,23 +103,26 @@ class Checkpoints:
                 total += array
         model.set_weights([(total / len(steps)).astype(np.float32) for total in totals])
 
-    def branch(self, name_of: Callable[[TrainSettings], str], scratch: Path) -> None:
+    def branch(self, name_of: Callable[[TrainSettings], str], scratch: Path) -> str | None:
         """Starts this folder from the last checkpoint that it would share with one beside it.
 
         Trainings that differ only in `max_steps` and `cooldown` are the same until the first of
-        them cools down or ends. `name_of` gives the folder's name for any settings.
+        them cools down or ends. `name_of` gives the folder's name for any settings. Returns the
+        name of the folder that it took from, if any.
         """
         choices: dict[int, list[Path]] = {}
         for folder in self.folder.parent.glob("*"):
             # A damaged or foreign folder is no reason to stop this training.
             with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
                 choices |= self._shared_files(folder, name_of)
-        if choices:
-            unfinished = scratch / "branch"
-            unfinished.mkdir(parents=True, exist_ok=True)
-            for path in choices[max(choices)]:
-                shutil.copyfile(path, unfinished / path.name)
-            unfinished.rename(self.folder)
+        if not choices:
+            return None
+        files, unfinished = choices[max(choices)], scratch / "branch"
+        unfinished.mkdir(parents=True, exist_ok=True)
+        for path in files:
+            shutil.copyfile(path, unfinished / path.name)
+        unfinished.rename(self.folder)
+        return files[0].parent.name
 
     def _shared_files(
         self, folder: Path, name_of: Callable[[TrainSettings], str]
@@ -135,7 +138,8 @@ class Checkpoints:
         last_shared = min(map(_steps_before_cooldown, (own, theirs)))
         shared = {}
         for path, state in states.items():
-            # Only the other training validated at its own last step, which its state remembers.
+            # A training also validates at its last step. If this one would not validate there,
+            # that checkpoint's best score and patience are not what this one would have.
             is_regular = state.step % own.checkpoint_steps == 0
             fits = state.step < own.max_steps if path.name == _INTERRUPTED else is_regular
             files = {path, *map(other._path, self._steps_needed(state))}

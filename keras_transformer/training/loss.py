@@ -76,8 +76,6 @@ class LabelSmoothedCrossentropy(keras.losses.Loss):
         pad_id: The label that counts for nothing: the vocabulary's id for padding.
     """
 
-    takes_factored_logits = True  # `Transformer.fit` looks for this.
-
     def __init__(
         self,
         smoothing: float = 0.1,
@@ -88,6 +86,11 @@ class LabelSmoothedCrossentropy(keras.losses.Loss):
         super().__init__(name=name, reduction="sum", dtype="float32")
         self.smoothing = smoothing
         self.pad_id = pad_id
+
+    @property
+    def takes_factored_logits(self) -> bool:
+        """`Transformer.fit` asks this. A subclass with a `__call__` of its own expects a tensor."""
+        return type(self).__call__ is LabelSmoothedCrossentropy.__call__
 
     def __call__(
         self, y_true: Tensor, y_pred: Tensor | FactoredLogits, sample_weight: Tensor | None = None

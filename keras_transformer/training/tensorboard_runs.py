@@ -36,10 +36,8 @@ def open_run(
     logdir: Path, training: str, model: TransformerConfig, train: TrainSettings, *, resumed: bool
 ) -> Path:
     """`training` is the fingerprint of its checkpoints. A resumed one goes on in its folder."""
-    earlier = {folder: _read(folder) for folder in _numbered(logdir) if (folder / _RECORD).exists()}
-    own = [folder for folder, record in earlier.items() if record["training"] == training]
-    if resumed and own:
-        return own[-1]
+    if resumed and (own := _folder_of(logdir, training)):
+        return own
 
     settings = {
         f"{name}.{key}": value
@@ -47,7 +45,7 @@ def open_run(
         for key, value in table
         if key != "special_ids"
     }
-    first = next(iter(earlier.values()), None)
+    first = next(iter(_records(logdir).values()), None)
     label = _changes(settings, _LATER_DEFAULTS | first["settings"]) if first else "first"
     folder = logdir / f"{max(map(_number, _numbered(logdir)), default=0) + 1:03d}-{label}"
     folder.mkdir(parents=True)
@@ -56,6 +54,28 @@ def open_run(
     (folder / "unfinished").replace(folder / _RECORD)
     log_hparams(folder, printable(f"{logdir.resolve().parent.name}/{folder.name}"), settings, {})
     return folder
+
+
+def copy_curves(logdir: Path, training: str, folder: Path, until: int) -> None:
+    """Gives a run the scalars of another training, up to the step where the two part."""
+    if (source := _folder_of(logdir, training)) is None:
+        return
+    for split in ("train", "validation"):
+        with contextlib.closing(EventFileWriter(str(folder / split))) as writer:
+            for tag, curve in read_scalars(source / split).items():
+                for step in (step for step in curve if step <= until):
+                    summary = scalar_pb(tag, curve[step])
+                    writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
+
+
+def _records(logdir: Path) -> dict[Path, dict[str, Any]]:
+    return {folder: _read(folder) for folder in _numbered(logdir) if (folder / _RECORD).exists()}
+
+
+def _folder_of(logdir: Path, training: str) -> Path | None:
+    """The latest, if a training was run several times."""
+    own = [folder for folder, record in _records(logdir).items() if record["training"] == training]
+    return own[-1] if own else None
 
 
 def _numbered(logdir: Path) -> list[Path]:

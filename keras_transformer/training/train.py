@@ -16,7 +16,7 @@ from keras_transformer.data import records
 from keras_transformer.data.batching import POOL_SIZE
 from keras_transformer.data.dataset import as_dataset, stream_from_parts
 from keras_transformer.errors import InputError
-from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.export.trained import write_trained
 from keras_transformer.fingerprint import files_fingerprint, fingerprint, training_code_fingerprint
@@ -40,7 +40,7 @@ from keras_transformer.training.machines import (
 )
 from keras_transformer.training.optimizers import make_optimizer
 from keras_transformer.training.reporter import Reporter
-from keras_transformer.training.tensorboard_runs import open_run
+from keras_transformer.training.tensorboard_runs import copy_curves, open_run
 from keras_transformer.training.trainer import AccumulatingTrainer
 from keras_transformer.training.validation import Validator
 from keras_transformer.workdir import VOCABULARY_FILE, Workdir
@@ -102,14 +102,18 @@ def train(
     data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
     precision = choose_precision(settings.precision)
     base = weights_fingerprint(base_model) if base_model else None
-    name_of = functools.partial(_training_name, data, base, task, config, metric_choice)
+    pairs = list(itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS))
+    references = (tokenizer.target.decode(target.tolist()) for _, target in pairs)
+    metric = task.metrics(metric_choice, references)[0]
+    name_of = functools.partial(_training_name, data, base, task, config, metric)
     run = name_of(settings)
     require_same_training(run)
     checkpoints = Checkpoints(workdir.checkpoints / run, settings)
+    shorter_run = None
     if checkpoints.folder.exists() and not resume:
         workdir.discard(checkpoints.folder)
     elif resume and not checkpoints.folder.exists():
-        checkpoints.branch(name_of, workdir.scratch)
+        shorter_run = checkpoints.branch(name_of, workdir.scratch)
 
     keras.utils.set_random_seed(settings.seed)
     with mirrored_strategy().scope():
@@ -136,9 +140,10 @@ def train(
 
     # What is scored and saved is a copy in float32, on one device.
     model = Transformer(config, dtype="float32")
-    pairs = itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS)
-    validator = Validator(model, tokenizer, list(pairs), settings, task, metric_choice)
+    validator = Validator(model, tokenizer, pairs, settings, task, metric)
     board = open_run(workdir.tensorboard, run, config, settings, resumed=resumed_from > 0)
+    if shorter_run:
+        copy_curves(workdir.tensorboard, shorter_run, board, until=resumed_from)
     if not is_finished(state, settings):
         fit(validator, Reporter(board, state.step, settings.max_steps, validator))
     kept = _load_final_weights(validator, checkpoints, state)
@@ -162,7 +167,7 @@ def _training_name(
     base_weights: str | None,
     task: Task,
     config: TransformerConfig,
-    metric_choice: MetricChoice,
+    metric: Metric,
     settings: TrainSettings,
 ) -> str:
     """A hash of all that a training's checkpoints depend on. It names their folder."""
@@ -172,9 +177,8 @@ def _training_name(
     parts = [data, base_weights, (task.name, config.identity(), train), hardware]
     parts.append(training_code_fingerprint())
     # Another metric keeps other checkpoints, and may stop elsewhere.
-    by_bleu = metric_choice.first in (None, "bleu")
-    if metric := metric_choice.tokenizer if by_bleu else metric_choice.first:
-        parts.append(metric)
+    if metric.identity != task.metrics(MetricChoice())[0].identity:
+        parts.append(metric.identity)
     return fingerprint(*parts)[:12]
 
 

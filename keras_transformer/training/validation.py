@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
-from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice
+from keras_transformer.evaluation.metric import EvaluationSet, Metric
 from keras_transformer.evaluation.totals import ScoredRow
 from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
 from keras_transformer.inference.keras_engine import KerasEngine
@@ -46,7 +46,7 @@ class Validator:
         pairs: Sequence[IdPair],
         settings: TrainSettings,
         task: Task,
-        metric_choice: MetricChoice,
+        metric: Metric,
     ) -> None:
         self.model = model
         self.tokenizer = tokenizer
@@ -58,7 +58,7 @@ class Validator:
         )
         self._sources = [tokenizer.source.decode(source.tolist()) for source, _ in pairs]
         self._references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
-        self.metric = task.metrics(metric_choice, self._references)[0]
+        self.metric = metric
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
         self._decoder = SentenceDecoder(model, tokenizer, limits, task)
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)

@@ -101,7 +101,7 @@ def executor_input(name, spec, finished, platform):
         artifact = finished[origin["producerTask"]][origin["outputArtifactKey"]]
         inputs[key] = {"artifacts": [platform.hand_over(artifact, name)]}
     outputs = platform.further_outputs(name)
-    for key, each in component["outputDefinitions"]["artifacts"].items():
+    for key, each in component.get("outputDefinitions", {}).get("artifacts", {}).items():
         artifact = {"name": key, "type": each["artifactType"], "uri": f"{BUCKET}{name}/{key}"}
         outputs[key] = {"artifacts": [artifact]}
     return {
@@ -122,7 +122,7 @@ def run_spec(spec, platform):
             entry="test_cluster:container",
             environment={"GCS_MOUNT": f"{platform.mount(name)}/"},
         ).succeed()
-        reported = json.loads(platform.output_file(name)[1].read_bytes())["artifacts"]
+        reported = json.loads(platform.output_file(name)[1].read_bytes()).get("artifacts", {})
         finished[name] = {
             key: given["outputs"]["artifacts"][key]["artifacts"][0] | channel["artifacts"][0]
             for key, channel in reported.items()

@@ -23,10 +23,9 @@ numpy.save("logits.npy", model((ids, ids)))
 
 
 def default_python():
-    """Colab's, if it is there. A version manager may have put a name on PATH that does not run."""
-    found = shutil.which("python3.13")
-    runs = found and subprocess.run([found, "-V"], capture_output=True).returncode == 0
-    return found if runs else sys.executable
+    """Colab's, if it is there. Under pyenv, its name runs only once that version is chosen."""
+    command = ["env", "PYENV_VERSION=3.13", "python3.13", "-c", "import sys; print(sys.executable)"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or sys.executable
 
 
 @pytest.fixture(scope="module", params=os.environ.get("LIBRARY_PYTHONS", default_python()).split())

@@ -23,6 +23,8 @@ def fingerprints(root):
         ("layers/attention.py", "x = 1", "trainer exporter checkpoints"),
         ("training/schedule.py", "x = 1", "trainer checkpoints"),
         ("data/augmentation.py", "x = 1", "trainer checkpoints"),
+        ("config/settings.py", "x = 1", " ".join([*COMPONENTS, "checkpoints"])),
+        ("data/reading/treebank.py", "x = 1", " ".join([*COMPONENTS, "checkpoints"])),  # For F1.
         ("training/fused_loss.py", "x = 1", "trainer checkpoints"),  # Imported inside a function.
         # These components run again, and the Trainer then finds its checkpoints finished.
         ("training/reporter.py", "x = 1", "trainer"),

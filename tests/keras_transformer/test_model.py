@@ -157,3 +157,32 @@ def test_a_loss_that_takes_another_id_for_padding_is_refused(make_model, uneven_
     model.compile("adam", kt.LabelSmoothedCrossentropy())
     with pytest.raises(kt.InputError, match="pad_id=19"):
         model.fit(*uneven_batch, verbose=0)
+
+
+def test_a_layer_of_a_stack_can_be_found_and_frozen(model):
+    names, before = list(model.named_weights()), len(model.trainable_weights)
+    model.get_layer("encoder_1").trainable = False
+    assert before - len(model.trainable_weights) == len(model.encoder.layers[1].weights) == 16
+    assert (model.get_layer("embedding"), list(model.named_weights())) == (model.embedding, names)
+
+
+def test_a_subclass_of_the_loss_gets_a_tensor(model, uneven_batch):
+    class WithZLoss(kt.LabelSmoothedCrossentropy):
+        def __call__(self, labels, logits, sample_weight=None):
+            z = keras.ops.logsumexp(logits, axis=-1)
+            return super().__call__(labels, logits, sample_weight) + keras.ops.mean(z**2)
+
+    model.compile("sgd", WithZLoss())
+    expected = WithZLoss()(uneven_batch[1], model(uneven_batch[0]))
+    assert_allclose(model.fit(*uneven_batch, verbose=0).history["loss"], [expected], rtol=1e-4)
+
+
+def test_the_weights_that_a_subclass_keeps_in_a_list_have_names(model):
+    class Adapted(kt.Transformer):
+        def build(self, inputs_shape=None):
+            super().build()
+            self.adapters = [keras.layers.Dense(16)]
+            self.adapters[0].build((None, 16))
+
+    adapted = Adapted(model.config)
+    assert len(adapted.named_weights()) == len(adapted.weights) == len(model.weights) + 2

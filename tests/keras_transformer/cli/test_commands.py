@@ -155,4 +155,7 @@ def test_a_malformed_row_is_counted_and_listed(write_corpus, tmp_path):
 
 def test_a_base_model_of_another_shape_is_refused_before_any_work(saved_model, tmp_path):
     result = run_light(tmp_path, "run", "--set", f"train.init_from={saved_model}")
-    assert (result.returncode, "model.layers = 1, and the config 2" in result.stderr) == (2, True)
+    assert (result.returncode, "model.encoder_layers = 1, and the config 2" in result.stderr) == (
+        2,
+        True,
+    )

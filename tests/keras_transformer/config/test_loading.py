@@ -4,7 +4,8 @@ import pytest
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError
-from keras_transformer.job import load_config
+from keras_transformer.job import load_config, with_base_model
+from serving.manifest import write_manifest
 
 
 @pytest.fixture
@@ -222,3 +223,19 @@ def test_a_glossary_file_without_terms_is_refused(load, tmp_path):
     (tmp_path / "terms.tsv").write_text("en\tde\n")
     with pytest.raises(InputError, match=r"terms\.tsv has no terms"):
         load('extends = "demo"\ndecode.glossary = "terms.tsv"')
+
+
+def test_a_base_model_must_have_the_same_shape_however_that_is_written(tmp_path):
+    (tmp_path / "saved_model.pb").touch()
+    described = load_config("demo").model.model_dump() | {"vocabulary_size": 9}
+    write_manifest(tmp_path, model=described, decode={})
+
+    def fine_tune(*changes):
+        return with_base_model(
+            load_config("demo", changes=[f"train.init_from={tmp_path}", *changes])
+        )
+
+    same = fine_tune("model.layers=5", "model.encoder_layers=2", "model.decoder_layers=2")
+    assert same.train.init_from == str(tmp_path)
+    with pytest.raises(InputError, match=r"heads = 4, and the config 2; model\.norm = post, and"):
+        fine_tune("model.norm=pre", "model.heads=2")

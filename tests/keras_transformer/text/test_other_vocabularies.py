@@ -1,9 +1,12 @@
 """A vocabulary like Marian's: a SentencePiece model for each side, and a numbering of its own."""
 
+import io
+
 import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sentencepiece import SentencePieceTrainer
 
 import keras_transformer as kt
 from keras_transformer.config.architecture import SpecialIds
@@ -85,3 +88,26 @@ def test_a_model_learns_with_it_and_every_engine_translates_alike(two_sided, pai
     for aligned in saved.align(sources):
         assert aligned.source_tokens[-1] == aligned.target_tokens[-1] == "</s>"
         assert_allclose(np.sum(aligned.attention, axis=1), 1, atol=1e-5)
+
+
+def sentencepiece_model(corpus, **ids):
+    proto, sentences = io.BytesIO(), (pair.target for pair in corpus.validation)
+    SentencePieceTrainer.train(
+        sentence_iterator=sentences, model_writer=proto, vocab_size=60, minloglevel=2, **ids
+    )
+    return proto.getvalue()
+
+
+def test_an_unknown_piece_is_not_padding_in_a_model_without_a_pad_id(corpus):
+    tokenizer = kt.Tokenizer(sentencepiece_model(corpus))
+    dataset = kt.make_dataset([("Ein", "Ein Hund Ω sieht.")], tokenizer, placeholder_share=0)
+    (((_, shifted), labels),) = dataset.as_numpy_iterator()
+    assert tokenizer.special_ids.unknown in labels
+    assert shifted[0].tolist() == [tokenizer.special_ids.start, *labels[0, :-1]]
+
+
+def test_a_vocabulary_with_no_id_to_pad_with_is_refused(corpus):
+    with pytest.raises(kt.InputError, match="a pad_id or a bos_id"):
+        kt.Tokenizer(sentencepiece_model(corpus, bos_id=-1))
+    with pytest.raises(ValueError, match="pad must differ"):
+        SpecialIds(pad=1, unknown=1)

@@ -12,12 +12,14 @@ import keras_transformer as kt
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.trained import export_trained
 from keras_transformer.job import load_config
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
 from keras_transformer.training.checkpoints import Checkpoints
 from keras_transformer.training.reporter import Reporter
+from keras_transformer.training.tensorboard_runs import read_scalars
 from keras_transformer.training.validation import ValidationScores, Validator
 from keras_transformer.workdir import Workdir
 
@@ -170,15 +172,35 @@ def test_a_diverging_run_stops_and_writes_no_model(tokens, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.usefixtures("one_replica")
-def test_a_longer_run_goes_on_from_the_last_shared_checkpoint(tokens, tmp_path):
-    """With a cooldown of 0.4, a run of 20 steps leaves the endless schedule after step 12."""
-    schedule = {"cooldown": 0.4, "checkpoint_steps": 5}
-    train(tokens, tmp_path / "raised", max_steps=20, **schedule)
-    raised, unbroken = (
-        train(tokens, tmp_path / name, max_steps=30, **schedule) for name in ("raised", "unbroken")
+def test_a_longer_run_goes_on_from_the_last_shared_checkpoint(tokens, finished, tmp_path):
+    """A run of 20 steps whose last 8 cool down shares only step 10 with the finished one."""
+    train(tokens, tmp_path, max_steps=20, cooldown=0.4)
+    result = train(tokens, tmp_path)
+    assert result == finished[1]._replace(resumed_from=10, seconds=result.seconds, name=result.name)
+    assert_allclose(final_weights(tmp_path), final_weights(finished[0]), atol=1e-6)
+    ours, unbroken = (
+        read_scalars(folder / "tensorboard" / run.name / "validation")["loss"]
+        for folder, run in ((tmp_path, result), finished)
     )
-    assert raised == unbroken._replace(resumed_from=10, seconds=raised.seconds, name=raised.name)
-    assert_allclose(
-        final_weights(tmp_path / "raised"), final_weights(tmp_path / "unbroken"), atol=1e-6
-    )
+    assert ours == pytest.approx(unbroken)
+
+
+@pytest.mark.parametrize(
+    ("choice", "is_shared"),
+    [
+        (MetricChoice("bleu", "13a", "de"), True),
+        (MetricChoice(language="zh"), False),
+        (MetricChoice(tokenizer="char"), False),
+        (MetricChoice("chrf"), False),
+    ],
+)
+def test_checkpoints_are_shared_only_under_the_same_metric(
+    tokens, finished, monkeypatch, choice, is_shared
+):
+    def stop(name):
+        raise LookupError(name)
+
+    monkeypatch.setattr(training, "require_same_training", stop)
+    with pytest.raises(LookupError) as stopped:
+        training.train(tokens, CONFIG.model, CONFIG.train, None, None, metric_choice=choice)
+    assert (finished[0] / "checkpoints" / str(stopped.value)).exists() == is_shared
