@@ -26,7 +26,7 @@ def step(
 ) -> None:
     invocation = json.loads(invocation_json)
     outputs = invocation["outputs"]
-    outputs["artifacts"].pop(KUBEFLOW_LOGS, None)
+    outputs.get("artifacts", {}).pop(KUBEFLOW_LOGS, None)
     # Kubeflow passes an input with an empty type, from which TFX cannot tell its class.
     for name, declared in json.loads(inputs_spec).get("artifacts", {}).items():
         for artifact in invocation["inputs"]["artifacts"][name]["artifacts"]:
