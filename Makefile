@@ -16,7 +16,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 JAX_TESTS := $(addprefix tests/keras_transformer/,\
     layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test test-jax test-slow test-install install cuda docs peers lock
+.PHONY: run test test-jax test-slow test-peers test-install install cuda docs peers lock
 
 run: install
 	$(BIN)/tfx run create --pipeline_path=pipeline/
@@ -35,6 +35,10 @@ test-jax: .venv-jax/installed
 # Whole pipelines, the released commit, and the real TF Serving.
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
+
+# Imported and exported models, against `transformers`.
+test-peers: peers
+	$(BIN)/pytest --numprocesses 2 tests/peers
 
 # Downloads several GB. INSTALLS chooses among the tests, as pytest's -k does.
 test-install: $(INSTALLED)

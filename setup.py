@@ -11,7 +11,7 @@ VERSION = re.search(r'__version__ = "(.+)"', (ROOT / "keras_transformer/__init__
 SERVING = ["aiohttp>=3.14", "grpcio-health-checking", "grpcio-reflection", "prometheus-client"]
 # TFX 1.16 imports dill and pkg_resources without declaring them, and its command line calls pip.
 TFX = ["tfx>=1.16", "dill", "setuptools<81", "pip"]
-PIPELINE = [*TFX, "jinja2", "kfp-pipeline-spec", "pyyaml", *SERVING]
+PIPELINE = [*TFX, "jinja2", "kfp-pipeline-spec", *SERVING]
 CUDA = ["tensorflow[and-cuda]"]  # NVIDIA's libraries, about 3 GB. The driver is the machine's.
 CTRANSLATE2 = ["ctranslate2>=4"]
 DEV = [
@@ -44,16 +44,21 @@ setup(
     install_requires=[
         "click>=8.2",
         "grpcio",
+        "huggingface-hub>=2",
         "keras>=3.12,<3.16",  # With 3.16, keras-nlp 0.32 does not import.
         "keras-nlp",
+        "langcodes",
         "matplotlib",
+        "ml-dtypes",
         "more-itertools",
         "numpy",
         "pooch",
         "pydantic>=2",
+        "pyyaml",
         "rich",
         "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.
         "sacremoses",
+        "safetensors",
         "sentencepiece",
         "tensorboard",
         "tensorflow>=2.16",

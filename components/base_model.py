@@ -1,4 +1,4 @@
-"""BaseModel: takes in the SavedModel that `train.init_from` names, so that ML Metadata knows it."""
+"""BaseModel: takes in the model that `train.init_from` names, so that ML Metadata knows it."""
 
 import shutil
 
@@ -7,16 +7,33 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Model
 
 from components.artifacts import model_folder, set_summary
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.pretrained.importing import Pretrained
+from keras_transformer.pretrained.repository import is_pretrained
 from serving.manifest import read_manifest
 
 
 @component
 def BaseModel(
-    model: OutputArtifact[Model], path: Parameter[str], cache_key: Parameter[str]
+    model: OutputArtifact[Model],
+    path: Parameter[str],
+    source: Parameter[str],
+    target: Parameter[str],
+    settings: Parameter[str],
+    cache_key: Parameter[str],
 ) -> None:
-    """The artifact is a copy, so every later component reads the same model."""
-    shutil.copytree(path, model_folder(model), copy_function=shutil.copyfile, dirs_exist_ok=True)
-    model_id = read_manifest(model_folder(model)).get("model_id", "")
+    """The artifact is a SavedModel of its own, so every later component reads the same model.
+
+    A pretrained model is imported with `settings`, the `[decode]` table as JSON.
+    """
+    folder = model_folder(model)
+    if is_pretrained(path):
+        Pretrained(path, source, target).export(
+            folder, DecodeSettings.model_validate_json(settings)
+        )
+    else:
+        shutil.copytree(path, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    model_id = read_manifest(folder).get("model_id", "")
     model.set_string_custom_property("copied_from", path)
     model.set_string_custom_property("model_id", model_id)
     set_summary(model, f"model {model_id[:12]} from {path}")

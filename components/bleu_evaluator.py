@@ -54,9 +54,13 @@ def BleuEvaluator(
     task: Parameter[str],
     settings: Parameter[str],
     data_settings: Parameter[str],
+    base_model: InputArtifact[Model] = None,
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
-    """The settings are `[gate]` and `[data]` as JSON. The test split decides nothing."""
+    """The settings are `[gate]` and `[data]` as JSON. The test split decides nothing.
+
+    While nothing is served, the `base_model` that was fine-tuned takes the served one's place.
+    """
     candidate, corpus, output = model_folder(saved_model), Path(examples.uri), Path(evaluation.uri)
     if version := _released_as(read_manifest(candidate), served):
         blessing.set_int_custom_property("released_as", version)
@@ -77,23 +81,26 @@ def BleuEvaluator(
         splits[text.split] = output
 
     scorings = [Scoring(CANDIDATE, candidate, splits)]
-    if served_path := served.get_string_custom_property("path"):
+    served_path = served.get_string_custom_property("path")
+    if earlier := Path(served_path) if served_path else base_model and model_folder(base_model):
         # Its old score may be from other sentences, so it is scored again on today's.
-        scorings.append(Scoring(SERVED, Path(served_path), {"validation": corpus}))
+        scorings.append(Scoring(SERVED, earlier, {"validation": corpus}))
     metrics = choose_metrics(TASKS[task], MetricChoice.of(gate, data), corpus)
     with beam_pipeline as pipeline:
         _ = pipeline | ScoreModels(scorings, TASKS[task], metrics, output)
 
     judged = _JudgedSentences(scorings, TASKS[task], metrics, output)
     by_split = {split: judged.totals(CANDIDATE, split) for split in ("validation", *gate.sets)}
-    baseline = judged.baseline() if served_path else None
+    baseline = judged.baseline("served" if served_path else "base") if earlier else None
     blessed, reason = judge(by_split, baseline, judged.ceiling(), gate, metrics)
     if count := judged.set_aside["validation"]:
         reason += f" (apart from {count:,} validation sentences with a mandated term)"
     set_blessing(blessing, blessed, reason)
     scores = _scores(output, list(splits), metrics) | {
         "set_aside": judged.set_aside,
-        "served": _served_scores(baseline, served, output, metrics) if baseline else None,
+        "served": _served_scores(baseline, scorings[-1].model, served, output, metrics)
+        if baseline
+        else None,
     }
     blessing.set_string_custom_property("scores", json.dumps(scores))
 
@@ -137,12 +144,12 @@ class _JudgedSentences:
         )
         return whole._replace(statistics=part.statistics)
 
-    def baseline(self) -> Baseline:
+    def baseline(self, role: str) -> Baseline:
         theirs, ours = self._sample(SERVED), self._sample(CANDIDATE)
         outputs = [row.translation for row in theirs], [row.translation for row in ours]
         data = EvaluationSet.of(ours)
         p_values = {metric.key: metric.resample(*outputs, data).p_value for metric in self._metrics}
-        return Baseline(self.totals(SERVED, "validation"), p_values)
+        return Baseline(self.totals(SERVED, "validation"), p_values, role)
 
     def ceiling(self) -> float:
         """What a model that wrote the references would score."""
@@ -184,13 +191,13 @@ def _faults(totals: ScoreTotals) -> dict[str, int]:
 
 
 def _served_scores(
-    baseline: Baseline, served: ServedVersion, output: Path, metrics: Sequence[Metric]
+    baseline: Baseline, model: Path, served: ServedVersion, output: Path, metrics: Sequence[Metric]
 ) -> dict[str, Any]:
-    seen = extra_asset(served.get_string_custom_property("path"), SEEN_FILE)
+    seen = extra_asset(model, SEEN_FILE)
     sources = (row.source for row in read_translations(output / SERVED, "validation"))
     whole = read_score_totals(output / SERVED, "validation")
     return {
-        "version": served.get_int_custom_property("version"),
+        "version": served.get_int_custom_property("version"),  # 0 is the base model.
         **{metric.key: whole.score(metric) for metric in metrics},
         "p_value": baseline.p_values[metrics[0].key],
         "p_values": baseline.p_values,

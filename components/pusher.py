@@ -13,6 +13,7 @@ from components.corpus_gate import STATISTICS_FILE
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
+from keras_transformer.inference.loading import inherited_fields
 from serving.errors import ServingError
 from serving.manifest import extra_asset
 from serving.versions import list_versions, publish
@@ -58,6 +59,7 @@ def Pusher(
         Path(corpus_approval.uri, STATISTICS_FILE),
         **json.loads(provenance),
         base_model_id=base_model.get_string_custom_property("model_id") if base_model else None,
+        **inherited_fields(model_folder(base_model) if base_model else None),
         data_checksums=json.loads(examples.get_string_custom_property("checksums")),
         gate_checksums=json.loads(model_blessing.get_string_custom_property("checksums")),
         scores=json.loads(model_blessing.get_string_custom_property("scores")),

@@ -38,6 +38,7 @@ def make_trainer(
             "model": config.model.model_dump(),
             "train": config.train.model_dump(),
             "metric_choice": MetricChoice.of(config.gate, config.data),
+            "corpus_weights": config.data.weights,
             "workdir": str(workdir.root),
             "cache_key": cache_key,
             "resume": resume,
@@ -57,6 +58,7 @@ def run_fn(args: FnArgs) -> None:
         TASKS[args.custom_config["task"]],
         MetricChoice(*args.custom_config["metric_choice"]),
         Path(args.base_model) if args.base_model else None,
+        args.custom_config["corpus_weights"],
     )
     assert result is not None  # Only the chief runs the pipeline.
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))

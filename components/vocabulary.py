@@ -1,5 +1,6 @@
-"""Vocabulary: trains SentencePiece on the training split alone, or takes the base model's."""
+"""Vocabulary: trains SentencePiece on the training split alone, or extends the base model's."""
 
+import textwrap
 from pathlib import Path
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
@@ -10,6 +11,7 @@ from components.artifacts import SubwordVocabulary, model_folder, set_summary
 from keras_transformer.data.shards import make_tokenizer
 from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.tasks import TASKS
+from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
 
 
@@ -19,13 +21,16 @@ def Vocabulary(
     vocabulary: OutputArtifact[SubwordVocabulary],
     task: Parameter[str],
     size: Parameter[int],
+    add_pieces: Parameter[bool],
     cache_key: Parameter[str],
     base_model: InputArtifact[Model] = None,
 ) -> None:
     base = vocabulary_path(model_folder(base_model)) if base_model else None
-    tokenizer = make_tokenizer(Path(examples.uri), size, TASKS[task].symbols, base)
+    tokenizer = make_tokenizer(Path(examples.uri), size, TASKS[task].symbols, base, add_pieces)
     tokenizer.save(Path(vocabulary.uri, VOCABULARY_FILE))
-    set_summary(
-        vocabulary,
-        f"{tokenizer.vocabulary_size:,} pieces{' of the base model' if base_model else ''}",
-    )
+    summary = f"{tokenizer.vocabulary_size:,} pieces"
+    if base:
+        added = tokenizer.pieces()[Tokenizer.load(base).vocabulary_size :]
+        listed = textwrap.shorten(" ".join(added), 60, placeholder=" …")
+        summary += f": the base model's, and {listed}" if added else " of the base model"
+    set_summary(vocabulary, summary)

@@ -32,7 +32,10 @@ def with_fresh_tables(page: str) -> str:
 def _keys(section: type[BaseModel]) -> Iterator[list[str]]:
     yield ["key", "default", "meaning"]
     meanings = dict(itertools.chain.from_iterable(map(_meanings, section.__mro__)))
-    for key, field in section.model_fields.items():
+    # A table's own keys come before those that it inherits.
+    for key, field in sorted(
+        section.model_fields.items(), key=lambda item: list(meanings).index(item[0])
+    ):
         default = "" if field.default is None else f"`{json.dumps(field.default)}`"
         yield [f"`{key}`", default, meanings[key]]
 

@@ -22,7 +22,10 @@ from keras_transformer.data.reading.corpus_files import (
 from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.files import is_remote
 from keras_transformer.inference.loading import find_saved_model, read_description
+from keras_transformer.pretrained.importing import Pretrained
+from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.tasks import TASKS, Task, task_in
 from keras_transformer.workdir import Workdir
 from serving.manifest import read_manifest
@@ -49,8 +52,9 @@ class Job:
 
     @property
     def base_model(self) -> Path | None:
-        """The SavedModel to fine-tune."""
-        return Path(self.config.train.init_from) if self.config.train.init_from else None
+        """The folder of the model to fine-tune, unless that is on the Hub."""
+        name = self.config.train.init_from
+        return Path(name) if name and not is_remote(name) else None
 
     @property
     def metric_choice(self) -> MetricChoice:
@@ -60,7 +64,8 @@ class Job:
 @contextlib.contextmanager
 def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> Iterator[Job]:
     """Checks every line of the corpus, and holds the work folder's lock while the job is open."""
-    config, workdir = with_base_model(config), Workdir(folder).of_worker(current_worker().rank)
+    config = with_base_model(config, download=True)
+    workdir = Workdir(folder).of_worker(current_worker().rank)
     require_no_wildcard(workdir.root.resolve())
     for text in find_validation_sets(config.gate, config.data):
         text.check(config.task)
@@ -69,7 +74,7 @@ def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> It
         return find_corpus(config.data, workdir.datasets).check(config.task)
 
     # Bad input should not leave a new folder behind, but a dataset is fetched into one.
-    is_new = config.data.dir is not None and not workdir.root.is_dir()
+    is_new = (config.data.dir or not config.data.dataset) and not workdir.root.is_dir()
     files = checked_files() if is_new else None
     workdir.create()
     with workdir.locked():
@@ -115,37 +120,69 @@ def require_no_wildcard(workdir: Path) -> None:
         )
 
 
-def with_base_model(config: Config) -> Config:
-    """The config with `init_from` as the full path of one SavedModel, if it fits the config."""
-    if config.train.init_from is None:
+def with_base_model(config: Config, download: bool = False) -> Config:
+    """The config with the `[model]` of `init_from`, and with a name for it that cannot change.
+
+    That is a commit on the Hub, or the full path of one model. With `download`, a model on the
+    Hub has its weights fetched now, while their progress can show.
+    """
+    if (name := config.train.init_from) is None:
         return config
     try:
-        path = find_saved_model(Path(config.train.init_from)).resolve()
+        if is_pretrained(name):
+            pretrained = Pretrained(name, config.data.source, config.data.target)
+            name, manifest = pretrained.repository.pinned_name, pretrained.manifest
+            base = pretrained.architecture
+        else:
+            path = find_saved_model(Path(name)).resolve()
+            name, manifest, base = str(path), read_manifest(path), read_description(path).model
     except InputError as error:
         raise InputError(f"train.init_from: {error}") from None
-    manifest = read_manifest(path)
     if (task := task_in(manifest).name) != config.task:
-        raise InputError(f"{path} is for task = {task!r}, and this config for {config.task!r}.")
-    base, wanted = _shape(read_description(path).model), _shape(config.model)
-    differences = [
-        f"model.{key} = {base[key]}, and the config {wanted[key]}"
-        for key in base
-        if base[key] != wanted[key]
-    ]
-    if differences:
-        raise InputError(f"{path} has {'; '.join(differences)}. Only dropout may differ.")
+        raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
+    model = _with_shape_of(base, config.model, name)
     ours = config.data.languages
     if (theirs := manifest.get("languages", ours)) != ours:
-        raise InputError(f"{path} translates {theirs}, and this corpus is {ours}.")
-    train = config.train.model_copy(update={"init_from": str(path)})
-    return config.model_copy(update={"train": train})
+        raise InputError(f"{name} translates {theirs}, and this corpus is {ours}.")
+    if model.position_limit and config.train.max_length > model.position_limit:
+        raise InputError(f"{name} has {model.position_limit} positions. Lower train.max_length.")
+    if download and is_pretrained(name):
+        pretrained.repository.weights_files()
+    train = config.train.model_copy(update={"init_from": name})
+    return config.model_copy(update={"train": train, "model": model})
+
+
+def _with_shape_of(base: Architecture, wanted: Architecture, name: str) -> Architecture:
+    """Refuses the keys that the config sets otherwise than the base model, but for `dropout`."""
+    sizes = base.model_dump(include=set(Architecture.model_fields))
+    shaped = Architecture.model_validate(sizes | {"dropout": wanted.dropout})
+    stated = wanted.model_fields_set
+    theirs, ours = (
+        _shape(shaped),
+        _shape(shaped.model_copy(update=wanted.model_dump(include=stated))),
+    )
+    if differences := [
+        f"model.{key} = {theirs[key]}, and the config {ours[key]}"
+        for key in theirs
+        if theirs[key] != ours[key]
+    ]:
+        raise InputError(
+            f"{name} has {'; '.join(differences)}. Only dropout may differ. "
+            'Leave the sizes out, as the recipe "finetune" does.'
+        )
+    # As the config wrote it, if that is the same model: the names of its checkpoints depend on it.
+    return wanted if _shape(wanted) == theirs else shaped
 
 
 def _shape(model: Architecture) -> dict[str, object]:
-    """The keys of `[model]` that weights depend on, with each stack's depth however it was set."""
-    keys = Architecture.model_fields.keys() - {"dropout", "layers"}
-    depths = {"encoder_layers": model.encoder_depth, "decoder_layers": model.decoder_depth}
-    return model.model_dump(include=keys) | depths
+    """The keys of `[model]` that weights depend on, the same however they were written."""
+    usual = model.d_model / model.heads
+    return model.model_dump(exclude={"dropout", "layers"}) | {
+        "encoder_layers": model.encoder_depth,
+        "decoder_layers": model.decoder_depth,
+        "d_k": None if model.d_k == usual else model.d_k,
+        "d_v": None if model.d_v == usual else model.d_v,
+    }
 
 
 def _named_task(sources: Sequence[ConfigSource]) -> Task:

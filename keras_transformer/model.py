@@ -22,6 +22,8 @@ from keras_transformer.private_apis import ModelWithOwnSample
 from keras_transformer.tensors import Shape, Tensor
 
 FORMAT_VERSION = 2  # Format 1 lacks some keys of the config, and means their defaults.
+# Those of `named_weights` that have a row for each piece.
+VOCABULARY_WEIGHTS = "embedding.table", "output_table", "output_bias"
 
 
 class AttentionWeights(NamedTuple):
@@ -60,14 +62,11 @@ class Transformer(ModelWithOwnSample):
         self.embedding = TiedEmbedding(
             config.vocabulary_size, config.d_model, dtype=dtype, name="embedding"
         )
-        self.positions = (
-            LearnedPositions(config.max_positions, dtype=dtype, name="positions")
-            if config.positions == "learned"
-            else SinusoidalPositions(dtype=dtype, name="positions")
-        )
+        self.positions = _absolute_positions(config, dtype)
         self.dropout = Dropout(config.dropout, dtype=dtype, name="dropout")
         self.encoder = Encoder(config, dtype)
         self.decoder = Decoder(config, dtype)
+        self.output_table = self.output_bias = None
         self.build()  # The config fixes every shape, so the weights need not wait for a batch.
 
     def build(self, inputs_shape: tuple[Shape, Shape] | None = None) -> None:
@@ -75,9 +74,18 @@ class Transformer(ModelWithOwnSample):
             return
         vectors = (None, None, self.config.d_model)
         self.embedding.build((None, None))
-        self.positions.build(vectors)
+        if self.positions:
+            self.positions.build(vectors)
         self.encoder.build(vectors)
         self.decoder.build(vectors, vectors)
+        rows, width = self.embedding.table.shape
+        if not self.config.tied_output:
+            initializer = keras.initializers.RandomNormal(stddev=width**-0.5)
+            self.output_table = self.add_weight(
+                (rows, width), initializer, autocast=False, name="output_table"
+            )
+        if self.config.output_bias:
+            self.output_bias = self.add_weight((rows,), "zeros", autocast=False, name="output_bias")
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         """Gives float32 logits, [batch, target_length, vocabulary_size].
@@ -98,7 +106,7 @@ class Transformer(ModelWithOwnSample):
         memory = self.encode(source, training)
         x = self._embed(target, 0, training)
         x = self.decoder(x, memory, self._source_mask(source), training=training)
-        return FactoredLogits(x, self.embedding.table)
+        return self._project(x)
 
     def encode(self, source: Tensor, training: bool = False) -> Tensor:
         """[batch, length] -> [batch, length, d_model]"""
@@ -119,7 +127,7 @@ class Transformer(ModelWithOwnSample):
         x = self._embed(ops.reshape(tokens, (-1, 1)), position, training=False)
         x = ops.reshape(x, (*ops.shape(tokens), self.config.d_model))
         x, cache = self.decoder.step(x, position, cache)
-        return self.embedding.logits(x), cache
+        return self._project(x).multiply(), cache
 
     def attention_weights(self, inputs: tuple[Tensor, Tensor]) -> AttentionWeights:
         """Where each head looks in `call`."""
@@ -180,7 +188,14 @@ class Transformer(ModelWithOwnSample):
         return padding_mask(source, self.config.special_ids.pad)
 
     def _embed(self, ids: Tensor, start: int | Tensor, training: bool) -> Tensor:
-        return self.dropout(self.positions(self.embedding(ids), start=start), training=training)
+        x = self.embedding(ids)
+        if self.positions:
+            x = self.positions(x, start=start)
+        return self.dropout(x, training=training)
+
+    def _project(self, x: Tensor) -> FactoredLogits:
+        table = self.embedding.table if self.config.tied_output else self.output_table
+        return FactoredLogits(x, table, self.output_bias)
 
     def sample_batch(self) -> Any:
         ids = ops.ones((1, 1), "int32")
@@ -198,6 +213,17 @@ class Transformer(ModelWithOwnSample):
         arguments = dict(config)
         require_format(arguments.pop("format_version"), FORMAT_VERSION, "This model")
         return cls(TransformerConfig(**arguments.pop("config")), **arguments)
+
+
+def _absolute_positions(
+    config: TransformerConfig, dtype: keras.DTypePolicy
+) -> keras.layers.Layer | None:
+    """None for relative positions, which are inside the stacks."""
+    if config.positions == "learned":
+        return LearnedPositions(config.max_positions, dtype=dtype, name="positions")
+    if config.positions == "sinusoidal":
+        return SinusoidalPositions(dtype=dtype, name="positions")
+    return None
 
 
 def _named_weights(layer: keras.layers.Layer, prefix: str) -> Iterator[tuple[str, keras.Variable]]:

@@ -1,7 +1,7 @@
 """`Translator`, the Python API's way to translate and to export."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,12 @@ from keras_transformer.evaluation.attention import AttentionMaps, read_attention
 from keras_transformer.export.saved_model import write_saved_model
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
+from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.tasks import DEFAULT_TASK, task_in
+from keras_transformer.text.new_pieces import with_pieces_for
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.text.user_text import checked_texts
+from keras_transformer.text.user_text import checked_pairs, checked_texts
+from keras_transformer.training.base_model import with_vocabulary
 from serving.engine import Engine
 from serving.errors import ServingError
 from serving.versions import require_unused
@@ -33,6 +36,8 @@ class Translator:
         translator.export("serving/translator/1")
     """
 
+    _manifest: Mapping[str, object] = {}  # What an export says of where the model came from.
+
     def __init__(
         self,
         model: Transformer,
@@ -47,11 +52,53 @@ class Translator:
         )
 
     @classmethod
+    def from_preset(
+        cls,
+        name: str | os.PathLike[str],
+        *,
+        source: str,
+        target: str,
+        add_pieces_for: Iterable[tuple[str, str]] | None = None,
+        **decode: Any,
+    ) -> "Translator":
+        """A pretrained Marian or T5 model, in this project's own layers.
+
+        Args:
+            name: `hf://OWNER/NAME`, with an optional `@REVISION`, or a folder of such a model.
+            source: The source language's code.
+            target: The target language's code.
+            add_pieces_for: The pairs that it will be fine-tuned on. Characters that they need, and
+                that its vocabulary lacks, are added for it to learn.
+            **decode: Keys of the config's `[decode]` table.
+
+        Example:
+            translator = Translator.from_preset("hf://google-t5/t5-small", source="en", target="de")
+        """
+        pretrained = Pretrained(name, source, target)
+        settings = pretrained.decode_settings(DEFAULT_TASK.decode_settings(**decode))
+        base, own = pretrained.load()
+        tokenizer = (
+            own if add_pieces_for is None else with_pieces_for(own, checked_pairs(add_pieces_for))
+        )
+        model = with_vocabulary(base, own, tokenizer)
+        translator = cls(model, tokenizer, **dict(settings))
+        translator._manifest = pretrained.manifest
+        return translator
+
+    @classmethod
     def from_engine(cls, engine: Engine) -> "Translator":
         """One that translates with any engine, such as `load_engine` gives for an export."""
         translator = cls.__new__(cls)
         translator.engine = engine
         return translator
+
+    @property
+    def model(self) -> Transformer:
+        return self._keras_engine().model
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._keras_engine().tokenizer
 
     def translate(self, texts: Sequence[str]) -> list[str]:
         """The translation of each text. One that cannot be translated raises `InputError`.
@@ -84,7 +131,7 @@ class Translator:
             require_unused(Path(path))
         except ServingError as error:
             raise InputError(str(error)) from None
-        write_saved_model(self._keras_engine(), Path(path))
+        write_saved_model(self._keras_engine(), Path(path), **self._manifest)
 
     def _keras_engine(self) -> KerasEngine:
         if not isinstance(self.engine, KerasEngine):

@@ -21,9 +21,9 @@ class CacheKeys(NamedTuple):
 
     @classmethod
     def of(cls, job: Job) -> "CacheKeys":
-        base_files = (
-            sorted(filter(Path.is_file, job.base_model.rglob("*"))) if job.base_model else []
-        )
+        # A model on the Hub is named by its commit. A clone's .git holds the weights once more.
+        paths = job.base_model.rglob("*") if job.base_model else ()
+        base_files = sorted(path for path in paths if path.is_file() and ".git" not in path.parts)
         return cls(
             artifacts=_folder_id(job.workdir.artifacts.resolve()),
             corpus=fingerprint(job.files.checksums()),

@@ -97,7 +97,7 @@ class _Graph:
         served = self._add(ServedModel(workdir=str(self._workdir.root), cache_key=keys.this_run))
         clean = config.clean.model_dump_json(exclude={"max_dropped_share"})
         example_gen = CorpusExampleGen(
-            settings=config.data.model_dump_json(),
+            settings=config.data.model_dump_json(exclude={"corpora": {"__all__": {"weight"}}}),
             clean_settings=clean,
             cache_key=keys.code(CorpusExampleGen, keys.corpus),
         )
@@ -128,14 +128,20 @@ class _Graph:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
         if config.train.init_from:
-            key = keys.code(BaseModel, keys.base_model)
-            base = self._add(BaseModel(path=config.train.init_from, cache_key=key), corpus.gate)
-            base_model = base.outputs["model"]
+            base = BaseModel(
+                path=config.train.init_from,
+                source=config.data.source,
+                target=config.data.target,
+                settings=config.decode_with_language().model_dump_json(),
+                cache_key=keys.code(BaseModel, keys.base_model),
+            )
+            base_model = self._add(base, after=corpus.gate).outputs["model"]
         vocabulary = Vocabulary(
             examples=corpus.examples,
             base_model=base_model,
             task=config.task,
             size=config.vocabulary.size,
+            add_pieces=config.train.max_steps > 0,
             cache_key=keys.code(Vocabulary),
         )
         tokenize = Tokenize(
@@ -180,6 +186,8 @@ class _Graph:
             saved_model=candidate.saved_model,
             examples=corpus.examples,
             served=corpus.served,
+            # Without training, the candidate is the base model.
+            base_model=candidate.base_model if config.train.max_steps else None,
             task=config.task,
             settings=config.gate.model_dump_json(),
             data_settings=config.data.model_dump_json(),

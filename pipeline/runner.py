@@ -109,7 +109,7 @@ def _summary(execution: Execution) -> str:
 
 def located_config(job: Job) -> Config:
     """With the folder or file that the corpus is read from."""
-    data = job.config.data.read_from(absolute(job.files.location))
+    data = job.config.data.read_from(job.files.location and absolute(job.files.location))
     return job.config.model_copy(update={"data": data})
 
 

@@ -101,8 +101,9 @@ def _show_scores(job: Job, scores: dict[str, Any], screen: Screen, when: str = "
 
 def _warn_of_leaks(served: dict[str, Any] | None, screen: Screen) -> None:
     if served and served["validation_seen"]:
+        model = f"Version {served['version']}" if served["version"] else "The base model"
         screen.warn(
-            f"Version {served['version']} was trained on {served['validation_seen']:,} "
+            f"{model} was trained on {served['validation_seen']:,} "
             "of today's validation sentences, which flatters its score."
         )
         screen.say()

@@ -10,12 +10,15 @@ def main(tokens: Path) -> None:
     with silenced():
         from keras_transformer.config.settings import TrainSettings
         from keras_transformer.data import records
-        from keras_transformer.data.dataset import stream_from_parts
+        from keras_transformer.data.dataset import training_stream
+        from keras_transformer.data.mixing import Mixture
         from keras_transformer.text.tokenizer import Tokenizer
         from keras_transformer.workdir import VOCABULARY_FILE
 
         tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
-        stream = stream_from_parts(records.parts(tokens, "train"), tokenizer, TrainSettings())
+        stream = training_stream(
+            Mixture(records.parts(tokens, "train"), {}), tokenizer, TrainSettings()
+        )
         for _ in stream.from_step(0):
             if len(stream.epoch_starts) > 1:
                 break

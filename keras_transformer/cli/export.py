@@ -16,6 +16,7 @@ from serving.versions import require_unused
 PROVENANCE = (
     "model_id",
     "languages",
+    "pretrained",
     "config",
     "data_checksums",
     "pipeline",
@@ -27,21 +28,34 @@ PROVENANCE = (
 
 @click.command(cls=Command)
 @model_option
-@click.option("--format", required=True, type=click.Choice(["ctranslate2"]), expose_value=False)
-@click.option("--quantize", type=click.Choice(["int8"]), help="Without it, weights are float32.")
+@click.option("--format", "kind", required=True, type=click.Choice(["ctranslate2", "huggingface"]))
+@click.option(
+    "--quantize",
+    type=click.Choice(["int8"]),
+    help="For ctranslate2. Without it, weights are float32.",
+)
 @click.option("--output", metavar="DIR", required=True, type=Path, help="A new folder.")
-def export(model: Path, quantize: str | None, output: Path) -> None:
+def export(model: Path, kind: str, quantize: str | None, output: Path) -> None:
     """Convert a model for another runtime."""
     path = find_saved_model(model)
     manifest = read_manifest(path)
-    if reason := task_in(manifest).why_not_ctranslate2:
+    if reason := task_in(manifest).why_not_converted:
         raise InputError(f"{path} cannot be converted. {reason}")
     require_unused(output)
-    require_extra("ctranslate2", "ctranslate2")
+    if kind == "ctranslate2":
+        require_extra("ctranslate2", "ctranslate2")
+    elif quantize:
+        raise InputError("--quantize is for --format ctranslate2.")
     provenance = {key: value for key, value in manifest.items() if key in PROVENANCE}
     with silenced():
-        from keras_transformer.export.ctranslate2 import export_ctranslate2
         from keras_transformer.export.saved_model import read_saved_model
 
-        export_ctranslate2(*read_saved_model(path), output, quantize, **provenance)
+        if kind == "ctranslate2":
+            from keras_transformer.export.ctranslate2 import export_ctranslate2
+
+            export_ctranslate2(*read_saved_model(path), output, quantize, **provenance)
+        else:
+            from keras_transformer.pretrained.exporting import export_huggingface
+
+            export_huggingface(*read_saved_model(path), output, **provenance)
     click.echo(f"Exported {path} to {output}, in {quantize or 'float32'}.")

@@ -8,6 +8,7 @@ from keras_transformer import __version__
 from keras_transformer.cli.check import check
 from keras_transformer.cli.evaluate import evaluate
 from keras_transformer.cli.export import export
+from keras_transformer.cli.import_ import import_
 from keras_transformer.cli.rollback import rollback
 from keras_transformer.cli.serve import serve
 from keras_transformer.cli.train import train
@@ -15,7 +16,9 @@ from keras_transformer.cli.translate import translate
 from keras_transformer.cli.versions import versions
 
 
-@click.group(commands=[check, train, translate, evaluate, serve, export, versions, rollback])
+@click.group(
+    commands=[check, train, translate, evaluate, serve, import_, export, versions, rollback]
+)
 @click.version_option(__version__, prog_name="keras-transformer")
 def main() -> None:
     """From parallel text to a served Transformer.

@@ -12,8 +12,10 @@ from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.inference.loading import vocabulary_path
+from keras_transformer.inference.loading import inherited_fields, vocabulary_path
 from keras_transformer.job import Job
+from keras_transformer.pretrained.importing import Pretrained
+from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.screen import Screen, open_screen, show_next_steps
 
 
@@ -44,9 +46,15 @@ def train_without_tfx(job: Job) -> None:
             _, warning = check_corpus(corpus, job)
             stage.summary = describe_counts(store_corpus(corpus, examples))
         screen.warn(warning)
+        base = _base_saved_model(job, Path(scratch), screen)
         with screen.stage("tokenize") as stage:
-            base = job.base_model and vocabulary_path(job.base_model)
-            tokenizer = make_tokenizer(examples, config.vocabulary.size, job.task.symbols, base)
+            tokenizer = make_tokenizer(
+                examples,
+                config.vocabulary.size,
+                job.task.symbols,
+                base and vocabulary_path(base),
+                add_pieces=config.train.max_steps > 0,
+            )
             counts = tokenize_corpus(examples, tokenizer, config.train.max_length, tokens)
             stage.summary = describe_counts(counts)
             join_rejects([examples, tokens], workdir.rejects)
@@ -60,7 +68,8 @@ def train_without_tfx(job: Job) -> None:
                 job.cached,
                 job.task,
                 job.metric_choice,
-                job.base_model,
+                base,
+                config.data.weights,
             )
             stage.summary = str(result or "done; the chief has the model")
         if result is None:
@@ -71,6 +80,7 @@ def train_without_tfx(job: Job) -> None:
                 config.decode_with_language(),
                 trained / workdir.trained_export.name,
                 job.task,
+                **inherited_fields(base),
             )
             shutil.rmtree(workdir.trained, ignore_errors=True)
             trained.rename(workdir.trained)
@@ -82,6 +92,16 @@ def train_without_tfx(job: Job) -> None:
         screen.say(f"{metric.name} {result.score:.2f} on validation, decoding greedily", "bold")
         screen.say()
         show_next_steps(screen, workdir, workdir.trained_export)
+
+
+def _base_saved_model(job: Job, scratch: Path, screen: Screen) -> Path | None:
+    name, data = job.config.train.init_from, job.config.data
+    if not (name and is_pretrained(name)):
+        return job.base_model
+    with screen.stage("base model") as stage:
+        Pretrained(name, data.source, data.target).export(scratch / "base", job.config.decode)
+        stage.summary = name
+    return scratch / "base"
 
 
 def join_machines(screen: Screen) -> None:

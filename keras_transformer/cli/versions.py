@@ -51,6 +51,9 @@ def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
         return {"error": release.damage}
     restored = f", as a copy of version {n}" if (n := manifest.get("restored_from")) else ""
     facts = {"released": f"{manifest.get('released_at', 'by hand')}{restored}"}
+    if origin := manifest.get("pretrained"):
+        name = "@".join(filter(None, (origin["name"], origin["revision"])))
+        facts["origin"] = f"{name}, licence {origin['license'] or 'not stated'}"
     if "config" not in manifest:
         return facts | {"scores": "none: it did not come through the gate"}
     scores = {
@@ -58,11 +61,12 @@ def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
         for metric in task_in(manifest).metrics(MetricChoice())
         if (by_split := manifest["scores"].get(metric.key))  # A version of format 1 has no chrF.
     }
-    files = manifest["data_checksums"]
+    files, data = manifest["data_checksums"], manifest["config"]["data"]
+    places = data["dir"], *(corpus["path"] for corpus in data.get("corpora", {}).values())
     return facts | {
         "run": f"{manifest.get('pipeline', '')} {manifest.get('run_id', '')}",
         **scores,
-        "data": f"{manifest['languages']} in {manifest['config']['data']['dir']}, "
+        "data": f"{manifest['languages']} in {', '.join(filter(None, places))}, "
         f"fingerprint {fingerprint(files)[:12]}",
         "config": f"as version {release.original}"
         if restored

@@ -8,7 +8,8 @@ from keras_transformer.config.section import Section
 from keras_transformer.errors import InputError
 
 Norm = Literal["post", "pre"]
-Activation = Literal["relu", "gelu", "swish"]
+NormType = Literal["layer", "rms"]
+Activation = Literal["relu", "gelu", "swish", "gated_gelu"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {"layers": 4, "d_model": 128, "heads": 4, "d_ff": 256, "dropout": 0.3},
@@ -54,6 +55,10 @@ class Architecture(Section):
         "decoder_layers",
         "norm",
         "activation",
+        "norm_type",
+        "bias",
+        "tied_output",
+        "output_bias",
     )
 
     layers: PositiveInt = 6
@@ -75,15 +80,24 @@ class Architecture(Section):
     """Width of a head's values; `d_model / heads` if unset."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
     """On each sub-layer's output, and on embeddings plus positions."""
-    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
-    """`"learned"` trains a table in place of the sinusoids."""
+    positions: Literal["sinusoidal", "learned", "relative"] = "sinusoidal"
+    """`"learned"` trains a table in place of the sinusoids. `"relative"` is T5's learned bias on
+    self-attention, by distance."""
     max_positions: int = Field(default=1024, ge=8)
     """Size of the learned table, which then bounds input and output."""
     norm: Norm = "post"
     """`"post"` normalizes after each residual sum. `"pre"` normalizes each sub-layer's input, and
     each stack's output."""
+    norm_type: NormType = "layer"
+    """`"rms"` only divides by the root mean square, and has no shift."""
     activation: Activation = "relu"
-    """Of the feed-forward network: `"relu"`, `"gelu"` or `"swish"`."""
+    """Of the feed-forward network: `"relu"`, `"gelu"`, `"swish"` or `"gated_gelu"`."""
+    bias: bool = True
+    """Whether the linear maps of attention and of the feed-forward network have biases."""
+    tied_output: bool = True
+    """Whether the output projection is the embedding table, or a table of its own."""
+    output_bias: bool = False
+    """Whether the logits have a bias, as Marian's do."""
 
     @model_validator(mode="after")
     def _heads_have_a_width(self) -> "Architecture":
@@ -103,8 +117,16 @@ class Architecture(Section):
         return self.decoder_layers or self.layers
 
     @property
+    def key_width(self) -> int:
+        return self.d_k or self.d_model // self.heads
+
+    @property
+    def value_width(self) -> int:
+        return self.d_v or self.d_model // self.heads
+
+    @property
     def position_limit(self) -> int | None:
-        """The longest sequence that the model can read or write. Sinusoids have no end."""
+        """The longest sequence that the model can read or write. Only a table has an end."""
         return self.max_positions if self.positions == "learned" else None
 
 

@@ -66,10 +66,11 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         found = parent.get(name) if isinstance(parent, dict) else None
         return found if isinstance(found, dict) else {}
 
-    sets = table(table(values, "gate"), "sets")
     paths = [(table(values, "data"), "dir"), (table(values, "train"), "init_from")]
     paths.append((table(values, "decode"), "glossary"))
-    for owner, key in [*paths, *((table(sets, name), "path") for name in sets)]:
+    for named in (table(table(values, "gate"), "sets"), table(table(values, "data"), "corpora")):
+        paths += [(table(named, name), "path") for name in named]
+    for owner, key in paths:
         if isinstance(owner.get(key), str):
             owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
 

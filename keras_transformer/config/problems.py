@@ -8,9 +8,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from keras_transformer.config.section import Section
-from keras_transformer.config.settings import Config, ValidationSet
+from keras_transformer.config.settings import Config, CorpusSettings, ValidationSet
 
 Key = tuple[str, ...]
+_NAMED_TABLES: dict[Key, type[Section]] = {
+    ("gate", "sets"): ValidationSet,
+    ("data", "corpora"): CorpusSettings,
+}
 
 
 class ConfigSource(NamedTuple):
@@ -53,7 +57,9 @@ def describe_problem(error: ValidationError, sources: Sequence[ConfigSource]) ->
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     key = tuple(map(str, problem["loc"]))
     if key[0:1] == ("data",):
-        key = key[:2]  # What follows is the type that pydantic tried.
+        key = key[
+            : 4 if key[1:2] == ("corpora",) else 2
+        ]  # What follows is the type that pydantic tried.
     name = ".".join(key)
     suspects = [key]
 
@@ -86,10 +92,8 @@ def _keys_named(message: str, within: Key) -> list[Key]:
 
 def _nearest_key(key: Key) -> str:
     known = {"extends": "extends", "preset": "model.preset"}
-    if key[:2] == ("gate", "sets"):
-        return suggestion(
-            ".".join(key), (".".join((*key[:3], n)) for n in ValidationSet.model_fields)
-        )
+    if named := _NAMED_TABLES.get(key[:2]):
+        return suggestion(".".join(key), (".".join((*key[:3], n)) for n in named.model_fields))
     for table, field in Config.model_fields.items():
         known[table] = table
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):

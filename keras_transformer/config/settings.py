@@ -5,7 +5,8 @@
 
 import io
 import re
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
@@ -19,26 +20,9 @@ MAX_INPUT_BYTES = 1_000_000
 MAX_GLOSSARY_CHARACTERS = 50_000
 
 
-class DataSettings(Section):
-    dataset: Literal["demo", "multi30k"] | None = None
-    """`demo` or `multi30k`; generated or downloaded when there is no `dir`."""
-    dir: str | None = None
-    """The corpus's folder, or its one file. With a file, the names in `train`, `validation` and
-    `test` are not used."""
-    source: str = Field(default="en", min_length=1)
-    """The source language: its files' suffix, or its column's name."""
-    target: str = Field(default="de", min_length=1)
-    """The same for the target."""
-    train: str | list[str] = Field(default="train", min_length=1)
-    """The name of the training files, or a list of names."""
-    validation: str | list[str] = "val"
-    """The same for the files that early stopping and the gate use. If there are none of the default
-    name, the split is cut from the training pairs."""
-    test: str | list[str] = "test"
-    """The same for the files that are only reported. With the default name they are optional; `""`
-    means none."""
-    held_out_share: float = Field(default=0.01, ge=1e-6, le=0.25)
-    """The share of sources that is cut for validation, and again for test."""
+class ReaderSettings(Section):
+    """How files of pairs are read."""
+
     encoding: str | dict[str, str] = "utf-8"
     """Any text encoding that Python knows, or one for each file, as in
     `{ "train.csv" = "cp1252" }`. A name may have a `*`. The first that fits counts, and other files
@@ -68,20 +52,10 @@ class DataSettings(Section):
         return encoding
 
     @model_validator(mode="after")
-    def _names_a_corpus(self) -> "DataSettings":
-        if self.dir is None and self.dataset is None:
-            raise ValueError("no corpus is named. Set data.dir, or pass --data")
-        if self.source == self.target:
-            raise ValueError(f"source and target are both {self.source!r}")
+    def _columns_differ(self) -> "ReaderSettings":
         if self.source_column is not None and self.source_column == self.target_column:
             raise ValueError(f"source_column and target_column are both {self.source_column!r}")
-        if self.train == self.validation:
-            raise ValueError(f"train and validation are both {self.train!r}")
         return self
-
-    @property
-    def languages(self) -> str:
-        return f"{self.source}-{self.target}"
 
     def encoding_of(self, path: str) -> str:
         if isinstance(self.encoding, str):
@@ -91,10 +65,84 @@ class DataSettings(Section):
                 return encoding
         return "utf-8"
 
+
+class CorpusSettings(ReaderSettings):
+    path: str = Field(min_length=1)
+    weight: float | None = Field(default=None, ge=0.001, le=1000)
+
+
+def _require_free_names(names: Iterable[str], kind: str) -> None:
+    """They become parts of files' names."""
+    for name in names:
+        if not re.fullmatch(r"[\w-]{1,40}", name) or name in ("train", "validation", "test"):
+            raise ValueError(
+                f"{name!r} cannot name a {kind}. Use up to 40 letters, digits, - and _, "
+                "other than train, validation and test"
+            )
+
+
+class DataSettings(ReaderSettings):
+    dataset: Literal["demo", "multi30k"] | None = None
+    """`demo` or `multi30k`; generated or downloaded when there is no `dir`."""
+    dir: str | None = None
+    """The corpus's folder, or its one file. With a file, the names in `train`, `validation` and
+    `test` are not used."""
+    source: str = Field(default="en", min_length=1)
+    """The source language: its files' suffix, or its column's name."""
+    target: str = Field(default="de", min_length=1)
+    """The same for the target."""
+    train: str | list[str] = Field(default="train", min_length=1)
+    """The name of the training files, or a list of names."""
+    validation: str | list[str] = "val"
+    """The same for the files that early stopping and the gate use. If there are none of the default
+    name, the split is cut from the training pairs."""
+    test: str | list[str] = "test"
+    """The same for the files that are only reported. With the default name they are optional; `""`
+    means none."""
+    held_out_share: float = Field(default=0.01, ge=1e-6, le=0.25)
+    """The share of sources that is cut for validation, and again for test."""
+    corpora: dict[str, CorpusSettings] = Field(default={})
+    """Further training corpora to [mix in](../guides/corpora.md#mix-corpora), by name. Each has a
+    `path`, and may have a `weight` and its own keys from `encoding` to `skip_malformed`."""
+
+    @field_validator("corpora")
+    @classmethod
+    def _names_are_free(cls, corpora: dict[str, CorpusSettings]) -> dict[str, CorpusSettings]:
+        _require_free_names(corpora, "corpus")
+        return corpora
+
+    @model_validator(mode="after")
+    def _names_a_corpus(self) -> "DataSettings":
+        if self.dir is None and self.dataset is None:
+            if not self.corpora:
+                raise ValueError("no corpus is named. Set data.dir, or pass --data")
+            for split in ("train", "validation", "test"):
+                if getattr(self, split) not in ("", DataSettings.model_fields[split].default):
+                    raise ValueError(f"{split} names files in data.dir, which is not set")
+        if self.source == self.target:
+            raise ValueError(f"source and target are both {self.source!r}")
+        if self.train == self.validation:
+            raise ValueError(f"train and validation are both {self.train!r}")
+        return self
+
+    @property
+    def languages(self) -> str:
+        return f"{self.source}-{self.target}"
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of the corpora that have one."""
+        return {name: each.weight for name, each in self.corpora.items() if each.weight}
+
+    def for_corpus(self, name: str) -> "DataSettings":
+        """With that corpus's own reader settings."""
+        own = self.corpora[name].model_dump(include=set(ReaderSettings.model_fields))
+        return self.model_copy(update=own)
+
     def read_from(self, location: str) -> "DataSettings":
         """A config that extends a recipe inherits its dataset's name, though it has other files."""
         dataset = self.dataset if self.dir is None else None
-        return self.model_copy(update={"dataset": dataset, "dir": location})
+        return self.model_copy(update={"dataset": dataset, "dir": location or None})
 
 
 class CleanSettings(Section):
@@ -117,10 +165,16 @@ class VocabularySettings(Section):
 
 
 class TrainSettings(Section):
+    later_keys: ClassVar[tuple[str, ...]] = ("base_share",)
+
     init_from: str | None = Field(default=None, min_length=1)
-    """A SavedModel or a work folder to [fine-tune](../guides/training.md#fine-tune)."""
-    max_steps: PositiveInt = 100_000
-    """Updates."""
+    """The model to [fine-tune](../guides/pretrained.md): `hf://OWNER/NAME`, a folder of a Marian or
+    T5 model, a SavedModel, or a work folder. It brings `[model]` and the vocabulary."""
+    base_share: float = Field(default=0.0, ge=0, lt=1)
+    """The final weights move this share of the way back to those of `init_from`, so that the model
+    [forgets less](../guides/pretrained.md#guard-against-forgetting)."""
+    max_steps: NonNegativeInt = 100_000
+    """Updates. With 0, the model of `init_from` is gated and released as it is."""
     batch_tokens: PositiveInt = 25_000
     """Tokens a side in one update, padding included, over all devices."""
     device_tokens: PositiveInt = 4096
@@ -167,7 +221,7 @@ class TrainSettings(Section):
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     """`"float32"`, `"mixed_bfloat16"`, or `"mixed_float16"` with loss scaling. `auto` takes
     bfloat16 on CPUs with `avx512_bf16` or `amx_bf16` and on GPUs of compute capability 8.0 or more,
-    and float16 on GPUs from 7.0."""
+    and float16 on GPUs from 7.0, but not for a T5, which overflows in it."""
     xla: Literal["auto", "on", "off"] = "auto"
     """`"on"` or `"off"`; `auto` is on for GPUs. Lengths are then rounded up, so that at most 20
     shapes compile for 256 tokens."""
@@ -249,12 +303,7 @@ class GateSettings(_Floors):
     @field_validator("sets")
     @classmethod
     def _names_are_free(cls, sets: dict[str, ValidationSet]) -> dict[str, ValidationSet]:
-        for name in sets:
-            if not re.fullmatch(r"[\w-]{1,40}", name) or name in ("train", "validation", "test"):
-                raise ValueError(
-                    f"{name!r} cannot name a set. Use up to 40 letters, digits, - and _, "
-                    "other than train, validation and test"
-                )
+        _require_free_names(sets, "set")
         return sets
 
     def floors(self, metric: str) -> dict[str, tuple[str, float]]:
@@ -303,11 +352,21 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _has_the_base_model_it_needs(self) -> "Config":
+        if self.train.init_from is None and (self.train.base_share or not self.train.max_steps):
+            key = "base_share" if self.train.base_share else "max_steps"
+            raise ValueError(
+                f"train.{key} = {getattr(self.train, key)} needs a model to start from. "
+                "Set train.init_from, as in hf://google-t5/t5-small"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _placeholders_are_learned(self) -> "Config":
         needs = (
             "glossary" if self.decode.glossary else self.decode.protect_spans and "protect_spans"
         )
-        if needs and not self.train.placeholder_share:
+        if needs and not (self.train.placeholder_share or self.train.init_from):
             raise ValueError(
                 f"decode.{needs} needs a model that has learned placeholders, and "
                 "train.placeholder_share is 0. Change one of them"

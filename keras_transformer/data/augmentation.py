@@ -27,6 +27,7 @@ class PlaceholderPairs:
     ) -> None:
         """Learns from `pairs` which words belong together."""
         self._sides = tokenizer.source, tokenizer.target
+        self._placeholders = tokenizer.stand_ins or PLACEHOLDERS
         self._share = share
         self._max_length = max_length
         self._lexicon = Lexicon(map(self._texts, pairs if share else ()))
@@ -37,6 +38,8 @@ class PlaceholderPairs:
             yield self._hide(pair, rng) if self._share and rng.random() < self._share else pair
 
     def _hide(self, pair: IdPair, rng: np.random.Generator) -> IdPair:
+        if any(self._sides[0].special_ids.unknown in ids for ids in pair):
+            return pair  # Its text cannot be had back from its ids.
         texts = self._texts(pair)
         aligned = [
             words
@@ -49,7 +52,7 @@ class PlaceholderPairs:
         weights = np.array([1 / (1 + self._lexicon.frequency[w[0].lower()]) for w, _ in aligned])
         count = min(int(rng.choice(HIDDEN_WORDS)), len(aligned))
         chosen = rng.choice(len(aligned), count, replace=False, p=weights / weights.sum())
-        marks = [PLACEHOLDERS[number] for number in rng.permutation(len(PLACEHOLDERS))[:count]]
+        marks = [self._placeholders[n] for n in rng.permutation(len(PLACEHOLDERS))[:count]]
         source, target = (
             self._ids(side, _replace(text, [aligned[index][side] for index in chosen], marks))
             for side, text in enumerate(texts)

@@ -84,13 +84,13 @@ class BatchStream:
 
     Batch N depends on the data, the seed and N alone, so a resumed run sees what it would have.
 
-    `epoch_starts` lists the first step of each epoch so far. With it, resuming replays at most
-    one epoch.
+    `read` gives an epoch's pairs, by its number. `epoch_starts` lists the first step of each epoch
+    so far. With it, resuming replays at most one epoch.
     """
 
     def __init__(
         self,
-        read: Callable[[np.random.Generator], Iterable[IdPair]],
+        read: Callable[[int, np.random.Generator], Iterable[IdPair]],
         special_ids: SpecialIds,
         batch_tokens: int,
         seed: int,
@@ -110,7 +110,7 @@ class BatchStream:
         for epoch in itertools.count(first_epoch):
             rng = np.random.default_rng([self._seed, epoch])
             batches = token_batches(
-                self._read(rng), self._special_ids, self._batch_tokens, rng, self._few_shapes
+                self._read(epoch, rng), self._special_ids, self._batch_tokens, rng, self._few_shapes
             )
             for batch in batches:
                 if step >= first_step:

@@ -1,7 +1,6 @@
 """Token batches for training: from pairs in memory for `model.fit`, or from a run's stored ids."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +10,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data import records
 from keras_transformer.data.augmentation import PlaceholderPairs
 from keras_transformer.data.batching import Batch, BatchStream, token_batches
+from keras_transformer.data.mixing import Mixture
 from keras_transformer.data.records import without_autotuning
 from keras_transformer.errors import InputError
 from keras_transformer.text.tokenizer import Tokenizer
@@ -64,21 +64,21 @@ def as_dataset(batches: Callable[[], Iterator[Batch]]) -> tf.data.Dataset:
     return without_autotuning(dataset.with_options(options).prefetch(2))
 
 
-def stream_from_parts(
-    parts: Sequence[Path],
+def training_stream(
+    mixture: Mixture,
     tokenizer: Tokenizer,
     settings: TrainSettings,
     epoch_starts: Iterable[int] = (0,),
     few_shapes: bool = False,
 ) -> BatchStream:
     placeholders = PlaceholderPairs(
-        records.read_id_pairs(parts),
+        records.read_id_pairs(mixture.parts),
         tokenizer,
         settings.placeholder_share,
         settings.max_length,
     )
     return BatchStream(
-        lambda rng: placeholders.mix(records.read_id_pairs(parts), rng),
+        lambda epoch, rng: placeholders.mix(mixture.epoch(epoch), rng),
         tokenizer.special_ids,
         settings.batch_tokens,
         settings.seed,

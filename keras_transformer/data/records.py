@@ -15,7 +15,7 @@ from keras_transformer.data.corpus import Pair
 from keras_transformer.data.reading.rows import Row
 
 _PARSE_BATCH = 1024
-_OPEN_PARTS = 256
+OPEN_PARTS = 256
 _FAST_GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)  # Half the time, 5% more bytes.
 # What TensorFlow Data Validation describes. Statistics of the sentences themselves say nothing.
 DESCRIBED_FEATURES = (
@@ -27,8 +27,13 @@ DESCRIBED_FEATURES = (
 )
 
 
-def part_path(folder: Path, split: str, number: int) -> Path:
-    return folder / f"Split-{split}" / f"part-{number:05d}.gz"
+def part_path(folder: Path, split: str, number: int, corpus: str = "") -> Path:
+    """`corpus` is a name in `data.corpora`."""
+    return folder / f"Split-{split}" / f"part-{number:05d}{corpus and f'-{corpus}'}.gz"
+
+
+def corpus_of(part: Path) -> str:
+    return part.stem.removeprefix("part-").partition("-")[2]
 
 
 def parts(folder: Path, split: str) -> list[Path]:
@@ -72,6 +77,15 @@ def read_id_pairs(paths: Sequence[Path]) -> Iterator[IdPair]:
         yield from zip(rows(batch["source_ids"]), rows(batch["target_ids"]), strict=True)
 
 
+def count_id_pairs(path: Path) -> tuple[int, int]:
+    """A part's pairs, and their target tokens."""
+    pairs = tokens = 0
+    for batch in _read([path], {"target_ids": tf.io.RaggedFeature(tf.int64)}):
+        pairs += batch["target_ids"].shape[0]
+        tokens += batch["target_ids"].values.shape[0]
+    return pairs, tokens
+
+
 def _text_example(file: str, row: Row) -> tf.train.Example:
     example = tf.train.Example()
     features = example.features.feature
@@ -103,9 +117,9 @@ def _writer(path: Path) -> Iterator[Callable[[tf.train.Example], None]]:
 
 
 def _read(paths: Sequence[Path], features: dict[str, object]) -> Iterator[dict[str, tf.Tensor]]:
-    """Takes from all parts in turn, so that any stretch of pairs spans the whole corpus."""
+    """Takes from all parts in turn, so that the first pairs span the whole corpus."""
     records = tf.data.TFRecordDataset(
-        [str(path) for path in paths], "GZIP", num_parallel_reads=min(len(paths), _OPEN_PARTS)
+        [str(path) for path in paths], "GZIP", num_parallel_reads=min(len(paths), OPEN_PARTS)
     )
     for serialized in without_autotuning(records.batch(_PARSE_BATCH)):
         yield tf.io.parse_example(serialized, features)

@@ -13,6 +13,7 @@ from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.text.new_pieces import with_pieces_for
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
 
@@ -34,7 +35,10 @@ def store_input(number: int, text: Input, assignments: Assignments, output: Path
             else:
                 if counts[destination] % size == 0:
                     path = records.part_path(
-                        output, destination, number * MAX_PARTS + counts[destination] // size
+                        output,
+                        destination,
+                        number * MAX_PARTS + counts[destination] // size,
+                        text.corpus,
                     )
                     writers[destination] = parts.enter_context(records.row_writer(path))
                 writers[destination](text.paths[0], row)
@@ -74,11 +78,13 @@ def make_tokenizer(
     size: int,
     find_symbols: Callable[[Iterable[tuple[str, str]]], list[str]],
     base_vocabulary: Path | None = None,
+    add_pieces: bool = True,
 ) -> Tokenizer:
-    """The base model's, or else one that is learned from the training split alone."""
-    if base_vocabulary:
-        return Tokenizer.load(base_vocabulary)
+    """Learned from the training split alone, or else the base model's, with what that needs."""
     parts = records.parts(examples, "train")
+    if base_vocabulary:
+        base = Tokenizer.load(base_vocabulary)
+        return with_pieces_for(base, records.read_pairs(parts)) if add_pieces else base
     symbols = find_symbols(records.read_pairs(parts))
     return Tokenizer.train(records.read_pairs(parts), size, symbols=symbols)
 

@@ -201,7 +201,10 @@ def top_tokens(logits: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
     """
     rows, vocabulary_size = ops.shape(logits)
     block = max(size for size in range(1, MAX_BLOCK + 1) if vocabulary_size % size == 0)
-    count = vocabulary_size // block
+    if block < MAX_BLOCK // 4:  # A pretrained model's vocabulary may be a prime.
+        block, missing = MAX_BLOCK, -vocabulary_size % MAX_BLOCK
+        logits = ops.pad(logits, [(0, 0), (0, missing)], constant_values=-np.inf)
+    count = logits.shape[1] // block
     blocks = ops.reshape(logits, (-1, block))
     maxima = ops.reshape(ops.max(blocks, axis=1), (rows, count))
     _, chosen = ops.top_k(maxima, at_most(k, count))

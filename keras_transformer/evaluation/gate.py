@@ -18,10 +18,11 @@ class GateDecision(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """The served model on today's validation set."""
+    """The served model on today's validation set or, before a first release, the base model."""
 
     totals: ScoreTotals
     p_values: Mapping[str, float]  # Of its difference from the candidate, by each metric's key.
+    role: str = "served"  # Or "base".
 
 
 def judge(
@@ -35,7 +36,7 @@ def judge(
 
     Args:
         candidate: Its totals on `validation`, and on each named set.
-        served: None before a first release.
+        served: None if nothing is served, and the candidate was not fine-tuned.
         ceiling: What the validation references score against themselves, by the first metric.
         settings: The floors, and how much worse a release may be.
         metrics: The one that decides comes first.
@@ -63,7 +64,7 @@ def _blind_metric(
     if ceiling < ZERO:
         why = "the references themselves score 0.00"
     elif served and max(ours.score(first), served.totals.score(first)) < ZERO:
-        why = "both this model and the served one score 0.00"
+        why = f"both this model and the {served.role} one score 0.00"
     else:
         return
     advice = f'. Set gate.metric = "{others[0].key}", or check gate.tokenizer' if others else ""
@@ -88,7 +89,7 @@ def _lower_scores(
         p_value, decides = served.p_values[metric.key], metric is metrics[0]
         significant = p_value < SIGNIFICANCE
         subject = f"validation {metric.name} {now:.2f}"
-        theirs = f"the served model's {before:.2f} (p = {p_value:.3f})"
+        theirs = f"the {served.role} model's {before:.2f} (p = {p_value:.3f})"
         if now < before - settings.max_drop and (decides or significant):
             allowed = f"gate.max_drop = {settings.max_drop:g}"
             yield f"{subject} is {before - now:.2f} below {theirs}, and {allowed}"
@@ -110,7 +111,7 @@ def _more_faults(ours: ScoreTotals, theirs: ScoreTotals, settings: GateSettings)
 def _compared(ours: ScoreTotals, served: Baseline, metric: Metric) -> str:
     now, before = ours.score(metric), served.totals.score(metric)
     return (
-        f"{metric.name} {now:.2f} against the served model's {before:.2f} "
+        f"{metric.name} {now:.2f} against the {served.role} model's {before:.2f} "
         f"({now - before:+.2f}, p = {served.p_values[metric.key]:.3f})"
     )
 

@@ -3,15 +3,21 @@
 from pathlib import Path
 
 import numpy as np
-from ctranslate2.specs import Activation, LayerSpec, TransformerSpec
+from ctranslate2.specs import (
+    Activation,
+    LayerSpec,
+    TransformerDecoderSpec,
+    TransformerEncoderSpec,
+    TransformerSpec,
+)
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
 from keras_transformer.layers import MultiHeadAttention
 from keras_transformer.layers.linear import Linear
-from keras_transformer.layers.residual import EPSILON, LayerNorm, Residual
+from keras_transformer.layers.residual import EPSILON, RMS_EPSILON, LayerNorm, Residual, RMSNorm
 from keras_transformer.layers.stack import StackLayer
-from keras_transformer.model import Transformer
+from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
 from keras_transformer.text.segments import TokenLimits
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
@@ -41,39 +47,60 @@ def export_ctranslate2(
 
 def _spec(model: Transformer, tokenizer: Tokenizer, decode: DecodeSettings) -> TransformerSpec:
     config = model.config
-    for name, width in (("d_k", config.d_k), ("d_v", config.d_v)):
-        if width is not None and width * config.heads != config.d_model:
-            raise InputError(
-                "In CTranslate2, a head of encoder-decoder attention is d_model / heads wide, and "
-                f"this model has {name} = {width} with d_model = {config.d_model} and "
-                f"{config.heads} heads."
-            )
-    spec = TransformerSpec.from_config(
-        (config.encoder_depth, config.decoder_depth),
-        config.heads,
-        pre_norm=config.norm == "pre",
-        activation=Activation[config.activation.upper()],
+    if config.key_width != config.value_width:
+        raise InputError(
+            "In CTranslate2, a head's keys and values are equally wide, and this model has "
+            f"d_k = {config.key_width} and d_v = {config.value_width}."
+        )
+    is_gated, is_rms = config.activation == "gated_gelu", config.norm_type == "rms"
+    shape = {
+        "num_heads": config.heads,
+        "pre_norm": config.norm == "pre",
+        "activation": Activation.GELUTanh if is_gated else Activation[config.activation.upper()],
+        "ffn_glu": is_gated,
+        "rms_norm": is_rms,
+        "relative_attention_bias": config.positions == "relative",
+    }
+    if config.key_width * config.heads != config.d_model:  # As in Flan-T5.
+        shape["head_dim"] = config.key_width
+    spec = TransformerSpec(
+        TransformerEncoderSpec(config.encoder_depth, **shape),
+        TransformerDecoderSpec(config.decoder_depth, **shape),
     )
     pieces, ids = tokenizer.pieces(), tokenizer.special_ids
     spec.config.unk_token, spec.config.eos_token = pieces[ids.unknown], pieces[ids.end]
     spec.config.bos_token = spec.config.decoder_start_token = pieces[ids.start]
-    spec.config.layer_norm_epsilon = EPSILON
+    spec.config.layer_norm_epsilon = RMS_EPSILON if is_rms else EPSILON
     spec.config.add_source_eos = True
     spec.register_source_vocabulary(pieces)
     spec.register_target_vocabulary(pieces)
 
-    table = model.embedding.table.numpy()[: tokenizer.vocabulary_size]
-    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = table
-    spec.decoder.projection.weight = table
-    # CTranslate2's own sinusoids have all sines before all cosines, so it gets ours as a table.
-    longest = TokenLimits(config, decode).output
-    positions = np.asarray(model.positions(np.zeros((1, longest, config.d_model), "float32")))[0]
-    spec.encoder.position_encodings.encodings = positions
-    spec.decoder.position_encodings.encodings = positions
+    rows = {
+        name: weight.numpy()[: len(pieces)]
+        for name, weight in model.named_weights().items()
+        if name in VOCABULARY_WEIGHTS
+    }
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = rows["embedding.table"]
+    spec.decoder.projection.weight = rows[
+        "embedding.table" if config.tied_output else "output_table"
+    ]
+    if config.output_bias:
+        spec.decoder.projection.bias = rows["output_bias"]
+    if model.positions:
+        # CTranslate2's own sinusoids have all sines before all cosines, so it gets ours as a table.
+        nothing = np.zeros((1, TokenLimits(config, decode).output, config.d_model), "float32")
+        positions = np.asarray(model.positions(nothing))[0]
+        spec.encoder.position_encodings.encodings = positions
+        spec.decoder.position_encodings.encodings = positions
 
     for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
         for theirs, ours in zip(stack_spec.layer, stack.layers, strict=True):
             _set_shared(theirs, ours)
+            if relative := stack.relative_positions:
+                theirs.self_attention.relative_attention_bias = relative.table.numpy()
+                theirs.self_attention.relative_attention_max_distance = np.int32(
+                    relative.MAX_DISTANCE
+                )
         if stack.final_norm:
             _set_norm(stack_spec.layer_norm, stack.final_norm)
     for theirs, ours in zip(spec.decoder.layer, model.decoder.layers, strict=True):
@@ -84,6 +111,8 @@ def _spec(model: Transformer, tokenizer: Tokenizer, decode: DecodeSettings) -> T
 def _set_shared(spec: LayerSpec, layer: StackLayer) -> None:
     _set_attention(spec.self_attention, layer.self_attention, layer.after_self_attention)
     _set_linear(spec.ffn.linear_0, layer.feed_forward.inner)
+    if layer.feed_forward.gated:
+        _set_linear(spec.ffn.linear_0_noact, layer.feed_forward.gated)
     _set_linear(spec.ffn.linear_1, layer.feed_forward.outer)
     _set_norm(spec.ffn.layer_norm, layer.after_feed_forward.norm)
 
@@ -102,8 +131,11 @@ def _set_attention(spec: LayerSpec, attention: MultiHeadAttention, residual: Res
 
 def _set_linear(spec: LayerSpec, *parts: Linear) -> None:
     spec.weight = np.ascontiguousarray(np.concatenate([part.kernel.numpy().T for part in parts]))
-    spec.bias = np.concatenate([part.bias.numpy() for part in parts])
+    if biases := [part.bias.numpy() for part in parts if part.bias is not None]:
+        spec.bias = np.concatenate(biases)
 
 
-def _set_norm(spec: LayerSpec, norm: LayerNorm) -> None:
-    spec.gamma, spec.beta = norm.gamma.numpy(), norm.beta.numpy()
+def _set_norm(spec: LayerSpec, norm: LayerNorm | RMSNorm) -> None:
+    spec.gamma = norm.gamma.numpy()
+    if isinstance(norm, LayerNorm):
+        spec.beta = norm.beta.numpy()

@@ -31,8 +31,8 @@ WARMUP_INPUTS = {
 }
 
 
-def write_saved_model(engine: KerasEngine, path: Path) -> None:
-    """Writes a new folder, which appears whole or not at all."""
+def write_saved_model(engine: KerasEngine, path: Path, /, **manifest: object) -> None:
+    """Writes a new folder, which appears whole or not at all. `manifest` has further fields."""
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     requests = [
         predict_request(
@@ -50,6 +50,7 @@ def write_saved_model(engine: KerasEngine, path: Path) -> None:
             code_id=code_fingerprint(__name__),
             model=engine.model.config.model_dump(),
             decode=engine.settings.model_dump(),
+            **manifest,
         )
         engine.tokenizer.save(vocabulary_path(folder))
 

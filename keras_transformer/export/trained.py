@@ -30,11 +30,13 @@ def write_trained(
     (output / RECORD_FILE).write_text(json.dumps(record))
 
 
-def export_trained(trained: Path, settings: DecodeSettings, output: Path, task: Task) -> None:
-    """Writes the SavedModel of such a folder."""
+def export_trained(
+    trained: Path, settings: DecodeSettings, output: Path, task: Task, /, **manifest: object
+) -> None:
+    """Writes the SavedModel of such a folder. `manifest` has further fields."""
     model = keras.saving.load_model(trained / MODEL_FILE, compile=False)
     tokenizer = Tokenizer.load(trained / VOCABULARY_FILE)
     longest = int(json.loads((trained / RECORD_FILE).read_bytes())["longest_source"])
     limit = settings.max_sentence_tokens or max(longest, MIN_SENTENCE_TOKENS)
     settings = settings.model_copy(update={"max_sentence_tokens": limit})
-    write_saved_model(KerasEngine(model, tokenizer, settings, task), output)
+    write_saved_model(KerasEngine(model, tokenizer, settings, task), output, **manifest)

@@ -1,6 +1,7 @@
 """Finding an exported model, reading what it is, and loading it in the engine for its format."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -49,6 +50,10 @@ def find_servable(path: Path) -> Path:
         )
     if _is_ctranslate2(path):
         raise InputError(f"{path} is a CTranslate2 model, and this command needs a SavedModel.")
+    if str(path).startswith("hf:") or (path / "config.json").exists():
+        raise InputError(
+            f"{path} is a pretrained model. Run `keras-transformer import` on it first."
+        )
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     raise InputError(f"{path} is neither a SavedModel nor a work folder with a released version.")
@@ -79,6 +84,12 @@ def read_description(export: Path) -> Description:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{export / MANIFEST} is damaged: {key}: {first['msg']}.") from None
+
+
+def inherited_fields(base_model: Path | None) -> dict[str, Any]:
+    """What a fine-tuned model's manifest repeats of its base model's: origin and licence."""
+    manifest = read_manifest(base_model) if base_model else {}
+    return {"pretrained": manifest["pretrained"]} if "pretrained" in manifest else {}
 
 
 def weights_fingerprint(export: Path) -> str:

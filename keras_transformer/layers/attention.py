@@ -28,6 +28,7 @@ def scaled_dot_product_attention(
     values: Tensor,
     attention_mask: Tensor | None = None,
     *,
+    score_bias: Tensor | None = None,
     visible: Tensor | None = None,
 ) -> Tensor:
     """Equation 1: softmax(QKᵀ / √d_k) V.
@@ -37,15 +38,20 @@ def scaled_dot_product_attention(
         keys: [..., keys, d_k]
         values: [..., keys, d_v]
         attention_mask: Boolean, true where a query may look. It broadcasts to [..., queries, keys].
+        score_bias: Added before the softmax. It broadcasts as the mask does.
         visible: Another name for `attention_mask`.
     """
-    weights = _softmax_of_scores(queries, keys, combine_masks(attention_mask, visible))
+    weights = _softmax_of_scores(queries, keys, combine_masks(attention_mask, visible), score_bias)
     return ops.matmul(ops.cast(weights, values.dtype), values)
 
 
-def _softmax_of_scores(queries: Tensor, keys: Tensor, attention_mask: Tensor | None) -> Tensor:
+def _softmax_of_scores(
+    queries: Tensor, keys: Tensor, attention_mask: Tensor | None, score_bias: Tensor | None
+) -> Tensor:
     d_k = queries.shape[-1]
     scores = ops.cast(ops.matmul(queries, ops.swapaxes(keys, -1, -2)), "float32") * d_k**-0.5
+    if score_bias is not None:
+        scores += ops.cast(score_bias, "float32")
     if attention_mask is not None:
         scores += ops.where(attention_mask, 0.0, MASKED_SCORE)
     return ops.softmax(scores)
@@ -59,28 +65,35 @@ class MultiHeadAttention(keras.layers.Layer):
         heads: The number of heads.
         d_k: Width of a head's queries and keys. By default, d_model / heads.
         d_v: Width of a head's values. By default, d_model / heads.
+        bias: Whether the four projections have biases.
     """
 
     supports_masking = True
 
     def __init__(
-        self, heads: int, d_k: int | None = None, d_v: int | None = None, **kwargs: Any
+        self,
+        heads: int,
+        d_k: int | None = None,
+        d_v: int | None = None,
+        bias: bool = True,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.heads = heads
         self.d_k = d_k
         self.d_v = d_v
+        self.bias = bias
 
     def build(self, x_shape: Shape, memory_shape: Shape) -> None:
         d_model = x_shape[-1]
         assert d_model is not None
         key_width = self.heads * (self.d_k or d_model // self.heads)
         value_width = self.heads * (self.d_v or d_model // self.heads)
-        dtype = self.dtype_policy
-        self.to_queries = Linear(key_width, dtype=dtype, name="queries")
-        self.to_keys = Linear(key_width, dtype=dtype, name="keys")
-        self.to_values = Linear(value_width, BRANCH_GAIN, dtype=dtype, name="values")
-        self.to_output = Linear(d_model, BRANCH_GAIN, dtype=dtype, name="output")
+        linear = functools.partial(Linear, bias=self.bias, dtype=self.dtype_policy)
+        self.to_queries = linear(key_width, name="queries")
+        self.to_keys = linear(key_width, name="keys")
+        self.to_values = linear(value_width, BRANCH_GAIN, name="values")
+        self.to_output = linear(d_model, BRANCH_GAIN, name="output")
         self.to_queries.build(x_shape)
         self.to_keys.build(memory_shape)
         self.to_values.build(memory_shape)
@@ -93,6 +106,7 @@ class MultiHeadAttention(keras.layers.Layer):
         attention_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
         visible: Tensor | None = None,
+        score_bias: Tensor | None = None,
     ) -> Tensor:
         """Lets `x` attend to `memory`.
 
@@ -102,9 +116,10 @@ class MultiHeadAttention(keras.layers.Layer):
             attention_mask: True where a query may look. It broadcasts to [batch, queries, keys].
             memory_mask: Keras's own mask of `memory`, which Keras passes.
             visible: Another name for `attention_mask`.
+            score_bias: Added before the softmax, [heads, queries, keys].
         """
         mask = combine_masks(attention_mask, visible, from_keras_mask(memory_mask))
-        return self.attend(x, self.project(memory), mask)
+        return self.attend(x, self.project(memory), mask, score_bias)
 
     def project(self, memory: Tensor) -> KeysAndValues:
         """The half of the work that decoding keeps in its cache."""
@@ -112,19 +127,27 @@ class MultiHeadAttention(keras.layers.Layer):
             self._to_heads(self.to_keys, memory), self._to_heads(self.to_values, memory)
         )
 
-    def attend(self, x: Tensor, projected: KeysAndValues, attention_mask: Tensor | None) -> Tensor:
+    def attend(
+        self,
+        x: Tensor,
+        projected: KeysAndValues,
+        attention_mask: Tensor | None,
+        score_bias: Tensor | None = None,
+    ) -> Tensor:
         if attention_mask is not None:
             attention_mask = ops.expand_dims(attention_mask, 1)  # The same for every head.
         queries = self._to_heads(self.to_queries, x)
         heads = scaled_dot_product_attention(
-            queries, projected.keys, projected.values, attention_mask
+            queries, projected.keys, projected.values, attention_mask, score_bias=score_bias
         )
         return self.to_output(self._join_heads(heads))
 
-    def attention_weights(self, x: Tensor, memory: Tensor, attention_mask: Tensor) -> Tensor:
+    def attention_weights(
+        self, x: Tensor, memory: Tensor, attention_mask: Tensor, score_bias: Tensor | None = None
+    ) -> Tensor:
         """Where each head looks: [batch, heads, queries, keys]."""
         queries, keys = self._to_heads(self.to_queries, x), self._to_heads(self.to_keys, memory)
-        return _softmax_of_scores(queries, keys, ops.expand_dims(attention_mask, 1))
+        return _softmax_of_scores(queries, keys, ops.expand_dims(attention_mask, 1), score_bias)
 
     def _to_heads(self, linear: Linear, x: Tensor) -> Tensor:
         """[batch, length, d_model] -> [batch, heads, length, depth]"""
@@ -140,7 +163,8 @@ class MultiHeadAttention(keras.layers.Layer):
         return x_shape
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "heads": self.heads, "d_k": self.d_k, "d_v": self.d_v}
+        own = {"heads": self.heads, "d_k": self.d_k, "d_v": self.d_v, "bias": self.bias}
+        return {**super().get_config(), **own}
 
 
 def padding_mask(ids: Tensor, pad_id: int = SpecialIds().pad) -> Tensor:

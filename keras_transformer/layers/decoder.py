@@ -65,7 +65,9 @@ class DecoderLayer(StackLayer):
         d_v: Width of a head's values. By default, d_model / heads.
         dropout: The rate on each sub-layer's output.
         norm: `"post"` normalizes after each residual sum, and `"pre"` before each sub-layer.
-        activation: The feed-forward network's: `"relu"`, `"gelu"` or `"swish"`.
+        activation: The feed-forward network's: `"relu"`, `"gelu"`, `"swish"` or `"gated_gelu"`.
+        norm_type: `"layer"`, or `"rms"` for a norm without a shift.
+        bias: Whether the linear maps have biases.
     """
 
     def build(self, x_shape: Shape, memory_shape: Shape) -> None:
@@ -83,6 +85,7 @@ class DecoderLayer(StackLayer):
         training: bool = False,
         memory_mask: Tensor | None = None,
         memory_visible: Tensor | None = None,
+        score_bias: Tensor | None = None,
     ) -> Tensor:
         """Runs the layer on a whole target. No position sees a later one.
 
@@ -93,14 +96,15 @@ class DecoderLayer(StackLayer):
             training: Whether dropout acts.
             memory_mask: Keras's own mask of `memory`, which Keras passes.
             memory_visible: Another name for `source_mask`.
+            score_bias: Added to self-attention's scores, [heads, length, length].
         """
         mask = combine_masks(source_mask, memory_visible, from_keras_mask(memory_mask))
-        x = self._run_self_attention(x, causal_mask(ops.shape(x)[1]), training)
+        x = self._run_self_attention(x, causal_mask(ops.shape(x)[1]), score_bias, training)
         x = self._run_cross_attention(x, self.cross_attention.project(memory), mask, training)
         return self._run_feed_forward(x, training)
 
     def step(
-        self, x: Tensor, cache: DecoderCache, number: int, places: Tensor
+        self, x: Tensor, cache: DecoderCache, number: int, places: Tensor, score_bias: Tensor | None
     ) -> tuple[Tensor, KeysAndValues]:
         """As layer `number`, runs the newest token of each hypothesis: x [batch, beam, d_model].
 
@@ -109,18 +113,19 @@ class DecoderLayer(StackLayer):
         new = self.self_attention.project(self.after_self_attention.sublayer_input(x))
         past = write_slots(cache.past[number], new, places)
         x = self.after_self_attention(
-            x, sublayer=lambda x: self.self_attention.attend(x, past, cache.past_mask)
+            x, sublayer=lambda x: self.self_attention.attend(x, past, cache.past_mask, score_bias)
         )
         x = self._run_cross_attention(x, cache.memory[number], cache.source_mask, training=False)
         return self._run_feed_forward(x, training=False), past
 
     def attention_weights(
-        self, x: Tensor, memory: Tensor, source_mask: Tensor
+        self, x: Tensor, memory: Tensor, source_mask: Tensor, score_bias: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Those with which `call` reads the target, and then the source."""
         causal = causal_mask(ops.shape(x)[1])
-        to_target = self._self_attention_weights(x, causal)
-        x = self.after_cross_attention.sublayer_input(self._run_self_attention(x, causal, False))
+        to_target = self._self_attention_weights(x, causal, score_bias)
+        x = self._run_self_attention(x, causal, score_bias, training=False)
+        x = self.after_cross_attention.sublayer_input(x)
         return to_target, self.cross_attention.attention_weights(x, memory, source_mask)
 
     def compute_output_shape(self, x_shape: Shape, memory_shape: Shape) -> Shape:
@@ -137,6 +142,8 @@ class DecoderLayer(StackLayer):
 class Decoder(Stack):
     """From the target's embeddings and the encoder's output to a vector for each next token."""
 
+    causal = True
+
     def __init__(self, config: Architecture, dtype: keras.DTypePolicy) -> None:
         super().__init__(config, DecoderLayer, config.decoder_depth, dtype=dtype, name="decoder")
 
@@ -146,8 +153,9 @@ class Decoder(Stack):
     def call(
         self, x: Tensor, memory: Tensor, source_mask: Tensor, training: bool = False
     ) -> Tensor:
+        score_bias = self._score_bias(x)
         for layer in self.layers:
-            x = layer(x, memory, source_mask, training=training)
+            x = layer(x, memory, source_mask, training=training, score_bias=score_bias)
         return self._finish(x, training)
 
     def empty_cache(
@@ -165,9 +173,13 @@ class Decoder(Stack):
     def step(self, x: Tensor, position: Tensor, cache: DecoderCache) -> tuple[Tensor, DecoderCache]:
         """Runs each hypothesis's token at `position`: x [batch, beam, d_model]."""
         cache, places = claim_slots(cache, position)
-        updated = []
+        updated, score_bias = [], None
+        if self.relative_positions:
+            _, beam, slots = ops.shape(cache.past_mask)
+            of_slots = ops.arange(slots, dtype="int32") // beam
+            score_bias = self.relative_positions(ops.reshape(position, (1,)), of_slots)
         for number, layer in enumerate(self.layers):
-            x, past = layer.step(x, cache, number, places)
+            x, past = layer.step(x, cache, number, places, score_bias)
             updated.append(past)
         return self._finish(x), cache._replace(past=tuple(updated))
 
@@ -175,8 +187,8 @@ class Decoder(Stack):
         self, x: Tensor, memory: Tensor, source_mask: Tensor
     ) -> tuple[list[Tensor], list[Tensor]]:
         """Each layer's weights over the target, and each layer's over the source."""
-        weights = []
+        weights, score_bias = [], self._score_bias(x)
         for layer in self.layers:
-            weights.append(layer.attention_weights(x, memory, source_mask))
-            x = layer(x, memory, source_mask)
+            weights.append(layer.attention_weights(x, memory, source_mask, score_bias))
+            x = layer(x, memory, source_mask, score_bias=score_bias)
         return [own for own, _ in weights], [cross for _, cross in weights]

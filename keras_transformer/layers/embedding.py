@@ -13,18 +13,20 @@ from keras_transformer.tensors import Shape, Tensor
 
 @dataclass(frozen=True)
 class FactoredLogits:
-    """The logits `vectors @ tableᵀ`, not yet multiplied out.
+    """The logits `vectors @ tableᵀ + bias`, not yet multiplied out.
 
     The loss takes these in place of logits, and on a CPU is much faster with them.
     """
 
     vectors: Tensor  # [..., d_model]
     table: Tensor  # [vocabulary_size, d_model]
+    bias: Tensor | None = None  # [vocabulary_size]
 
     def multiply(self) -> Tensor:
         """[..., vocabulary_size], in float32 for the softmax."""
         table = ops.cast(self.table, self.vectors.dtype)
-        return ops.cast(matmul_positions(self.vectors, ops.transpose(table)), "float32")
+        logits = ops.cast(matmul_positions(self.vectors, ops.transpose(table)), "float32")
+        return logits if self.bias is None else logits + self.bias
 
 
 def as_logits(outputs: Tensor | FactoredLogits) -> Tensor:
@@ -143,3 +145,43 @@ class LearnedPositions(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "max_positions": self.max_positions}
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
+class RelativePositions(keras.layers.Layer):
+    """T5's positions: each head learns a bias on its scores for each bucket of distances.
+
+    Near distances have a bucket each, and far ones share buckets that widen logarithmically.
+
+    Args:
+        heads: The number of attention heads.
+        causal: Whether keys only come before their query. If not, each side gets half the buckets.
+    """
+
+    BUCKETS = 32
+    MAX_DISTANCE = 128  # All that is farther shares the last bucket.
+
+    def __init__(self, heads: int, causal: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.heads, self.causal = heads, causal
+        self.table = self.add_weight((self.BUCKETS, heads), "zeros", autocast=False, name="table")
+        self.built = True
+
+    def call(self, query_positions: Tensor, key_positions: Tensor) -> Tensor:
+        """The bias, [heads, queries, keys], in float32."""
+        ahead = key_positions[None, :] - query_positions[:, None]
+        places = ops.clip(ahead, -self.MAX_DISTANCE, self.MAX_DISTANCE) + self.MAX_DISTANCE
+        return ops.take(ops.transpose(self.table), ops.take(self._buckets(), places), axis=1)
+
+    def _buckets(self) -> Tensor:
+        """For each key from `MAX_DISTANCE` before its query to as far after it."""
+        ahead = np.arange(-self.MAX_DISTANCE, self.MAX_DISTANCE + 1)
+        count = self.BUCKETS if self.causal else self.BUCKETS // 2
+        distance, near = np.maximum(-ahead, 0) if self.causal else np.abs(ahead), count // 2
+        doublings = np.log2(np.maximum(distance, near) / near)
+        far = near + (doublings * (count - near) / np.log2(self.MAX_DISTANCE / near)).astype(int)
+        buckets = np.where(distance < near, distance, np.minimum(far, count - 1))
+        return (buckets if self.causal else buckets + count * (ahead > 0)).astype("int32")
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "heads": self.heads, "causal": self.causal}

@@ -19,7 +19,9 @@ class EncoderLayer(StackLayer):
         d_v: Width of a head's values. By default, d_model / heads.
         dropout: The rate on each sub-layer's output.
         norm: `"post"` normalizes after each residual sum, and `"pre"` before each sub-layer.
-        activation: The feed-forward network's: `"relu"`, `"gelu"` or `"swish"`.
+        activation: The feed-forward network's: `"relu"`, `"gelu"`, `"swish"` or `"gated_gelu"`.
+        norm_type: `"layer"`, or `"rms"` for a norm without a shift.
+        bias: Whether the linear maps have biases.
     """
 
     def build(self, x_shape: Shape) -> None:
@@ -31,6 +33,7 @@ class EncoderLayer(StackLayer):
         attention_mask: Tensor | None = None,
         training: bool = False,
         visible: Tensor | None = None,
+        score_bias: Tensor | None = None,
     ) -> Tensor:
         """Runs the layer.
 
@@ -39,12 +42,17 @@ class EncoderLayer(StackLayer):
             attention_mask: True where a query may look, as `padding_mask` gives it.
             training: Whether dropout acts.
             visible: Another name for `attention_mask`.
+            score_bias: Added to self-attention's scores, [heads, length, length].
         """
-        x = self._run_self_attention(x, combine_masks(attention_mask, visible), training)
+        x = self._run_self_attention(
+            x, combine_masks(attention_mask, visible), score_bias, training
+        )
         return self._run_feed_forward(x, training)
 
-    def attention_weights(self, x: Tensor, attention_mask: Tensor) -> Tensor:
-        return self._self_attention_weights(x, attention_mask)
+    def attention_weights(
+        self, x: Tensor, attention_mask: Tensor, score_bias: Tensor | None = None
+    ) -> Tensor:
+        return self._self_attention_weights(x, attention_mask, score_bias)
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape
@@ -53,6 +61,8 @@ class EncoderLayer(StackLayer):
 class Encoder(Stack):
     """From the source's embeddings to the memory that the decoder attends to."""
 
+    causal = False
+
     def __init__(self, config: Architecture, dtype: keras.DTypePolicy) -> None:
         super().__init__(config, EncoderLayer, config.encoder_depth, dtype=dtype, name="encoder")
 
@@ -60,14 +70,15 @@ class Encoder(Stack):
         self._build_stack(x_shape)
 
     def call(self, x: Tensor, attention_mask: Tensor, training: bool = False) -> Tensor:
+        score_bias = self._score_bias(x)
         for layer in self.layers:
-            x = layer(x, attention_mask, training=training)
+            x = layer(x, attention_mask, training=training, score_bias=score_bias)
         return self._finish(x, training)
 
     def attention_weights(self, x: Tensor, attention_mask: Tensor) -> tuple[Tensor, list[Tensor]]:
         """What `call` gives, and each layer's attention weights."""
-        weights = []
+        weights, score_bias = [], self._score_bias(x)
         for layer in self.layers:
-            weights.append(layer.attention_weights(x, attention_mask))
-            x = layer(x, attention_mask)
+            weights.append(layer.attention_weights(x, attention_mask, score_bias))
+            x = layer(x, attention_mask, score_bias=score_bias)
         return self._finish(x), weights

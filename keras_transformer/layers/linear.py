@@ -26,18 +26,20 @@ class Linear(keras.layers.Layer):
 
     supports_masking = True
 
-    def __init__(self, units: int, gain: float = 1.0, **kwargs: Any) -> None:
+    def __init__(self, units: int, gain: float = 1.0, bias: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
         self.gain = gain
+        self.has_bias = bias
 
     def build(self, x_shape: Shape) -> None:
         initializer = keras.initializers.VarianceScaling(self.gain**2, "fan_avg", "uniform")
         self.kernel = self.add_weight((x_shape[-1], self.units), initializer, name="kernel")
-        self.bias = self.add_weight((self.units,), "zeros", name="bias")
+        self.bias = self.add_weight((self.units,), "zeros", name="bias") if self.has_bias else None
 
     def call(self, x: Tensor) -> Tensor:
         return matmul_positions(x, self.kernel, self.bias)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "units": self.units, "gain": self.gain}
+        own = {"units": self.units, "gain": self.gain, "bias": self.has_bias}
+        return {**super().get_config(), **own}

@@ -6,13 +6,14 @@ from typing import Any, get_args
 import keras
 from keras import ops
 
-from keras_transformer.config.architecture import Norm
+from keras_transformer.config.architecture import Norm, NormType
 from keras_transformer.errors import require_choice
 from keras_transformer.tensors import Shape, Tensor
 
 _LEVELS = 2**16
 
 EPSILON = 1e-5
+RMS_EPSILON = 1e-6  # T5's.
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -88,6 +89,26 @@ class LayerNorm(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
+class RMSNorm(keras.layers.Layer):
+    """gamma · x / (the root mean square of x), over the last axis (Zhang and Sennrich, 2019)."""
+
+    supports_masking = True
+
+    def build(self, x_shape: Shape) -> None:
+        self.gamma = self.add_weight((x_shape[-1],), "ones", name="gamma")
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        wide = ops.cast(x, "float32")
+        return ops.cast(wide * ops.rsqrt(_mean(wide * wide) + RMS_EPSILON), x.dtype) * self.gamma
+
+    def compute_output_shape(self, x_shape: Shape) -> Shape:
+        return x_shape
+
+
+NORMS: dict[str, Any] = {"layer": LayerNorm, "rms": RMSNorm}
+
+
+@keras.saving.register_keras_serializable("keras_transformer")
 class Residual(keras.layers.Layer):
     """Runs a sub-layer inside a residual connection.
 
@@ -95,16 +116,24 @@ class Residual(keras.layers.Layer):
         dropout: The rate on the sub-layer's output.
         norm: `"post"` is the paper's LayerNorm(x + Dropout(Sublayer(x))), and `"pre"` is
             x + Dropout(Sublayer(LayerNorm(x))).
+        norm_type: `"layer"` or `"rms"`.
     """
 
     supports_masking = True
 
-    def __init__(self, dropout: float = 0.1, norm: Norm = "post", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        dropout: float = 0.1,
+        norm: Norm = "post",
+        norm_type: NormType = "layer",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         require_choice("norm", norm, get_args(Norm))
-        self.norm_position = norm
+        require_choice("norm_type", norm_type, NORMS)
+        self.norm_position, self.norm_type = norm, norm_type
         self.dropout = Dropout(dropout, dtype=self.dtype_policy)
-        self.norm = LayerNorm(dtype=self.dtype_policy)
+        self.norm = NORMS[norm_type](dtype=self.dtype_policy)
 
     def build(self, x_shape: Shape) -> None:
         self.norm.build(x_shape)
@@ -123,7 +152,8 @@ class Residual(keras.layers.Layer):
         return x_shape
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "dropout": self.dropout.rate, "norm": self.norm_position}
+        norm = {"norm": self.norm_position, "norm_type": self.norm_type}
+        return {**super().get_config(), "dropout": self.dropout.rate, **norm}
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -148,4 +178,5 @@ class AddAndNorm(Residual):
         return super().call(x, lambda _: sublayer_output, training)
 
     def get_config(self) -> dict[str, Any]:
-        return {key: value for key, value in super().get_config().items() if key != "norm"}
+        config = super().get_config()
+        return {key: config[key] for key in config if key not in ("norm", "norm_type")}

@@ -39,7 +39,7 @@ class Parsing(Task):
         "gate.metric",
         "gate.tokenizer",
     )
-    why_not_ctranslate2 = "CTranslate2 cannot hold a search to well-formed trees."
+    why_not_converted = "Neither CTranslate2 nor transformers holds a search to well-formed trees."
 
     def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:
         return [BracketF1()]

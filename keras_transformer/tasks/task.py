@@ -18,7 +18,7 @@ class Task(abc.ABC):
     name: str
     defaults: Mapping[str, Mapping[str, Any]] = {}  # Under every config of this task.
     unused_settings: tuple[str, ...] = ()  # A config may not turn these on.
-    why_not_ctranslate2 = ""
+    why_not_converted = ""
 
     @property
     def metric_keys(self) -> list[str]:

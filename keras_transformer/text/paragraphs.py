@@ -10,7 +10,13 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.text import cuts
 from keras_transformer.text.cuts import CUT, LINE_BREAKS, SPACES, cut
 from keras_transformer.text.segments import Segmenter, Segments
-from keras_transformer.text.spans import UNNUMBERED, Spans, fill_placeholders, number_placeholders
+from keras_transformer.text.spans import (
+    UNNUMBERED,
+    Spans,
+    fill_placeholders,
+    number_placeholders,
+    without_stand_ins,
+)
 from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
 
 # SentencePiece writes a space as U+2581, and U+FFFD and U+2047 for what it cannot write.
@@ -31,7 +37,7 @@ class ParagraphSegmenter(Segmenter):
     def __init__(self, tokenizer: Tokenizer, settings: DecodeSettings, max_tokens: int) -> None:
         self._tokenizer = tokenizer
         self._max_tokens = max_tokens
-        self._spans = Spans(settings.protect_spans, settings.glossary)
+        self._spans = Spans(settings.protect_spans, settings.glossary, tokenizer)
         self._splitter = SentenceSplitter(settings.source_language, settings.split_sentences)
 
     def split(self, text: tf.Tensor) -> Segments:
@@ -40,13 +46,14 @@ class ParagraphSegmenter(Segmenter):
         hidden, spans = self._spans.hide(tf.where(cuts.strip(text) == "", "", text))
         segments, rows = shorten(*self._splitter(hidden), self._is_too_long)
         wanted = tf.cast(tf.where(_has_letter(segments))[:, 0], tf.int32)
-        sentences = number_placeholders(cuts.single_spaced(tf.gather(segments, wanted)))
+        sentences = self._for_the_model(cuts.single_spaced(tf.gather(segments, wanted)))
         return Segments(segments, rows, spans, wanted, sentences)
 
     def join(
         self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         translations, scores = found
+        translations = without_stand_ins(translations, self._tokenizer.stand_ins)
         rows, n = tf.size(counts), tf.shape(translations)[1]
         # A copy of each segment for each output that its own row wants, and not for all n.
         copies = tf.gather(tf.minimum(counts, n), segments.row)
@@ -70,10 +77,15 @@ class ParagraphSegmenter(Segmenter):
             tf.math.unsorted_segment_sum(scores, tf.gather(segments.row, segments.wanted), rows),
         )
 
+    def _for_the_model(self, segments: tf.Tensor) -> tf.Tensor:
+        return number_placeholders(segments, self._tokenizer.stand_ins)
+
     def _is_too_long(self, segments: tf.Tensor) -> tf.Tensor:
-        tokens = self._tokenizer.source.encode_tensor(segments).row_lengths()
+        tokens = self._tokenizer.source.encode_tensor(self._for_the_model(segments)).row_lengths()
         crowded = cuts.occurrences(segments, UNNUMBERED) > len(PLACEHOLDERS)
-        return _has_letter(segments) & (crowded | (tokens > self._max_tokens))
+        # With a prefix, even one character may be too long.
+        divisible = tf.strings.length(segments, "UTF8_CHAR") > 1
+        return _has_letter(segments) & divisible & (crowded | (tokens > self._max_tokens))
 
 
 def _has_letter(text: tf.Tensor) -> tf.Tensor:

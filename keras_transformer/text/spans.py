@@ -7,8 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 import tensorflow as tf
 from more_itertools import constrained_batches
 
-from keras_transformer.text.cuts import CUT, SPACES, cut, join, occurrences, single_spaced, strip
-from keras_transformer.text.tokenizer import PLACEHOLDERS
+from keras_transformer.text.cuts import (
+    CUT,
+    SPACES,
+    contains,
+    cut,
+    join,
+    occurrences,
+    single_spaced,
+    strip,
+)
+from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
 
 # Every span of a text is first hidden behind this one. Each sentence then numbers its own.
 UNNUMBERED = PLACEHOLDERS[-1]
@@ -48,14 +57,24 @@ _EMOJI = (
     r"\x{1f000}-\x{1faff}]"
 )
 _SYMBOLS = rf"{_EMOJI}(?:{_EMOJI}|[\x{{200d}}\x{{fe0f}}])*|{_WORD}*\p{{No}}{_WORD}*"
+# A word with any symbols in it, less the punctuation around it. Any other character stands alone.
+_INNER = rf"[^{SPACES}{_UNSPACED}\p{{Pd}}'’。，、！？]"
+_OUTER = rf"""[^{SPACES}{_UNSPACED}\p{{Pd}}'’。，、！？.,;:!?…"“”„‘«»()\[\]]"""
+_TOKEN = rf"{_OUTER}(?:{_INNER}*{_OUTER})?|[^{SPACES}]"
 _PATTERN_SIZE = 6000
 _NOTHING = r"[^\x00-\x{10ffff}]"
 
 
 class Spans:
-    """Finds glossary terms and, with `protect`, addresses, long numbers, emoji and such as m²."""
+    """Finds glossary terms and, with `protect`, addresses, long numbers, emoji and such as m².
 
-    def __init__(self, protect: bool, glossary: Mapping[str, str]) -> None:
+    With a pretrained model's `tokenizer`, it also finds the words that the model cannot read.
+    """
+
+    def __init__(
+        self, protect: bool, glossary: Mapping[str, str], tokenizer: Tokenizer | None = None
+    ) -> None:
+        self._tokenizer = tokenizer
         capitalized = {_capitalize(term): _capitalize(glossary[term]) for term in glossary}
         terms = {" ".join(key.split()): term for key, term in {**capitalized, **glossary}.items()}
         self._terms, self._translations = list(terms), list(terms.values())
@@ -74,6 +93,8 @@ class Spans:
             text = _between_spans(text, functools.partial(_mark_terms, pattern=pattern))
         if self._protect:
             text = _between_spans(text, lambda plain: _mark(plain, f"{_LONG_NUMBER}|{_SYMBOLS}"))
+        if self._tokenizer and self._tokenizer.stand_ins:
+            text = _between_spans(text, functools.partial(_mark_unreadable, self._tokenizer))
         parts = cut(text)
         hidden = join(tf.where(parts.is_odd(), UNNUMBERED, parts.text), parts.owner, tf.size(text))
         return hidden, self._look_up(tf.boolean_mask(parts.text, parts.is_odd()))
@@ -95,10 +116,17 @@ class Spans:
         return tf.where(numbers < count, found, spans)
 
 
-def number_placeholders(sentences: tf.Tensor) -> tf.Tensor:
-    for placeholder in PLACEHOLDERS[:-1]:
+def number_placeholders(sentences: tf.Tensor, stand_ins: Sequence[str] = ()) -> tf.Tensor:
+    """As the model reads them: as `PLACEHOLDERS`, or as its vocabulary's `stand_ins`."""
+    for placeholder in stand_ins or PLACEHOLDERS[:-1]:
         sentences = tf.strings.regex_replace(sentences, UNNUMBERED, placeholder, False)
     return sentences
+
+
+def without_stand_ins(translations: tf.Tensor, stand_ins: Sequence[str]) -> tf.Tensor:
+    for stand_in, placeholder in zip(stand_ins, PLACEHOLDERS, strict=False):
+        translations = tf.strings.regex_replace(translations, re.escape(stand_in), placeholder)
+    return translations
 
 
 def fill_placeholders(
@@ -150,6 +178,17 @@ def _between_spans(marked: tf.Tensor, mark: Callable[[tf.Tensor], tf.Tensor]) ->
     parts = cut(marked)
     text = tf.where(parts.is_odd(), CUT + parts.text + CUT, mark(parts.text))
     return join(text, parts.owner, tf.size(marked))
+
+
+def _mark_unreadable(tokenizer: Tokenizer, text: tf.Tensor) -> tf.Tensor:
+    """Words that the vocabulary lacks a character of, or that would be taken for a placeholder."""
+    parts = cut(_mark(text, _TOKEN))
+    mistakable = contains(parts.text, "|".join(map(re.escape, tokenizer.stand_ins)))
+    unreadable = parts.is_odd() & (mistakable | tokenizer.source.has_unknown(parts.text))
+    marked = join(
+        tf.where(unreadable, CUT + parts.text + CUT, parts.text), parts.owner, tf.size(text)
+    )
+    return tf.strings.regex_replace(marked, CUT * 2, "")  # Neighbours become one span.
 
 
 def _term_pattern(terms: Sequence[str]) -> str:

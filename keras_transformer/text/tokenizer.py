@@ -32,17 +32,19 @@ _ENCODE_BATCH = 1024
 
 
 class PieceTable(BaseModel):
-    """A numbering of the pieces that is not SentencePiece's own, as pretrained models have."""
+    """What a pretrained model's vocabulary has beside its SentencePiece models."""
 
     format_version: int = FORMAT_VERSION
     pieces: list[str]  # By id.
     special_ids: SpecialIds
+    source_prefix: str = ""  # Asks for the target language, before every source.
+    stand_ins: list[str] = []  # Words that take the place of `PLACEHOLDERS`, which it never saw.
 
 
 class SideTokenizer:
     """Cuts one language's text with a SentencePiece model, and gives the vocabulary's ids."""
 
-    def __init__(self, proto: bytes, table: PieceTable | None) -> None:
+    def __init__(self, proto: bytes, table: PieceTable | None, prefix: str = "") -> None:
         self.proto = proto
         self.processor = sentencepiece.SentencePieceProcessor(model_proto=proto)
         self.layer = sentencepiece_layer(proto)
@@ -51,11 +53,14 @@ class SideTokenizer:
         # From SentencePiece's numbers to the table's ids, and back. -1 is an id without text here.
         self._ids: list[int] = []
         self._numbers: list[int] = []
+        self._prefix: list[int] = []
         if table:
             ids = {piece: n for n, piece in enumerate(table.pieces)}
             numbers = {piece: n for n, piece in enumerate(self.own_pieces)}
             self._ids = [ids.get(piece, self.special_ids.unknown) for piece in self.own_pieces]
             self._numbers = [numbers.get(piece, -1) for piece in table.pieces]
+            if prefix:  # Marian's is one piece, which SentencePiece does not know.
+                self._prefix = [ids[prefix]] if prefix in ids else self.encode([prefix])[0][:-1]
         texts, rows = tf.TensorSpec([None], tf.string), tf.RaggedTensorSpec([None, None], tf.int32)
         self.encode_tensor = tf.function(self._encode, input_signature=[texts], autograph=False)
         self.decode_tensor = tf.function(self._decode, input_signature=[rows], autograph=False)
@@ -65,16 +70,24 @@ class SideTokenizer:
         rows = self.processor.encode(list(map(str, texts)))  # SentencePiece refuses subclasses.
         if self._ids:
             rows = [[self._ids[number] for number in row] for row in rows]
-        return [[*row, self.special_ids.end] for row in rows]
+        return [[*self._prefix, *row, self.special_ids.end] for row in rows]
 
     def decode(self, ids: Iterable[int]) -> str:
+        """The inverse of `encode`, so a row's prefix is left out."""
+        ids = itertools.islice(ids, len(self._prefix), None)
         numbers = (self._numbers[each] for each in ids) if self._numbers else ids
         return str(self.processor.decode([int(number) for number in numbers if number >= 0]))
+
+    def has_unknown(self, texts: tf.Tensor) -> tf.Tensor:
+        """For each text, whether the vocabulary lacks a piece of it."""
+        return tf.reduce_any(self.encode_tensor(texts) == self.special_ids.unknown, axis=1)
 
     def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         ids = self.layer.tokenize(texts)
         if self._ids:
             ids = tf.gather(tf.constant(self._ids), ids)
+        if self._prefix:
+            ids = tf.concat([tf.tile([self._prefix], [tf.size(texts), 1]), ids], axis=1)
         return tf.concat([ids, tf.fill([tf.size(texts), 1], self.special_ids.end)], axis=1)
 
     def _decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
@@ -103,10 +116,13 @@ class Tokenizer:
         is_shared = target_proto in (None, proto)
         if not (is_shared or table):
             raise InputError("Two SentencePiece models need a table that numbers their pieces.")
-        self._table = table
-        self.source = SideTokenizer(proto, table)
-        self.target = self.source if is_shared else SideTokenizer(target_proto or proto, table)
+        self.table = table
+        prefix = table.source_prefix if table else ""
+        self.target = SideTokenizer(target_proto or proto, table)
+        is_alike = is_shared and not prefix
+        self.source = self.target if is_alike else SideTokenizer(proto, table, prefix)
         self.special_ids = self.source.special_ids
+        self.stand_ins = table.stand_ins if table else []
 
     @classmethod
     def train(
@@ -183,9 +199,9 @@ class Tokenizer:
 
     def to_bytes(self) -> bytes:
         """The same for equal vocabularies, so that it can name one."""
-        if self._table is None:
+        if self.table is None:
             return self.source.proto
-        parts = self.source.proto, self.target.proto, self._table.model_dump_json().encode()
+        parts = self.source.proto, self.target.proto, self.table.model_dump_json().encode()
         stored = io.BytesIO()
         with zipfile.ZipFile(stored, "w") as archive:
             for name, content in zip(_ARCHIVE_FILES, parts, strict=True):
@@ -198,7 +214,7 @@ class Tokenizer:
 
     def pieces(self) -> list[str]:
         """The text of each id."""
-        return self._table.pieces if self._table else self.source.own_pieces
+        return self.table.pieces if self.table else self.source.own_pieces
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, closed by the end token.

@@ -5,6 +5,7 @@ from collections import Counter
 
 import tensorflow as tf
 
+from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.hardware import has_bfloat16
 
@@ -34,14 +35,16 @@ def describe_devices() -> str:
     return f"on {', '.join(f'{count} × {name}' for name, count in names.items()) or 'the CPU'}"
 
 
-def choose_precision(setting: str) -> str:
+def choose_precision(setting: str, model: Architecture | None = None) -> str:
     """Resolves `auto`. Emulated half precision is slower than float32, so it takes the hardware."""
     if setting != "auto":
         return setting
     if gpus := tf.config.get_visible_devices("GPU"):
         details = map(tf.config.experimental.get_device_details, gpus)
         oldest = min(gpu.get("compute_capability", (0, 0)) for gpu in details)
-        return next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
+        best = next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
+        is_t5 = model is not None and model.norm_type == "rms"  # Its activations overflow float16.
+        return "float32" if is_t5 and best == "mixed_float16" else best
     return "mixed_bfloat16" if has_bfloat16() else "float32"
 
 

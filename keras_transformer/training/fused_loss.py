@@ -28,6 +28,9 @@ def projected_loss_sums(
     real = tf.where(tf.reshape(labels, [-1]) != pad_id)[:, 0]
     labels = tf.gather(tf.reshape(labels, [-1]), real)
     x = _rows(tf.reshape(vectors, [-1, table.shape[1]]), real)
+    if logits.bias is not None:  # As one more column of the table, which meets a column of ones.
+        x = tf.pad(x, [[0, 0], [0, 1]], constant_values=1)
+        table = tf.concat([table, tf.expand_dims(logits.bias, 1)], axis=1)
     # -log p(v) = logsumexp(logits) - logit(v), and only the first term needs every logit.
     normalizers, penalty = _softmax_terms(x, tf.cast(table, x.dtype), consistency)
     x = tf.cast(x, tf.float32)

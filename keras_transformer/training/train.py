@@ -4,6 +4,7 @@ import functools
 import itertools
 import logging
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +15,10 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.data import records
 from keras_transformer.data.batching import POOL_SIZE
-from keras_transformer.data.dataset import as_dataset, stream_from_parts
+from keras_transformer.data.dataset import as_dataset, training_stream
+from keras_transformer.data.mixing import CorpusShare, Mixture
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import Metric, MetricChoice
-from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.export.trained import write_trained
 from keras_transformer.fingerprint import files_fingerprint, fingerprint, training_code_fingerprint
 from keras_transformer.hardware import unused_gpu_warning
@@ -25,6 +26,7 @@ from keras_transformer.inference.loading import weights_fingerprint
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.training.base_model import BaseModel
 from keras_transformer.training.checkpointer import Checkpointer, deferred_signals
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState, is_finished
 from keras_transformer.training.devices import (
@@ -49,6 +51,8 @@ logger = logging.getLogger(__name__)
 
 # Validation runs at every checkpoint, from memory. The gate scores the whole split.
 MAX_VALIDATION_PAIRS = 5000
+# The base model counts by its weights, and is averaged in only after the last checkpoint.
+_NOT_IN_CHECKPOINTS = "init_from", "base_share"
 
 
 class TrainingResult(NamedTuple):
@@ -61,8 +65,11 @@ class TrainingResult(NamedTuple):
     precision: str
     seconds: float
     name: str  # Of its folder in TensorBoard.
+    corpora: Sequence[CorpusShare] = ()
 
     def __str__(self) -> str:
+        if not self.steps:
+            return f"no steps: the base model as it is, {self.parameters:,} parameters"
         resumed = f" (from step {self.resumed_from:,})" if self.resumed_from else ""
         count = len(self.averaged_steps)
         kept = f"mean of {count} checkpoints" if count > 1 else f"step {self.averaged_steps[0]:,}"
@@ -83,6 +90,7 @@ def train(
     task: Task = DEFAULT_TASK,
     metric_choice: MetricChoice = MetricChoice(),  # noqa: B008 (it is immutable)
     base_model: Path | None = None,
+    corpus_weights: Mapping[str, float] | None = None,
 ) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
@@ -100,12 +108,15 @@ def train(
         _parts_with_pairs(tokens, split, settings) for split in ("train", "validation")
     )
     data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
-    precision = choose_precision(settings.precision)
-    base = weights_fingerprint(base_model) if base_model else None
+    if corpus_weights:
+        data = fingerprint(data, corpus_weights, list(map(records.corpus_of, train_parts)))
+    mixture = Mixture(train_parts, corpus_weights or {})
+    precision = choose_precision(settings.precision, config)
+    base_weights = weights_fingerprint(base_model) if base_model else None
     pairs = list(itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS))
     references = (tokenizer.target.decode(target.tolist()) for _, target in pairs)
     metric = task.metrics(metric_choice, references)[0]
-    name_of = functools.partial(_training_name, data, base, task, config, metric)
+    name_of = functools.partial(_training_name, data, base_weights, task, config, metric)
     run = name_of(settings)
     require_same_training(run)
     checkpoints = Checkpoints(workdir.checkpoints / run, settings)
@@ -118,9 +129,9 @@ def train(
     keras.utils.set_random_seed(settings.seed)
     with mirrored_strategy().scope():
         trainer = compile_trainer(Transformer(config, dtype=precision), settings)
-    earlier = read_saved_model(base_model) if base_model else None
-    if earlier:
-        trainer.transformer.set_weights(earlier.model.get_weights())
+    base = BaseModel(base_model, tokenizer) if base_model else None
+    if base:
+        trainer.transformer.set_weights(base.weights)
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
     follow_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
     resumed_from = state.step
@@ -131,7 +142,7 @@ def train(
             logger.warning(warning, extra={"shown": True})
         with deferred_signals() as interrupted:
             checkpointer = Checkpointer(settings, state, validator, checkpoints, interrupted)
-            _fit(trainer, train_parts, tokenizer, state, [checkpointer, *reporters])
+            _fit(trainer, mixture, tokenizer, state, [checkpointer, *reporters])
 
     if not current_worker().is_chief:
         if not is_finished(state, settings):
@@ -146,13 +157,13 @@ def train(
         copy_curves(workdir.tensorboard, shorter_run, board, until=resumed_from)
     if not is_finished(state, settings):
         fit(validator, Reporter(board, state.step, settings.max_steps, validator))
-    kept = _load_final_weights(validator, checkpoints, state)
+    kept = _load_final_weights(validator, checkpoints, state, base, settings.base_share)
 
-    pool = itertools.islice(records.read_id_pairs(train_parts), POOL_SIZE)
-    inherited = earlier.decode.max_sentence_tokens if earlier else None
-    write_trained(model, tokenizer, max(inherited or 0, *(len(s) for s, _ in pool)), output)
+    seen = itertools.islice(records.read_id_pairs(train_parts), POOL_SIZE if state.step else 0)
+    longest = max([base.max_sentence_tokens if base else 0, *(len(source) for source, _ in seen)])
+    write_trained(model, tokenizer, longest, output)
     figures = model.count_params(), precision, state.seconds
-    return TrainingResult(state.step, resumed_from, *kept, *figures, board.name)
+    return TrainingResult(state.step, resumed_from, *kept, *figures, board.name, mixture.shares())
 
 
 def compile_trainer(model: Transformer, settings: TrainSettings) -> AccumulatingTrainer:
@@ -171,9 +182,12 @@ def _training_name(
     settings: TrainSettings,
 ) -> str:
     """A hash of all that a training's checkpoints depend on. It names their folder."""
-    train = {key: value for key, value in settings.identity().items() if key != "init_from"}
+    train = {
+        key: value for key, value in settings.identity().items() if key not in _NOT_IN_CHECKPOINTS
+    }
+    is_scaled = choose_precision(settings.precision, config) == "mixed_float16"
     # Loss scaling adds to the optimizer's state, and XLA changes the batches.
-    hardware = choose_precision(settings.precision) == "mixed_float16", choose_xla(settings.xla)
+    hardware = is_scaled, choose_xla(settings.xla)
     parts = [data, base_weights, (task.name, config.identity(), train), hardware]
     parts.append(training_code_fingerprint())
     # Another metric keeps other checkpoints, and may stop elsewhere.
@@ -194,13 +208,13 @@ def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list
 
 def _fit(
     trainer: AccumulatingTrainer,
-    parts: list[Path],
+    mixture: Mixture,
     tokenizer: Tokenizer,
     state: TrainingState,
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
     settings = trainer.settings
-    stream = stream_from_parts(parts, tokenizer, settings, state.epoch_starts, trainer.uses_xla)
+    stream = training_stream(mixture, tokenizer, settings, state.epoch_starts, trainer.uses_xla)
     state.epoch_starts = stream.epoch_starts
 
     def fit(steps: int, epochs: int) -> None:
@@ -224,12 +238,30 @@ def _fit(
 
 
 def _load_final_weights(
+    validator: Validator,
+    checkpoints: Checkpoints,
+    state: TrainingState,
+    base: BaseModel | None,
+    base_share: float,
+) -> tuple[list[int], float, float]:
+    """Gives them to the validator's model. Returns their steps, score and perplexity."""
+    if base and not state.step:
+        steps = [0]
+        validator.model.set_weights(base.weights)
+    else:
+        kept = _load_best_checkpoints(validator, checkpoints, state)
+        steps = kept[0]
+        if not (base and base_share):
+            return kept
+        base.average_into(validator.model, base_share)
+    scores = validator()
+    return steps, scores.score, scores.perplexity
+
+
+def _load_best_checkpoints(
     validator: Validator, checkpoints: Checkpoints, state: TrainingState
 ) -> tuple[list[int], float, float]:
-    """The mean of the last checkpoints, unless the best single one scores higher.
-
-    Returns its steps, score and perplexity.
-    """
+    """The mean of the last checkpoints, unless the best single one scores higher."""
     if len(last := checkpoints.steps_to_average()) > 1:
         checkpoints.load_average(validator.model, last)
         scores = validator()

@@ -77,6 +77,7 @@ def _require_shared(workdir: str, volumes: Sequence[tuple[str, str]]) -> None:
 
 def _require_portable(config: Config) -> None:
     paths = {f"gate.sets.{name}.path": each.path for name, each in config.gate.sets.items()}
+    paths |= {f"data.corpora.{name}.path": each.path for name, each in config.data.corpora.items()}
     for setting, path in {"data.dir": config.data.dir, **paths}.items():
         if path is not None and not (is_remote(path) or os.path.isabs(path)):
             raise InputError(f"{setting} = {path} must be a full path in the containers, or a URL.")

@@ -78,5 +78,6 @@ def test_the_notebook_runs(library, repository):
     )
     assert float(re.findall(r"val_bleu: (\S+)", printed)[-1]) > 80
     assert "Die Katze hat einen Vogel gesehen." in printed
+    assert ("Österreich" in printed, "sieht den Vierbeiner" in printed) == (True, True)
     assert sum("image/png" in each.get("data", {}) for each in outputs) == 3
     assert list(notebook.parent.glob("transformer-*/translator/1/saved_model.pb"))

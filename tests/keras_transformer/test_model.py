@@ -8,6 +8,15 @@ from numpy.testing import assert_allclose
 
 import keras_transformer as kt
 
+LIKE_T5 = {
+    "norm": "pre",
+    "norm_type": "rms",
+    "positions": "relative",
+    "bias": False,
+    "activation": "gated_gelu",
+    "tied_output": False,
+}
+
 
 @pytest.mark.parametrize(("preset", "parameters"), [("base", 63_082_496), ("big", 214_245_376)])
 def test_presets_have_the_papers_sizes(preset, parameters):
@@ -41,6 +50,8 @@ def test_padding_changes_nothing(model, source, target):
         {"positions": "learned"},
         {"heads": 3, "d_k": 4, "d_v": 6},
         {"norm": "pre", "activation": "gelu", "decoder_layers": 3},
+        {"output_bias": True},
+        LIKE_T5,
     ],
     ids=str,
 )
@@ -52,6 +63,18 @@ def test_cached_decoding_equals_the_full_pass(make_model, source, target, change
     for position in range(target.shape[1]):
         logits, cache = model.decode_step(beams[:, :, position], position, cache)
         assert_allclose(logits, full[:, :, position], atol=1e-4)
+
+
+def test_a_pretrained_shape_trains_in_half_precision_and_is_stored_whole(
+    make_model, uneven_batch, tmp_path
+):
+    model, inputs = make_model("mixed_bfloat16", **LIKE_T5, output_bias=True), uneven_batch[0]
+    before = model.get_weights()
+    model.compile("adam", kt.LabelSmoothedCrossentropy())
+    model.train_on_batch(*uneven_batch)
+    assert all((old != new).any() for old, new in zip(before, model.get_weights(), strict=True))
+    model.save(tmp_path / "model.keras")
+    assert_allclose(keras.saving.load_model(tmp_path / "model.keras")(inputs), model(inputs))
 
 
 def test_dropout_acts_in_training_alone(make_model, source, target):

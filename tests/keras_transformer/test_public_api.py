@@ -11,7 +11,7 @@ METHODS = {
     kt.Tokenizer: "train load save encode decode",
     kt.Transformer: "call",
     kt.TransformerConfig: "preset",
-    kt.Translator: "translate attention export",
+    kt.Translator: "from_preset translate attention export",
     kt.layers.TiedEmbedding: "logits",
     Client: "__init__ translate n_best sample score align",
 }

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from click.testing import CliRunner
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
@@ -17,8 +18,10 @@ from tfx.types import standard_artifacts as standard
 import keras_transformer as kt
 from components.artifacts import model_folder, read_summary, set_blessing
 from components.serving_validator import ServingValidator
+from keras_transformer.cli.main import main
 from keras_transformer.inference.graph import TranslationGraph
 from serving.client import Client
+from serving.manifest import read_manifest
 from serving.tensors import predict_request
 from serving.versions import choose_rollback, publish, republish
 
@@ -140,3 +143,21 @@ def test_it_runs_a_model_of_another_shape(
     translator.export(tmp_path / "1")
     with Client(start_tf_serving(tmp_path).address) as client:
         assert [client.translate(["A dog."])[0].text] == translator.translate(["A dog."])
+
+
+def test_it_serves_an_imported_model_with_every_signature(start_tf_serving, tmp_path):
+    arguments = ["import", "hf://google-t5/t5-small", "--source=en", "--target=de", "--output"]
+    assert CliRunner().invoke(main, [*arguments, str(tmp_path / "1")]).exit_code == 0
+    origin = read_manifest(tmp_path / "1")["pretrained"]
+    assert (origin["license"], len(origin["revision"])) == ("apache-2.0", 40)
+
+    text, expected = "The house is wonderful.", "Das Haus ist wunderbar."
+    with Client(start_tf_serving(tmp_path).address, timeout=120) as client:
+        (paragraph,) = client.translate([f"{text} Dvořák writes to a@b.org."])
+        assert paragraph.text == f"{expected} Dvořák schreibt an a@b.org."
+        assert client.translate([text], beam_size=1)[0].text == expected
+        assert client.sample([text], temperature=0.01)[0].text == expected
+        best, second = client.n_best([text], 2)[0]
+        assert (best.text, second.score < best.score) == (expected, True)
+        assert client.score([text], [expected])[0].score == pytest.approx(best.score, abs=1e-3)
+        assert client.align([text])[0].target_tokens[:2] == ["▁Das", "▁Haus"]

@@ -7,7 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from keras_transformer import files
@@ -41,6 +41,7 @@ class Input:
     split: str
     paths: tuple[str, ...]
     settings: DataSettings
+    corpus: str = field(default="", kw_only=True)  # Its name in `data.corpora`, if it is there.
 
     @property
     def format(self) -> Format:
@@ -79,7 +80,7 @@ class Input:
 
 @dataclass(frozen=True)
 class CorpusFiles:
-    location: str  # The folder, or the one file.
+    location: str  # The folder, or the one file. Empty if there are only `data.corpora`.
     inputs: tuple[Input, ...]
     cut: tuple[str, ...]  # The splits that have no files, and are cut from the training pairs.
     passed_over: tuple[str, ...] = ()  # In the folder or under a wildcard, and not read.
@@ -124,11 +125,20 @@ class CorpusFiles:
 
 def find_corpus(settings: DataSettings, datasets: Path) -> CorpusFiles:
     """Locates the files, first fetching a known dataset into `datasets` if no folder is named."""
-    location = settings.dir
-    if location is None:
-        assert settings.dataset is not None
-        location = str(fetch_dataset(settings.dataset, datasets))
-    cut: tuple[str, ...] = ("validation", "test") if settings.test else ("validation",)
+    location = settings.dir or (settings.dataset and str(fetch_dataset(settings.dataset, datasets)))
+    cut = ("validation", "test") if settings.test else ("validation",)
+    found = _find_at(location, cut, settings) if location else CorpusFiles("", (), cut)
+    mixed_in = [
+        dataclasses.replace(text, corpus=name)
+        for name, each in settings.corpora.items()
+        for text in _find(
+            "train", each.path, f"data.corpora.{name}.path", settings.for_corpus(name)
+        )
+    ]
+    return dataclasses.replace(found, inputs=(*found.inputs, *mixed_in)).without(mixed_in)
+
+
+def _find_at(location: str, cut: tuple[str, ...], settings: DataSettings) -> CorpusFiles:
     if format_of(location):
         return CorpusFiles(location, tuple(_find("train", location, "data.dir", settings)), cut)
     if not (files.is_remote(location) or os.path.isdir(location)):
@@ -144,7 +154,7 @@ def find_corpus(settings: DataSettings, datasets: Path) -> CorpusFiles:
         default = DataSettings.model_fields[split].default
         if named in TEST_NAMES and not files.matches(f"{files.locate(named, location)}.*"):
             named = default  # A recipe's config was extended, with a corpus of the user's own.
-        optional = split != "train" and named == default
+        optional = named == default and (split != "train" or bool(settings.corpora))
         for name in filter(None, [named] if isinstance(named, str) else named):
             path = files.locate(name, location)
             inputs += _find(split, path, f"data.{split}", settings, optional)

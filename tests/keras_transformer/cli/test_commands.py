@@ -37,6 +37,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         "compile",
         "evaluate",
         "export",
+        "import",
         "report",
         "rollback",
         "run",

@@ -77,7 +77,7 @@ def test_a_file_from_windows_reads_the_same(load):
         ("[train]\nbeam_size = 1", "line 3: unknown key train.beam_size. Did you mean decode.beam"),
         ("[modle]\nheads = 1", "line 2: unknown key modle. Did you mean model?"),
         ('[train]\nseed = "1"', "line 3: train.seed = '1': should be a valid integer"),
-        ("train.max_steps = 0", "line 2: train.max_steps = 0: should be greater than 0"),
+        ("train.warmup_steps = 0", "line 2: train.warmup_steps = 0: should be greater than 0"),
         ("[gate]\nmin_bleu = nan", "line 3: gate.min_bleu = nan"),
         ("[model]\nheads = 5", "line 3: model: 5 heads do not divide d_model = 64"),
         ('[model]\npreset = "huge"', "line 3: There is no preset 'huge'"),

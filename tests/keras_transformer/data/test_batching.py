@@ -78,8 +78,8 @@ def test_an_epoch_has_no_autotuner_to_wait_for(corpus, tokenizer):
 @given(st.integers(0, 25))
 def test_a_stream_can_start_at_any_step(step):
     pairs = make_pairs([(n % 5 + 1, n % 3 + 1) for n in range(20)])
-    unbroken = BatchStream(lambda _: pairs, IDS, 12, seed=1)
+    unbroken = BatchStream(lambda *_: pairs, IDS, 12, seed=1)
     expected = names(itertools.islice(unbroken.from_step(0), 30))[step:]
     known_then = [start for start in unbroken.epoch_starts if start <= step]
-    resumed = BatchStream(lambda _: pairs, IDS, 12, seed=1, epoch_starts=known_then)
+    resumed = BatchStream(lambda *_: pairs, IDS, 12, seed=1, epoch_starts=known_then)
     assert names(itertools.islice(resumed.from_step(step), 30 - step)) == expected

@@ -44,6 +44,15 @@ def test_a_saved_model_gives_back_its_weights_and_settings(saved_model, translat
         {},
         {"positions": "learned", "activation": "swish"},
         {"norm": "pre", "activation": "gelu", "encoder_layers": 3, "decoder_layers": 1},
+        {"output_bias": True, "heads": 3, "d_k": 4, "d_v": 4},
+        {
+            "norm": "pre",
+            "norm_type": "rms",
+            "positions": "relative",
+            "bias": False,
+            "activation": "gated_gelu",
+            "tied_output": False,
+        },
     ],
     ids=str,
 )
@@ -114,7 +123,7 @@ def test_int8_weights_compute_in_float32_where_their_sums_could_overflow(
 
 def test_heads_that_the_format_cannot_express_are_refused(make_model, tokenizer, tmp_path):
     model = make_model(vocabulary_size=400, layers=1, d_k=4)
-    with pytest.raises(kt.InputError, match="d_k = 4 with d_model = 16 and 2 heads"):
+    with pytest.raises(kt.InputError, match="d_k = 4 and d_v = 8"):
         export_ctranslate2(model, tokenizer, DecodeSettings(), tmp_path / "model")
     assert not list(tmp_path.iterdir())
 

@@ -20,8 +20,11 @@ def loss_and_gradient(model, batch, fused):
     return float(loss), np.concatenate([np.ravel(gradient) for gradient in gradients])
 
 
-@pytest.mark.parametrize("chunk", [3, 7, 512])
-def test_the_fused_loss_has_the_plain_value_and_gradient(model, uneven_batch, chunk, monkeypatch):
+@pytest.mark.parametrize(("chunk", "bias"), [(3, False), (7, False), (512, False), (7, True)])
+def test_the_fused_loss_has_the_plain_value_and_gradient(
+    make_model, uneven_batch, chunk, bias, monkeypatch
+):
+    model = make_model(output_bias=bias)
     monkeypatch.setattr(fused_loss, "CHUNK_TOKENS", chunk)
     (loss, gradient), expected = (loss_and_gradient(model, uneven_batch, f) for f in (True, False))
     assert loss == pytest.approx(expected[0], rel=1e-5)

@@ -149,6 +149,16 @@ def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_p
     moved = np.abs(final_weights(tmp_path) - final_weights(finished[0])).max()
     assert 0 < moved < 1e-4
 
+    base, tuned = final_weights(finished[0]), final_weights(tmp_path)
+    result = train(
+        tokens, tmp_path, tmp_path / "base", max_steps=1, learning_rate=1e-4, base_share=0.25
+    )
+    assert result.resumed_from == 1
+    assert_allclose(final_weights(tmp_path) - base, 0.75 * (tuned - base), atol=2e-7)
+
+    assert train(tokens, tmp_path, tmp_path / "base", max_steps=0).score == finished[1].score
+    assert (final_weights(tmp_path) == base).all()
+
 
 @pytest.mark.usefixtures("one_replica")
 def test_without_the_cache_a_finished_training_starts_again(tokens, tmp_path):

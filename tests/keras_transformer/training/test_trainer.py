@@ -9,6 +9,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import keras_transformer as kt
+from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.dataset import as_dataset
 from keras_transformer.training import devices
@@ -204,6 +205,8 @@ def test_gpus_get_xla_and_the_precision_of_the_oldest(capabilities, precision, m
         tf.config.experimental, "get_device_details", lambda gpu: {"compute_capability": gpu}
     )
     assert devices.choose_precision("auto") == precision
+    t5 = Architecture(norm_type="rms")
+    assert devices.choose_precision("auto", t5) == precision.replace("mixed_float16", "float32")
     assert [devices.choose_xla(setting) for setting in ("auto", "off")] == [True, False]
     assert devices.slices_at_once(d_model=16, xla=False) == 1
 

@@ -1,0 +1,1 @@
+"""Marian and T5 checkpoints in the format of `transformers`, in and out."""

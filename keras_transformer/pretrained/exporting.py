@@ -1,0 +1,122 @@
+"""Writes a model as a folder that `transformers` loads."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from keras_transformer.config.architecture import Architecture, SpecialIds
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.errors import InputError
+from keras_transformer.model import Transformer
+from keras_transformer.pretrained.family import Array, Family
+from keras_transformer.pretrained.importing import FAMILIES
+from keras_transformer.pretrained.repository import CONFIG_FILE, WEIGHTS_FILE
+from keras_transformer.text.segments import TokenLimits
+from keras_transformer.text.tokenizer import Tokenizer
+from serving.manifest import write_manifest
+from serving.versions import appearing_whole
+
+_T5_IDS = SpecialIds(pad=0, start=0, end=1, unknown=2)  # `T5Tokenizer` assumes them.
+
+
+def export_huggingface(
+    model: Transformer,
+    tokenizer: Tokenizer,
+    decode: DecodeSettings,
+    output: Path,
+    /,
+    **manifest: Any,
+) -> None:
+    """Writes a new folder, which appears whole or not at all."""
+    family, ids = _family_for(model.config), tokenizer.special_ids
+    source, target = _languages(manifest)
+    longest = TokenLimits(model.config, decode).output
+    special = {
+        "pad_token_id": ids.pad,
+        "eos_token_id": ids.end,
+        "decoder_start_token_id": ids.start,
+    }
+    config = {
+        "model_type": family.model_type,
+        "architectures": [family.model_class],
+        "is_encoder_decoder": True,
+        "vocab_size": model.config.vocabulary_size,
+        **special,
+        **family.stored_config(model.config),
+    }
+    if family.model_type == "marian":
+        config["max_position_embeddings"] = max(longest, 512)
+    if source and tokenizer.table and (prefix := tokenizer.table.source_prefix):
+        config["task_specific_params"] = {f"translation_{source}_to_{target}": {"prefix": prefix}}
+    without_piece = range(tokenizer.vocabulary_size, model.config.vocabulary_size)
+    generation = {
+        **special,
+        "num_beams": decode.beam_size,
+        "max_length": longest + 1,  # It counts the start token.
+        "suppress_tokens": [*tokenizer.unwritable_ids(), *without_piece],
+        "begin_suppress_tokens": [ids.end],
+    }
+    with appearing_whole(output) as folder:
+        folder.mkdir(exist_ok=True)
+        save_file(_weights(model, family), folder / WEIGHTS_FILE, {"format": "pt"})
+        _write_json(folder / CONFIG_FILE, config)
+        _write_json(folder / "generation_config.json", generation)
+        _write_vocabulary(tokenizer, folder, source_lang=source, target_lang=target)
+        if licence := (manifest.get("pretrained") or {}).get("license"):
+            (folder / "README.md").write_text(f"---\nlicense: {json.dumps(licence)}\n---\n")
+        write_manifest(folder, **manifest)
+
+
+def _family_for(config: Architecture) -> Family:
+    obstacles = {family: family.obstacles(config) for family in FAMILIES.values()}
+    for family, found in obstacles.items():
+        if not found:
+            return family
+    needs = (f"{type(each).__name__} needs {', '.join(found)}" for each, found in obstacles.items())
+    raise InputError(f"Neither family in transformers can express this model: {'; '.join(needs)}.")
+
+
+def _languages(manifest: dict[str, Any]) -> tuple[str | None, str | None]:
+    """None for a model from Python, and where a code's own hyphen leaves them unclear."""
+    if data := manifest.get("config", {}).get("data"):
+        return data["source"], data["target"]
+    codes = manifest.get("languages", "").split("-")
+    return (codes[0], codes[1]) if len(codes) == 2 else (None, None)
+
+
+def _weights(model: Transformer, family: Family) -> dict[str, Array]:
+    config, ours = model.config, model.named_weights()
+    weights = {
+        each.theirs: family.to_theirs(ours[each.ours].numpy(), each, config.d_model)
+        for each in family.correspondences(config)
+    }
+    if family.model_type == "marian":  # It always has one, as a row.
+        zeros = np.zeros(config.vocabulary_size, np.float32)
+        weights["final_logits_bias"] = weights.get("final_logits_bias", zeros)[None]
+    return weights
+
+
+def _write_vocabulary(tokenizer: Tokenizer, folder: Path, **languages: str | None) -> None:
+    """T5's own vocabulary goes in T5's file. Marian's files can hold any other, for any model."""
+    pieces, ids = tokenizer.pieces(), tokenizer.special_ids
+    if ids == _T5_IDS and tokenizer.target.own_pieces == pieces:
+        (folder / "spiece.model").write_bytes(tokenizer.target.proto)
+        own: dict[str, object] = {"tokenizer_class": "T5Tokenizer", "extra_ids": 0}
+    else:
+        (folder / "source.spm").write_bytes(tokenizer.source.proto)
+        (folder / "target.spm").write_bytes(tokenizer.target.proto)
+        _write_json(folder / "vocab.json", {piece: n for n, piece in enumerate(pieces)})
+        own = {"tokenizer_class": "MarianTokenizer"}
+    tokens = {"pad_token": ids.pad, "eos_token": ids.end, "unk_token": ids.unknown}
+    own |= {name: pieces[number] for name, number in tokens.items()}
+    stated = {key: code for key, code in languages.items() if code}
+    _write_json(
+        folder / "tokenizer_config.json", {**own, **stated, "clean_up_tokenization_spaces": False}
+    )
+
+
+def _write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n")

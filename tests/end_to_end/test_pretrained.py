@@ -1,0 +1,52 @@
+"""From a checkpoint of `transformers` to releases. A small one keeps the runs quick."""
+
+import shutil
+
+from keras_transformer.workdir import Workdir
+from processes import Command
+from serving.manifest import read_manifest
+from serving.versions import list_versions
+
+CONFIG = """
+extends = "finetune"
+data.corpora.memory = { path = "memory.tsv", weight = 3 }
+data.corpora.general.path = "general.tsv"
+decode = { beam_size = 2, max_extra_tokens = 6 }
+train = { init_from = "marian", precision = "float32", batch_tokens = 600 }
+"""
+
+
+def test_an_adaptation_must_beat_its_base_model(plain_release, corpus, tmp_path):
+    folder, workdir = tmp_path / "marian", Workdir(tmp_path / "workdir")
+    Command(
+        "export", "--model", plain_release, "--format=huggingface", "--output", folder
+    ).succeed()
+    (folder / "README.md").write_text("---\nlicense: cc-by-4.0\n---\n")
+    shutil.rmtree(folder / "assets.extra")
+    rows = [f"{source}\t{target}\n" for source, target in corpus.train]
+    (tmp_path / "memory.tsv").write_text("".join(rows[:1000]))
+    (tmp_path / "general.tsv").write_text("".join(rows[1000:2000]))
+    (tmp_path / "my.toml").write_text(CONFIG)
+
+    def run(*changes):
+        options = "--config", tmp_path / "my.toml", "--workdir", workdir.root
+        return Command("run", *options, *(f"--set={each}" for each in changes)).wait()
+
+    ruined = run("train.max_steps=10", "train.warmup_steps=1", "train.learning_rate=0.5")
+    assert (ruined.status, "below the base model's" in ruined.output) == (3, True), ruined
+    assert not list_versions(workdir.versions)
+    report = workdir.report.read_text()
+    assert "<th>the base model</th>" in report
+    assert "75.0%" in report.partition("<th>memory</th>")[2].partition("</tr>")[0]
+
+    as_it_is = run("train.max_steps=0")
+    assert (as_it_is.status, "Warning" in as_it_is.output) == (0, False), as_it_is
+    first = read_manifest(workdir.versions / "1")
+    assert first["model_id"] == first["base_model_id"]
+    assert first["pretrained"] == {
+        "name": str(folder),
+        "revision": None,
+        "license": "cc-by-4.0",
+        "family": "marian",
+    }
+    assert "licence cc-by-4.0" in Command("versions", "--model", workdir.root).succeed()
