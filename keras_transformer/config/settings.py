@@ -165,7 +165,7 @@ class VocabularySettings(Section):
 
 
 class TrainSettings(Section):
-    later_keys: ClassVar[tuple[str, ...]] = ("base_share",)
+    later_keys: ClassVar[tuple[str, ...]] = ("base_share", "freeze_embeddings")
 
     init_from: str | None = Field(default=None, min_length=1)
     """The model to [fine-tune](../guides/pretrained.md): `hf://OWNER/NAME`, a folder of a Marian or
@@ -173,6 +173,9 @@ class TrainSettings(Section):
     base_share: float = Field(default=0.0, ge=0, lt=1)
     """The final weights move this share of the way back to those of `init_from`, so that the model
     [forgets less](../guides/pretrained.md#guard-against-forgetting)."""
+    freeze_embeddings: bool = False
+    """Whether the pieces of `init_from` keep their embeddings and output rows. Added pieces still
+    learn theirs."""
     max_steps: NonNegativeInt = 100_000
     """Updates. With 0, the model of `init_from` is gated and released as it is."""
     batch_tokens: PositiveInt = 25_000
@@ -353,10 +356,14 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _has_the_base_model_it_needs(self) -> "Config":
-        if self.train.init_from is None and (self.train.base_share or not self.train.max_steps):
-            key = "base_share" if self.train.base_share else "max_steps"
+        needs = {
+            "train.max_steps = 0": not self.train.max_steps,
+            "train.base_share": self.train.base_share,
+            "train.freeze_embeddings": self.train.freeze_embeddings,
+        }
+        for setting in filter(needs.get, needs) if self.train.init_from is None else ():
             raise ValueError(
-                f"train.{key} = {getattr(self.train, key)} needs a model to start from. "
+                f"{setting} needs a model to start from. "
                 "Set train.init_from, as in hf://google-t5/t5-small"
             )
         return self

@@ -17,13 +17,13 @@ class BaseModel:
         model, own, decode = read_saved_model(path)
         self.weights = with_vocabulary(model, own, tokenizer).get_weights()
         self.max_sentence_tokens = decode.max_sentence_tokens or TrainSettings().max_length
-        self._own_pieces = own.vocabulary_size
+        self.own_pieces = own.vocabulary_size
 
     def average_into(self, model: Transformer, share: float) -> None:
         """Moves `model` back by `share` of the way (Wortsman et al., 2022), but for new pieces."""
         for (name, weight), start in zip(model.named_weights().items(), self.weights, strict=True):
             tuned = np.array(weight.numpy())
-            rows = slice(self._own_pieces if name in VOCABULARY_WEIGHTS else None)
+            rows = slice(self.own_pieces if name in VOCABULARY_WEIGHTS else None)
             tuned[rows] += share * (start[rows] - tuned[rows])
             weight.assign(tuned)
 

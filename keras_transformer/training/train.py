@@ -132,6 +132,7 @@ def train(
     base = BaseModel(base_model, tokenizer) if base_model else None
     if base:
         trainer.transformer.set_weights(base.weights)
+        trainer.frozen_pieces = base.own_pieces if settings.freeze_embeddings else 0
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
     follow_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
     resumed_from = state.step

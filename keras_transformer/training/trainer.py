@@ -4,7 +4,7 @@ import keras
 import tensorflow as tf
 
 from keras_transformer.config.settings import TrainSettings
-from keras_transformer.model import Transformer
+from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
 from keras_transformer.private_apis import ModelWithOwnSample, stop_summing_gradients
 from keras_transformer.tensors import Tensor
 from keras_transformer.training.devices import choose_xla, slices_at_once
@@ -30,6 +30,7 @@ class AccumulatingTrainer(ModelWithOwnSample):
         self.consistency = settings.consistency if transformer.config.dropout else 0.0
         self.passes = 2 if self.consistency else 1
         self.pad_id = transformer.config.special_ids.pad
+        self.frozen_pieces = 0  # The first rows of the vocabulary's weights, which do not learn.
         self.built = True
 
     def compile(self, optimizer: keras.Optimizer) -> None:
@@ -49,7 +50,7 @@ class AccumulatingTrainer(ModelWithOwnSample):
         scale = tf.convert_to_tensor(self.optimizer.scale_loss(1.0))  # Above 1 for float16.
         gradients, losses = self._accumulate(data, tokens, scale)
         # Replicas must agree on the norm, and on whether an overflow skips the update.
-        gradients = sum_over_replicas(gradients)
+        gradients = self._without_frozen(sum_over_replicas(gradients))
         norm = tf.linalg.global_norm(gradients)
         if self.settings.clip_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self.settings.clip_norm * scale, norm)
@@ -65,6 +66,20 @@ class AccumulatingTrainer(ModelWithOwnSample):
             # There, Keras averages each figure over its first axis, which a scalar lacks.
             return {name: value[None] for name, value in logs.items()}
         return logs
+
+    def _without_frozen(self, gradients: list[Tensor]) -> list[Tensor]:
+        """Adam leaves a row where it is if its gradient is always 0."""
+        if not self.frozen_pieces:
+            return gradients
+        names = {id(weight): name for name, weight in self.transformer.named_weights().items()}
+
+        def masked(weight: keras.Variable, gradient: Tensor) -> Tensor:
+            if names[id(weight)] not in VOCABULARY_WEIGHTS:
+                return gradient
+            frozen = tf.zeros((self.frozen_pieces, *weight.shape[1:]))
+            return tf.concat([frozen, gradient[self.frozen_pieces :]], axis=0)
+
+        return list(map(masked, self.transformer.trainable_weights, gradients))
 
     def _seed_dropout(self) -> None:
         """By step and replica: replicas drop different units, and a resumed run the same ones."""

@@ -161,6 +161,18 @@ def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_p
 
 
 @pytest.mark.usefixtures("one_replica")
+def test_frozen_embeddings_stay_while_the_layers_learn(tokens, finished, tmp_path):
+    export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base", DEFAULT_TASK)
+    train(tokens, tmp_path, tmp_path / "base", max_steps=2, freeze_embeddings=True)
+    before, after = (
+        keras.saving.load_model(folder / "model/model.keras").named_weights()
+        for folder in (finished[0], tmp_path)
+    )
+    same = [name for name in before if np.array_equal(before[name], after[name])]
+    assert same == ["embedding.table"]
+
+
+@pytest.mark.usefixtures("one_replica")
 def test_without_the_cache_a_finished_training_starts_again(tokens, tmp_path):
     settings = CONFIG.train.model_copy(update={"max_steps": 1})
     job = tokens, CONFIG.model, settings, Workdir(tmp_path), tmp_path / "model"
