@@ -35,7 +35,7 @@ _NOT_ARITHMETIC = tuple(
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "ddb4d0a9a588b626912222278928e7efa63b3365cc46b9550a9a6561709887a4": (
+    "dcdb661225edfde1b17a5d6f41e03a78a66eefe21d26fe208a0456b6fa9a077b": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

@@ -26,6 +26,7 @@ from components.validation_scorer import ValidationScorer
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 
@@ -128,11 +129,12 @@ class _Graph:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
         if config.train.init_from:
+            is_imported = is_pretrained(config.train.init_from)
             base = BaseModel(
                 path=config.train.init_from,
                 source=config.data.source,
                 target=config.data.target,
-                settings=config.decode_with_language().model_dump_json(),
+                settings=config.decode.model_dump_json() if is_imported else "{}",
                 cache_key=keys.code(BaseModel, keys.base_model),
             )
             base_model = self._add(base, after=corpus.gate).outputs["model"]

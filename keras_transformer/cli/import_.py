@@ -27,4 +27,6 @@ def import_(name: str, source: str, target: str, output: Path) -> None:
         pretrained.export(output, DecodeSettings())
     licence = pretrained.manifest["pretrained"]["license"] or "not stated"
     origin = pretrained.repository.pinned_name
+    if prefix := pretrained.manifest["pretrained"]["prefix"]:
+        click.echo(printable(f"Each source gets the prefix {prefix!r}."))
     click.echo(printable(f"Imported {origin} to {output}. Its licence is {licence}."))

@@ -56,10 +56,8 @@ def describe_problem(error: ValidationError, sources: Sequence[ConfigSource]) ->
     # A misspelt key often causes the other problems, so it comes first.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     key = tuple(map(str, problem["loc"]))
-    if key[0:1] == ("data",):
-        key = key[
-            : 4 if key[1:2] == ("corpora",) else 2
-        ]  # What follows is the type that pydantic tried.
+    if key[0:1] == ("data",):  # After a key comes the type that pydantic tried for it.
+        key = key[:4] if key[1:2] == ("corpora",) else key[:2]
     name = ".".join(key)
     suspects = [key]
 

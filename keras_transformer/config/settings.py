@@ -373,7 +373,7 @@ class Config(Section):
         needs = (
             "glossary" if self.decode.glossary else self.decode.protect_spans and "protect_spans"
         )
-        if needs and not (self.train.placeholder_share or self.train.init_from):
+        if needs and not self.train.placeholder_share:
             raise ValueError(
                 f"decode.{needs} needs a model that has learned placeholders, and "
                 "train.placeholder_share is 0. Change one of them"

@@ -52,7 +52,8 @@ def find_servable(path: Path) -> Path:
         raise InputError(f"{path} is a CTranslate2 model, and this command needs a SavedModel.")
     if str(path).startswith("hf:") or (path / "config.json").exists():
         raise InputError(
-            f"{path} is a pretrained model. Run `keras-transformer import` on it first."
+            f"{str(path).replace('hf:/', 'hf://')} is a pretrained model. "
+            "Run `keras-transformer import` on it first."
         )
     if not path.exists():
         raise InputError(f"{path} does not exist.")

@@ -80,11 +80,9 @@ def _family_for(config: Architecture) -> Family:
 
 
 def _languages(manifest: dict[str, Any]) -> tuple[str | None, str | None]:
-    """None for a model from Python, and where a code's own hyphen leaves them unclear."""
-    if data := manifest.get("config", {}).get("data"):
-        return data["source"], data["target"]
-    codes = manifest.get("languages", "").split("-")
-    return (codes[0], codes[1]) if len(codes) == 2 else (None, None)
+    """None for a model of our own that no pipeline released."""
+    named = manifest.get("config", {}).get("data") or manifest.get("pretrained") or {}
+    return named.get("source"), named.get("target")
 
 
 def _weights(model: Transformer, family: Family) -> dict[str, Array]:

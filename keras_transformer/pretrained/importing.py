@@ -28,6 +28,8 @@ STAND_INS = [f"Z{number}Z" for number in range(1, 9)]
 # A translation may be only `decode.max_extra_tokens` longer than its source, and these
 # vocabularies can take half as many pieces again for the target.
 MAX_SENTENCE_TOKENS = 100
+# T5 has 128 rows beyond its pieces, for the blanks of its pretraining. They are left out.
+MAX_SPARE_ROWS = 256
 
 
 class Pretrained:
@@ -62,6 +64,9 @@ class Pretrained:
                 "revision": repository.revision,
                 "license": licence and str(licence),
                 "family": self._family.model_type,
+                "source": source,
+                "target": target,
+                "prefix": self._prefix,
             },
         }
 
@@ -140,8 +145,8 @@ class Pretrained:
         if (array := next((stored[name] for name in names if name in stored), None)) is None:
             raise InputError(f"The weights of {self.repository.name} lack {each.theirs}.")
         if each.ours in VOCABULARY_WEIGHTS:
-            # T5 has rows beyond its pieces, for the blanks of its pretraining and for padding.
-            array = (np.squeeze(array) if each.ours == "output_bias" else array)[: shape[0]]
+            array = np.ravel(array) if each.ours == "output_bias" else np.atleast_1d(array)
+            array = array[: shape[0]] if len(array) <= shape[0] + MAX_SPARE_ROWS else array
         expected = shape[::-1] if each.ours.endswith("kernel") else shape
         if array.shape != expected:
             raise InputError(

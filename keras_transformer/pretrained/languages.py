@@ -4,19 +4,20 @@ import re
 from collections.abc import Collection, Iterable
 
 from keras_transformer.errors import InputError
-from keras_transformer.pretrained.repository import Repository
+from keras_transformer.pretrained.repository import CONFIG_FILE, Repository
 
 _MAX_LISTED = 12
 
 
 def source_prefix(repository: Repository, pieces: Iterable[str], source: str, target: str) -> str:
     """Refuses a pair that the files say is not the model's. Files that say nothing allow any."""
-    tasks = repository.read_json("config.json").get("task_specific_params") or {}
-    prefixes = {
-        found.groups(): str(task.get("prefix", ""))
-        for name, task in tasks.items()
-        if (found := re.fullmatch("translation_(.+)_to_(.+)", name))
-    }
+    with repository.reading(CONFIG_FILE):
+        tasks = repository.read_json(CONFIG_FILE).get("task_specific_params") or {}
+        prefixes = {
+            found.groups(): str(task.get("prefix", ""))
+            for name, task in tasks.items()
+            if (found := re.fullmatch("translation_(.+)_to_(.+)", name))
+        }
     if prefixes:  # T5's way.
         for (read, written), prefix in prefixes.items():
             if _choose(source, [read]) and _choose(target, [written]):
@@ -42,26 +43,29 @@ def _stated(repository: Repository, key: str) -> list[str]:
     has_config = repository.has("tokenizer_config.json")
     stated = repository.read_json("tokenizer_config.json").get(key) if has_config else None
     codes = str(stated).split("+") if stated else []
-    if all(len(_language(code)) == 2 for code in codes):  # No group has a code of two letters.
+    if all(len(_language_and_script(code)[0]) == 2 for code in codes):  # No group's is so short.
         return codes
     listed = repository.card().get("language")
     return [*codes, *map(str, listed)] if isinstance(listed, list) else []
 
 
 def _choose(wanted: str, codes: Collection[str]) -> str:
-    """The code that is `wanted` itself, or else the first for its language. Empty if none is."""
-    exact = [code for code in codes if code.lower() == wanted.lower().replace("-", "_")]
-    alike = sorted(code for code in codes if _language(code) == _language(wanted))
-    return next(iter(exact + alike), "")
+    """Of the codes for that language: itself, or else one in its script. Empty if there is none."""
+    language, script = _language_and_script(wanted)
+    alike = sorted(code for code in codes if _language_and_script(code)[0] == language)
+    exact = [code for code in alike if code.lower() == wanted.lower().replace("-", "_")]
+    in_script = [code for code in alike if _language_and_script(code)[1] == script]
+    return next(iter(exact + in_script + alike), "")
 
 
-def _language(code: str) -> str:
-    """The same for de, deu and de-AT."""
+def _language_and_script(code: str) -> tuple[str, str | None]:
+    """("de", "Latn") for de, deu and de-AT."""
     import langcodes  # Its tables would slow the start of every command.
 
     if not langcodes.tag_is_valid(code):
-        return code.lower()
-    return str(langcodes.Language.get(code).prefer_macrolanguage().language)
+        return code.lower(), None
+    language = langcodes.Language.get(code).prefer_macrolanguage()
+    return str(language.language), language.maximize().script
 
 
 def _listed(codes: Iterable[str]) -> str:

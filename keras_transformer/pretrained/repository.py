@@ -143,7 +143,10 @@ class Repository:
             )
         # Which HTTP library the client uses, and so what it raises, differs between its releases.
         except Exception as error:
-            raise InputError(f"{self.name} cannot be downloaded: {_first_line(error)}.") from None
+            raise InputError(
+                f"{self.name} cannot be downloaded: {_first_line(error)}. "
+                "Check its name, and set HF_TOKEN if it is private."
+            ) from None
 
 
 def _first_line(error: Exception) -> str:

@@ -48,5 +48,8 @@ def test_an_adaptation_must_beat_its_base_model(plain_release, corpus, tmp_path)
         "revision": None,
         "license": "cc-by-4.0",
         "family": "marian",
+        "source": "en",
+        "target": "de",
+        "prefix": "",
     }
     assert "licence cc-by-4.0" in Command("versions", "--model", workdir.root).succeed()

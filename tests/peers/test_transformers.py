@@ -130,7 +130,13 @@ def test_an_exported_t5_translates_the_same(transformers, tmp_path):
         "hf://google-t5/t5-small", source="en", target="de", beam_size=1
     )
     folder, decode = tmp_path / "exported", translator.engine.settings
-    export_huggingface(translator.model, translator.tokenizer, decode, folder, languages="en-de")
+    export_huggingface(
+        translator.model,
+        translator.tokenizer,
+        decode,
+        folder,
+        pretrained={"source": "en", "target": "de"},
+    )
     ((_, theirs),) = transformers(
         ("greedy", {"folder": folder, "sources": [PREFIX + t for t in texts]})
     )

@@ -42,6 +42,7 @@ def scan(text: Input, cut: Sequence[str], settings: CleanSettings) -> Scan:
     """The first pass. Validation and test files lose only empty pairs, so BLEU stays comparable."""
     assignments, sources, pairs = array("B"), array("Q"), array("Q")
     cleaned, band = text.split == "train", int(text.settings.held_out_share * 2**64)
+    cut = cut if text.gives_splits else ()
     for row in text.rows():
         source, target, _ = row
         destination, key = text.split, sentence_hash(source)
@@ -54,7 +55,7 @@ def scan(text: Input, cut: Sequence[str], settings: CleanSettings) -> Scan:
             )
         assignments.append(DESTINATIONS.index(destination))
         sources.append(key)
-        pairs.append(_pair_hash(source, target) if cleaned else 0)
+        pairs.append(_pair_hash(text.corpus, source, target) if cleaned else 0)
     return Scan(*map(np.asarray, (assignments, sources, pairs)))
 
 
@@ -101,6 +102,7 @@ def _reason_to_drop(source: str, target: str, settings: CleanSettings) -> str | 
     return None
 
 
-def _pair_hash(source: str, target: str) -> int:
-    digest = hashlib.blake2b(f"{source}\n{target}".encode(), digest_size=8).digest()
+def _pair_hash(corpus: str, source: str, target: str) -> int:
+    """A pair is a duplicate only within its corpus, which may be a weighted part of another."""
+    digest = hashlib.blake2b(f"{corpus}\n{source}\n{target}".encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keras_transformer import files
-from keras_transformer.config.settings import DataSettings, GateSettings
+from keras_transformer.config.settings import DataSettings, GateSettings, ReaderSettings
 from keras_transformer.data.reading.datasets import TEST_NAMES, fetch_dataset
 from keras_transformer.data.reading.formats import (
     ALIGNED,
@@ -42,6 +42,7 @@ class Input:
     paths: tuple[str, ...]
     settings: DataSettings
     corpus: str = field(default="", kw_only=True)  # Its name in `data.corpora`, if it is there.
+    gives_splits: bool = field(default=True, kw_only=True)  # Whether they may be cut from it.
 
     @property
     def format(self) -> Format:
@@ -55,8 +56,17 @@ class Input:
         """Reads to the end, and refuses what is wrong."""
         if (other := self.format.task) != task:
             raise InputError(f"{self.paths[0]} is for task = {other!r}, and not {task!r}.")
-        if not sum(bool(row.source and row.target) for row in self.rows()):
+        try:
+            pairs = sum(bool(row.source and row.target) for row in self.rows())
+        except InputError as error:
+            raise InputError(self._with_own_keys(str(error))) from None
+        if not pairs:
             raise InputError(f"{' and '.join(self.paths)}: no line has both a source and a target.")
+
+    def _with_own_keys(self, advice: str) -> str:
+        """Readers name the keys of `[data]`, and a corpus has its own."""
+        table = f"data.corpora.{self.corpus}" if self.corpus else "data"
+        return re.sub(rf"\bdata(?=\.({'|'.join(ReaderSettings.model_fields)})\b)", table, advice)
 
     def warnings(self) -> Iterator[str]:
         """Signs in its first rows that it is misread, or was prepared for another toolkit."""
@@ -65,7 +75,8 @@ class Input:
         by_file = zip((self.paths[0], self.paths[-1]), sides.items(), strict=True)
         for path, (side, sentences) in by_file:
             if not self.format.declares_encoding:
-                yield from encoding_warnings(path, sentences, self.settings.encoding_of(path))
+                found = encoding_warnings(path, sentences, self.settings.encoding_of(path))
+                yield from map(self._with_own_keys, found)
             if not self.format.is_tokenized:
                 yield from preprocessing_warnings(f"The {side} of {path}", sentences)
 
@@ -117,7 +128,9 @@ class CorpusFiles:
     def checksums(self) -> dict[str, str]:
         folder = os.path.dirname(self.location) if format_of(self.location) else self.location
         return {
-            path.removeprefix(os.path.join(folder, "")): checksum
+            f"{each.corpus}: {path}"
+            if each.corpus
+            else path.removeprefix(os.path.join(folder, "")): checksum
             for each in self.inputs
             for path, checksum in each.checksums().items()
         }
@@ -128,8 +141,10 @@ def find_corpus(settings: DataSettings, datasets: Path) -> CorpusFiles:
     location = settings.dir or (settings.dataset and str(fetch_dataset(settings.dataset, datasets)))
     cut = ("validation", "test") if settings.test else ("validation",)
     found = _find_at(location, cut, settings) if location else CorpusFiles("", (), cut)
+    # The gate should judge the user's own text, and not a general corpus that is far larger.
+    are_alone = not any(each.split == "train" for each in found.inputs)
     mixed_in = [
-        dataclasses.replace(text, corpus=name)
+        dataclasses.replace(text, corpus=name, gives_splits=are_alone)
         for name, each in settings.corpora.items()
         for text in _find(
             "train", each.path, f"data.corpora.{name}.path", settings.for_corpus(name)

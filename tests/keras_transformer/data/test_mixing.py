@@ -83,6 +83,27 @@ def test_corpora_are_read_with_their_own_settings_beside_or_without_a_folder(
     assert load_config(tmp_path / "my.toml").data.weights == {"memory": 3}
 
 
+def test_a_corpus_beside_the_users_own_keeps_its_pairs_and_its_checksum(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"Dog {n}\tHund {n}\n" for n in range(400)]
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/train.tsv").write_text("".join(rows[:100]))
+    (tmp_path / "train.tsv").write_text("".join(rows))
+    (tmp_path / "my.toml").write_text(
+        'extends = "finetune"\ndata.corpora.general.path = "train.tsv"'
+    )
+
+    corpus = kt.load_corpus("my.toml", "own")
+    held_out = [*corpus.validation, *corpus.test]
+    assert {f"{source}\t{target}\n" for source, target in held_out} < set(rows[:100])
+    assert (corpus.counts["duplicate"], corpus.counts["overlap"]) == (0, len(held_out))
+    assert list(corpus.files.checksums()) == ["train.tsv", "general: train.tsv"]
+
+    (tmp_path / "train.tsv").write_bytes(b"\xff")
+    with pytest.raises(kt.InputError, match=r"data\.corpora\.general\.encoding"):
+        kt.load_corpus("my.toml", "own")
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

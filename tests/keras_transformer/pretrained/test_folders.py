@@ -68,6 +68,7 @@ def test_a_model_that_neither_family_can_express_is_refused(make_model, tokenize
         ("config.json", {"eos_token_id": 9999}, "not all among the 400 pieces"),
         ("config.json", {"d_model": 32}, "model.shared.weight has the shape (400, 16)"),
         ("config.json", {"encoder_layers": 2}, "lack model.encoder.layers.1."),
+        ("config.json", {"task_specific_params": {"translation_a_to_b": None}}, "cannot be read"),
         ("source.spm", None, "has no source.spm"),
         ("target.spm", b"", "target.spm is not a SentencePiece model"),
         ("vocab.json", {"extra": 777}, "without a gap"),
@@ -93,6 +94,12 @@ def test_a_bad_checkpoint_gets_one_line(folder, file, content, message):
     error = result.stderr.splitlines()[-1]
     assert (result.exit_code, message in error, str(folder) in error) == (2, True, True), error
     assert not output.exists()
+
+
+def test_weights_for_a_far_larger_vocabulary_are_refused(make_model, tokenizer, tmp_path):
+    export_huggingface(make_model(vocabulary_size=900), tokenizer, DecodeSettings(), tmp_path / "a")
+    with pytest.raises(kt.InputError, match=r"\(900, 16\), and .* call for \(400, 16\)"):
+        Pretrained(tmp_path / "a", "en", "de").model()
 
 
 class MakesAFolder:
@@ -124,6 +131,8 @@ def test_a_pickle_runs_no_code(folder, zipped):
         (("en", "ROMANCE"), [">>fr<<", ">>pt<<", ">>pt_BR<<"], "en pt-BR", ">>pt_BR<<"),
         (("en", "gmw"), [">>nld<<", ">>deu<<"], "en de", ">>deu<<"),
         (("en", "gmw"), [">>nld<<", ">>deu<<"], "en fr", None),
+        (("en", "zh"), [">>cmn_Hans<<", ">>cmn_Hant<<"], "en zh-TW", ">>cmn_Hant<<"),
+        (("en", "sla"), [">>srp_Cyrl<<", ">>srp_Latn<<"], "en sr-Latn", ">>srp_Latn<<"),
         (("ROMANCE", "en"), [], "fr en", ""),
         (("ROMANCE", "en"), [], "ja en", None),
         (("en", "de"), [], "de en", None),
