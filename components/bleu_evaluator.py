@@ -54,8 +54,8 @@ def BleuEvaluator(
     task: Parameter[str],
     settings: Parameter[str],
     data_settings: Parameter[str],
-    base_model: InputArtifact[Model] = None,
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
+    base_model: InputArtifact[Model] = None,
 ) -> None:
     """The settings are `[gate]` and `[data]` as JSON. The test split decides nothing.
 

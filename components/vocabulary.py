@@ -21,9 +21,9 @@ def Vocabulary(
     vocabulary: OutputArtifact[SubwordVocabulary],
     task: Parameter[str],
     size: Parameter[int],
-    add_pieces: Parameter[bool],
     cache_key: Parameter[str],
     base_model: InputArtifact[Model] = None,
+    add_pieces: Parameter[bool] = True,
 ) -> None:
     base = vocabulary_path(model_folder(base_model)) if base_model else None
     tokenizer = make_tokenizer(Path(examples.uri), size, TASKS[task].symbols, base, add_pieces)

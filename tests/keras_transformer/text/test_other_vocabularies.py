@@ -67,11 +67,14 @@ def test_a_model_learns_with_it_and_every_engine_translates_alike(two_sided, pai
     model = kt.Transformer(
         kt.TransformerConfig(vocabulary_size=two_sided.vocabulary_size, special_ids=ids, **sizes)
     )
+    dataset = kt.make_dataset(pairs * 600, two_sided, 200, placeholder_share=0)
+    # The rate ends at 0, so that no last jump, which differs with the processor, undoes a sentence.
+    rate = keras.optimizers.schedules.PolynomialDecay(0.01, len(dataset), 0.0)
     model.compile(
-        keras.optimizers.Adam(kt.WarmupSchedule(32, 20, peak_rate=0.01)),
+        keras.optimizers.Adam(rate, beta_2=0.98, global_clipnorm=1.0),
         kt.LabelSmoothedCrossentropy(pad_id=ids.pad),
     )
-    model.fit(kt.make_dataset(pairs * 600, two_sided, 200, placeholder_share=0), verbose=0)
+    model.fit(dataset, verbose=0)
 
     sources, targets = map(list, zip(*pairs, strict=True))
     translator = kt.Translator(model, two_sided)
