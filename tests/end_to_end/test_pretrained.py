@@ -2,6 +2,9 @@
 
 import shutil
 
+import numpy as np
+
+from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.workdir import Workdir
 from processes import Command
 from serving.manifest import read_manifest
@@ -42,7 +45,9 @@ def test_an_adaptation_must_beat_its_base_model(plain_release, corpus, tmp_path)
     as_it_is = run("train.max_steps=0")
     assert (as_it_is.status, "Warning" in as_it_is.output) == (0, False), as_it_is
     first = read_manifest(workdir.versions / "1")
-    assert first["model_id"] == first["base_model_id"]
+    (imported,) = workdir.artifacts.glob("BaseModel/model/*/Format-Serving")
+    released, base = (read_saved_model(path).model for path in (workdir.versions / "1", imported))
+    assert all(map(np.array_equal, released.get_weights(), base.get_weights()))
     assert first["pretrained"] == {
         "name": str(folder),
         "revision": None,

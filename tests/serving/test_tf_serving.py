@@ -156,7 +156,7 @@ def test_it_serves_an_imported_model_with_every_signature(start_tf_serving, tmp_
         (paragraph,) = client.translate([f"{text} Dvořák writes to a@b.org."])
         assert paragraph.text == f"{expected} Dvořák schreibt an a@b.org."
         assert client.translate([text], beam_size=1)[0].text == expected
-        assert client.sample([text], temperature=0.01)[0].text == expected
+        assert client.sample([text], [1], temperature=0.01)[0].text == expected
         best, second = client.n_best([text], 2)[0]
         assert (best.text, second.score < best.score) == (expected, True)
         assert client.score([text], [expected])[0].score == pytest.approx(best.score, abs=1e-3)
