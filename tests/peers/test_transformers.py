@@ -178,7 +178,7 @@ def test_our_own_model_translates_the_same(transformers, corpus, tokenizer, chan
     )
     ours = kt.Translator(model, tokenizer, beam_size=1).translate(texts)
     # Where so brief a training leaves a loop, ours ends at a limit that follows the source.
-    assert [text[:100] for text in theirs] == [text[:100] for text in ours]
+    assert [other[: len(own)] for own, other in zip(ours, theirs, strict=True)] == ours
     assert len(set(theirs) & set(ours)) > 20
 
     for way, copy in copies.items():
