@@ -43,6 +43,7 @@ setup(
     package_data={"": ["py.typed", "recipes/**/*.toml", "templates/*", "deploy/*"]},
     install_requires=[
         "click>=8.2",
+        "google-re2",
         "grpcio",
         "huggingface-hub>=2",
         "keras>=3.12,<3.16",  # With 3.16, keras-nlp 0.32 does not import.
@@ -52,6 +53,7 @@ setup(
         "ml-dtypes",
         "more-itertools",
         "numpy",
+        "polib",
         "pooch",
         "pydantic>=2",
         "pyyaml",
@@ -60,6 +62,7 @@ setup(
         "sacremoses",
         "safetensors",
         "sentencepiece",
+        "srt",
         "tensorboard",
         "tensorflow>=2.16",
         "tensorflow-serving-api",

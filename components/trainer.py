@@ -9,7 +9,7 @@ from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
 from tfx.types import BaseChannel
 
 from keras_transformer.config.architecture import Architecture
-from keras_transformer.config.settings import Config, TrainSettings
+from keras_transformer.config.settings import AugmentSettings, Config, TrainSettings
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.train import TrainingResult, train
@@ -37,6 +37,7 @@ def make_trainer(
             "task": config.task,
             "model": config.model.model_dump(),
             "train": config.train.model_dump(),
+            "augment": config.augment.model_dump(),
             "metric_choice": MetricChoice.of(config.gate, config.data),
             "corpus_weights": config.data.weights,
             "workdir": str(workdir.root),
@@ -59,6 +60,7 @@ def run_fn(args: FnArgs) -> None:
         MetricChoice(*args.custom_config["metric_choice"]),
         Path(args.base_model) if args.base_model else None,
         args.custom_config["corpus_weights"],
+        AugmentSettings(**args.custom_config["augment"]),
     )
     assert result is not None  # Only the chief runs the pipeline.
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))

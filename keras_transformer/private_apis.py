@@ -81,3 +81,9 @@ def sentencepiece_layer(proto: bytes) -> keras.layers.Layer:
     _ = model.resource_handle  # Created now, and not inside the first graph that uses it.
     layer._sentence_piece._model_resource = model
     return layer
+
+
+def token_offsets(layer: keras.layers.Layer, text: Tensor) -> tuple[Tensor, Tensor]:
+    """The bytes at which a text's tokens start and end. keras-nlp's layer does not pass them on."""
+    _, starts, ends = layer._sentence_piece.tokenize_with_offsets(text[None])
+    return starts.values, ends.values

@@ -20,6 +20,7 @@ VALUE_FIELDS = {
 TENSOR_TYPES = {
     "text": tf.string,
     "translation": tf.string,
+    "terms": tf.string,
     "beam_size": tf.int32,
     "n": tf.int32,
     "seed": tf.int64,
@@ -39,6 +40,7 @@ SIGNATURES = {
     "beam": (("text", "beam_size"), _ANSWER),
     "n_best": (("text", "n"), _ANSWER),
     "sample": (("text", "seed", "temperature"), _ANSWER),
+    "glossary": (("text", "terms"), _ANSWER),
     "score": (("text", "translation"), ("score", "log_probability", "error")),
     "align": (("text",), ("translation", "source_tokens", "target_tokens", "attention", "error")),
 }

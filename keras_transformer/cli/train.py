@@ -70,6 +70,7 @@ def train_without_tfx(job: Job) -> None:
                 job.metric_choice,
                 base,
                 config.data.weights,
+                config.augment,
             )
             stage.summary = str(result or "done; the chief has the model")
         if result is None:

@@ -113,6 +113,11 @@ class Architecture(Section):
         return self.encoder_layers or self.layers
 
     @property
+    def alignment_layer(self) -> int:
+        """Of the decoder's layers, the last but one tends to follow word alignment best."""
+        return max(self.decoder_depth - 2, 0)
+
+    @property
     def decoder_depth(self) -> int:
         return self.decoder_layers or self.layers
 

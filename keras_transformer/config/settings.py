@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal
 
+import re2
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from keras_transformer.config.architecture import Architecture
@@ -18,6 +19,7 @@ MAX_BEAM_SIZE = 256
 MAX_TOKENS = 4096
 MAX_INPUT_BYTES = 1_000_000
 MAX_GLOSSARY_CHARACTERS = 50_000
+MAX_PATTERNS = 20
 
 
 class ReaderSettings(Section):
@@ -232,7 +234,25 @@ class TrainSettings(Section):
     """For the initial weights, the order of batches, and dropout."""
 
 
+class AugmentSettings(Section):
+    """Shares of the training pairs, drawn anew in each epoch. A pair gets one change at most."""
+
+    upper_case: float = Field(default=0.0, ge=0, le=0.1)
+    """Both sides are put in upper case."""
+    title_case: float = Field(default=0.0, ge=0, le=0.1)
+    """Each word of the source gets a capital."""
+    typos: float = Field(default=0.0, ge=0, le=0.1)
+    """One word of the source has a letter dropped, doubled, or swapped with the next."""
+    single_words: float = Field(default=0.0, ge=0, le=0.1)
+    """The pair is cut down to one word and its translation, as on a button or in a menu."""
+    terms: float = Field(default=0.0, ge=0, le=0.1)
+    """A source word is replaced by its translation, as a [glossary's](../guides/terms.md) terms
+    are, so that the model learns to take it over."""
+
+
 class DecodeSettings(Section):
+    later_keys: ClassVar[tuple[str, ...]] = ("patterns",)
+
     beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
     """1 is greedy; at most 256. Attention's cost grows with its square, which shows above about
     100."""
@@ -250,10 +270,34 @@ class DecodeSettings(Section):
     source_language: str | None = None
     """Whose abbreviations end no sentence; `data.source` if unset, and English from Python."""
     protect_spans: bool = True
-    """Whether URLs, e-mail addresses and long numbers come through unchanged."""
+    """Whether [markup](../guides/markup.md), addresses and numbers are kept."""
+    patterns: list[str] = Field(default=[], max_length=MAX_PATTERNS)
+    """Further placeholders to keep, as up to 20 regular expressions in RE2's syntax."""
     glossary: dict[str, str] = Field(default={})
     """Source terms, each with the target term that it must become, as a table or as the path of
-    [a file](../guides/text.md#the-glossary); 50,000 characters of source terms at most."""
+    [a file](../guides/terms.md#files); 50,000 characters of source terms at most."""
+
+    @field_validator("patterns")
+    @classmethod
+    def _patterns_suit_the_graph(cls, patterns: list[str]) -> list[str]:
+        options = re2.Options()
+        options.log_errors = False
+        for pattern in patterns:
+            try:
+                re2.compile(f"(?:{re2.compile(pattern, options).pattern})", options)
+            except re2.error as error:
+                raise ValueError(f"RE2 refuses {pattern!r}: {error.args[0].decode()}") from None
+            if re2.fullmatch(pattern, ""):
+                raise ValueError(f"{pattern!r} matches the empty text")
+            if re.search(r"(?<!\\)(?:\\\\)*\\C", pattern):
+                raise ValueError(f"{pattern!r} has \\C, which can cut a character in two")
+        return patterns
+
+    @model_validator(mode="after")
+    def _patterns_are_used(self) -> "DecodeSettings":
+        if self.patterns and not self.protect_spans:
+            raise ValueError("patterns does nothing while protect_spans is false")
+        return self
 
     @field_validator("glossary")
     @classmethod
@@ -340,6 +384,7 @@ class Config(Section):
     vocabulary: VocabularySettings = VocabularySettings()
     model: Architecture = Architecture()
     train: TrainSettings = TrainSettings()
+    augment: AugmentSettings = AugmentSettings()
     decode: DecodeSettings = DecodeSettings()
     gate: GateSettings = GateSettings()
     pipeline: PipelineSettings = PipelineSettings()

@@ -1,5 +1,6 @@
-"""Teaches a model to carry placeholders over, by hiding aligned words in some training pairs."""
+"""Changes some training pairs, so that a model learns what a clean corpus does not show it."""
 
+import bisect
 import itertools
 import re
 from collections import Counter
@@ -7,59 +8,100 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from keras_transformer.config.settings import AugmentSettings
 from keras_transformer.data.batching import IdPair, Ids
 from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
+
+Texts = tuple[str, str]
+Words = tuple[re.Match[str], re.Match[str]]  # A source word, and its translation in the target.
 
 # How many words of one pair are hidden, drawn evenly.
 HIDDEN_WORDS = (1, 1, 1, 2, 2, 3, 4)
 MIN_LETTERS = 3
 
 WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_INSIDE_WORD = re.compile(r"(?<=[^\W\d_]{2})(?=[^\W\d_]{2})")
 # Only the start of a corpus is counted, so that time and memory do not grow with it.
 MAX_COOCCURRENCES = 2_000_000
 MIN_PAIRS = 3
 MIN_DICE = 0.5
 
 
-class PlaceholderPairs:
+class Augmenter:
     def __init__(
-        self, pairs: Iterable[IdPair], tokenizer: Tokenizer, share: float, max_length: int
+        self,
+        pairs: Iterable[IdPair],
+        tokenizer: Tokenizer,
+        placeholder_share: float,
+        max_length: int,
+        shares: AugmentSettings = AugmentSettings(),  # noqa: B008 (it is immutable)
     ) -> None:
         """Learns from `pairs` which words belong together."""
         self._sides = tokenizer.source, tokenizer.target
         self._placeholders = tokenizer.stand_ins or PLACEHOLDERS
-        self._share = share
         self._max_length = max_length
-        self._lexicon = Lexicon(map(self._texts, pairs if share else ()))
+        changes = {
+            self._with_placeholders: placeholder_share,
+            _in_upper_case: shares.upper_case,
+            _in_title_case: shares.title_case,
+            _with_typo: shares.typos,
+            self._single_word: shares.single_words,
+            self._with_terms: shares.terms,
+        }
+        self._changes, self._bounds = list(changes), list(itertools.accumulate(changes.values()))
+        aligns = placeholder_share or shares.single_words or shares.terms
+        self._lexicon = Lexicon(map(self._texts, pairs if aligns else ()))
 
     def mix(self, pairs: Iterable[IdPair], rng: np.random.Generator) -> Iterator[IdPair]:
-        """Yields each pair once, about `share` of them with placeholders."""
+        """Yields each pair once, changed or not."""
+        total, unknown = self._bounds[-1], self._sides[0].special_ids.unknown
         for pair in pairs:
-            yield self._hide(pair, rng) if self._share and rng.random() < self._share else pair
+            draw = rng.random() if total else 1.0
+            # With an unknown piece, its text cannot be had back from its ids.
+            if draw >= total or any(unknown in ids for ids in pair):
+                yield pair
+                continue
+            texts = self._changes[bisect.bisect(self._bounds, draw)](self._texts(pair), rng)
+            changed = (self._ids(0, texts[0]), self._ids(1, texts[1])) if texts else pair
+            fits = all(len(ids) <= self._max_length and unknown not in ids for ids in changed)
+            yield changed if fits else pair
 
-    def _hide(self, pair: IdPair, rng: np.random.Generator) -> IdPair:
-        if any(self._sides[0].special_ids.unknown in ids for ids in pair):
-            return pair  # Its text cannot be had back from its ids.
-        texts = self._texts(pair)
+    def _with_placeholders(self, texts: Texts, rng: np.random.Generator) -> Texts | None:
+        if not (chosen := self._choose_words(texts, HIDDEN_WORDS, rng)):
+            return None
+        marks = [self._placeholders[n] for n in rng.permutation(len(PLACEHOLDERS))[: len(chosen)]]
+        in_source, in_target = zip(*chosen, strict=True)
+        return _replace(texts[0], in_source, marks), _replace(texts[1], in_target, marks)
+
+    def _with_terms(self, texts: Texts, rng: np.random.Generator) -> Texts | None:
+        if not (chosen := self._choose_words(texts, (1, 1, 2), rng)):
+            return None
+        in_source, in_target = zip(*chosen, strict=True)
+        return _replace(texts[0], in_source, [word[0] for word in in_target]), texts[1]
+
+    def _single_word(self, texts: Texts, rng: np.random.Generator) -> Texts | None:
+        if not (chosen := self._choose_words(texts, (1,), rng)):
+            return None
+        source, target = (word[0] for word in chosen[0])
+        return (_capitalize(source), _capitalize(target)) if rng.integers(2) else (source, target)
+
+    def _choose_words(
+        self, texts: Texts, counts: Sequence[int], rng: np.random.Generator
+    ) -> list[Words]:
         aligned = [
             words
             for words in self._lexicon.align(*texts)
             if len(words[0][0].encode()) >= MIN_LETTERS or words[0][0].isdigit()
         ]
         if not aligned:
-            return pair
-        # Rare words are mostly names, numbers and nouns, as is what placeholders will stand for.
+            return []
+        # Rare words are mostly names, numbers and nouns, as are spans and terms.
         weights = np.array([1 / (1 + self._lexicon.frequency[w[0].lower()]) for w, _ in aligned])
-        count = min(int(rng.choice(HIDDEN_WORDS)), len(aligned))
+        count = min(int(rng.choice(counts)), len(aligned))
         chosen = rng.choice(len(aligned), count, replace=False, p=weights / weights.sum())
-        marks = [self._placeholders[n] for n in rng.permutation(len(PLACEHOLDERS))[:count]]
-        source, target = (
-            self._ids(side, _replace(text, [aligned[index][side] for index in chosen], marks))
-            for side, text in enumerate(texts)
-        )
-        return (source, target) if max(len(source), len(target)) <= self._max_length else pair
+        return [aligned[index] for index in chosen]
 
-    def _texts(self, pair: IdPair) -> tuple[str, str]:
+    def _texts(self, pair: IdPair) -> Texts:
         source, target = (
             side.decode(ids.tolist()) for side, ids in zip(self._sides, pair, strict=True)
         )
@@ -67,6 +109,29 @@ class PlaceholderPairs:
 
     def _ids(self, side: int, text: str) -> Ids:
         return np.array(self._sides[side].encode([text])[0], np.int32)
+
+
+def _in_upper_case(texts: Texts, _: np.random.Generator) -> Texts | None:
+    return texts[0].upper(), texts[1].upper()
+
+
+def _in_title_case(texts: Texts, _: np.random.Generator) -> Texts | None:
+    return " ".join(map(_capitalize, texts[0].split(" "))), texts[1]
+
+
+def _with_typo(texts: Texts, rng: np.random.Generator) -> Texts | None:
+    """Never in a word's first letter, which typists seldom miss, and never in a number."""
+    source, target = texts
+    if not (places := [found.start() for found in _INSIDE_WORD.finditer(source)]):
+        return None
+    at = places[rng.integers(len(places))]
+    one, other = source[at : at + 2]
+    typed = (other, one + one + other, other + one)[rng.integers(3)]
+    return source[:at] + typed + source[at + 2 :], target
+
+
+def _capitalize(word: str) -> str:
+    return word[:1].upper() + word[1:]
 
 
 def _replace(text: str, words: Sequence[re.Match[str]], marks: Sequence[str]) -> str:
@@ -104,7 +169,7 @@ class Lexicon:
                 self._translations[source] = target
                 taken.add(target)
 
-    def align(self, source: str, target: str) -> list[tuple[re.Match[str], re.Match[str]]]:
+    def align(self, source: str, target: str) -> list[Words]:
         """Words that occur once a side, and are the same word or each other's translation."""
         unmatched = _single_words(target)
         aligned = []

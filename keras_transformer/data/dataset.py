@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 from more_itertools import ilen
 
-from keras_transformer.config.settings import TrainSettings
+from keras_transformer.config.settings import AugmentSettings, TrainSettings
 from keras_transformer.data import records
-from keras_transformer.data.augmentation import PlaceholderPairs
+from keras_transformer.data.augmentation import Augmenter
 from keras_transformer.data.batching import Batch, BatchStream, token_batches
 from keras_transformer.data.mixing import Mixture
 from keras_transformer.data.records import without_autotuning
@@ -46,8 +46,8 @@ def make_dataset(
     if not encoded:
         raise InputError(f"There is no pair of at most {max_length} tokens to make batches from.")
     rng = np.random.default_rng(seed)
-    placeholders = PlaceholderPairs(encoded, tokenizer, placeholder_share, max_length)
-    encoded = list(placeholders.mix(encoded, rng))  # Once, so that every epoch is as long.
+    augmenter = Augmenter(encoded, tokenizer, placeholder_share, max_length)
+    encoded = list(augmenter.mix(encoded, rng))  # Once, so that every epoch is as long.
     few_shapes = bool(tf.config.get_visible_devices("GPU"))  # There, `fit` compiles with XLA.
 
     def epoch() -> Iterator[Batch]:
@@ -70,15 +70,17 @@ def training_stream(
     settings: TrainSettings,
     epoch_starts: Iterable[int] = (0,),
     few_shapes: bool = False,
+    augment: AugmentSettings = AugmentSettings(),  # noqa: B008 (it is immutable)
 ) -> BatchStream:
-    placeholders = PlaceholderPairs(
+    augmenter = Augmenter(
         records.read_id_pairs(mixture.parts),
         tokenizer,
         settings.placeholder_share,
         settings.max_length,
+        augment,
     )
     return BatchStream(
-        lambda epoch, rng: placeholders.mix(mixture.epoch(epoch), rng),
+        lambda epoch, rng: augmenter.mix(mixture.epoch(epoch), rng),
         tokenizer.special_ids,
         settings.batch_tokens,
         settings.seed,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from keras_transformer.config.settings import GateSettings
 from keras_transformer.evaluation.metric import Metric
 from keras_transformer.evaluation.totals import FAULTS, ScoredRow, ScoreTotals
-from keras_transformer.text.spans import Spans
+from keras_transformer.text.terms import Terms
 
 SIGNIFICANCE = 0.05
 ZERO = 0.005  # A lower score is shown as 0.00.
@@ -120,11 +120,11 @@ class MandatedTerms:
     """`served` is the served model's glossary, or the candidate's again if none is served."""
 
     def __init__(self, candidate: Mapping[str, str], served: Mapping[str, str]) -> None:
-        self._spans = [Spans(protect=False, glossary=each) for each in (candidate, served)]
+        self._terms = [Terms(each) for each in (candidate, served)]
 
     def is_fair(self, rows: Sequence[ScoredRow]) -> list[bool]:
         """Whether both models must write the same terms, and the reference has them too."""
-        ours, theirs = (spans.find([row.source for row in rows]) for spans in self._spans)
+        ours, theirs = (each.find([row.source for row in rows]) for each in self._terms)
         return [
             terms == others and all(term.casefold() in row.reference.casefold() for term in terms)
             for row, terms, others in zip(rows, ours, theirs, strict=True)

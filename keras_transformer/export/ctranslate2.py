@@ -65,7 +65,12 @@ def _spec(model: Transformer, tokenizer: Tokenizer, decode: DecodeSettings) -> T
         shape["head_dim"] = config.key_width
     spec = TransformerSpec(
         TransformerEncoderSpec(config.encoder_depth, **shape),
-        TransformerDecoderSpec(config.decoder_depth, **shape),
+        TransformerDecoderSpec(
+            config.decoder_depth,
+            alignment_layer=config.alignment_layer,
+            alignment_heads=config.heads,
+            **shape,
+        ),
     )
     pieces, ids = tokenizer.pieces(), tokenizer.special_ids
     spec.config.unk_token, spec.config.eos_token = pieces[ids.unknown], pieces[ids.end]

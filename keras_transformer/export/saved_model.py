@@ -24,6 +24,7 @@ from serving.warmup import write_warmup
 WARMUP_INPUTS = {
     "text": [b"A", b""],
     "translation": [b"A", b""],
+    "terms": [b"A\tB", b""],
     "beam_size": [2, 1],
     "n": [2, 1],
     "seed": [1, 2],

@@ -9,7 +9,14 @@ from keras_transformer.inference.pair_scorer import PairScorer
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
-from keras_transformer.text.segments import TokenLimits, add_error, text_errors, without_failed
+from keras_transformer.text.segments import (
+    Decoder,
+    TokenLimits,
+    first_errors,
+    terms_errors,
+    text_errors,
+    without_failed,
+)
 from keras_transformer.text.tokenizer import Tokenizer
 from serving.signature import DEFAULT_SIGNATURE, MAX_TEMPERATURE, MIN_TEMPERATURE
 from serving.work import work_errors
@@ -35,7 +42,19 @@ class TranslationGraph(tf.Module):
         self._decoder = SentenceDecoder(model, tokenizer, settings, task)
         self._scorer = PairScorer(model, tokenizer, settings)
         self._search = _over_rows(
-            self._search_rows, text=tf.string, errors=tf.string, beam_size=tf.int32, n=tf.int32
+            self._search_rows,
+            text=tf.string,
+            terms=tf.string,
+            errors=tf.string,
+            beam_size=tf.int32,
+            n=tf.int32,
+        )
+        self._errors = _over_rows(
+            self._row_errors,
+            text=tf.string,
+            terms=tf.string,
+            of_option=tf.string,
+            beam_sizes=tf.int32,
         )
         self.translate = _over_rows(self._translate, text=tf.string)
 
@@ -48,6 +67,7 @@ class TranslationGraph(tf.Module):
             "sample": _over_rows(
                 self._sample, text=tf.string, seed=tf.int64, temperature=tf.float32
             ),
+            "glossary": _over_rows(self._glossary, text=tf.string, terms=tf.string),
             "score": _over_rows(self._score, text=tf.string, translation=tf.string),
             "align": _over_rows(self._align, text=tf.string),
         }
@@ -58,40 +78,45 @@ class TranslationGraph(tf.Module):
     def _greedy(self, text: tf.Tensor) -> Outputs:
         return self._beam(text, tf.ones_like(text, tf.int32))
 
+    def _glossary(self, text: tf.Tensor, terms: tf.Tensor) -> Outputs:
+        return self._best(text, terms, tf.fill(tf.shape(text), self._settings.beam_size))
+
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
-        errors = self._errors(text, beam_size, "beam_size", 1, MAX_BEAM_SIZE, beam_size)
-        translation, score = self._search(text, errors, beam_size, tf.ones_like(beam_size))
+        return self._best(text, tf.zeros_like(text), beam_size)
+
+    def _best(self, text: tf.Tensor, terms: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
+        outside = _range_errors(beam_size, "beam_size", 1, MAX_BEAM_SIZE)
+        errors = self._errors(text, terms, outside, beam_size)
+        translation, score = self._search(text, terms, errors, beam_size, tf.ones_like(beam_size))
         return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
     def _n_best(self, text: tf.Tensor, n: tf.Tensor) -> Outputs:
-        errors = self._errors(text, n, "n", 1, MAX_BEAM_SIZE, n)
+        no_terms = tf.zeros_like(text)
+        errors = self._errors(text, no_terms, _range_errors(n, "n", 1, MAX_BEAM_SIZE), n)
         n = tf.where(errors == "", n, 0)
-        translation, score = self._search(text, errors, tf.maximum(n, self._settings.beam_size), n)
-        # Where no sentence needed decoding, there is one column for all.
-        asked = tf.range(tf.maximum(tf.reduce_max(n), 1))
-        column = tf.minimum(asked, tf.shape(score)[1] - 1)
-        return {
-            "translation": tf.where(asked < n[:, None], tf.gather(translation, column, axis=1), ""),
-            "score": tf.where(asked < n[:, None], tf.gather(score, column, axis=1), 0.0),
-            "error": errors,
-        }
+        beam_size = tf.maximum(n, self._settings.beam_size)
+        translation, score = self._search(text, no_terms, errors, beam_size, n)
+        return {"translation": translation, "score": score, "error": errors}
 
     def _sample(self, text: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor) -> Outputs:
-        ones = tf.ones_like(text, tf.int32)
-        errors = self._errors(
-            text, temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE, ones
+        no_terms, ones = tf.zeros_like(text), tf.ones_like(text, tf.int32)
+        outside = _range_errors(temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
+        errors = self._errors(text, no_terms, outside, ones)
+
+        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + sentences
+            return self._decoder.sample(sentences, seeds, tf.gather(temperature, rows))
+
+        translation, score = self._segmenter.translate(
+            without_failed(text, errors), no_terms, ones, Decoder(decode, self._scorer.attend)
         )
-        segments = self._segmenter.split(without_failed(text, errors))
-        rows = tf.gather(segments.row, segments.wanted)
-        seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + segments.sentences
-        sampled = self._decoder.sample(segments.sentences, seeds, tf.gather(temperature, rows))
-        translation, score = self._segmenter.join(segments, sampled, ones)
         return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
     def _score(self, text: tf.Tensor, translation: tf.Tensor) -> Outputs:
-        errors, of_translation = (text_errors(side, self._settings) for side in (text, translation))
-        renamed = tf.strings.regex_replace(of_translation, "^the text", "the translation")
-        errors = add_error(errors, of_translation != "", renamed)
+        errors = first_errors(
+            text_errors(text, self._settings),
+            text_errors(translation, self._settings, "translation"),
+        )
         errors = self._scorer.check_length(text, errors, "text")
         errors = self._scorer.check_length(translation, errors, "translation")
         return {**self._scorer.score(text, translation, errors), "error": errors}
@@ -99,39 +124,41 @@ class TranslationGraph(tf.Module):
     def _align(self, text: tf.Tensor) -> Outputs:
         errors = self._scorer.check_length(text, text_errors(text, self._settings), "text")
         answer = self.translate(without_failed(text, errors))
-        translation, errors = answer["translation"], tf.where(errors == "", answer["error"], errors)
+        translation, errors = answer["translation"], first_errors(errors, answer["error"])
         errors = self._scorer.check_length(translation, errors, "translation")
         aligned = self._scorer.align(text, translation, errors)
         return {**aligned, "translation": without_failed(translation, errors), "error": errors}
 
     def _search_rows(
-        self, text: tf.Tensor, errors: tf.Tensor, beam_size: tf.Tensor, n: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        segments = self._segmenter.split(without_failed(text, errors))
-        rows = tf.gather(segments.row, segments.wanted)
-        found = self._decoder.search(
-            segments.sentences, tf.gather(beam_size, rows), tf.gather(n, rows)
-        )
-        return self._segmenter.join(segments, found, n)
-
-    def _errors(
         self,
         text: tf.Tensor,
-        option: tf.Tensor,
-        name: str,
-        least: float,
-        most: float,
-        beam_sizes: tf.Tensor,
+        terms: tf.Tensor,
+        errors: tf.Tensor,
+        beam_size: tf.Tensor,
+        n: tf.Tensor,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            found = self._decoder.search(sentences, tf.gather(beam_size, rows), tf.gather(n, rows))
+            return tuple(found)
+
+        text, terms = without_failed(text, errors), without_failed(terms, errors)
+        return self._segmenter.translate(text, terms, n, Decoder(decode, self._scorer.attend))
+
+    def _row_errors(
+        self, text: tf.Tensor, terms: tf.Tensor, of_option: tf.Tensor, beam_sizes: tf.Tensor
     ) -> tf.Tensor:
         """Checks that need no tokenizing come first, so that too much work is refused at once."""
         settings = self._settings
-        outside = ~((option >= least) & (option <= most))  # As NaN is.
-        message = f"{name} is not between {least} and {most}"
-        errors = add_error(text_errors(text, settings), outside, message)
+        errors = first_errors(text_errors(text, settings), terms_errors(terms, settings), of_option)
         too_much = work_errors(
             without_failed(text, errors), beam_sizes, settings.beam_size, settings.max_input_bytes
         )
-        return self._segmenter.check(text, add_error(errors, too_much != "", too_much))
+        return self._segmenter.check(text, terms, first_errors(errors, too_much))
+
+
+def _range_errors(option: tf.Tensor, name: str, least: float, most: float) -> tf.Tensor:
+    is_inside = (option >= least) & (option <= most)  # NaN is not.
+    return tf.where(is_inside, "", f"{name} is not between {least} and {most}")
 
 
 def _over_rows(

@@ -25,6 +25,10 @@ class PairScorer:
         self._ids = tokenizer.special_ids
         self._alpha = settings.length_penalty
         self._max_tokens = min(model.config.position_limit or MAX_PAIR_TOKENS, MAX_PAIR_TOKENS)
+        # Traced once, however many signatures call it.
+        self.attend = tf.function(
+            self._attend, input_signature=[tf.TensorSpec([None], tf.int32)] * 2, autograph=False
+        )
 
     def check_length(self, text: tf.Tensor, errors: tf.Tensor, name: str) -> tf.Tensor:
         """`name` is the input's: `text` or `translation`."""
@@ -58,12 +62,10 @@ class PairScorer:
             tf.where(wanted[:, None], tf.gather(pieces, side).to_tensor(""), "")
             for side in (source, target)
         )
-        # Of all layers, the last but one tends to follow word alignment best.
-        layer = max(self._model.config.decoder_depth - 2, 0)
 
         def align_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
             inputs, labels = _batch(source, target, rows, self._ids)
-            weights = tf.reduce_mean(self._model.attention_weights(inputs).cross[layer], axis=1)
+            weights = self._cross_attention(inputs)
             return (tf.where(labels[:, :, None] == self._ids.pad, 0.0, weights),)
 
         nothing = tf.zeros([tf.size(text), tf.shape(target_tokens)[1], tf.shape(source_tokens)[1]])
@@ -74,6 +76,15 @@ class PairScorer:
             "target_tokens": target_tokens,
             "attention": attention,
         }
+
+    def _attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        """For a pair's ids, where the model looks as it writes each token: [target, source]."""
+        shifted = tf.concat([[self._ids.start], target[:-1]], 0)
+        return self._cross_attention((source[None], shifted[None]))[0]
+
+    def _cross_attention(self, inputs: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        layer = self._model.config.alignment_layer
+        return tf.reduce_mean(self._model.attention_weights(inputs).cross[layer], axis=1)
 
     def _encode_pair(
         self, text: tf.Tensor, translation: tf.Tensor, errors: tf.Tensor

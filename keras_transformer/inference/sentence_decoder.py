@@ -10,7 +10,7 @@ from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.shrinking_search import shrinking_search
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
-from keras_transformer.text.segments import TokenLimits
+from keras_transformer.text.segments import TokenLimits, widen
 from keras_transformer.text.tokenizer import Tokenizer
 
 # Source tokens times beam size that are decoded together.
@@ -71,6 +71,8 @@ class SentenceDecoder:
         extras: Callable[[tf.Tensor], tuple[tf.Tensor, ...]],
     ) -> tuple[tf.Tensor, ...]:
         source, special = self._tokenizer.source.encode_tensor(sentences), search.special_ids
+        # A sentence grows when its terms are put in, and must not outgrow the model's positions.
+        source = source[:, : self._max_tokens]
         lengths = tf.cast(source.row_lengths(), tf.int32)
         limits = tf.minimum(lengths + self._extra_tokens, self._max_tokens)
 
@@ -119,7 +121,7 @@ def in_chunks(
         chosen = alike & (tf.cumsum(tf.cast(alike, tf.int32)) <= room)
         rows = tf.boolean_mask(pending, chosen)
         updated = tuple(
-            tf.tensor_scatter_nd_update(result, rows[:, None], _widen(output, result))
+            tf.tensor_scatter_nd_update(result, rows[:, None], widen(output, result))
             for result, output in zip(results, run(rows), strict=True)
         )
         return tf.boolean_mask(pending, ~chosen), updated
@@ -132,9 +134,3 @@ def in_chunks(
         parallel_iterations=1,
     )
     return results
-
-
-def _widen(output: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
-    missing = tf.shape(result) - tf.shape(output)
-    padding = [[0, missing[axis] if axis else 0] for axis in range(result.shape.rank)]
-    return tf.pad(output, padding, constant_values=tf.zeros([], output.dtype))

@@ -36,6 +36,12 @@ class Parsing(Task):
         "decode.split_sentences",
         "decode.protect_spans",
         "decode.glossary",
+        "decode.patterns",
+        "augment.upper_case",
+        "augment.title_case",
+        "augment.typos",
+        "augment.single_words",
+        "augment.terms",
         "gate.metric",
         "gate.tokenizer",
     )

@@ -30,4 +30,4 @@ class Translation(Task):
     ) -> "Segmenter":
         from keras_transformer.text.paragraphs import ParagraphSegmenter
 
-        return ParagraphSegmenter(tokenizer, settings, limits.input)
+        return ParagraphSegmenter(tokenizer, settings, limits)

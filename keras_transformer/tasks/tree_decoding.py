@@ -21,10 +21,11 @@ from keras_transformer.errors import InputError
 from keras_transformer.tensors import Tensor
 from keras_transformer.text import cuts
 from keras_transformer.text.segments import (
+    Decoder,
     Segmenter,
-    Segments,
     TokenLimits,
     add_error,
+    widen,
     without_failed,
 )
 from keras_transformer.text.tokenizer import Tokenizer
@@ -52,7 +53,8 @@ class SentenceSegmenter(Segmenter):
         self._extra_tokens = settings.max_extra_tokens
         self._limits = limits
 
-    def check(self, text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+    def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+        errors = add_error(errors, terms != "", "a parser takes no terms")
         sentences = _as_in_treebank(without_failed(text, errors))
         tokens = tf.cast(self._tokenizer.source.encode_tensor(sentences).row_lengths(), tf.int32)
         most = self._limits.input
@@ -62,23 +64,20 @@ class SentenceSegmenter(Segmenter):
         message = "the sentence has too many words for a tree within decode.max_extra_tokens"
         return add_error(errors, (sentences != "") & (extra > room), message)
 
-    def split(self, text: tf.Tensor) -> Segments:
-        text = _as_in_treebank(text)
-        wanted = tf.cast(tf.where(text != "")[:, 0], tf.int32)
-        no_spans = tf.zeros([0], tf.string)
-        return Segments(text, tf.range(tf.size(text)), no_spans, wanted, tf.gather(text, wanted))
-
-    def join(
-        self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
+    def translate(
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decoder: Decoder
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        trees, scores = found
+        text = _as_in_treebank(text)
+        wanted = cuts.positions(text != "")
+        trees, scores = decoder.decode(tf.gather(text, wanted), wanted)
         # NLTK would read a word's last backslash as escaping the bracket.
         trees = tf.strings.regex_replace(trees, r"\\\)", r"\\ )")
-        shape, places = [tf.size(counts), tf.shape(trees)[1]], segments.wanted[:, None]
-        return (
-            tf.tensor_scatter_nd_update(tf.fill(shape, ""), places, trees),
-            tf.tensor_scatter_nd_update(tf.zeros(shape), places, scores),
+        shape = [tf.size(counts), tf.maximum(tf.reduce_max(counts), 1)]
+        trees, scores = (
+            tf.tensor_scatter_nd_update(blank, wanted[:, None], widen(found, blank))
+            for blank, found in ((tf.fill(shape, ""), trees), (tf.zeros(shape), scores))
         )
+        return trees, scores
 
 
 def _as_in_treebank(text: tf.Tensor) -> tf.Tensor:

@@ -1,171 +1,247 @@
-"""From whatever users type to sentences that a model can take, and back. All in TensorFlow ops."""
+"""From whatever users send to sentences that a model can take, and back. All in TensorFlow ops."""
 
-import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from typing import NamedTuple
 
 import tensorflow as tf
-from sacremoses.corpus import NonbreakingPrefixes
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.text import cuts
-from keras_transformer.text.cuts import CUT, LINE_BREAKS, SPACES, cut
-from keras_transformer.text.segments import Segmenter, Segments
-from keras_transformer.text.spans import (
-    UNNUMBERED,
-    Spans,
-    fill_placeholders,
-    number_placeholders,
-    without_stand_ins,
+from keras_transformer.text import casing, cuts, markup, plurals, spans
+from keras_transformer.text.faithful import FaithfulTranslator, Translations
+from keras_transformer.text.masking import (
+    FOLDED_TERM,
+    NUMBER,
+    REFERENCE,
+    TAGS,
+    TERM,
+    WORDS,
+    MaskedText,
+    is_one_of,
+    references,
+    resolve,
 )
+from keras_transformer.text.noise import without_controls, without_noise
+from keras_transformer.text.segments import (
+    Decoder,
+    Segmenter,
+    TokenLimits,
+    add_error,
+    without_failed,
+)
+from keras_transformer.text.sentences import SentenceSplitter, cut_at_markup, shorten
+from keras_transformer.text.tags import MAX_TAGS
+from keras_transformer.text.terms import TERMS_ERROR, Terms, are_malformed, term_sides, with_sources
 from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
 
-# SentencePiece writes a space as U+2581, and U+FFFD and U+2047 for what it cannot write.
-_MARKERS = r"\x{2581}\x{fffd}\x{2047}"
-_CONTROLS = r"\x0e-\x1b\x1f\x7f-\x{84}\x{86}-\x{9f}\x{feff}"
-_GLUED = rf"\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\d{PLACEHOLDERS}"
+# A vocabulary with more pieces than this that NFC would change was learned from text like that.
+_FEW_PIECES = 10
+_UNSPACED_END = rf"[。！？、，](?:[」』）”’]|{REFERENCE})*$"
 
-_KEPT_DOT = PLACEHOLDERS[0]  # Free until the placeholders are numbered.
-_LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
-_CLOSERS = r"""(?:["'”“’»«)\]」』）*_]|</\w+>)*"""
-_SPACE = f"[{SPACES}]"
-_GAP = rf"{CUT}\0{CUT}"
-# Where to halve a long sentence, best first.
-_SEAMS = (rf"([,;:–—]){_SPACE}+|([，、；])", rf"(){_SPACE}+()", "^()()")
+
+class Segments(NamedTuple):
+    """Rows, cut up. A segment that is not wanted, such as white space, passes through."""
+
+    masked: MaskedText  # [segments]
+    owner: tf.Tensor  # [segments], the text that each is a part of
+    is_wanted: tf.Tensor  # [segments]
+    is_upper: tf.Tensor  # [segments]
 
 
 class ParagraphSegmenter(Segmenter):
-    def __init__(self, tokenizer: Tokenizer, settings: DecodeSettings, max_tokens: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, settings: DecodeSettings, limits: TokenLimits) -> None:
         self._tokenizer = tokenizer
-        self._max_tokens = max_tokens
-        self._spans = Spans(settings.protect_spans, settings.glossary, tokenizer)
+        self._settings = settings
+        self._max_tokens = limits.input
+        self._terms = Terms(settings.glossary)
         self._splitter = SentenceSplitter(settings.source_language, settings.split_sentences)
+        self._translator = FaithfulTranslator(tokenizer, limits.output)
+        decomposed = (not unicodedata.is_normalized("NFC", piece) for piece in tokenizer.pieces())
+        self._composes = sum(decomposed) <= _FEW_PIECES
 
-    def split(self, text: tf.Tensor) -> Segments:
-        text = tf.strings.regex_replace(text, f"[{PLACEHOLDERS}{_CONTROLS}]", "")
-        text = tf.strings.regex_replace(text, f"[{_MARKERS}]", " ")
-        hidden, spans = self._spans.hide(tf.where(cuts.strip(text) == "", "", text))
-        segments, rows = shorten(*self._splitter(hidden), self._is_too_long)
-        wanted = tf.cast(tf.where(_has_letter(segments))[:, 0], tf.int32)
-        sentences = self._for_the_model(cuts.single_spaced(tf.gather(segments, wanted)))
-        return Segments(segments, rows, spans, wanted, sentences)
+    def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+        errors = add_error(errors, are_malformed(without_failed(terms, errors)), TERMS_ERROR)
+        if not self._settings.protect_spans:
+            return errors
+        message = "the markup cannot be kept: a plural or select is not well-formed"
+        return add_error(
+            errors, plurals.is_malformed(without_controls(without_failed(text, errors))), message
+        )
 
-    def join(
-        self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
+    def translate(
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decoder: Decoder
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        translations, scores = found
-        translations = without_stand_ins(translations, self._tokenizer.stand_ins)
-        rows, n = tf.size(counts), tf.shape(translations)[1]
-        # A copy of each segment for each output that its own row wants, and not for all n.
-        copies = tf.gather(tf.minimum(counts, n), segments.row)
-        segment = tf.repeat(tf.range(tf.size(copies)), copies)
-        column = tf.range(tf.size(segment)) - tf.gather(tf.cumsum(copies, exclusive=True), segment)
-        # Sentence 0 is an empty one, for the segments that were not decoded.
-        numbers = tf.range(tf.size(segments.wanted)) + 1
-        sentence = tf.scatter_nd(segments.wanted[:, None], numbers, tf.shape(segments.text))
-        places = tf.stack([tf.gather(sentence, segment), column], axis=1)
-        outputs = _clean(tf.gather_nd(tf.concat([tf.fill([1, n], ""), translations], 0), places))
-        sources = tf.gather(segments.text, segment)
-        first = tf.cumsum(cuts.occurrences(segments.text, UNNUMBERED), exclusive=True)
-        # A sentence that the model had nothing to say for passes through, and is not lost.
-        silent = cuts.strip(tf.strings.regex_replace(outputs, f"[{PLACEHOLDERS}]", "")) == ""
-        restored = fill_placeholders(
-            tf.where(silent, sources, outputs), sources, tf.gather(first, segment), segments.spans
+        text = without_controls(text)
+        masked, rows, reserved = self._hide(tf.where(cuts.strip(text) == "", "", text), terms)
+        segments = self._split(masked)
+
+        # From here on, what must not change is a reference, which no step can harm.
+        originals, (marks, _) = segments.masked.spans, segments.masked.marks()
+        opaque = tf.where(is_one_of(marks, TERM + NUMBER), originals, references(tf.size(marks)))
+        segments = segments._replace(masked=MaskedText(segments.masked.text, opaque))
+        sentence_rows = tf.gather(
+            rows, tf.gather(segments.owner, cuts.positions(segments.is_wanted))
         )
-        owner = tf.gather(segments.row, segment) * n + column
+        found, scores = self._translate_sentences(
+            segments.masked.take(segments.is_wanted),
+            sentence_rows,
+            counts,
+            cuts.contains(originals, markup.SEQUENTIAL),
+            decoder,
+        )
+        joined = _join(segments, found, tf.gather(counts, rows))
+        reserved = tf.repeat(tf.gather(reserved, rows), tf.shape(joined)[1], axis=0)
+        restored = resolve(markup.escape(tf.reshape(joined, [-1]), reserved), originals)
         return (
-            tf.reshape(cuts.join(restored, owner, rows * n), [rows, n]),
-            tf.math.unsorted_segment_sum(scores, tf.gather(segments.row, segments.wanted), rows),
+            plurals.put_back(tf.reshape(restored, tf.shape(joined)), tf.size(text)),
+            tf.math.unsorted_segment_sum(scores, sentence_rows, tf.size(text)),
         )
 
-    def _for_the_model(self, segments: tf.Tensor) -> tf.Tensor:
-        return number_placeholders(segments, self._tokenizer.stand_ins)
+    def _hide(self, text: tf.Tensor, terms: tf.Tensor) -> tuple[MaskedText, tf.Tensor, tf.Tensor]:
+        """The texts to translate, the row of each, and the characters that each row reserves."""
+        protects, masked, rows = (
+            self._settings.protect_spans,
+            MaskedText.plain(text),
+            tf.range(tf.size(text)),
+        )
+        if protects:
+            masked, rows = plurals.take_out(text)
+            masked = markup.hide_markup(masked, self._settings.patterns)
+            masked = markup.merge_neighbours(markup.hide_markdown(spans.hide_addresses(masked)))
+        left = cuts.join(masked.text, rows, tf.size(text))
+        reserved = markup.reserved_characters(text, left) & protects
+        masked = masked._replace(text=without_noise(masked.text, self._composes))
+        masked = self._terms.hide(masked, terms, rows)
+        return spans.hide_long_numbers_and_symbols(masked) if protects else masked, rows, reserved
 
-    def _is_too_long(self, segments: tf.Tensor) -> tf.Tensor:
-        tokens = self._tokenizer.source.encode_tensor(self._for_the_model(segments)).row_lengths()
-        crowded = cuts.occurrences(segments, UNNUMBERED) > len(PLACEHOLDERS)
+    def _split(self, masked: MaskedText) -> Segments:
+        sentences, is_gap = self._splitter(masked.text)
+        masked, is_upper = self._in_ordinary_case(masked._replace(text=sentences.text), is_gap)
+        if self._settings.protect_spans or self._tokenizer.stand_ins:
+            masked = spans.hide_unreadable(masked, self._tokenizer)
+        if self._settings.protect_spans:
+            masked = spans.mark_numbers(masked)
+
+        def is_wanted(text: tf.Tensor, sentence: tf.Tensor) -> tf.Tensor:
+            return cuts.contains(text, r"\pL") & ~tf.gather(is_gap, sentence)
+
+        text, sentence = shorten(
+            masked.text,
+            lambda text, sentence: (
+                is_wanted(text, sentence) & self._is_too_long(masked._replace(text=text))
+            ),
+        )
+        return Segments(
+            masked._replace(text=text),
+            tf.gather(sentences.owner, sentence),
+            is_wanted(text, sentence),
+            tf.gather(is_upper, sentence),
+        )
+
+    def _in_ordinary_case(
+        self, masked: MaskedText, is_gap: tf.Tensor
+    ) -> tuple[MaskedText, tf.Tensor]:
+        """Also says which were in upper case. Only in such sentences may a term's case differ."""
+        (marks, owners), written = masked.marks(), term_sides(masked.spans)[0]
+        is_term = is_one_of(marks, TERM + FOLDED_TERM)
+        readable = tf.where(is_gap, "", masked.filled(tf.where(is_term, written, "")))
+        is_upper = casing.is_upper_case(readable)
+        is_odd = is_upper | casing.is_title_case(readable)
+        in_odd, count = tf.gather(is_odd, owners), tf.size(is_odd)
+
+        texts = tf.concat([masked.text, written], 0)
+        chosen = cuts.positions(tf.concat([is_odd, in_odd & is_term], 0))
+        texts = tf.cond(
+            tf.size(chosen) > 0,
+            lambda: tf.tensor_scatter_nd_update(
+                texts,
+                chosen[:, None],
+                casing.truecase(tf.gather(texts, chosen), chosen < count, self._tokenizer.source),
+            ),
+            lambda: texts,
+        )
+        is_text = (marks == FOLDED_TERM) & ~in_odd
+        marks = tf.where(is_term, TERM, marks)
+        kept = tf.gather(with_sources(masked.spans, marks, texts[count:]), cuts.positions(~is_text))
+        text = masked._replace(text=texts[:count]).filled(tf.where(is_text, written, marks))
+        return MaskedText(text, kept), is_upper
+
+    def _is_too_long(self, segments: MaskedText) -> tf.Tensor:
+        reading = self._translator.first_reading(segments)
+        tokens = self._tokenizer.source.encode_tensor(reading).row_lengths()
+        crowded = (cuts.occurrences(segments.text, WORDS) > len(PLACEHOLDERS)) | (
+            cuts.occurrences(segments.text, TAGS) > MAX_TAGS
+        )
         # With a prefix, even one character may be too long.
-        divisible = tf.strings.length(segments, "UTF8_CHAR") > 1
-        return _has_letter(segments) & divisible & (crowded | (tokens > self._max_tokens))
+        divisible = tf.strings.length(segments.text, "UTF8_CHAR") > 1
+        return divisible & (crowded | (tokens > self._max_tokens))
 
+    def _translate_sentences(
+        self,
+        sentences: MaskedText,
+        rows: tf.Tensor,
+        counts: tf.Tensor,
+        is_sequential: tf.Tensor,
+        decoder: Decoder,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each one whole and, where that breaks its markup, again in parts between the markup."""
+        size, shape = tf.size(rows), [tf.size(rows), tf.maximum(tf.reduce_max(counts), 1)]
 
-def _has_letter(text: tf.Tensor) -> tf.Tensor:
-    return cuts.contains(text, r"\pL")
-
-
-def _clean(translations: tf.Tensor) -> tf.Tensor:
-    """Removes the control characters that byte pieces can spell, and parts placeholders from words.
-
-    A letter that touched a placeholder would become part of the URL or number that fills it.
-    """
-    unwanted = rf"[\x00{_MARKERS}{_CONTROLS}{cuts.LINE_BREAKS}]"
-    text = tf.strings.regex_replace(translations, unwanted, "")
-    # Matches cannot overlap, so a run of placeholders takes two passes.
-    for before, after in [(_GLUED, PLACEHOLDERS), *[(PLACEHOLDERS, _GLUED)] * 2]:
-        text = tf.strings.regex_replace(text, f"([{before}])([{after}])", r"\1 \2")
-    return cuts.strip(text)
-
-
-class SentenceSplitter:
-    """A sentence ends at a line break, and at . ! or ? unless a lowercase letter follows.
-
-    The dot of an initial or an abbreviation ends none. The abbreviations are Moses's for
-    `language`, or its English ones.
-    """
-
-    def __init__(self, language: str | None, at_punctuation: bool) -> None:
-        self._at_punctuation = at_punctuation
-        lines = list(NonbreakingPrefixes().words(re.split("[-_]", language or "en")[0].lower()))
-        always = [re.escape(line) for line in lines if "#NUMERIC_ONLY#" not in line]
-        before_number = [re.escape(line.split()[0]) for line in lines if "#NUMERIC_ONLY#" in line]
-        start = r"(?:^|[^\pL\pN'’.,])"
-        initials = rf"(?:{_LETTER}\.)*{_LETTER}"
-        self._abbreviation = rf"({start}(?:{'|'.join([initials, *always])}))\."
-        if before_number:
-            self._abbreviation += rf"|({start}(?:{'|'.join(before_number)}))\.({_SPACE}+\d)"
-        self._without_dot = rf"\1\2{_KEPT_DOT}\3" if before_number else rf"\1{_KEPT_DOT}"
-
-    def __call__(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The sentences and the white space around them, in order, and the row of each."""
-        replace = tf.strings.regex_replace
-        if self._at_punctuation:
-            text = replace(text, self._abbreviation, self._without_dot)
-            end = rf"([.!?…।؟]{_CLOSERS})({_SPACE}+)([^\p{{Ll}}{SPACES}.])"
-            text = replace(text, end, rf"\1{CUT}\2{CUT}\3")
-            unspaced_end = (
-                rf"([。！？]+{_CLOSERS})([^。！？{SPACES}])|([。！？]+{_CLOSERS})({_SPACE}+)"
+        def attempt(in_parts: tf.Tensor, before: Translations) -> tuple[tf.Tensor, Translations]:
+            pending, masked = cuts.positions(before.is_broken), sentences.take(before.is_broken)
+            parts = cuts.cut(tf.where(in_parts, cut_at_markup(masked.text), masked.text))
+            masked, is_wanted = masked._replace(text=parts.text), cuts.contains(parts.text, r"\pL")
+            owner = tf.gather(pending, parts.owner)
+            of_wanted = tf.gather(owner, cuts.positions(is_wanted))
+            found = self._translator(
+                masked.take(is_wanted), tf.gather(rows, of_wanted), counts, is_sequential, decoder
             )
-            text = replace(text, unspaced_end, rf"\1\3{CUT}\4{CUT}\2")
-            text = replace(replace(text, CUT * 2, f"{CUT} {CUT}"), _KEPT_DOT, ".")
-        edges = f"^{_SPACE}+|{_SPACE}+$|{_SPACE}*[{LINE_BREAKS}]{_SPACE}*"
-        parts = cut(replace(text, edges, _GAP))
-        return parts.text, parts.owner
+            segments = Segments(masked, owner, is_wanted, tf.zeros_like(is_wanted))
+            text = _join(segments, found.text, tf.gather(counts, rows))
+            scores = tf.math.unsorted_segment_sum(found.scores, of_wanted, size)
+            return tf.constant(True), Translations(
+                tf.where(before.is_broken[:, None], text, before.text),
+                tf.where(before.is_broken[:, None], scores, before.scores),
+                cuts.any_of(found.is_broken, of_wanted, size) & ~in_parts,
+            )
 
-
-def shorten(
-    sentences: tf.Tensor, rows: tf.Tensor, is_too_long: Callable[[tf.Tensor], tf.Tensor]
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Cuts each sentence that is too long in its middle third, and again, until none is."""
-
-    def halve(text: tf.Tensor, rows: tf.Tensor, too_long: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        length = tf.strings.length(text, "UTF8_CHAR")
-        third = tf.minimum(tf.maximum(length // 3, 1), length)
-        head, rest = (
-            tf.strings.substr(text, start, size, "UTF8_CHAR")
-            for start, size in ((0 * third, third), (third, length))
+        vector, matrix = tf.TensorShape([None]), tf.TensorShape([None, None])
+        _, found = tf.while_loop(
+            lambda _, found: tf.reduce_any(found.is_broken),
+            attempt,
+            (
+                tf.constant(False),
+                Translations(tf.fill(shape, ""), tf.zeros(shape), tf.ones([size], tf.bool)),
+            ),
+            shape_invariants=(tf.TensorShape([]), Translations(matrix, matrix, vector)),
         )
-        marked = rest
-        for seam in reversed(_SEAMS):
-            tried = tf.strings.regex_replace(rest, seam, rf"\1\2{CUT} {CUT}", replace_global=False)
-            before = tf.strings.regex_replace(tried, r"(?s)\x00.*", "")
-            early = tf.strings.length(before, "UTF8_CHAR") <= third
-            marked = tf.where((tried != rest) & early, tried, marked)
-        parts = cut(tf.where(too_long, head + marked, text))
-        return parts.text, tf.gather(rows, parts.owner), is_too_long(parts.text)
+        return found.text, found.scores
 
-    sentences, rows, _ = tf.while_loop(
-        lambda _, __, too_long: tf.reduce_any(too_long),
-        halve,
-        (sentences, rows, is_too_long(sentences)),
-        shape_invariants=(tf.TensorShape([None]),) * 3,
+
+def _join(segments: Segments, translations: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+    """From the wanted segments' translations to their texts', [texts, n]."""
+    texts, n = tf.size(counts), tf.shape(translations)[1]
+    # A copy of each segment for each output that its own text wants, and not for all n.
+    segment, column = cuts.repeats(tf.gather(counts, segments.owner))
+    # Row 0 is an empty one, for the segments that were not translated.
+    numbers = tf.where(segments.is_wanted, tf.cumsum(tf.cast(segments.is_wanted, tf.int32)), 0)
+    padded = tf.concat([tf.fill([1, n], ""), translations], 0)
+
+    def translation(numbers: tf.Tensor) -> tf.Tensor:
+        return tf.gather_nd(padded, tf.stack([tf.gather(numbers, segment), column], axis=1))
+
+    copies = segments.masked.filled(term_sides(segments.masked.spans)[1])
+    outputs = tf.where(
+        tf.gather(segments.is_wanted, segment), translation(numbers), tf.gather(copies, segment)
     )
-    return sentences, rows
+    outputs = tf.where(tf.gather(segments.is_upper, segment), casing.upper(outputs), outputs)
+
+    # Chinese and Japanese put no space between sentences.
+    is_between = (
+        tf.roll(segments.is_wanted, -1, 0)
+        & (tf.roll(segments.owner, -1, 0) == segments.owner)
+        & (tf.range(tf.size(numbers)) + 1 < tf.size(numbers))
+    )
+    previous = translation(tf.where(is_between, tf.roll(numbers, 1, 0), 0))
+    is_dropped = tf.strings.regex_full_match(outputs, " +") & cuts.contains(previous, _UNSPACED_END)
+    owner = tf.gather(segments.owner, segment) * n + column
+    return tf.reshape(cuts.join(tf.where(is_dropped, "", outputs), owner, texts * n), [texts, n])

@@ -1,7 +1,8 @@
 """Between the rows of a request and the sentences that a model takes: limits, errors, cuts."""
 
 import abc
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -10,33 +11,32 @@ from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import DecodeSettings, TrainSettings
 from keras_transformer.text.cuts import contains
 
+# From one sentence's ids and its translation's to where the model looks, [target, source].
+Attention = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
-class Segments(NamedTuple):
-    """Rows, cut up. A segment that is not wanted, such as white space, passes through."""
 
-    text: tf.Tensor  # [segments], with each span hidden
-    row: tf.Tensor  # [segments]
-    spans: tf.Tensor  # [spans]
-    wanted: tf.Tensor  # [sentences], the segments to decode
-    sentences: tf.Tensor  # [sentences], those as the model reads them
+class Decoder(NamedTuple):
+    """What a segmenter needs of a model, whichever engine runs it."""
+
+    # From sentences, and the row of each, to outputs and scores, [sentences, n].
+    decode: Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
+    attend: Attention
 
 
 class Segmenter(abc.ABC):
-    def check(self, text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-        """Adds an error for each row that it cannot take."""
-        return errors
+    """`text` and `terms` have a string for each row, of valid UTF-8 without NUL."""
 
     @abc.abstractmethod
-    def split(self, text: tf.Tensor) -> Segments:
-        """`text` is valid UTF-8 without NUL."""
+    def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+        """Adds an error for each row that it cannot take. A row that has one may hold anything."""
 
     @abc.abstractmethod
-    def join(
-        self, segments: Segments, found: Sequence[tf.Tensor], counts: tf.Tensor
+    def translate(
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decoder: Decoder
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """From outputs and scores [sentences, n] to those of the rows, [rows, n].
+        """The outputs and scores of the rows, [rows, n].
 
-        `counts` says how many outputs each row wants. What lies beyond them may be left empty.
+        `counts` says how many outputs each row wants, and n is the most, and at least 1.
         """
 
 
@@ -49,14 +49,22 @@ class TokenLimits:
         self.input = min(sentence, self.output)
 
 
-def text_errors(text: tf.Tensor, settings: DecodeSettings) -> tf.Tensor:
-    """Why each row cannot be read. Empty if it can."""
+def text_errors(text: tf.Tensor, settings: DecodeSettings, name: str = "text") -> tf.Tensor:
+    """Why each row of the input `name` cannot be read. Empty if it can."""
     too_long = tf.strings.length(text) > settings.max_input_bytes
     text = tf.where(too_long, "", text)
     not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
-    errors = tf.where(too_long, f"the text is longer than {settings.max_input_bytes:,} bytes", "")
-    errors = add_error(errors, not_utf8, "the text is not valid UTF-8")
-    return add_error(errors, contains(text, r"\x00"), "the text has a NUL, as UTF-16 would")
+    errors = tf.where(too_long, f"the {name} is longer than {settings.max_input_bytes:,} bytes", "")
+    errors = add_error(errors, not_utf8, f"the {name} is not valid UTF-8")
+    return add_error(errors, contains(text, r"\x00"), f"the {name} has a NUL, as UTF-16 would")
+
+
+def terms_errors(terms: tf.Tensor, settings: DecodeSettings) -> tf.Tensor:
+    return text_errors(terms, settings, "list of terms")
+
+
+def first_errors(*errors: tf.Tensor) -> tf.Tensor:
+    return functools.reduce(lambda one, other: tf.where(one == "", other, one), errors)
 
 
 def add_error(errors: tf.Tensor, failed: tf.Tensor, message: str | tf.Tensor) -> tf.Tensor:
@@ -67,3 +75,10 @@ def add_error(errors: tf.Tensor, failed: tf.Tensor, message: str | tf.Tensor) ->
 def without_failed(text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
     """A blank row costs no decoding."""
     return tf.where(errors == "", text, "")
+
+
+def widen(output: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+    """Pads each row of `output` to the shape of a row of `result`."""
+    missing = tf.shape(result) - tf.shape(output)
+    padding = [[0, missing[axis] if axis else 0] for axis in range(result.shape.rank)]
+    return tf.pad(output, padding, constant_values=tf.zeros([], output.dtype))

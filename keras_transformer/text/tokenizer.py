@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import sentencepiece
 import tensorflow as tf
 from more_itertools import chunked, spy
@@ -17,7 +18,7 @@ from pydantic import BaseModel
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.private_apis import sentencepiece_layer
+from keras_transformer.private_apis import sentencepiece_layer, token_offsets
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 
 FORMAT_VERSION = 1  # Of the archive. A vocabulary that needs none is a plain SentencePiece model.
@@ -29,6 +30,7 @@ MAX_TRAINING_SENTENCES = 2_000_000
 _PLACEHOLDER = re.compile(f"[{PLACEHOLDERS}]")  # Left out of learning, so they stay byte pieces.
 _ARCHIVE_FILES = "source.model", "target.model", "pieces.json"
 _ENCODE_BATCH = 1024
+_MISSING_RARITY = 15.0  # More than that of any piece.
 
 
 class PieceTable(BaseModel):
@@ -50,6 +52,7 @@ class SideTokenizer:
         self.layer = sentencepiece_layer(proto)
         self.own_pieces: list[str] = self.processor.id_to_piece(list(range(len(self.processor))))
         self.special_ids = table.special_ids if table else _special_ids_of(self.processor)
+        self._byte_pieces = list(filter(self.processor.is_byte, range(len(self.processor))))
         # From SentencePiece's numbers to the table's ids, and back. -1 is an id without text here.
         self._ids: list[int] = []
         self._numbers: list[int] = []
@@ -62,6 +65,8 @@ class SideTokenizer:
             if prefix:  # Marian's is one piece, which SentencePiece does not know.
                 self._prefix = [ids[prefix]] if prefix in ids else self.encode([prefix])[0][:-1]
         texts, rows = tf.TensorSpec([None], tf.string), tf.RaggedTensorSpec([None, None], tf.int32)
+        # Outside a graph, the layer would give lists.
+        self._cut = tf.function(self.layer.tokenize, input_signature=[texts], autograph=False)
         self.encode_tensor = tf.function(self._encode, input_signature=[texts], autograph=False)
         self.decode_tensor = tf.function(self._decode, input_signature=[rows], autograph=False)
 
@@ -78,9 +83,36 @@ class SideTokenizer:
         numbers = (self._numbers[each] for each in ids) if self._numbers else ids
         return str(self.processor.decode([int(number) for number in numbers if number >= 0]))
 
-    def has_unknown(self, texts: tf.Tensor) -> tf.Tensor:
-        """For each text, whether the vocabulary lacks a piece of it."""
-        return tf.reduce_any(self.encode_tensor(texts) == self.special_ids.unknown, axis=1)
+    def is_unreadable(self, texts: tf.Tensor) -> tf.Tensor:
+        """For each text, whether the vocabulary lacks a piece of it.
+
+        A vocabulary with byte pieces lacks the letters that training hardly saw, beyond ASCII.
+        """
+        letters = tf.strings.regex_replace(texts, r"[\x00-\x7f]|\PL", "")
+        numbers = self._cut(letters if self._byte_pieces else texts)
+        return tf.reduce_any(tf.gather(self._is_missing(), numbers), axis=1)
+
+    def rarity(self, texts: tf.Tensor) -> tf.Tensor:
+        """About -log p of each text, by Zipf's law: SentencePiece numbers common pieces first."""
+        numbers = self._cut(texts)
+        ranks = tf.cast(numbers - len(self._byte_pieces), tf.float32)
+        costs = tf.math.log(10 * tf.maximum(ranks, 1))
+        missing = tf.cast(tf.gather(self._is_missing(), numbers), tf.float32)
+        return tf.reduce_sum(costs + missing * _MISSING_RARITY, axis=1)
+
+    def offsets(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The bytes at which one text's tokens start and end, but for the prefix and the end."""
+        return token_offsets(self.layer, text)
+
+    @property
+    def prefix_length(self) -> int:
+        return len(self._prefix)
+
+    def _is_missing(self) -> tf.Tensor:
+        """By SentencePiece's numbers."""
+        missing = np.array(self._ids or range(len(self.own_pieces))) == self.special_ids.unknown
+        missing[self._byte_pieces] = True
+        return tf.constant(missing)
 
     def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         ids = self.layer.tokenize(texts)

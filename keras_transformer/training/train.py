@@ -11,7 +11,7 @@ from typing import NamedTuple
 import keras
 
 from keras_transformer.config.architecture import Architecture, TransformerConfig
-from keras_transformer.config.settings import TrainSettings
+from keras_transformer.config.settings import AugmentSettings, TrainSettings
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.data import records
 from keras_transformer.data.batching import POOL_SIZE
@@ -91,6 +91,7 @@ def train(
     metric_choice: MetricChoice = MetricChoice(),  # noqa: B008 (it is immutable)
     base_model: Path | None = None,
     corpus_weights: Mapping[str, float] | None = None,
+    augment: AugmentSettings = AugmentSettings(),  # noqa: B008 (it is immutable)
 ) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
@@ -110,6 +111,8 @@ def train(
     data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
     if corpus_weights:
         data = fingerprint(data, corpus_weights, list(map(records.corpus_of, train_parts)))
+    if shares := augment.model_dump(exclude_defaults=True):
+        data = fingerprint(data, shares)
     mixture = Mixture(train_parts, corpus_weights or {})
     precision = choose_precision(settings.precision, config)
     base_weights = weights_fingerprint(base_model) if base_model else None
@@ -143,7 +146,7 @@ def train(
             logger.warning(warning, extra={"shown": True})
         with deferred_signals() as interrupted:
             checkpointer = Checkpointer(settings, state, validator, checkpoints, interrupted)
-            _fit(trainer, mixture, tokenizer, state, [checkpointer, *reporters])
+            _fit(trainer, mixture, augment, tokenizer, state, [checkpointer, *reporters])
 
     if not current_worker().is_chief:
         if not is_finished(state, settings):
@@ -210,12 +213,15 @@ def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list
 def _fit(
     trainer: AccumulatingTrainer,
     mixture: Mixture,
+    augment: AugmentSettings,
     tokenizer: Tokenizer,
     state: TrainingState,
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
     settings = trainer.settings
-    stream = training_stream(mixture, tokenizer, settings, state.epoch_starts, trainer.uses_xla)
+    stream = training_stream(
+        mixture, tokenizer, settings, state.epoch_starts, trainer.uses_xla, augment
+    )
     state.epoch_starts = stream.epoch_starts
 
     def fit(steps: int, epochs: int) -> None:

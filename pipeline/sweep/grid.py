@@ -17,7 +17,7 @@ from keras_transformer.job import require_no_unused_setting
 GRIDS = RECIPES / "grids"
 BASELINE = "baseline"
 # The other tables would change the sentences that variations are compared on, or nothing.
-_Table = Literal["vocabulary", "model", "train", "decode"]
+_Table = Literal["vocabulary", "model", "train", "augment", "decode"]
 
 
 class _Changes(Section):

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from keras_transformer.data.augmentation import Lexicon, PlaceholderPairs
+from keras_transformer.data.augmentation import Augmenter, Lexicon
 from keras_transformer.text.tokenizer import PLACEHOLDERS
 
 
@@ -23,7 +23,7 @@ def test_the_lexicon_aligns_translations_and_copies_but_no_repeated_word(corpus)
 
 
 def test_a_share_of_pairs_gets_the_same_placeholders_on_both_sides(pairs, tokenizer):
-    mixer = PlaceholderPairs(pairs, tokenizer, 0.2, max_length=256)
+    mixer = Augmenter(pairs, tokenizer, 0.2, max_length=256)
     mixed = list(mixer.mix(pairs, np.random.default_rng(0)))
     marks = [
         [sorted(filter(PLACEHOLDERS.__contains__, tokenizer.source.decode(s.tolist()))) for s in p]
@@ -37,6 +37,6 @@ def test_a_share_of_pairs_gets_the_same_placeholders_on_both_sides(pairs, tokeni
 
 def test_a_share_of_none_changes_neither_the_pairs_nor_their_order(pairs, tokenizer):
     rng = np.random.default_rng(0)
-    mixed = PlaceholderPairs(pairs, tokenizer, 0, max_length=256).mix(pairs, rng)
+    mixed = Augmenter(pairs, tokenizer, 0, max_length=256).mix(pairs, rng)
     assert all(after is before for after, before in zip(mixed, pairs, strict=True))
     assert rng.random() == np.random.default_rng(0).random()

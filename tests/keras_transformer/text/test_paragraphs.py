@@ -1,6 +1,5 @@
-"""The text around the model, with a Python function in the model's place."""
+"""Sentences, spans and the glossary."""
 
-import functools
 import re
 
 import pytest
@@ -8,9 +7,9 @@ import tensorflow as tf
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from keras_transformer.config.settings import MAX_GLOSSARY_CHARACTERS, DecodeSettings
+from keras_transformer.config.settings import MAX_GLOSSARY_CHARACTERS
 from keras_transformer.evaluation.translation_metrics import moses_languages
-from keras_transformer.text.paragraphs import ParagraphSegmenter
+from keras_transformer.text.sentences import SentenceSplitter
 
 GLOSSARY = {
     "dog": "Hund",
@@ -24,25 +23,6 @@ GLOSSARY = {
 }
 
 
-@pytest.fixture(scope="module")
-def make(tokenizer):
-    def make(max_tokens=200, **settings):
-        paragraphs = ParagraphSegmenter(tokenizer, DecodeSettings(**settings), max_tokens)
-        return functools.partial(through, paragraphs)
-
-    return make
-
-
-def through(paragraphs, texts, model=lambda sentence: f"<{sentence}>"):
-    segments = paragraphs.split(tf.constant(texts, tf.string))
-    outputs = [model(sentence.decode()) for sentence in segments.sentences.numpy()]
-    column = tf.constant(outputs, tf.string)[:, None]
-    joined, _ = paragraphs.join(
-        segments, (column, tf.zeros(column.shape)), tf.ones(len(texts), tf.int32)
-    )
-    return [row.decode() for row in joined[:, 0].numpy()]
-
-
 @pytest.mark.parametrize(
     "marked",
     [
@@ -52,7 +32,8 @@ def through(paragraphs, texts, model=lambda sentence: f"<{sentence}>"):
         '<He said "Stop."> <"Why?" she asked.>',
         "<It isn't.> <It is John's.> <Take No. 5.> <No.> <Never.>",
         "<Wait... what?>",
-        "<*Done.*> <Next.>",
+        "*<Done.>* <Next.>",
+        "<He walks approx. 5 miles.> <It is max. 3 kg.>",
         "  <A title>\r\n\r\n\t<Its text.> <More>\u2028<Last>\n",
         "1. <Press it.>\n---\n2. <Wait.>",
         "<It costs 3.5.> <Pay.>",
@@ -84,11 +65,11 @@ def test_a_long_sentence_is_cut_at_a_comma_before_a_space(make):
 
 
 @pytest.mark.parametrize("text", ["the dog " * 300, "한" * 300, "a 12345 " * 30, "x" + "!" * 300])
-def test_no_sentence_is_too_long_and_nothing_is_lost(make, tokenizer, text):
+def test_no_sentence_is_too_long_and_nothing_is_lost(make, multilingual, text):
     seen = []
-    (output,) = make(max_tokens=20)([text], lambda sentence: seen.append(sentence) or sentence)
+    (output,) = make(max_tokens=16)([text], lambda sentence: seen.append(sentence) or sentence)
     assert output.replace(" ", "") == text.replace(" ", "")
-    assert max(map(len, tokenizer.encode(seen))) <= 20
+    assert max(map(len, multilingual.encode(seen))) <= 16
 
 
 def test_a_sentence_has_no_more_spans_than_there_are_placeholders(make):
@@ -139,7 +120,7 @@ def test_an_address_ends_where_the_sentence_goes_on(make):
     texts = ["见https://example.org/a了解。", "**https://example.org/a**—it is"]
     assert make()(texts, ascii) == [
         r"'\u89c1\x01\u4e86\u89e3\u3002' https://example.org/a",
-        r"'**\x01**\u2014it is' https://example.org/a",
+        r"**'\x01**\u2014it is' https://example.org/a",
     ]
 
 
@@ -199,7 +180,8 @@ def test_the_largest_glossary_works_and_no_pattern_is_too_large_for_re2(make, ca
         f"DR. {len(terms) - 1} a@b.org 12345 1. B"
     ]
     for language in moses_languages():
-        assert make(source_language=language)(["A. b c. D"], str) == ["A. b c. D"]
+        parts, _ = SentenceSplitter(language, True)(tf.constant(["A. b c. D"]))
+        assert b"".join(parts.text.numpy()) == b"A. b c. D"
     assert "out of memory" not in capfd.readouterr().err
 
 
@@ -218,5 +200,5 @@ def test_a_model_that_copies_gives_back_each_row(make, texts):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
 @example("a\x01\x08 ▁ ⁇ \ufffd\ufeff")
 def test_no_text_and_no_output_breaks_it_or_shows_a_marker(make, text):
-    (output,) = make(max_tokens=8)([text], lambda _: text)
+    (output,) = make(max_tokens=16)([text], lambda _: text)
     assert not re.search("[\x00-\x08▁⁇\ufffd]", output)
