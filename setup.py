@@ -42,6 +42,7 @@ setup(
     packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
     package_data={"": ["py.typed", "recipes/**/*.toml", "templates/*", "deploy/*"]},
     install_requires=[
+        "babel>=2.17",
         "click>=8.2",
         "google-re2",
         "grpcio",
@@ -53,7 +54,6 @@ setup(
         "ml-dtypes",
         "more-itertools",
         "numpy",
-        "polib",
         "pooch",
         "pydantic>=2",
         "pyyaml",

@@ -1,85 +1,103 @@
-"""How often spans and glossary terms come through, and what that and splitting cost in BLEU."""
+"""How well spans, terms, numbers and capitals come through, and what each costs in BLEU."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
-import tensorflow as tf
 from more_itertools import chunked
-from rich.console import Console
-from rich.table import Table
+from sacrebleu import corpus_bleu
 
 import keras_transformer as kt
 from benchmarks import multi30k
 from keras_transformer.data.augmentation import Lexicon
 from keras_transformer.data.corpus import Corpus, Pair
-from keras_transformer.data.reading.lines import read_lines
-from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.evaluation.translation_metrics import Bleu
-from keras_transformer.export.saved_model import ExportedModel, read_saved_model
+from keras_transformer.evaluation.faults import has_term, lost_numbers
+from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.inference.loading import find_saved_model
-from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.screen import silenced
-from keras_transformer.tasks import DEFAULT_TASK
-from keras_transformer.text.paragraphs import ParagraphSegmenter
-from keras_transformer.text.segments import TokenLimits
-from keras_transformer.text.tokenizer import PLACEHOLDERS
 
 SYNTHETIC_SPANS = {
     "URLs": "https://example.org/p/{}?q=Ab",
-    "e-mail addresses": "first.last{}@example.org",
+    "placeholders": "{{item{}}}",
     "long numbers": "4{}7,250",
 }
 GLOSSARY_TERMS = 200
 PARAGRAPH_SENTENCES = 4
-# Independent of the patterns in the graph.
-_REAL_SPAN = re.compile(r"\d(?:[,.]?\d){4,}|[\w.]+@[\w.]+\w|(?:https?://|www\.)\S+\w|\w+\.com\b")
+_UNPROTECTED = {"protect_spans": False}
+
+
+class Side(NamedTuple):
+    """One way to translate a case's sources."""
+
+    decode: dict[str, Any] = {}  # noqa: RUF012 (changes to `[decode]`; nothing writes to it)
+    glossary: dict[str, str] | None = None
+    change: Callable[[str], str] = str
 
 
 class Case(NamedTuple):
     name: str
-    pairs: list[Pair]
-    expected: list[list[str]]  # What each translation should contain.
-    off: dict[str, Any]  # Changes to `[decode]` without the feature, and with it.
-    on: dict[str, Any]
+    pairs: Sequence[Pair]
+    off: Side
+    on: Side
+    expected: Sequence[Sequence[str]] = ()  # What each translation should have.
+    has: Callable[[str, str], bool] = str.__contains__
+    ignores_case: bool = False
 
 
 @click.command()
 @multi30k.data_option
-@click.option("--model", required=True, type=Path, help="A trained English-German model.")
-@click.option("--news", required=True, type=Path, help="The folder of NTREX's files.")
-def main(data: str | None, model: Path, news: Path) -> None:
-    table = Table(
-        "", "rows", "spans", "kept, off", "kept, on", "by the model", "BLEU, off", "BLEU, on"
-    )
+@click.option("--model", required=True, type=Path, help="An English-German model.")
+@click.option("--every", default=1, help="Use every nth validation pair.")
+@click.option("--only", default="", help="Run the cases whose names match this pattern.")
+def main(data: str | None, model: Path, every: int, only: str) -> None:
     with silenced():
-        restored = read_saved_model(find_saved_model(model))
-        for case in _cases(kt.load_corpus("multi30k", data), news):
-            table.add_row(case.name, *_measure(restored, case))
-    Console(width=140).print(table)
+        exported = read_saved_model(find_saved_model(model))
+        corpus = kt.load_corpus("multi30k", data)
+    translators: dict[str, kt.Translator] = {}
+
+    def translate(side: Side, pairs: Sequence[Pair]) -> list[str]:
+        if (key := repr(side.decode)) not in translators:
+            decode = exported.decode.model_dump() | side.decode
+            translators[key] = kt.Translator(exported.model, exported.tokenizer, **decode)
+        sources = [side.change(pair.source) for pair in pairs]
+        return translators[key].translate(sources, glossary=side.glossary)
+
+    click.echo("| | rows | to keep | kept, off | kept, on | BLEU, off | BLEU, on |")
+    for case in filter(lambda case: re.search(only, case.name), _cases(corpus, every)):
+        with silenced():
+            outputs = [translate(side, case.pairs) for side in (case.off, case.on)]
+        click.echo(f"| {' | '.join([case.name, *_measure(case, outputs)])} |")
 
 
-def _cases(corpus: Corpus, news: Path) -> Iterator[Case]:
-    pairs, lexicon = list(corpus.validation), Lexicon(corpus.train)
-    unprotected = {"protect_spans": False}
+def _cases(corpus: Corpus, every: int) -> Iterator[Case]:
+    pairs, lexicon = list(corpus.validation)[::every], Lexicon(corpus.train)
     for name, template in SYNTHETIC_SPANS.items():
         changed, spans = zip(*_with_span(pairs, lexicon, template), strict=True)
-        yield Case(f"{name}, in place of a noun", list(changed), list(spans), unprotected, {})
-
-    text = map(
-        Pair, *(read_lines(news / f"newstest2019-{side}.txt") for side in ("src.eng", "ref.deu"))
-    )
-    real = [pair for pair in text if _REAL_SPAN.search(pair.source)]
-    yield Case(
-        "real spans in news", real, [_REAL_SPAN.findall(s) for s, _ in real], unprotected, {}
-    )
+        yield Case(name, changed, Side(_UNPROTECTED), Side(), spans)
+    changed, spans = zip(*_with_span(pairs, lexicon, "7{}"), strict=True)
+    yield Case("short numbers", changed, Side(_UNPROTECTED), Side(), spans, _has_number)
 
     glossary = _glossary(corpus.train, lexicon)
     terms = [[glossary[w] for w in re.findall(r"\w+", s) if w in glossary] for s, _ in pairs]
-    yield Case(f"a glossary of {len(glossary)} nouns", pairs, terms, {}, {"glossary": glossary})
+    with_terms = Side(glossary=glossary)
+    yield Case(f"a glossary of {len(glossary)} nouns", pairs, Side(), with_terms, terms, has_term)
+    fair = [
+        n for n, own in enumerate(terms) if own and all(has_term(pairs[n].target, t) for t in own)
+    ]
+    yield Case(
+        "that glossary, where the reference has its terms",
+        [pairs[n] for n in fair],
+        Side(),
+        with_terms,
+        [terms[n] for n in fair],
+        has_term,
+    )
+
+    yield Case("upper case", pairs, Side(), Side(change=str.upper), ignores_case=True)
+    yield Case("Title Case", pairs, Side(), Side(change=_title_case), ignores_case=True)
 
     unsplit = {"split_sentences": False, "max_sentence_tokens": 256}
     ended = [pair for pair in pairs if pair.source.endswith(".")]
@@ -87,8 +105,8 @@ def _cases(corpus: Corpus, news: Path) -> Iterator[Case]:
         Pair(*map(" ".join, zip(*some, strict=True)))
         for some in chunked(ended, PARAGRAPH_SENTENCES)
     ]
-    yield Case(f"paragraphs of {PARAGRAPH_SENTENCES}", joined, [], unsplit, {})
-    yield Case("validation as it is", pairs, [], unsplit | unprotected, {})
+    yield Case(f"paragraphs of {PARAGRAPH_SENTENCES}", joined, Side(unsplit), Side())
+    yield Case("the split as it is", pairs, Side(unsplit | _UNPROTECTED), Side())
 
 
 def _nouns(pair: Pair, lexicon: Lexicon) -> list[tuple[re.Match[str], re.Match[str]]]:
@@ -100,6 +118,7 @@ def _nouns(pair: Pair, lexicon: Lexicon) -> list[tuple[re.Match[str], re.Match[s
 def _with_span(
     pairs: Sequence[Pair], lexicon: Lexicon, template: str
 ) -> Iterator[tuple[Pair, list[str]]]:
+    """In place of the last noun."""
     for number, pair in enumerate(pairs):
         if nouns := _nouns(pair, lexicon):
             span = template.format(number)
@@ -115,41 +134,33 @@ def _glossary(training: Iterable[Pair], lexicon: Lexicon) -> dict[str, str]:
     return dict(terms for terms, _ in counts.most_common()[50 : 50 + GLOSSARY_TERMS])
 
 
-def _measure(restored: ExportedModel, case: Case) -> list[str]:
-    sources, references = zip(*case.pairs, strict=True)
-    outputs = [
-        kt.Translator(
-            restored.model, restored.tokenizer, **restored.decode.model_dump() | changes
-        ).translate(sources)
-        for changes in (case.off, case.on)
-    ]
-    bleu = [f"{Bleu().score(each, EvaluationSet(sources, [references])):.2f}" for each in outputs]
-    if not (spans := sum(map(len, case.expected))):
-        return [f"{len(sources):,}", *[""] * 4, *bleu]
-    kept = [
-        sum(span in row for row, wanted in zip(each, case.expected, strict=True) for span in wanted)
+def _has_number(translation: str, number: str) -> bool:
+    return not lost_numbers(number, translation)
+
+
+def _title_case(text: str) -> str:
+    return " ".join(word[:1].upper() + word[1:] for word in text.split(" "))
+
+
+def _measure(case: Case, outputs: Sequence[Sequence[str]]) -> list[str]:
+    references = [[pair.target for pair in case.pairs]]
+    if case.ignores_case:  # Folded, since the upper case of ß is SS.
+        outputs, references = (
+            [[text.casefold() for text in each] for each in texts]
+            for texts in (outputs, references)
+        )
+    bleu = [f"{corpus_bleu(each, references).score:.2f}" for each in outputs]
+    if not (count := sum(map(len, case.expected))):
+        return [f"{len(case.pairs):,}", "", "", "", *bleu]
+    kept = (
+        sum(
+            case.has(row, span)
+            for row, own in zip(each, case.expected, strict=True)
+            for span in own
+        )
         for each in outputs
-    ]
-    shares = [count / spans for count in kept] + [_placed_by_model(restored, case)]
-    return [f"{len(sources):,}", f"{spans:,}", *(f"{share:.1%}" for share in shares), *bleu]
-
-
-def _placed_by_model(restored: ExportedModel, case: Case) -> float:
-    """The share of placeholders that the model writes. The graph appends the others."""
-    settings = restored.decode.model_copy(update=case.on)
-    limit = TokenLimits(restored.model.config, settings).input
-    text = tf.constant([pair.source for pair in case.pairs])
-    sentences = ParagraphSegmenter(restored.tokenizer, settings, limit).split(text).sentences
-    ones = tf.ones_like(sentences, tf.int32)
-    decoder = SentenceDecoder(restored.model, restored.tokenizer, settings, DEFAULT_TASK)
-    outputs = decoder.search(sentences, ones * settings.beam_size, ones)[0][:, 0]
-    placed = [
-        mark in output
-        for sentence, output in zip(sentences.numpy(), outputs.numpy(), strict=True)
-        for mark in PLACEHOLDERS.encode()
-        if mark in sentence
-    ]
-    return sum(placed) / len(placed)
+    )
+    return [f"{len(case.pairs):,}", f"{count:,}", *(f"{each / count:.1%}" for each in kept), *bleu]
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ from components.score_model import (
     Scoring,
     choose_metrics,
     evenly_spaced,
+    glossary_of,
     read_score_totals,
     read_translations,
 )
@@ -33,9 +34,10 @@ from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, count_seen
 from keras_transformer.data.reading.corpus_files import find_validation_sets
+from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.gate import Baseline, MandatedTerms, judge
 from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice
-from keras_transformer.evaluation.totals import FAULTS, ScoredRow, ScoreTotals
+from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
 from keras_transformer.tasks import TASKS, Task
 from serving.manifest import extra_asset, read_manifest
 from serving.signature import BATCH_ROWS
@@ -122,7 +124,7 @@ class _JudgedSentences:
     ) -> None:
         self._task, self._metrics, self._output = task, metrics, output
         self._fair: dict[str, list[bool]] = {}  # For each set that loses any sentence.
-        ours, theirs = (_glossary(scoring.model) for scoring in (scorings[0], scorings[-1]))
+        ours, theirs = (glossary_of(scoring.model) for scoring in (scorings[0], scorings[-1]))
         splits = [split for split in scorings[0].splits if split != "test"]
         for split in splits if ours or theirs else ():
             # The served model is compared on validation alone.
@@ -163,10 +165,6 @@ class _JudgedSentences:
     def _rows(self, model: str, split: str) -> Iterator[ScoredRow]:
         fair = self._fair.get(split, itertools.repeat(True))
         return itertools.compress(read_translations(self._output / model, split), fair)
-
-
-def _glossary(model: Path) -> dict[str, str]:
-    return dict(read_manifest(model).get("decode", {}).get("glossary", {}))
 
 
 def _scores(output: Path, splits: Sequence[str], metrics: Sequence[Metric]) -> dict[str, Any]:

@@ -17,7 +17,9 @@ from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricCho
 from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.tasks import Task
+from keras_transformer.text.terms import Terms
 from serving.engine import Engine
+from serving.manifest import read_manifest
 from serving.signature import BATCH_ROWS
 
 CANDIDATE, SERVED = "candidate", "served"
@@ -35,6 +37,10 @@ def choose_metrics(task: Task, choice: MetricChoice, examples: Path) -> list[Met
     """The validation references decide how every set is scored."""
     pairs = records.read_pairs(records.parts(examples, "validation"))
     return task.metrics(choice, (pair.target for pair in pairs))
+
+
+def glossary_of(model: Path) -> dict[str, str]:
+    return dict(read_manifest(model).get("decode", {}).get("glossary", {}))
 
 
 class ScoreModels(beam.PTransform):
@@ -107,6 +113,7 @@ class _TranslatePart(beam.DoFn):
         model, folder, part = element
         if model not in self._engines:
             self._engines[model] = load_engine(model)
+        terms = Terms(glossary) if (glossary := glossary_of(model)) else None
         (self._output / folder).mkdir(parents=True, exist_ok=True)
         with (self._output / folder / f"{part.stem}.jsonl").open("w") as file:
             for pairs in chunked(records.read_pairs([part]), BATCH_ROWS):
@@ -116,4 +123,5 @@ class _TranslatePart(beam.DoFn):
                     for pair, answer in zip(pairs, answers, strict=True)
                 ]
                 file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
-                yield folder, ScoreTotals.of(rows, self._metrics, self._task.find_fault)
+                demanded = terms.find([row.source for row in rows]) if terms else ()
+                yield folder, ScoreTotals.of(rows, self._metrics, self._task.find_fault, demanded)

@@ -83,7 +83,6 @@ def sentencepiece_layer(proto: bytes) -> keras.layers.Layer:
     return layer
 
 
-def token_offsets(layer: keras.layers.Layer, text: Tensor) -> tuple[Tensor, Tensor]:
-    """The bytes at which a text's tokens start and end. keras-nlp's layer does not pass them on."""
-    _, starts, ends = layer._sentence_piece.tokenize_with_offsets(text[None])
-    return starts.values, ends.values
+def tokenize_with_offsets(layer: keras.layers.Layer, text: Tensor) -> list[Tensor]:
+    """A text's tokens, and the bytes at which they start and end, which keras-nlp's layer hides."""
+    return [each.values for each in layer._sentence_piece.tokenize_with_offsets(text[None])]

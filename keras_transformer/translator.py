@@ -100,13 +100,18 @@ class Translator:
     def tokenizer(self) -> Tokenizer:
         return self._keras_engine().tokenizer
 
-    def translate(self, texts: Sequence[str]) -> list[str]:
+    def translate(
+        self, texts: Sequence[str], *, glossary: Mapping[str, str] | None = None
+    ) -> list[str]:
         """The translation of each text. One that cannot be translated raises `InputError`.
 
         Args:
             texts: Sentences or paragraphs.
+            glossary: Source terms for these texts, each with the target term that it must become.
         """
-        rows = self.engine.translate(checked_texts(texts, "translate", str | bytes))
+        rows = self.engine.translate(
+            checked_texts(texts, "translate", str | bytes), glossary=glossary
+        )
         for index, row in enumerate(rows):
             if row.error:
                 raise InputError(f"texts[{index}]: {row.error}.")

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from serving.terms import TermIndex
+
 MODEL_NAME = "translator"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100
@@ -39,13 +41,27 @@ class Signatures:
     A row that could not be translated says why in `error`.
     """
 
-    def translate(self, texts: Texts, beam_size: int | None = None) -> list[Translation]:
+    def translate(
+        self,
+        texts: Texts,
+        beam_size: int | None = None,
+        *,
+        glossary: Mapping[str, str] | None = None,
+    ) -> list[Translation]:
         """The best translation of each text.
 
         Args:
             texts: Strings, or UTF-8 bytes.
             beam_size: In place of the model's own. 1 is greedy.
+            glossary: Source terms, each with the target term that it must become. They win over the
+                model's own, and go with its own beam size.
         """
+        if glossary:
+            if beam_size is not None:
+                raise ValueError("Pass beam_size or glossary, not both.")
+            rows = _encode(texts)
+            terms = list(map(TermIndex(glossary).lines, rows))
+            return _translations(self._rows("glossary", text=rows, terms=terms))
         if beam_size is None:
             return _translations(self._rows(DEFAULT_SIGNATURE, text=_encode(texts)))
         sizes = [beam_size] * len(texts)

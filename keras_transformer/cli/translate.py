@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterator
@@ -10,13 +11,20 @@ from pathlib import Path
 from typing import Any, cast
 
 import click
+from more_itertools import chunked
 from rich import progress
 from rich.console import Console
 
 from keras_transformer.cli.options import BAD_INPUT, MODEL_HELP, Command, load_quietly, report_line
-from keras_transformer.config.settings import MAX_BEAM_SIZE
+from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
+from keras_transformer.data.reading.formats import suffix_of
+from keras_transformer.data.reading.glossary import read_glossary
+from keras_transformer.documents import DOCUMENTS, read_document
+from keras_transformer.documents.document import Document, UnfitError
 from keras_transformer.errors import InputError
+from keras_transformer.inference.loading import find_model
 from keras_transformer.screen import silenced
+from serving.manifest import read_manifest
 from serving.signature import (
     BATCH_ROWS,
     MAX_ROW_BYTES,
@@ -26,6 +34,7 @@ from serving.signature import (
     Signatures,
     Translation,
 )
+from serving.terms import TermIndex
 
 _BEAM = click.IntRange(1, MAX_BEAM_SIZE)
 # An option on the left means nothing without the one on the right.
@@ -33,12 +42,32 @@ _NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fr
     ("model_name", "timeout", "tls"), "server"
 )
 _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
+_EXCLUDES += [("glossary", other) for other in ("beam_size", "n_best", "sample")]
 
 _READ_BYTES = 2**16
+_DOCUMENT_BATCH = 256
+_LANGUAGES = re.compile(r"(\w+(?:-[A-Z]\w+)*)-([\w-]+)")
+_STDIN = "standard input"
+
+_Answer = Callable[[list[bytes], range], list[list[Translation]]]
 
 
 @click.command(cls=Command)
 @click.option("--model", metavar="PATH", type=Path, help=MODEL_HELP)
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["text", *DOCUMENTS]),
+    default="text",
+    show_default=True,
+    help="Of the input. In a file of any other format, only the text changes.",
+)
+@click.option("--glossary", metavar="FILE", help="Terms to use, as TSV, CSV or TBX.")
+@click.option(
+    "--languages",
+    metavar="SOURCE-TARGET",
+    help="As in en-de, for a glossary or XLIFF file.  [default: the model's]",
+)
 @click.option(
     "--beam-size",
     type=_BEAM,
@@ -83,6 +112,9 @@ _READ_BYTES = 2**16
 def translate(
     model: Path | None,
     server: str | None,
+    file_format: str,
+    glossary: str | None,
+    languages: str | None,
     beam_size: int | None,
     n_best: int | None,
     sample: bool,
@@ -91,11 +123,19 @@ def translate(
     progress: bool | None,
     **connection: Any,
 ) -> None:
-    """Translate standard input to standard output, line for line.
+    """Translate standard input to standard output, line for line or as a file.
 
-    A line that cannot be translated gives an empty line, a message, and exit status 2.
+    A line that cannot be translated gives an empty line, a message, and exit status 2. A file's
+    unit then stays as it was.
     """
     _check_options(click.get_current_context())
+    pair = _languages(languages, model) if glossary or file_format != "text" else None
+    terms = _read_terms(glossary, pair) if glossary else None
+    document = (
+        read_document(file_format, sys.stdin.buffer, _STDIN, pair)
+        if file_format != "text"
+        else None
+    )
     translator = load_quietly(model) if model else _connect(server or "", **connection)
 
     def answer(lines: list[bytes], numbers: range) -> list[list[Translation]]:
@@ -104,11 +144,15 @@ def translate(
         if sample:  # Each line has its own seed, so a line that is repeated gets new samples.
             seeds = [seed * 2**32 + number for number in numbers]
             return [[row] for row in translator.sample(lines, seeds, temperature)]
-        return [[row] for row in translator.translate(lines, beam_size)]
+        return [[row] for row in translator.translate(lines, beam_size, glossary=terms)]
 
     if progress is None:
         progress = sys.stderr.isatty() and not (sys.stdin.isatty() or sys.stdout.isatty())
-    if not _stream(answer, numbered=bool(n_best), progress=progress):
+    if document:
+        complete = _translate_document(document, answer, progress)
+    else:
+        complete = _stream(answer, numbered=bool(n_best), progress=progress)
+    if not complete:
         raise click.exceptions.Exit(BAD_INPUT)
 
 
@@ -126,6 +170,30 @@ def _check_options(context: click.Context) -> None:
     for one, other in _EXCLUDES:
         if {one, other} <= given:
             raise InputError(f"Pass {flag(one)} or {flag(other)}, not both.")
+    if "n_best" in given and context.params["file_format"] != "text":
+        raise InputError("--n-best is only for --format text.")
+
+
+def _languages(given: str | None, model: Path | None) -> tuple[str, str] | None:
+    """A server does not say its model's, and nor does a model that was exported from Python."""
+    if given is None:
+        given = read_manifest(find_model(model)).get("languages", "") if model else ""
+        found = _LANGUAGES.fullmatch(given)
+    elif not (found := _LANGUAGES.fullmatch(given)):
+        raise InputError(f"--languages {given}: write two codes, as in en-de or en-pt_BR.")
+    return (found[1], found[2]) if found else None
+
+
+def _read_terms(path: str, languages: tuple[str, str] | None) -> dict[str, str]:
+    if languages is None and suffix_of(path) == "tbx":
+        raise InputError(f"Pass --languages, as in en-de, to say which of {path}'s to use.")
+    source, target = languages or ("source", "target")
+    terms = read_glossary(path, DataSettings.model_construct(source=source, target=target))
+    try:
+        TermIndex(terms)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return terms
 
 
 def _connect(
@@ -142,9 +210,7 @@ def _connect(
     return Client(address, model_name=model_name, timeout=timeout, tls=credentials)
 
 
-def _stream(
-    answer: Callable[[list[bytes], range], list[list[Translation]]], numbered: bool, progress: bool
-) -> bool:
+def _stream(answer: _Answer, numbered: bool, progress: bool) -> bool:
     """Returns whether every line was translated."""
     stdin, numbers, complete = cast(io.BufferedIOBase, sys.stdin.buffer), range(1), True
     with progress_bar(stdin, progress) as advance:
@@ -153,13 +219,34 @@ def _stream(
             answers = answer([line.strip() for line in lines], numbers)
             for number, rows in zip(numbers, answers, strict=True):
                 if rows[0].error:
-                    report_line("standard input", number, rows[0].error)
+                    report_line(_STDIN, number, rows[0].error)
                     complete = False
                 for row in rows:
                     columns = f"{number}\t{row.score:.4f}\t" if numbered else ""
                     click.echo(f"{columns}{row.text}".encode())
             advance(lines)
     return complete
+
+
+def _translate_document(document: Document, answer: _Answer, progress: bool) -> bool:
+    """Returns whether every unit was translated."""
+    texts = [unit.text.encode() for unit in document.units]
+    rows: list[Translation] = []
+    with _bar(sum(len(text) + 1 for text in texts), progress) as advance:
+        for batch in chunked(texts, _DOCUMENT_BATCH):
+            rows += (found[0] for found in answer(batch, range(len(rows), len(rows) + len(batch))))
+            advance(batch)
+    translations: list[str | None] = []
+    for index, (unit, row) in enumerate(zip(document.units, rows, strict=True)):
+        try:
+            if row.error:
+                raise UnfitError(row.error)
+            translations.append(document.checked(index, row.text))
+        except UnfitError as error:
+            report_line(_STDIN, unit.line, str(error))
+            translations.append(None)
+    click.echo(document.write(translations), nl=False)
+    return None not in translations
 
 
 def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
@@ -174,10 +261,15 @@ def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
         yield [unfinished]
 
 
-@contextlib.contextmanager
-def progress_bar(stream: io.BufferedIOBase, shown: bool) -> Iterator[Callable[[list[bytes]], None]]:
+def progress_bar(
+    stream: io.BufferedIOBase, shown: bool
+) -> contextlib.AbstractContextManager[Callable[[list[bytes]], None]]:
     """Yields a function to call with each finished batch. Only a file has a known end."""
-    size = _size(stream) if shown else None
+    return _bar(_size(stream) if shown else None, shown)
+
+
+@contextlib.contextmanager
+def _bar(size: int | None, shown: bool) -> Iterator[Callable[[list[bytes]], None]]:
     columns: list[str | progress.ProgressColumn] = [
         progress.BarColumn(),
         "{task.fields[lines]:,} lines",

@@ -342,8 +342,8 @@ class GateSettings(_Floors):
     require_gain: bool = False
     """Whether a release must beat the served model with p < 0.05."""
     max_fault_rise: float = Field(default=0.0, ge=0, le=1)
-    """By what share of the validation sentences each of empty, copied and looping outputs may
-    rise."""
+    """By what share of the validation sentences the outputs with each
+    [fault](../guides/releases.md#faults) may rise."""
     sets: dict[str, ValidationSet] = Field(default={})
     """Further validation sets, by name, each with a `path` and floors as above."""
 

@@ -125,7 +125,7 @@ def _with_typo(texts: Texts, rng: np.random.Generator) -> Texts | None:
     if not (places := [found.start() for found in _INSIDE_WORD.finditer(source)]):
         return None
     at = places[rng.integers(len(places))]
-    one, other = source[at : at + 2]
+    one, other = source[at], source[at + 1]
     typed = (other, one + one + other, other + one)[rng.integers(3)]
     return source[:at] + typed + source[at + 2 :], target
 

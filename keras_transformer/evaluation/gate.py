@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from keras_transformer.config.settings import GateSettings
+from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.metric import Metric
-from keras_transformer.evaluation.totals import FAULTS, ScoredRow, ScoreTotals
+from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
 from keras_transformer.text.terms import Terms
 
 SIGNIFICANCE = 0.05
@@ -102,8 +103,9 @@ def _more_faults(ours: ScoreTotals, theirs: ScoreTotals, settings: GateSettings)
     for fault in FAULTS:
         before, after = theirs.counts[fault], ours.counts[fault]
         if (after - before) / sentences > settings.max_fault_rise:
+            outputs = f"outputs with {fault}" if " " in fault else f"{fault} outputs"
             yield (
-                f"{fault} outputs rise from {before:,} to {after:,} of {sentences:,}, "
+                f"{outputs} rise from {before:,} to {after:,} of {sentences:,}, "
                 f"and gate.max_fault_rise = {settings.max_fault_rise:g}"
             )
 

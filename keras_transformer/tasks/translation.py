@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.evaluation.faults import find_fault
 from keras_transformer.evaluation.metric import Metric, MetricChoice
-from keras_transformer.evaluation.totals import find_fault
 from keras_transformer.evaluation.translation_metrics import (
     translation_metrics,
 )

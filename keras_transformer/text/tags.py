@@ -21,10 +21,11 @@ from keras_transformer.text.tokenizer import PLACEHOLDERS, SideTokenizer, Tokeni
 
 MAX_TAGS = 64  # In one sentence. The work of placing them grows with their square.
 _TINY = 1e-6
+_WORDLIKE = rf"[\pL\pN\pM{PLACEHOLDERS}]"
 
 
 class _Tags(NamedTuple):
-    """A sentence's tags, in order. Places count the characters of its text, without spaces."""
+    """A sentence's tags, in order. Places count the bytes of its text, without spaces."""
 
     marks: tf.Tensor
     places: tf.Tensor
@@ -64,50 +65,55 @@ class TagPlacer:
         ends = tf.gather(found.places, found.partners)
         starts = tf.where(found.partners == tf.range(tf.size(ends)), 0, found.places)
         covered = (token_ends > starts[:, None]) & (token_starts < ends[:, None])
-        boundaries, closes = _choose_boundaries(found, _gains(attention, covered))
-
-        is_empty = (found.partners > tf.range(tf.size(ends))) & (
-            tf.gather(boundaries, found.partners) == boundaries
+        solid = tf.fill(tf.shape(ends), tf.strings.regex_replace(source, " ", ""))
+        contents = tf.strings.substr(solid, starts, tf.maximum(ends - starts, 0))
+        boundaries, closes = _choose_boundaries(
+            found, _gains(attention, covered), *_edge_costs(contents, words)
         )
-        solid = tf.strings.regex_replace(source, " ", "")
-        content = tf.strings.substr(
-            tf.fill(tf.shape(ends), solid), starts, tf.maximum(ends - starts, 0)
-        )
-        readable = tf.strings.unicode_transcode(content, "UTF-8", "UTF-8")
-        lost = is_empty & contains(readable, rf"[\pL\pN{PLACEHOLDERS}]")
+        is_empty = tf.gather(boundaries, found.partners) == boundaries
+        lost = is_empty & (found.partners > tf.range(tf.size(ends))) & contains(contents, _WORDLIKE)
         return _insert(parts.text, tags, found, boundaries, closes), ~tf.reduce_any(lost)
 
     def _attention(
         self, source: tf.Tensor, translation: tf.Tensor, words: tf.Tensor, attend: Attention
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """From each word to each of the source's tokens, and where those start and end."""
-        sides, texts = (self._tokenizer.source, self._tokenizer.target), (source, translation)
+        source_ids, source_starts, source_ends = _tokens(self._tokenizer.source, source)
+        target_ids, starts, ends = _tokens(self._tokenizer.target, translation)
         # Cut anew, a translation can have more tokens than the model has positions.
-        source_ids, target_ids = (
-            side.encode_tensor(text[None]).values[: self._max_tokens]
-            for side, text in zip(sides, texts, strict=True)
-        )
-        weights = attend(source_ids, target_ids)[:-1, sides[0].prefix_length : -1]
+        weights = attend(source_ids[: self._max_tokens], target_ids[: self._max_tokens])
+        weights = weights[:-1, self._tokenizer.source.prefix_length : -1]
         rows, columns = tf.unstack(tf.shape(weights), 2)
-        starts, ends = (edge[:rows] for edge in _solid_offsets(sides[1], translation))
         word_ends = tf.cumsum(tf.strings.length(words))[:, None]
         word_starts = word_ends - tf.strings.length(words)[:, None]
-        in_word = tf.cast((ends > word_starts) & (starts < word_ends), tf.float32)
-        starts, ends = (edge[:columns] for edge in _solid_offsets(sides[0], source))
-        return tf.matmul(_shares(in_word, axis=1), weights), starts, ends
+        in_word = tf.cast((ends[:rows] > word_starts) & (starts[:rows] < word_ends), tf.float32)
+        of_words = tf.matmul(_shares(in_word, axis=1), weights)
+        return of_words, source_starts[:columns], source_ends[:columns]
 
 
 def _gains(attention: tf.Tensor, covered: tf.Tensor) -> tf.Tensor:
     """[tags, words]: above 0 where a word translates what a tag covers, more than the rest."""
-    covered = tf.cast(covered, tf.float32)
-    attention = _shares(attention + _TINY, axis=0) ** COLUMN * (attention + _TINY) ** ROW
-    return tf.matmul(covered, _shares(attention, axis=1), transpose_b=True) - THRESHOLD
+    # Some tokens draw attention from every word, so each source token first gets an equal say.
+    attention = _shares(_shares(attention + _TINY, axis=0), axis=1)
+    return tf.matmul(tf.cast(covered, tf.float32), attention, transpose_b=True) - 0.5
 
 
-COLUMN, ROW, THRESHOLD = 1.0, 1.0, 0.5
+def _edge_costs(contents: tf.Tensor, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """[tags, words + 1]: what it costs a pair to start, and to end, after that many words.
+
+    Only a pair that had punctuation at an edge should get some. In Markdown, `a**, b**` is no pair.
+    """
+    is_sign = tf.cast(~contains(words, _WORDLIKE), tf.float32)
+    starts, ends = (
+        tf.cast(contains(contents, edge), tf.float32)[:, None]
+        for edge in (f"^{_WORDLIKE}", f"{_WORDLIKE}$")
+    )
+    return starts * tf.pad(is_sign, [[0, 1]]), ends * tf.pad(is_sign, [[1, 0]])
 
 
-def _choose_boundaries(tags: _Tags, gains: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _choose_boundaries(
+    tags: _Tags, gains: tf.Tensor, start_costs: tf.Tensor, end_costs: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
     """How many words go before each tag, and whether it ends something, and so goes first there.
 
     Tags choose in order. A pair takes the best run of the words that are still free inside its
@@ -124,11 +130,11 @@ def _choose_boundaries(tags: _Tags, gains: tf.Tensor) -> tuple[tf.Tensor, tf.Ten
         free, (first, last) = owners == parent, tf.unstack(bounds[parent], 2)
         taken = up_to(tf.cast(~free, tf.int32))
         is_run = (taken[:, None] == taken) & (edges[:, None] < edges)
-        best = tf.argmax(tf.reshape(tf.where(is_run, total - total[:, None], -1e9), [-1]))
-        best = tf.cast(best, tf.int32)
+        worth = (total - end_costs[tag]) - (total + start_costs[tag])[:, None]
+        best = tf.argmax(tf.reshape(tf.where(is_run, worth, -1e9), [-1]), output_type=tf.int32)
         run = tf.where(tf.reduce_any(free), [best // tf.size(edges), best % tf.size(edges)], last)
         behind_others = (edges >= first) & (edges <= last) & (taken == taken[last])
-        point = tf.cast(tf.argmax(tf.where(behind_others, total, -1e9)), tf.int32)
+        point = tf.argmax(tf.where(behind_others, total, -1e9), output_type=tf.int32)
 
         partner = tags.partners[tag]
         chosen = tf.where(partner > tag, run, [first, point])
@@ -189,12 +195,13 @@ def _solid_length(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.length(tf.strings.regex_replace(single_spaced(text), " ", ""))
 
 
-def _solid_offsets(side: SideTokenizer, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Where its tokens start and end, not counting spaces. A bare space joins what follows."""
+def _tokens(side: SideTokenizer, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The ids, and where tokens start and end without spaces. A bare space joins what follows."""
+    ids, *offsets = side.encode_with_offsets(text)
     is_solid = tf.io.decode_raw(text, tf.uint8) != ord(" ")
     solid_before = tf.concat([[0], tf.cumsum(tf.cast(is_solid, tf.int32))], 0)
-    starts, ends = (tf.gather(solid_before, edge) for edge in side.offsets(text))
-    return starts, tf.maximum(ends, starts + 1)
+    starts, ends = (tf.gather(solid_before, edge) for edge in offsets)
+    return ids, starts, tf.maximum(ends, starts + 1)
 
 
 def _shares(weights: tf.Tensor, axis: int) -> tf.Tensor:

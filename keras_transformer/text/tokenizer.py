@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.private_apis import sentencepiece_layer, token_offsets
+from keras_transformer.private_apis import sentencepiece_layer, tokenize_with_offsets
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 
 FORMAT_VERSION = 1  # Of the archive. A vocabulary that needs none is a plain SentencePiece model.
@@ -100,9 +100,12 @@ class SideTokenizer:
         missing = tf.cast(tf.gather(self._is_missing(), numbers), tf.float32)
         return tf.reduce_sum(costs + missing * _MISSING_RARITY, axis=1)
 
-    def offsets(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The bytes at which one text's tokens start and end, but for the prefix and the end."""
-        return token_offsets(self.layer, text)
+    def encode_with_offsets(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """One text's ids, and the bytes at which its own tokens start and end."""
+        numbers, starts, ends = tokenize_with_offsets(self.layer, text)
+        ids = tf.gather(tf.constant(self._ids), numbers) if self._ids else numbers
+        prefix = tf.constant(self._prefix, tf.int32)
+        return tf.concat([prefix, ids, [self.special_ids.end]], 0), starts, ends
 
     @property
     def prefix_length(self) -> int:

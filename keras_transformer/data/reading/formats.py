@@ -9,6 +9,7 @@ from keras_transformer import files
 from keras_transformer.data.reading.delimited import DelimitedFile
 from keras_transformer.data.reading.json_and_parquet import read_json_lines, read_parquet
 from keras_transformer.data.reading.lines import read_aligned
+from keras_transformer.data.reading.localization import read_po, read_xliff
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.data.reading.tmx import read_tmx
 from keras_transformer.data.reading.treebank import read_treebank
@@ -30,6 +31,9 @@ FORMATS = {
     "jsonl": Format(read_json_lines),
     "parquet": Format(read_parquet, declares_encoding=True),
     "tmx": Format(read_tmx, declares_encoding=True),
+    "xlf": Format(read_xliff, declares_encoding=True),
+    "xliff": Format(read_xliff, declares_encoding=True),
+    "po": Format(read_po, declares_encoding=True),
     "ptb": _TREEBANK,
     "mrg": _TREEBANK,
 }
@@ -40,7 +44,7 @@ _CONVERSIONS = {
     ("zip", "tar", "tgz", "7z", "rar"): "is an archive. Unpack it, and name the folder",
     ("zst", "lz4"): "has a compression that is not read. Decompress it, or use .gz, .bz2 or .xz",
     ("json",): "is JSON. Save it as .jsonl, with one object on each line",
-    ("xlf", "xliff", "po"): "is not read. Export it as TMX or TSV",
+    ("mo",): "is a compiled catalogue. Use its .po file, or make one with msgunfmt",
 }
 
 

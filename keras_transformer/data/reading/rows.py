@@ -30,6 +30,12 @@ def one_line(text: str) -> str:
     )
 
 
+def is_language(tag: str, language: str) -> bool:
+    """`en-US` and `EN_gb` are `en`."""
+    tag, language = (each.lower().replace("_", "-") for each in (tag, language))
+    return f"{tag}-".startswith(f"{language}-")
+
+
 def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int] | None:
     """By the settings, or else by the languages, or else as source and target. Case is ignored."""
     folded = [name.strip().casefold() for name in names]

@@ -8,8 +8,9 @@ from typing import BinaryIO
 from xml.parsers import expat
 
 from keras_transformer.config.settings import DataSettings
+from keras_transformer.data.reading.codes import Code, plain_texts
 from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
-from keras_transformer.data.reading.rows import Row, one_line
+from keras_transformer.data.reading.rows import Row, is_language
 from keras_transformer.errors import InputError
 from keras_transformer.files import open_content
 
@@ -19,16 +20,7 @@ MAX_MARKUP_BYTES = 4 * 2**20
 _BLOCK = 2**16
 # These hold the original document's markup, and no text of the sentence.
 _CODES = {"bpt", "ept", "it", "ph", "ut"}
-# A code that stands for a line, column or page break parts two words.
-_BREAK_TYPES = {"lb", "cb", "pb"}
-_BREAK_MARKUP = re.compile(
-    r"<(?:w:)?br\b|</?(?:p|div|li|td|th|tr|h\d)\b|\\(?:line|par|tab)\b", re.IGNORECASE
-)
-# The others wrap text, as bold does, and may begin inside a word. These stand between words.
 _STANDALONE_CODES = {"ph", "ut"}
-_SOFT_HYPHEN = re.compile(r"\xad|&shy;|^\\-$|softHyphen")
-_SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
-_TWO_WORDS = re.compile(rf"(?:{_SPACED_LETTER}|[.,;:!?)]){_SPACED_LETTER}")
 # Control characters, as they are or by number. XML allows none, and some tools write them anyway.
 _FORBIDDEN = re.compile(
     r"[\0-\x08\x0b\x0c\x0e-\x1f]|&#x0*(?:[0-8bBcCeEfF]|1[\da-fA-F]|(?i:fff[ef]|d[89a-f]\w\w));"
@@ -101,9 +93,8 @@ class _Units:
         self.languages: set[str] = set()
         self.any_pair = False
         self._open: list[str] = []
-        self._variants: dict[str, str] = {}
-        self._language, self._line = "", 0
-        self._after_code = False
+        self._variants: dict[str, list[str | Code]] = {}
+        self._language, self._line, self._size = "", 0, 0
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
@@ -121,42 +112,39 @@ class _Units:
             language = _tag(attributes.get("xml:lang") or attributes.get("lang", ""))
             # Of two variants in one language, the first counts.
             self._language = "" if language in self._variants else language
-            self._variants.setdefault(self._language, "")
+            self._variants.setdefault(self._language, [])
             self.languages.add(language)
-            self._after_code = False
-        elif name in _CODES and attributes.get("type") in _BREAK_TYPES:
-            self._add("\n")
-        elif name in _STANDALONE_CODES:
-            self._after_code = True
+            self._size = 0
+        elif name in _CODES and _CODES.isdisjoint(self._open[:-1]):
+            number, kind = attributes.get("x", ""), attributes.get("type", "")
+            self._add(Code("", number, kind, name in _STANDALONE_CODES))
 
     def _text(self, text: str) -> None:
-        if _CODES.isdisjoint(self._open):
-            last = self._variants.get(self._language, "")[-1:]
-            self._add(f" {text}" if self._after_code and _TWO_WORDS.match(last + text[0]) else text)
-            self._after_code = False
-        elif text.isspace() or _BREAK_MARKUP.search(text):
-            self._add("\n")
-        elif _SOFT_HYPHEN.search(text):
-            self._after_code = False
+        content = self._variants.get(self._language)
+        if not _CODES.isdisjoint(self._open) and content and isinstance(code := content[-1], Code):
+            content.pop()
+            self._add(code._replace(native=(code.native + text)[:MAX_LINE_CHARACTERS]))
+        elif _CODES.isdisjoint(self._open):
+            self._add(text)
 
-    def _add(self, text: str) -> None:
+    def _add(self, part: str | Code) -> None:
         if self._language and "seg" in self._open:
-            self._variants[self._language] = whole = self._variants.get(self._language, "") + text
-            if len(whole) > MAX_LINE_CHARACTERS:
+            self._variants.setdefault(self._language, []).append(part)
+            self._size += len(part) if isinstance(part, str) else 1
+            if self._size > MAX_LINE_CHARACTERS:
                 raise InputError(f"a segment is longer than {MAX_LINE_CHARACTERS:,} characters")
 
     def _end(self, name: str) -> None:
         self._open.pop()
         if name == "tu":
-            source, target = (one_line(self._variant(language)) for language in self._wanted)
+            source, target = plain_texts(*map(self._variant, self._wanted))
             self.any_pair |= bool(source and target)
             if source or target:
                 self.finished.append(Row(source, target, self._line))
 
-    def _variant(self, language: str) -> str:
-        """`en` is also `en-US`."""
-        regional = (text for tag, text in self._variants.items() if tag.startswith(f"{language}-"))
-        return self._variants.get(language) or next(regional, "")
+    def _variant(self, language: str) -> list[str | Code]:
+        regional = (each for tag, each in self._variants.items() if is_language(tag, language))
+        return self._variants.get(language) or next(filter(None, regional), [])
 
     def _refuse_entity(self, name: str, *details: object) -> None:
         raise InputError(f"it has the entity {name}, and TMX allows only those of XML itself")

@@ -1,0 +1,77 @@
+"""Inline codes of TMX and XLIFF, which hold the original document's markup and variables."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from keras_transformer.data.reading.rows import one_line
+
+# A code that stands for a line, column or page break parts two words.
+_BREAK_TYPES = {"lb", "cb", "pb", "xlf:lb", "xlf:pb"}
+_BREAK_MARKUP = re.compile(
+    r"<(?:w:)?br\b|</?(?:p|div|li|td|th|tr|h\d)\b|\\(?:line|par|tab)\b", re.IGNORECASE
+)
+_VARIABLE = re.compile(r"[%$#@{\[][^<>\\]*")
+_MARKUP = re.compile(r"[<>\\]")
+_SOFT_HYPHEN = re.compile(r"\xad|&shy;|^\\-$|softHyphen")
+_SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+_TWO_WORDS = re.compile(rf"(?:{_SPACED_LETTER}|[.,;:!?)]){_SPACED_LETTER}")
+_AROUND_A_WORD = re.compile(r"""[\s(\["“„']\W""")
+
+
+class Code(NamedTuple):
+    native: str  # What the original document had. It may be left out.
+    number: str  # The same on both sides of a unit.
+    type: str
+    stands_alone: bool  # The others wrap text, as bold does, and may begin inside a word.
+
+    def is_break(self) -> bool:
+        return (
+            self.type in _BREAK_TYPES
+            or self.native.isspace()
+            or bool(_BREAK_MARKUP.search(self.native))
+        )
+
+
+Content = Sequence[str | Code]
+
+
+def plain_texts(source: Content, target: Content) -> tuple[str, str]:
+    """Without their codes, but for those that stand for text, which stay as placeholders."""
+    words = {*_words(source), *_words(target)}
+    return _plain(source, words), _plain(target, words)
+
+
+def _words(content: Content) -> Iterator[Code]:
+    """A variable such as %d, or any code without markup that stands where a word would."""
+    for place, code in enumerate(content):
+        if isinstance(code, Code) and code.stands_alone and not code.is_break():
+            before, after = (
+                content[place - 1] if place else " ",
+                [*content[place + 1 : place + 2], " "][0],
+            )
+            around = (
+                before[-1:] + after[:1]
+                if isinstance(before, str) and isinstance(after, str)
+                else ""
+            )
+            is_apart = _AROUND_A_WORD.fullmatch(around) and not _MARKUP.search(code.native)
+            if is_apart or _VARIABLE.fullmatch(code.native):
+                yield code
+
+
+def _plain(content: Content, words: set[Code]) -> str:
+    parts, after_code = [""], False
+    for part in filter(None, content):
+        if isinstance(part, str):
+            is_joined = after_code and _TWO_WORDS.match(parts[-1][-1:] + part[0])
+            parts.append(f" {part}" if is_joined else part)
+            after_code = False
+        elif part in words:
+            name = re.sub(r"\W", "", part.native) or part.number
+            parts.append(part.native if _VARIABLE.fullmatch(part.native) else f"{{{name}}}")
+        elif part.is_break():
+            parts.append("\n")
+        elif part.stands_alone:
+            after_code = not _SOFT_HYPHEN.search(part.native)
+    return one_line("".join(parts))

@@ -1,0 +1,26 @@
+"""Files with text to translate in them. Writing one back changes that text, and no other byte."""
+
+from typing import BinaryIO
+
+from keras_transformer.documents.document import Document, read_whole
+from keras_transformer.documents.html_page import HtmlPage
+from keras_transformer.documents.po import Catalogue
+from keras_transformer.documents.subtitles import Subtitles
+from keras_transformer.documents.xliff import Xliff
+
+DOCUMENTS: dict[str, type[Document]] = {
+    "xliff": Xliff,
+    "po": Catalogue,
+    "html": HtmlPage,
+    "srt": Subtitles,
+}
+
+
+def read_document(
+    file_format: str, stream: BinaryIO, name: str, languages: tuple[str, str] | None = None
+) -> Document:
+    """`languages` are the model's, if they are known. A file for others is refused."""
+    document = DOCUMENTS[file_format](read_whole(stream, name), name)
+    if languages:
+        document.set_languages(*languages)
+    return document

@@ -1,0 +1,95 @@
+"""What every format gives and takes."""
+
+import abc
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+from keras_transformer.errors import InputError
+
+MAX_DOCUMENT_BYTES = 50_000_000  # A document is held in memory.
+
+
+class Unit(NamedTuple):
+    text: str  # As a model takes it.
+    line: int
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class UnfitError(ValueError):
+    """Why a translation cannot go into its unit."""
+
+
+class Document(abc.ABC):
+    units: list[Unit]  # What is left to translate.
+    # The source and target languages that the file names. Either may be empty.
+    languages: Iterable[tuple[str, str]] = ()
+    target_language = ""  # The model's, if it is known.
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self.name = name  # For messages.
+        self._read(content)
+
+    @abc.abstractmethod
+    def _read(self, content: bytes) -> None: ...
+
+    def set_languages(self, source: str, target: str) -> None:
+        """Those of the model. A region or script may differ."""
+        self.target_language = target.replace("_", "-")
+        for named in self.languages:
+            for kind, theirs, ours in zip(("from", "into"), named, (source, target), strict=True):
+                if theirs and _language(theirs) != _language(ours):
+                    raise InputError(
+                        f"{self.name} is to be translated {kind} {theirs}, and the model "
+                        f"translates {source}-{target}. If that is meant, pass --languages."
+                    )
+
+    def checked(self, index: int, translation: str) -> str:
+        """A unit's translation as `write` takes it. It may raise `UnfitError`."""
+        return translation
+
+    @abc.abstractmethod
+    def write(self, translations: Sequence[str | None]) -> bytes:
+        """The file with each unit's translation. A unit that has None stays as it was."""
+
+
+def read_whole(stream: BinaryIO, name: str) -> bytes:
+    if len(content := stream.read(MAX_DOCUMENT_BYTES + 1)) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{name} is over {MAX_DOCUMENT_BYTES:,} bytes. Split it.")
+    return content
+
+
+def decode(content: bytes, name: str, encoding: str = "utf-8") -> str:
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}, line {line:,}: not {encoding} text. Save it as UTF-8.") from None
+    except (LookupError, ValueError):
+        raise InputError(f"{name} declares the unknown encoding {encoding!r}.") from None
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """The edits must not overlap."""
+
+    def parts() -> Iterator[str]:
+        done = 0
+        for start, end, replacement in sorted(edits):
+            yield text[done:start] + replacement
+            done = end
+        yield text[done:]
+
+    return "".join(parts())
+
+
+def line_ending(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _language(tag: str) -> str:
+    return re.split("[-_@.]", tag.lower())[0]

@@ -1,0 +1,206 @@
+"""HTML, a page or a part of one. A unit is the text between two block tags, or an attribute's."""
+
+import html
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from html.parser import HTMLParser
+from typing import NamedTuple
+
+from keras_transformer.documents.document import Document, Edit, Unit, decode, edited
+from keras_transformer.documents.inline import InlineText
+
+_INLINE = {
+    *(
+        "a",
+        "abbr",
+        "b",
+        "bdi",
+        "bdo",
+        "big",
+        "cite",
+        "data",
+        "del",
+        "dfn",
+        "em",
+        "font",
+        "i",
+        "ins",
+    ),
+    *("mark", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"),
+}
+_INLINE_VERBATIM = {"code", "kbd", "math", "samp", "svg", "tt", "var"}
+_VERBATIM = {"pre", "script", "style", "textarea"}
+_INLINE_VOID = {"br", "img", "input", "wbr"}
+_VOID = {"area", "base", "col", "embed", "hr", "link", "meta", "source", "track"} | _INLINE_VOID
+_TEXT_ATTRIBUTES = {"alt", "aria-label", "placeholder", "title"}
+_ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
+_ENTITY = re.compile(r"(&#?\w+;)")
+_WRITTEN_AT = re.compile("\0(\\d+)-(\\d+)\0")  # Stands for a tag, until its attributes are known.
+_SPACES = " \t\n\r\f"
+_OTHER_CHARSET = re.compile(r"""(?i)<meta[^<>]*charset\s*=\s*["']?(?!utf-?8)\w""")
+
+
+class _Token(NamedTuple):
+    kind: str  # "text", "start", "end" or "other"
+    name: str
+    attributes: dict[str, str | None]
+    line: int
+    start: int
+
+    def is_verbatim(self) -> bool:
+        classes = (self.attributes.get("class") or "").split()
+        is_marked = self.attributes.get("translate") == "no" or "notranslate" in classes
+        return is_marked or self.name in _VERBATIM | _INLINE_VERBATIM
+
+
+class _Tokenizer(HTMLParser):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.tokens: list[_Token] = []
+        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+        self.feed(text)
+        self.close()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._add("start", tag, dict(attrs))
+
+    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._add("start", tag, {**dict(attrs), "/": None})
+
+    def handle_endtag(self, tag: str) -> None:
+        self._add("end", tag, {})
+
+    def handle_data(self, data: str) -> None:
+        if not (self.tokens and self.tokens[-1].kind == "text"):
+            self._add("text", "", {})
+
+    def handle_comment(self, data: str) -> None:
+        self._add("other", "", {})
+
+    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
+
+    def _add(self, kind: str, name: str, attributes: dict[str, str | None]) -> None:
+        line, column = self.getpos()
+        self.tokens.append(_Token(kind, name, attributes, line, self._starts[line - 1] + column))
+
+
+class HtmlPage(Document):
+    def _read(self, content: bytes) -> None:
+        self._text = decode(content, self.name)
+        self.units = []
+        # For each unit: where it is written, and its markup. An attribute's value has none.
+        self._places: list[tuple[int, int, InlineText | None]] = []
+        self._tags: dict[int, range] = {}  # Each inline tag's units, by where it starts.
+        self._find_units(_Tokenizer(self._text).tokens)
+
+    def checked(self, index: int, translation: str) -> str:
+        start, _, run = self._places[index]
+        if run:
+            return run.restore(translation)
+        quote = "'" if self._text[start] == "'" else '"'
+        return (
+            quote + html.escape(translation, quote=False).replace(quote, html.escape(quote)) + quote
+        )
+
+    def write(self, translations: Sequence[str | None]) -> bytes:
+        edits = {
+            index: Edit(start, end, text)
+            for index, ((start, end, _), text) in enumerate(
+                zip(self._places, translations, strict=True)
+            )
+            if text is not None
+        }
+
+        def moved_tag(found: re.Match[str]) -> str:
+            """Its attributes' edits go with it."""
+            start, end = int(found[1]), int(found[2])
+            own = (edits.pop(index) for index in self._tags.get(start, ()) if index in edits)
+            return edited(
+                self._text[start:end], (Edit(a - start, b - start, text) for a, b, text in own)
+            )
+
+        for index in [index for index in edits if self._places[index][2]]:
+            edits[index] = edits[index]._replace(text=_WRITTEN_AT.sub(moved_tag, edits[index].text))
+        text = edited(self._text, edits.values())
+        # Such a page was read as UTF-8 only because it is ASCII, and must stay so.
+        is_ascii = self._text.isascii() and _OTHER_CHARSET.search(self._text)
+        return text.encode("ascii" if is_ascii else "utf-8", "xmlcharrefreplace")
+
+    def _find_units(self, tokens: list[_Token]) -> None:
+        starts = [*(token.start for token in tokens), len(self._text)]
+        closers = _closers(tokens)
+        run, first, index = InlineText(), 0, 0
+        while index < len(tokens):
+            token, after = tokens[index], index + 1
+            is_verbatim = token.kind == "start" and token.is_verbatim()
+            if is_verbatim:
+                after = closers.get(index, index) + 1
+            elif token.kind == "start":
+                self._read_attributes(token, starts[after])
+            markup = f"\0{token.start}-{starts[after]}\0"
+            if token.kind == "text":
+                _add_text(run, self._text[token.start : starts[after]])
+            elif is_verbatim and token.name in _INLINE | _INLINE_VERBATIM:
+                run.add_word(markup)
+            elif token.name in _INLINE_VOID:
+                (run.add_break if token.name == "br" else run.add_empty)(markup)
+            elif token.name in _INLINE:
+                (run.open if token.kind == "start" else run.close)(token.name, markup)
+            elif self._text.startswith("<!--", token.start):
+                run.add_point(markup)
+            else:
+                self._add_run(run, tokens[first], token.start)
+                run, first = InlineText(), after
+            index = after
+        if first < len(tokens):
+            self._add_run(run, tokens[first], len(self._text))
+
+    def _add_run(self, run: InlineText, first: _Token, end: int) -> None:
+        """The space around it stays as it is written."""
+        if run.has_words:
+            written = self._text[first.start : end]
+            start = end - len(written.lstrip(f"\ufeff{_SPACES}"))
+            self._places.append((start, first.start + len(written.rstrip(_SPACES)), run))
+            line = first.line + self._text.count("\n", first.start, start)
+            self.units.append(Unit(run.row.strip("\ufeff "), line))
+
+    def _read_attributes(self, token: _Token, end: int) -> None:
+        names, first = set(_TEXT_ATTRIBUTES), len(self.units)
+        if token.name == "meta" and token.attributes.get("name") == "description":
+            names.add("content")
+        if token.name == "input" and token.attributes.get("type") in ("button", "reset", "submit"):
+            names.add("value")
+        for found in _ATTRIBUTE.finditer(self._text, token.start, end):
+            value = token.attributes.get(found[1].lower()) or ""
+            if found[1].lower() in names and any(map(str.isalpha, value)):
+                self._places.append((*found.span(2), None))
+                self.units.append(Unit(value, token.line))
+        self._tags[token.start] = range(first, len(self.units))
+
+
+def _closers(tokens: Sequence[_Token]) -> dict[int, int]:
+    """The end tag of each start tag that has one, by their places in `tokens`."""
+    closers: dict[int, int] = {}
+    unclosed: defaultdict[str, list[int]] = defaultdict(list)
+    for index, token in enumerate(tokens):
+        if token.kind == "start" and token.name not in _VOID and "/" not in token.attributes:
+            unclosed[token.name].append(index)
+        elif token.kind == "end" and unclosed[token.name]:
+            closers[unclosed[token.name].pop()] = index
+    return closers
+
+
+def _add_text(run: InlineText, written: str) -> None:
+    """A model reads letters and punctuation. Any other entity stays as it is written."""
+    for place, part in enumerate(_ENTITY.split(re.sub(f"[{_SPACES}]+", " ", written))):
+        text = html.unescape(part)
+        kind = unicodedata.category(text[0])[0] if place % 2 and text else "L"
+        if kind == "Z":
+            run.add_empty(part)
+        elif kind == "S" and text not in "<>":
+            run.add_word(part)
+        else:
+            run.add_text(text)

@@ -1,0 +1,106 @@
+"""XML as a tree whose elements know where they are written, so that edits leave the rest alone."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from keras_transformer.documents.document import decode
+from keras_transformer.errors import InputError
+
+MAX_DEPTH = 100
+_TAG = re.compile(r"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
+_DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(slots=True)
+class Element:
+    prefix: str  # With its colon, or empty.
+    name: str
+    attributes: dict[str, str]
+    line: int
+    # In the document's text: its start tag runs from `start` to `inner`, and its end tag from
+    # `outer` to `end`.
+    start: int
+    inner: int
+    outer: int = 0
+    end: int = 0
+    content: list["Element | str"] = field(default_factory=list)
+
+    def children(self, *names: str) -> list["Element"]:
+        found = (each for each in self.content if isinstance(each, Element))
+        return [each for each in found if each.name in names or not names]
+
+    def child(self, name: str) -> "Element | None":
+        return next(iter(self.children(name)), None)
+
+    def descendants(self, *names: str) -> Iterator["Element"]:
+        """Those of these names, but none inside another of them."""
+        for each in self.children():
+            yield from [each] if each.name in names else each.descendants(*names)
+
+    def text(self) -> str:
+        return "".join(each if isinstance(each, str) else each.text() for each in self.content)
+
+
+class XmlTree:
+    def __init__(self, content: bytes, name: str) -> None:
+        declared = found[1].decode() if (found := _DECLARED.match(content)) else "utf-8"
+        self.encoding = _UTF16.get(content[:2], declared)
+        self.text = decode(content, name, self.encoding)
+        self._bytes = self.text.encode()
+        self._byte = self._character = 0
+        self._open = [Element("", "", {}, 0, 0, 0)]
+        self._parser = parser = expat.ParserCreate("utf-8")
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = lambda text: self._open[-1].content.append(text)
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = _refuse_entity
+        try:
+            parser.Parse(self._bytes, True)
+        except (expat.ExpatError, InputError) as error:
+            is_xml = isinstance(error, expat.ExpatError)
+            cause = f"not valid XML: {str(error).partition(': line')[0]}" if is_xml else error
+            raise InputError(f"{name}, line {parser.CurrentLineNumber:,}: {cause}.") from None
+        (self.root,) = self._open[0].children()
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        if len(self._open) > MAX_DEPTH:
+            raise InputError(f"elements are nested more than {MAX_DEPTH} deep")
+        prefix, colon, name = name.rpartition(":")
+        element = Element(
+            prefix + colon, name, attributes, self._parser.CurrentLineNumber, *self._tag()
+        )
+        self._open[-1].content.append(element)
+        self._open.append(element)
+
+    def _end(self, name: str) -> None:
+        element = self._open.pop()
+        is_empty = self.text.endswith("/>", 0, element.inner)
+        element.outer, element.end = (element.inner, element.inner) if is_empty else self._tag()
+
+    def _tag(self) -> tuple[int, int]:
+        """Where the tag that the parser is at starts and ends. The parser counts bytes."""
+        byte = self._parser.CurrentByteIndex
+        self._character += len(self._bytes[self._byte : byte].decode())
+        self._byte = byte
+        found = _TAG.match(self.text, self._character)
+        assert found is not None
+        return found.span()
+
+
+def with_attributes(tag: str, values: dict[str, str]) -> str:
+    """A start tag with these attributes set, and all else as it was written."""
+
+    def without(found: re.Match[str]) -> str:
+        return "" if found[1] in values else found[0]
+
+    kept = re.sub(r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""", without, tag)
+    added = "".join(f' {name}="{value}"' for name, value in values.items())
+    return f"{kept.removesuffix('>').removesuffix('/').rstrip()}{added}>"
+
+
+def _refuse_entity(name: str, *details: object) -> None:
+    raise InputError(f"it has the entity {name}, and only those of XML itself are read")
