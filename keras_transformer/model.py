@@ -136,6 +136,15 @@ class Transformer(ModelWithOwnSample):
         memory, encoder = self.encoder.attention_weights(source, mask)
         return AttentionWeights(encoder, *self.decoder.attention_weights(target, memory, mask))
 
+    def alignment(self, inputs: tuple[Tensor, Tensor]) -> Tensor:
+        """Which source tokens each next target token translates, by attention: [batch, T, S]."""
+        source, target = inputs
+        x, mask = self._embed(target, 0, training=False), self._source_mask(source)
+        heads = self.decoder.cross_attention(
+            x, self.encode(source), mask, self.config.alignment_layer
+        )
+        return ops.mean(heads, axis=1)
+
     def named_weights(self) -> dict[str, keras.Variable]:
         """In the order of `weights`, by the names under which checkpoints and exports store them.
 

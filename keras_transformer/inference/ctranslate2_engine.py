@@ -17,7 +17,6 @@ from keras_transformer.errors import InputError
 from keras_transformer.hardware import has_exact_int8
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
-    Decoder,
     TokenLimits,
     first_errors,
     terms_errors,
@@ -43,7 +42,7 @@ class CTranslate2Engine(Engine):
         self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
         self._pieces = tokenizer.pieces()
         self._ids = {piece: number for number, piece in enumerate(self._pieces)}
-        self._paragraphs = ParagraphSegmenter(tokenizer, self._settings, self._limits)
+        self._paragraphs = ParagraphSegmenter(tokenizer, settings, self._limits, self._attend)
         self._banned = [[self._pieces[n]] for n in tokenizer.unwritable_ids()]
         texts, size = tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)
         self._graph = tf.function(
@@ -84,16 +83,12 @@ class CTranslate2Engine(Engine):
             )
             return [tf.ensure_shape(each, [None, None]) for each in found]
 
-        def attend(source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-            weights = tf.numpy_function(self._attend, [source, target], tf.float32)
-            return tf.ensure_shape(weights, [None, None])
-
         settings = self._settings
         errors = first_errors(text_errors(text, settings), terms_errors(terms, settings))
         errors = self._paragraphs.check(text, terms, errors)
         text, terms = without_failed(text, errors), without_failed(terms, errors)
         counts = tf.fill(tf.shape(text), n)
-        return *self._paragraphs.translate(text, terms, counts, Decoder(decode, attend)), errors
+        return *self._paragraphs.translate(text, terms, counts, decode), errors
 
     def _decode(self, sentences: Array, beam_size: int, n: int) -> tuple[Array, Array]:
         encoded = self._tokenizer.source.encode([each.decode() for each in sentences])
@@ -103,7 +98,11 @@ class CTranslate2Engine(Engine):
         ]
         return found[..., 1], found[..., 0].astype("float32")
 
-    def _attend(self, source: Array, target: Array) -> Array:
+    def _attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        weights = tf.numpy_function(self._attention, [source, target], tf.float32)
+        return tf.ensure_shape(weights, [None, None])
+
+    def _attention(self, source: Array, target: Array) -> Array:
         """CTranslate2 gives attention only while it decodes, so it is made to write `target`."""
         written = self._without_end(target)
         (result,) = self._translator.translate_batch(

@@ -10,7 +10,6 @@ from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import (
-    Decoder,
     TokenLimits,
     first_errors,
     terms_errors,
@@ -38,9 +37,10 @@ class TranslationGraph(tf.Module):
         self.weights = {name: weight.value for name, weight in model.named_weights().items()}
         self._tokenizer_layers = [tokenizer.source.layer, tokenizer.target.layer]
         self._settings = settings
-        self._segmenter = task.segmenter(tokenizer, settings, TokenLimits(model.config, settings))
         self._decoder = SentenceDecoder(model, tokenizer, settings, task)
         self._scorer = PairScorer(model, tokenizer, settings)
+        limits = TokenLimits(model.config, settings)
+        self._segmenter = task.segmenter(tokenizer, settings, limits, self._scorer.attend)
         self._search = _over_rows(
             self._search_rows,
             text=tf.string,
@@ -105,10 +105,10 @@ class TranslationGraph(tf.Module):
 
         def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
             seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + sentences
-            return self._decoder.sample(sentences, seeds, tf.gather(temperature, rows))
+            return tuple(self._decoder.sample(sentences, seeds, tf.gather(temperature, rows)))
 
         translation, score = self._segmenter.translate(
-            without_failed(text, errors), no_terms, ones, Decoder(decode, self._scorer.attend)
+            without_failed(text, errors), no_terms, ones, decode
         )
         return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
@@ -142,7 +142,7 @@ class TranslationGraph(tf.Module):
             return tuple(found)
 
         text, terms = without_failed(text, errors), without_failed(terms, errors)
-        return self._segmenter.translate(text, terms, n, Decoder(decode, self._scorer.attend))
+        return self._segmenter.translate(text, terms, n, decode)
 
     def _row_errors(
         self, text: tf.Tensor, terms: tf.Tensor, of_option: tf.Tensor, beam_sizes: tf.Tensor

@@ -25,9 +25,13 @@ class PairScorer:
         self._ids = tokenizer.special_ids
         self._alpha = settings.length_penalty
         self._max_tokens = min(model.config.position_limit or MAX_PAIR_TOKENS, MAX_PAIR_TOKENS)
-        # Traced once, however many signatures call it.
-        self.attend = tf.function(
-            self._attend, input_signature=[tf.TensorSpec([None], tf.int32)] * 2, autograph=False
+        # Inlined into the loop over tagged sentences, this makes TensorFlow's constant folding take
+        # 150 passes and not 8, and each signature's first call four times as long.
+        self._alignment = tf.function(
+            model.alignment,
+            input_signature=[(tf.TensorSpec([None, None], tf.int32),) * 2],
+            autograph=False,
+            experimental_attributes={"_noinline": True},
         )
 
     def check_length(self, text: tf.Tensor, errors: tf.Tensor, name: str) -> tf.Tensor:
@@ -65,7 +69,7 @@ class PairScorer:
 
         def align_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
             inputs, labels = _batch(source, target, rows, self._ids)
-            weights = self._cross_attention(inputs)
+            weights = self._alignment(inputs)
             return (tf.where(labels[:, :, None] == self._ids.pad, 0.0, weights),)
 
         nothing = tf.zeros([tf.size(text), tf.shape(target_tokens)[1], tf.shape(source_tokens)[1]])
@@ -77,14 +81,10 @@ class PairScorer:
             "attention": attention,
         }
 
-    def _attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+    def attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
         """For a pair's ids, where the model looks as it writes each token: [target, source]."""
         shifted = tf.concat([[self._ids.start], target[:-1]], 0)
-        return self._cross_attention((source[None], shifted[None]))[0]
-
-    def _cross_attention(self, inputs: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-        layer = self._model.config.alignment_layer
-        return tf.reduce_mean(self._model.attention_weights(inputs).cross[layer], axis=1)
+        return self._alignment((source[None], shifted[None]))[0]
 
     def _encode_pair(
         self, text: tf.Tensor, translation: tf.Tensor, errors: tf.Tensor

@@ -10,14 +10,13 @@ from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.shrinking_search import shrinking_search
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
+from keras_transformer.text.cuts import INTEGERS, STRINGS, subgraph
 from keras_transformer.text.segments import TokenLimits, widen
 from keras_transformer.text.tokenizer import Tokenizer
 
 # Source tokens times beam size that are decoded together.
 CHUNK_TOKENS = 8192
 _DRAW_STEPS = 2**23  # With more, float32 would round the highest draw up to 1.
-
-_TEXTS, _COUNTS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
 
 
 class SentenceDecoder:
@@ -38,12 +37,10 @@ class SentenceDecoder:
         constraint = task.constraint(pieces, tokenizer.special_ids)
         arguments = model, settings.length_penalty, banned, constraint
         self._beam_search, self._sampling = BeamSearch(*arguments), Sampling(*arguments)
-        # Traced once, however many signatures call it.
-        self.search = tf.function(
-            self._search, input_signature=[_TEXTS, _COUNTS, _COUNTS], autograph=False
-        )
+        self.search = subgraph(self._search, STRINGS, INTEGERS, INTEGERS)
+        self.sample = subgraph(self._sample, STRINGS, STRINGS, tf.TensorSpec([None]))
 
-    def sample(
+    def _sample(
         self, sentences: tf.Tensor, seeds: tf.Tensor, temperatures: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
         """`seeds` are strings. The draws are their hashes, so no random state is kept."""

@@ -183,6 +183,15 @@ class Decoder(Stack):
             updated.append(past)
         return self._finish(x), cache._replace(past=tuple(updated))
 
+    def cross_attention(
+        self, x: Tensor, memory: Tensor, source_mask: Tensor, number: int
+    ) -> Tensor:
+        """The weights of layer `number` over the source. No later layer runs."""
+        score_bias = self._score_bias(x)
+        for layer in self.layers[:number]:
+            x = layer(x, memory, source_mask, score_bias=score_bias)
+        return self.layers[number].attention_weights(x, memory, source_mask, score_bias)[1]
+
     def attention_weights(
         self, x: Tensor, memory: Tensor, source_mask: Tensor
     ) -> tuple[list[Tensor], list[Tensor]]:

@@ -11,7 +11,7 @@ from keras_transformer.tasks.task import Task
 
 if TYPE_CHECKING:
     from keras_transformer.decoding.beam_search import Constraint
-    from keras_transformer.text.segments import Segmenter, TokenLimits
+    from keras_transformer.text.segments import Attention, Segmenter, TokenLimits
     from keras_transformer.text.tokenizer import Tokenizer
 
 
@@ -61,7 +61,11 @@ class Parsing(Task):
         return TreeConstraint(pieces, special_ids)
 
     def segmenter(
-        self, tokenizer: "Tokenizer", settings: DecodeSettings, limits: "TokenLimits"
+        self,
+        tokenizer: "Tokenizer",
+        settings: DecodeSettings,
+        limits: "TokenLimits",
+        attend: "Attention",
     ) -> "Segmenter":
         from keras_transformer.tasks.tree_decoding import SentenceSegmenter
 

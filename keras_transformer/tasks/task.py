@@ -10,7 +10,7 @@ from keras_transformer.evaluation.metric import Metric, MetricChoice
 
 if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow are imported.
     from keras_transformer.decoding.beam_search import Constraint
-    from keras_transformer.text.segments import Segmenter, TokenLimits
+    from keras_transformer.text.segments import Attention, Segmenter, TokenLimits
     from keras_transformer.text.tokenizer import Tokenizer
 
 
@@ -44,5 +44,9 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def segmenter(
-        self, tokenizer: "Tokenizer", settings: DecodeSettings, limits: "TokenLimits"
+        self,
+        tokenizer: "Tokenizer",
+        settings: DecodeSettings,
+        limits: "TokenLimits",
+        attend: "Attention",
     ) -> "Segmenter": ...

@@ -12,7 +12,7 @@ from keras_transformer.evaluation.translation_metrics import (
 from keras_transformer.tasks.task import Task
 
 if TYPE_CHECKING:
-    from keras_transformer.text.segments import Segmenter, TokenLimits
+    from keras_transformer.text.segments import Attention, Segmenter, TokenLimits
     from keras_transformer.text.tokenizer import Tokenizer
 
 
@@ -26,8 +26,12 @@ class Translation(Task):
         return find_fault(source, reference, output)
 
     def segmenter(
-        self, tokenizer: "Tokenizer", settings: DecodeSettings, limits: "TokenLimits"
+        self,
+        tokenizer: "Tokenizer",
+        settings: DecodeSettings,
+        limits: "TokenLimits",
+        attend: "Attention",
     ) -> "Segmenter":
         from keras_transformer.text.paragraphs import ParagraphSegmenter
 
-        return ParagraphSegmenter(tokenizer, settings, limits)
+        return ParagraphSegmenter(tokenizer, settings, limits, attend)

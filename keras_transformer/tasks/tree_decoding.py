@@ -21,7 +21,7 @@ from keras_transformer.errors import InputError
 from keras_transformer.tensors import Tensor
 from keras_transformer.text import cuts
 from keras_transformer.text.segments import (
-    Decoder,
+    Decode,
     Segmenter,
     TokenLimits,
     add_error,
@@ -65,11 +65,11 @@ class SentenceSegmenter(Segmenter):
         return add_error(errors, (sentences != "") & (extra > room), message)
 
     def translate(
-        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decoder: Decoder
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
     ) -> tuple[tf.Tensor, tf.Tensor]:
         text = _as_in_treebank(text)
         wanted = cuts.positions(text != "")
-        trees, scores = decoder.decode(tf.gather(text, wanted), wanted)
+        trees, scores = decode(tf.gather(text, wanted), wanted)
         # NLTK would read a word's last backslash as escaping the bracket.
         trees = tf.strings.regex_replace(trees, r"\\\)", r"\\ )")
         shape = [tf.size(counts), tf.maximum(tf.reduce_max(counts), 1)]

@@ -1,10 +1,14 @@
 """Cutting strings in a graph. A pattern marks the places with NUL, which no row holds."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 CUT = "\0"
+STRINGS, INTEGERS, BOOLEANS = (
+    tf.TensorSpec([None], each) for each in (tf.string, tf.int32, tf.bool)
+)
 # For RE2's character classes, whose \s is ASCII only.
 LINE_BREAKS = r"\n\r\x0b\x0c\x1c-\x1e\x{85}\x{2028}\x{2029}"
 SPACES = rf"\t\pZ{LINE_BREAKS}"
@@ -79,3 +83,9 @@ def strip(text: tf.Tensor) -> tf.Tensor:
 
 def single_spaced(text: tf.Tensor) -> tf.Tensor:
     return strip(tf.strings.regex_replace(text, f"[{SPACES}]+", " "))
+
+
+def subgraph(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
+    """Traced once, however many signatures call it."""
+    traced: Callable[..., Any] = tf.function(function, input_signature=specs, autograph=False)
+    return traced

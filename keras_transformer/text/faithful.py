@@ -8,9 +8,19 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import any_of, contains, positions, repeats, single_spaced
+from keras_transformer.text.cuts import (
+    BOOLEANS,
+    INTEGERS,
+    any_of,
+    contains,
+    positions,
+    repeats,
+    single_spaced,
+    subgraph,
+)
 from keras_transformer.text.masking import (
     KEPT,
+    MASKED,
     NUMBER,
     TAGS,
     TERM,
@@ -26,7 +36,7 @@ from keras_transformer.text.placeholders import (
     number_placeholders,
     without_stand_ins,
 )
-from keras_transformer.text.segments import Attention, Decoder, widen
+from keras_transformer.text.segments import Attention, Decode, widen
 from keras_transformer.text.spans import number_pattern
 from keras_transformer.text.tags import TagPlacer, without_tags
 from keras_transformer.text.terms import term_pattern, term_sides
@@ -51,9 +61,11 @@ class Translations(NamedTuple):
 
 
 class FaithfulTranslator:
-    def __init__(self, tokenizer: Tokenizer, max_tokens: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int, attend: Attention) -> None:
         self._stand_ins = tokenizer.stand_ins
-        self._place_tags = TagPlacer(tokenizer, max_tokens)
+        self._place_tags = TagPlacer(tokenizer, max_tokens, attend)
+        outputs = tf.TensorSpec([None, None], tf.string)
+        self._restore = subgraph(self._restored, MASKED, INTEGERS, outputs, INTEGERS, BOOLEANS)
 
     def first_reading(self, sentences: MaskedText) -> tf.Tensor:
         """What the model is given at first."""
@@ -66,15 +78,32 @@ class FaithfulTranslator:
         rows: tf.Tensor,
         counts: tf.Tensor,
         is_sequential: tf.Tensor,
-        decoder: Decoder,
+        decode: Decode,
     ) -> Translations:
         """Tags and kept spans are references, and `is_sequential` says which must stay in order.
 
         `rows` has each sentence's row, and `counts` how many translations each row wants.
         """
-        marks, owners = sentences.marks()
-        sentence, column = repeats(tf.gather(counts, rows))
-        found, scores, levels = self._decode(sentences, rows, counts, decoder)
+        found, scores, levels = self._decode(sentences, rows, counts, decode)
+        text, is_broken = self._restore(
+            sentences, levels, found, tf.gather(counts, rows), is_sequential
+        )
+        return Translations(text, scores, is_broken)
+
+    def _restored(
+        self,
+        sentences: MaskedText,
+        levels: tf.Tensor,
+        found: tf.Tensor,
+        counts: tf.Tensor,
+        is_sequential: tf.Tensor,
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The model's outputs with their tags and spans, and which sentences' are broken."""
+        (marks, owners), (sentence, column), size = (
+            sentences.marks(),
+            repeats(counts),
+            tf.size(counts),
+        )
         places = tf.stack([sentence, column], axis=1)
         outputs, readings = tf.gather_nd(found, places), self._reading(sentences, marks, levels)
         sources = tf.gather(without_tags(readings), sentence)
@@ -82,19 +111,15 @@ class FaithfulTranslator:
         outputs = tf.where(is_copied, "", _with_enclosure(outputs, sources))
 
         targets = term_sides(sentences.spans)[1]
-        tags = _Ranges.of(targets, is_one_of(marks, TAGS), owners, sentence, tf.size(rows))
-        outputs, has_lost = self._with_tags(
-            outputs, tf.gather(readings, sentence), tags, decoder.attend
-        )
+        tags = _Ranges.of(targets, is_one_of(marks, TAGS), owners, sentence, size)
+        outputs, has_lost = self._with_tags(outputs, tf.gather(readings, sentence), tags)
         outputs = apart_from_words(without_stand_ins(outputs, self._stand_ins))
-        hidden = _Ranges.of(targets, levels == HIDDEN, owners, sentence, tf.size(rows))
+        hidden = _Ranges.of(targets, levels == HIDDEN, owners, sentence, size)
         copies = tf.gather(sentences.filled(targets), sentence)
         outputs = tf.where(is_copied, copies, fill_placeholders(outputs, *hidden))
         is_broken = has_lost | _is_out_of_order(outputs, is_sequential)
-        return Translations(
-            tf.tensor_scatter_nd_update(found, places, outputs),
-            scores,
-            any_of(is_broken, sentence, tf.size(rows)),
+        return tf.tensor_scatter_nd_update(found, places, outputs), any_of(
+            is_broken, sentence, size
         )
 
     def _reading(self, sentences: MaskedText, marks: tf.Tensor, levels: tf.Tensor) -> tf.Tensor:
@@ -107,7 +132,7 @@ class FaithfulTranslator:
         return number_placeholders(text, self._stand_ins)
 
     def _decode(
-        self, sentences: MaskedText, rows: tf.Tensor, counts: tf.Tensor, decoder: Decoder
+        self, sentences: MaskedText, rows: tf.Tensor, counts: tf.Tensor, decode: Decode
     ) -> tuple[tf.Tensor, ...]:
         """The outputs and scores of each sentence's last attempt, and how it read each span."""
         (marks, owners), target = sentences.marks(), term_sides(sentences.spans)[1]
@@ -123,7 +148,7 @@ class FaithfulTranslator:
         ) -> tuple[object, ...]:
             pending = positions(is_pending)
             readings = tf.gather(without_tags(self._reading(sentences, marks, levels)), pending)
-            outputs, scores = decoder.decode(readings, tf.gather(rows, pending))
+            outputs, scores = decode(readings, tf.gather(rows, pending))
             found = tuple(
                 tf.tensor_scatter_nd_update(old, pending[:, None], widen(new, old))
                 for old, new in zip(
@@ -158,14 +183,14 @@ class FaithfulTranslator:
         return *found, levels
 
     def _with_tags(
-        self, outputs: tf.Tensor, readings: tf.Tensor, tags: "_Ranges", attend: Attention
+        self, outputs: tf.Tensor, readings: tf.Tensor, tags: "_Ranges"
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Also gives whether a pair has lost its words."""
         tagged = positions((tags.counts > 0) & (outputs != ""))
 
         def place(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             own = tags.values[tags.first[index] : tags.first[index] + tags.counts[index]]
-            return self._place_tags(readings[index], own, outputs[index], attend)
+            return self._place_tags(readings[index], own, outputs[index])
 
         placed, is_whole = tf.map_fn(
             place, tagged, fn_output_signature=(tf.string, tf.bool), parallel_iterations=1

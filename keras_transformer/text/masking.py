@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import Parts, cut_around, join, positions
+from keras_transformer.text.cuts import STRINGS, Parts, cut_around, join, positions
 
 KEPT = "\x0e"  # The model reads a placeholder, and the span comes through as it is.
 TERM = "\x0f"  # A glossary's term.
@@ -70,6 +70,9 @@ class MaskedText(NamedTuple):
             join(tf.where(hidden, marks, parts.text), parts.owner, tf.size(self.text)),
             tf.gather(tf.concat([restored, wholes], 0), index),
         )
+
+
+MASKED = MaskedText(STRINGS, STRINGS)  # For the signature of a subgraph.
 
 
 def is_one_of(marks: tf.Tensor, kinds: str) -> tf.Tensor:

@@ -22,7 +22,8 @@ from keras_transformer.text.masking import (
 )
 from keras_transformer.text.noise import without_controls, without_noise
 from keras_transformer.text.segments import (
-    Decoder,
+    Attention,
+    Decode,
     Segmenter,
     TokenLimits,
     add_error,
@@ -48,15 +49,18 @@ class Segments(NamedTuple):
 
 
 class ParagraphSegmenter(Segmenter):
-    def __init__(self, tokenizer: Tokenizer, settings: DecodeSettings, limits: TokenLimits) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, settings: DecodeSettings, limits: TokenLimits, attend: Attention
+    ) -> None:
         self._tokenizer = tokenizer
         self._settings = settings
         self._max_tokens = limits.input
         self._terms = Terms(settings.glossary)
         self._splitter = SentenceSplitter(settings.source_language, settings.split_sentences)
-        self._translator = FaithfulTranslator(tokenizer, limits.output)
+        self._translator = FaithfulTranslator(tokenizer, limits.output, attend)
         decomposed = (not unicodedata.is_normalized("NFC", piece) for piece in tokenizer.pieces())
         self._composes = sum(decomposed) <= _FEW_PIECES
+        self._prepare = cuts.subgraph(self._prepared, cuts.STRINGS, cuts.STRINGS)
 
     def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
         errors = add_error(errors, are_malformed(without_failed(terms, errors)), TERMS_ERROR)
@@ -68,16 +72,9 @@ class ParagraphSegmenter(Segmenter):
         )
 
     def translate(
-        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decoder: Decoder
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        text = without_controls(text)
-        masked, rows, reserved = self._hide(tf.where(cuts.strip(text) == "", "", text), terms)
-        segments = self._split(masked)
-
-        # From here on, what must not change is a reference, which no step can harm.
-        originals, (marks, _) = segments.masked.spans, segments.masked.marks()
-        opaque = tf.where(is_one_of(marks, TERM + NUMBER), originals, references(tf.size(marks)))
-        segments = segments._replace(masked=MaskedText(segments.masked.text, opaque))
+        segments, originals, rows, reserved = self._prepare(text, terms)
         sentence_rows = tf.gather(
             rows, tf.gather(segments.owner, cuts.positions(segments.is_wanted))
         )
@@ -86,7 +83,7 @@ class ParagraphSegmenter(Segmenter):
             sentence_rows,
             counts,
             cuts.contains(originals, markup.SEQUENTIAL),
-            decoder,
+            decode,
         )
         joined = _join(segments, found, tf.gather(counts, rows))
         reserved = tf.repeat(tf.gather(reserved, rows), tf.shape(joined)[1], axis=0)
@@ -94,6 +91,23 @@ class ParagraphSegmenter(Segmenter):
         return (
             plurals.put_back(tf.reshape(restored, tf.shape(joined)), tf.size(text)),
             tf.math.unsorted_segment_sum(scores, sentence_rows, tf.size(text)),
+        )
+
+    def _prepared(
+        self, text: tf.Tensor, terms: tf.Tensor
+    ) -> tuple[Segments, tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The segments, what their references refer to, and the last two results of `_hide`."""
+        text = without_controls(text)
+        masked, rows, reserved = self._hide(tf.where(cuts.strip(text) == "", "", text), terms)
+        segments = self._split(masked)
+        # From here on, what must not change is a reference, which no step can harm.
+        originals, (marks, _) = segments.masked.spans, segments.masked.marks()
+        opaque = tf.where(is_one_of(marks, TERM + NUMBER), originals, references(tf.size(marks)))
+        return (
+            segments._replace(masked=MaskedText(segments.masked.text, opaque)),
+            originals,
+            rows,
+            reserved,
         )
 
     def _hide(self, text: tf.Tensor, terms: tf.Tensor) -> tuple[MaskedText, tf.Tensor, tf.Tensor]:
@@ -181,7 +195,7 @@ class ParagraphSegmenter(Segmenter):
         rows: tf.Tensor,
         counts: tf.Tensor,
         is_sequential: tf.Tensor,
-        decoder: Decoder,
+        decode: Decode,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Each one whole and, where that breaks its markup, again in parts between the markup."""
         size, shape = tf.size(rows), [tf.size(rows), tf.maximum(tf.reduce_max(counts), 1)]
@@ -193,7 +207,7 @@ class ParagraphSegmenter(Segmenter):
             owner = tf.gather(pending, parts.owner)
             of_wanted = tf.gather(owner, cuts.positions(is_wanted))
             found = self._translator(
-                masked.take(is_wanted), tf.gather(rows, of_wanted), counts, is_sequential, decoder
+                masked.take(is_wanted), tf.gather(rows, of_wanted), counts, is_sequential, decode
             )
             segments = Segments(masked, owner, is_wanted, tf.zeros_like(is_wanted))
             text = _join(segments, found.text, tf.gather(counts, rows))

@@ -3,7 +3,6 @@
 import abc
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -13,14 +12,8 @@ from keras_transformer.text.cuts import contains
 
 # From one sentence's ids and its translation's to where the model looks, [target, source].
 Attention = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-
-
-class Decoder(NamedTuple):
-    """What a segmenter needs of a model, whichever engine runs it."""
-
-    # From sentences, and the row of each, to outputs and scores, [sentences, n].
-    decode: Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
-    attend: Attention
+# From sentences, and the row of each, to outputs and scores, [sentences, n].
+Decode = Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
 
 
 class Segmenter(abc.ABC):
@@ -32,7 +25,7 @@ class Segmenter(abc.ABC):
 
     @abc.abstractmethod
     def translate(
-        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decoder: Decoder
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The outputs and scores of the rows, [rows, n].
 

@@ -40,12 +40,13 @@ def without_tags(sentences: tf.Tensor) -> tf.Tensor:
 
 
 class TagPlacer:
-    def __init__(self, tokenizer: Tokenizer, max_tokens: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int, attend: Attention) -> None:
+        self._attend = attend
         self._tokenizer = tokenizer
         self._max_tokens = max_tokens
 
     def __call__(
-        self, sentence: tf.Tensor, tags: tf.Tensor, translation: tf.Tensor, attend: Attention
+        self, sentence: tf.Tensor, tags: tf.Tensor, translation: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The translation with `tags`, and whether each pair that had words has found some.
 
@@ -58,7 +59,7 @@ class TagPlacer:
         # Tags around the whole sentence need no attention, and are the commonest.
         attention, token_starts, token_ends = tf.cond(
             tf.reduce_any((found.places > 0) & (found.places < length)),
-            lambda: self._attention(source, translation, words, attend),
+            lambda: self._attention(source, translation, words),
             lambda: (tf.ones([tf.size(words), 1]), tf.zeros([1], tf.int32), length[None]),
         )
         # For a pair, the source's tokens inside it. For any other tag, those before it.
@@ -75,13 +76,13 @@ class TagPlacer:
         return _insert(parts.text, tags, found, boundaries, closes), ~tf.reduce_any(lost)
 
     def _attention(
-        self, source: tf.Tensor, translation: tf.Tensor, words: tf.Tensor, attend: Attention
+        self, source: tf.Tensor, translation: tf.Tensor, words: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """From each word to each of the source's tokens, and where those start and end."""
         source_ids, source_starts, source_ends = _tokens(self._tokenizer.source, source)
         target_ids, starts, ends = _tokens(self._tokenizer.target, translation)
         # Cut anew, a translation can have more tokens than the model has positions.
-        weights = attend(source_ids[: self._max_tokens], target_ids[: self._max_tokens])
+        weights = self._attend(source_ids[: self._max_tokens], target_ids[: self._max_tokens])
         weights = weights[:-1, self._tokenizer.source.prefix_length : -1]
         rows, columns = tf.unstack(tf.shape(weights), 2)
         word_ends = tf.cumsum(tf.strings.length(words))[:, None]

@@ -12,7 +12,7 @@ import tensorflow as tf
 import keras_transformer as kt
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.text.paragraphs import ParagraphSegmenter
-from keras_transformer.text.segments import Decoder, without_failed
+from keras_transformer.text.segments import without_failed
 
 OTHER_SCRIPTS = "개가 달린다 고양이가 잔다 한 犬だ 猫だ 鳥だ 见 了解 在東京的 é É"
 
@@ -32,7 +32,7 @@ def make(multilingual):
     def traced(max_tokens, settings):
         limits = types.SimpleNamespace(input=max_tokens, output=1000)
         settings = DecodeSettings.model_validate_json(settings)
-        return Paragraphs(ParagraphSegmenter(multilingual, settings, limits))
+        return Paragraphs(ParagraphSegmenter(multilingual, settings, limits, attend))
 
     return lambda max_tokens=200, **settings: traced(max_tokens, json.dumps(settings))
 
@@ -52,7 +52,7 @@ class Paragraphs:
         errors = self.segmenter.check(text, terms, tf.zeros_like(text))
         text, terms = without_failed(text, errors), without_failed(terms, errors)
         ones = tf.ones_like(text, tf.int32)
-        outputs, _ = self.segmenter.translate(text, terms, ones, Decoder(self.decode, attend))
+        outputs, _ = self.segmenter.translate(text, terms, ones, self.decode)
         return tf.where(errors == "", outputs[:, 0], errors)
 
     def decode(self, sentences, rows):
