@@ -1,5 +1,7 @@
 """How well spans, terms, numbers and capitals come through, and what each costs in BLEU."""
 
+import functools
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +15,8 @@ from sacrebleu import corpus_bleu
 import keras_transformer as kt
 from benchmarks import multi30k
 from keras_transformer.data.augmentation import Lexicon
-from keras_transformer.data.corpus import Corpus, Pair
+from keras_transformer.data.corpus import Pair
+from keras_transformer.data.reading.lines import read_lines
 from keras_transformer.evaluation.faults import has_term, lost_numbers
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.inference.loading import find_saved_model
@@ -50,37 +53,51 @@ class Case(NamedTuple):
 @click.command()
 @multi30k.data_option
 @click.option("--model", required=True, type=Path, help="An English-German model.")
+@click.option("--pairs", "files", nargs=2, help="English and German lines, in place of validation.")
 @click.option("--every", default=1, help="Use every nth validation pair.")
 @click.option("--only", default="", help="Run the cases whose names match this pattern.")
-def main(data: str | None, model: Path, every: int, only: str) -> None:
+def main(
+    data: str | None, model: Path, files: tuple[str, str] | None, every: int, only: str
+) -> None:
     with silenced():
         exported = read_saved_model(find_saved_model(model))
         corpus = kt.load_corpus("multi30k", data)
-    translators: dict[str, kt.Translator] = {}
+    pairs = [*map(Pair, *map(read_lines, files))] if files else list(corpus.validation)
 
-    def translate(side: Side, pairs: Sequence[Pair]) -> list[str]:
-        if (key := repr(side.decode)) not in translators:
-            decode = exported.decode.model_dump() | side.decode
-            translators[key] = kt.Translator(exported.model, exported.tokenizer, **decode)
-        sources = [side.change(pair.source) for pair in pairs]
-        return translators[key].translate(sources, glossary=side.glossary)
+    @functools.cache
+    def translator(changes: str) -> kt.Translator:
+        decode = exported.decode.model_dump() | json.loads(changes)
+        return kt.Translator(exported.model, exported.tokenizer, **decode)
+
+    @functools.cache
+    def translate(changes: str, glossary: str, sources: tuple[str, ...]) -> list[str]:
+        return translator(changes).translate(sources, glossary=json.loads(glossary))
 
     click.echo("| | rows | to keep | kept, off | kept, on | BLEU, off | BLEU, on |")
-    for case in filter(lambda case: re.search(only, case.name), _cases(corpus, every)):
+    for case in filter(
+        lambda case: re.search(only, case.name), _cases(corpus.train, pairs[::every])
+    ):
         with silenced():
-            outputs = [translate(side, case.pairs) for side in (case.off, case.on)]
+            outputs = [
+                translate(
+                    json.dumps(side.decode),
+                    json.dumps(side.glossary),
+                    tuple(side.change(source) for source, _ in case.pairs),
+                )
+                for side in (case.off, case.on)
+            ]
         click.echo(f"| {' | '.join([case.name, *_measure(case, outputs)])} |")
 
 
-def _cases(corpus: Corpus, every: int) -> Iterator[Case]:
-    pairs, lexicon = list(corpus.validation)[::every], Lexicon(corpus.train)
+def _cases(training: Iterable[Pair], pairs: Sequence[Pair]) -> Iterator[Case]:
+    lexicon = Lexicon(training)
     for name, template in SYNTHETIC_SPANS.items():
         changed, spans = zip(*_with_span(pairs, lexicon, template), strict=True)
         yield Case(name, changed, Side(_UNPROTECTED), Side(), spans)
     changed, spans = zip(*_with_span(pairs, lexicon, "7{}"), strict=True)
     yield Case("short numbers", changed, Side(_UNPROTECTED), Side(), spans, _has_number)
 
-    glossary = _glossary(corpus.train, lexicon)
+    glossary = _glossary(training, lexicon)
     terms = [[glossary[w] for w in re.findall(r"\w+", s) if w in glossary] for s, _ in pairs]
     with_terms = Side(glossary=glossary)
     yield Case(f"a glossary of {len(glossary)} nouns", pairs, Side(), with_terms, terms, has_term)

@@ -10,7 +10,7 @@ _WORD = r"\pL[\pL\pM]*(?:['’]\pL+)*"
 # Title Case leaves these alone.
 _MINOR_WORD = r"\b(?:an?|and|as|at|but|by|for|from|in|of|on|or|the|to|vs|with)\b|['’-]\p{Ll}+"
 # A vocabulary for two languages has the other's words too, such as the German "Ball".
-CAPITAL_COST = 2.0
+CAPITAL_COST = 3.0
 
 
 def lower(text: tf.Tensor) -> tf.Tensor:
