@@ -68,9 +68,8 @@ class TagPlacer:
         covered = (token_ends > starts[:, None]) & (token_starts < ends[:, None])
         solid = tf.fill(tf.shape(ends), tf.strings.regex_replace(source, " ", ""))
         contents = tf.strings.substr(solid, starts, tf.maximum(ends - starts, 0))
-        boundaries, closes = _choose_boundaries(
-            found, _gains(attention, covered), *_edge_costs(contents, words)
-        )
+        costs = _edge_costs(contents, words, starts > 0, ends < length)
+        boundaries, closes = _choose_boundaries(found, _gains(attention, covered), *costs)
         is_empty = tf.gather(boundaries, found.partners) == boundaries
         lost = is_empty & (found.partners > tf.range(tf.size(ends))) & contains(contents, _WORDLIKE)
         return _insert(parts.text, tags, found, boundaries, closes), ~tf.reduce_any(lost)
@@ -99,15 +98,17 @@ def _gains(attention: tf.Tensor, covered: tf.Tensor) -> tf.Tensor:
     return tf.matmul(tf.cast(covered, tf.float32), attention, transpose_b=True) - 0.5
 
 
-def _edge_costs(contents: tf.Tensor, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _edge_costs(
+    contents: tf.Tensor, words: tf.Tensor, starts_inside: tf.Tensor, ends_inside: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
     """[tags, words + 1]: what it costs a pair to start, and to end, after that many words.
 
-    Only a pair that had punctuation at an edge should get some. In Markdown, `a**, b**` is no pair.
+    Inside a sentence, only an edge that had punctuation should get some: `a**, b**` is no Markdown.
     """
     is_sign = tf.cast(~contains(words, _WORDLIKE), tf.float32)
     starts, ends = (
-        tf.cast(contains(contents, edge), tf.float32)[:, None]
-        for edge in (f"^{_WORDLIKE}", f"{_WORDLIKE}$")
+        tf.cast(inside & contains(contents, edge), tf.float32)[:, None]
+        for inside, edge in ((starts_inside, f"^{_WORDLIKE}"), (ends_inside, f"{_WORDLIKE}$"))
     )
     return starts * tf.pad(is_sign, [[0, 1]]), ends * tf.pad(is_sign, [[1, 0]])
 

@@ -33,6 +33,7 @@ from keras_transformer.data import records, shards
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.workdir import Workdir
 from pipeline.verdict import is_refusal
 from serving.errors import ServingError
@@ -218,7 +219,7 @@ def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
         scores["bleu"]["validation"] == bleu(saved_model) > bleu(served) == scores["served"]["bleu"]
     )
     assert scores["untranslated"] == {"validation": 1}
-    assert scores["faults"] == {"empty": 1, "copied": 0, "looping": 0}
+    assert scores["faults"] == {**dict.fromkeys(FAULTS, 0), "empty": 1}
     assert scores["served"]["validation_seen"] == 2
     assert blessing.get_custom_property("blessed") == 1
 

@@ -27,7 +27,7 @@ from tensorflow_serving.apis import (
 MODEL = "/v1/models/translator"
 TF_SERVING = pytest.param("tf_serving", marks=pytest.mark.slow)
 SERVERS = ["named"] if "TRANSLATOR_GRPC" in os.environ else ["embedded", TF_SERVING]
-SIGNATURES = {"serving_default", "greedy", "beam", "n_best", "sample", "score", "align"}
+SIGNATURES = {"serving_default", "greedy", "beam", "n_best", "sample", "glossary", "score", "align"}
 
 
 @pytest.fixture(scope="module", params=SERVERS)
@@ -97,6 +97,17 @@ def test_a_response_names_its_version_and_fills_the_typed_fields(channel, versio
     response = predict(channel, inputs, ["score"], signature_name="beam", version=version)
     assert (response.model_spec.version.value, list(response.outputs)) == (version, ["score"])
     assert [score < 0 for score in response.outputs["score"].float_val] == [True, True]
+
+
+def test_markup_and_each_rows_own_terms_come_through(channel):
+    text = "- The <b>old</b> bird sees %s in 1987, and {n, plural, one {# dog} other {# dogs}}."
+    inputs = {"text": [text] * 3, "terms": ["bird\tPiepmatz", "", "bird"]}
+    outputs = predict(channel, inputs, signature_name="glossary").outputs
+    ours, plain, _ = (each.decode() for each in outputs["translation"].string_val)
+    assert list(map(bool, outputs["error"].string_val)) == [False, False, True]
+    assert ("Piepmatz" in ours, "Piepmatz" in plain, ours[:2]) == (True, False, "- ")
+    parts = "<b>", "</b>", "%s", "1987", "{n, plural, one {", "} other {"
+    assert [ours.count(part) for part in parts] == [1] * len(parts)
 
 
 def test_a_bad_row_spares_the_others(channel):

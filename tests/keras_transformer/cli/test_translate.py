@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from keras_transformer.cli import translate as command
 from keras_transformer.cli.translate import line_batches
+from keras_transformer.documents.po import Catalogue
 from serving.signature import MAX_ROW_BYTES
 
 
@@ -76,3 +77,18 @@ def test_a_line_is_given_out_before_the_next_one_comes():
 def test_an_endless_line_is_not_kept():
     ((long, short),) = line_batches(io.BytesIO(b"x" * 10**7 + b"\na\n"))
     assert (MAX_ROW_BYTES < len(long) < 2 * MAX_ROW_BYTES, short) == (True, b"a")
+
+
+def test_a_glossary_file_needs_no_new_export(translate, tmp_path):
+    (path := tmp_path / "terms.csv").write_text("de;en\nPiepmatz;bird\n")
+    result = translate("A bird.\nA dog.\n", "--glossary", str(path), "--languages", "en-de")
+    assert ["Piepmatz" in line for line in result.stdout.splitlines()] == [True, False]
+
+
+def test_a_unit_that_fails_stays_as_it_was_and_the_others_are_translated(translate, translator):
+    broken = 'msgid "{n, plural, one {a}"\nmsgstr ""\n'
+    result = translate(f'{broken}\nmsgid "A dog sees the cat."\nmsgstr ""\n', "--format", "po")
+    (entry,) = Catalogue(result.stdout_bytes.removeprefix(broken.encode()), "out").messages
+    assert (entry.fuzzy, [entry.string]) == (True, translator.translate([entry.id]))
+    assert result.stderr.startswith("Error: standard input, line 1: the markup cannot be kept")
+    assert result.exit_code == 2

@@ -239,3 +239,17 @@ def test_a_base_model_must_have_the_same_shape_however_that_is_written(tmp_path)
     assert same.train.init_from == str(tmp_path)
     with pytest.raises(InputError, match=r"heads = 4, and the config 2; model\.norm = post, and"):
         fine_tune("model.norm=pre", "model.heads=2")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("(?<=a)b", "RE2 refuses"),
+        (r"\Qa", "RE2 refuses"),
+        ("a*", "the empty text"),
+        (r"\C", "in two"),
+    ],
+)
+def test_a_pattern_that_the_graph_cannot_use_is_refused(pattern, message):
+    with pytest.raises(InputError, match=message):
+        load_config("demo", changes=[f"decode.patterns=['{pattern}']"])

@@ -9,9 +9,10 @@ import pytest
 
 from keras_transformer.config.settings import GateSettings
 from keras_transformer.evaluation import gate
+from keras_transformer.evaluation.faults import find_fault
 from keras_transformer.evaluation.gate import Baseline, MandatedTerms
 from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals, find_fault
+from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 
 METRICS = [

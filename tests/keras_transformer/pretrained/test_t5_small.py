@@ -41,6 +41,20 @@ def test_a_term_and_many_spans_each_come_once(t5):
     assert sorted(re.findall(r"\d+|Piepmatz", translation)) == [*numbers, "Piepmatz"]
 
 
+MARKED_UP = {
+    "The dog sees %s.": "Der Hund sieht %s.",
+    "The man sees {{count}} dogs.": "Der Mann sieht {{count}} Hunde.",
+    "The old woman sees a <b>small</b> dog.": "Die alte Frau sieht einen <b>kleinen</b> Hund.",
+    "I have *read* the [book](a.html).": "Ich habe das [Buch](a.html) *gelesen*.",
+    "- The dog sees a cat.": "- Der Hund sieht eine Katze.",
+    "THE DOCTORS AGREE.": "DIE ÄRZTE SIND SICH EINIG.",
+}
+
+
+def test_markup_and_capitals_need_no_training(t5):
+    assert t5.translate(list(MARKED_UP)) == list(MARKED_UP.values())
+
+
 def test_it_writes_the_capitals_that_its_vocabulary_lacks(t5):
     assert t5.translate(["He flew to Austria.", "The doctors agree."]) == [
         "Er fliegt nach Österreich.",
@@ -58,6 +72,7 @@ def test_the_prefix_goes_before_each_source_and_is_no_part_of_its_text(t5):
 
 def test_ctranslate2_translates_the_same(t5, tmp_path):
     texts = ["He flew to Austria with Dvořák.", "The bird sings at https://x.org. It is loud."]
+    texts += MARKED_UP
     export_ctranslate2(t5.model, t5.tokenizer, t5.engine.settings, tmp_path / "model")
     theirs, ours = (
         engine.translate(texts, 1) for engine in (load_engine(tmp_path / "model"), t5.engine)

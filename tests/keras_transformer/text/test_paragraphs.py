@@ -17,7 +17,7 @@ GLOSSARY = {
     "C++": "C++",
     "Windows 12000": "Fenster",
     "iPhone": "iPhone",
-    "é": "e",
+    "é": "ox",
     "東京": "Tokio",
     "a.*": r"\1",
 }
@@ -59,7 +59,7 @@ def test_without_splitting_only_line_breaks_end_a_sentence(make):
 
 def test_a_long_sentence_is_cut_at_a_comma_before_a_space(make):
     text = "the dog sees the cat, the cow sees the dog and the cat"
-    assert make(max_tokens=16)([text]) == [
+    assert make(max_tokens=12)([text]) == [
         "<the dog sees the cat,> <the cow sees the dog and the cat>"
     ]
 
@@ -120,7 +120,7 @@ def test_an_address_ends_where_the_sentence_goes_on(make):
     texts = ["见https://example.org/a了解。", "**https://example.org/a**—it is"]
     assert make()(texts, ascii) == [
         r"'\u89c1\x01\u4e86\u89e3\u3002' https://example.org/a",
-        r"**'\x01**\u2014it is' https://example.org/a",
+        r"'\x01\u2014it is' **https://example.org/a**",
     ]
 
 
@@ -159,7 +159,7 @@ def test_protection_can_be_turned_off(make):
         ("a dog dog, dog house", "A Hund Hund, Hundehütte"),
         ("Dog houses and hotdog dogs", "Hund HOUSES AND HOTDOG DOGS"),
         ("a dog\xa0 house", "A Hundehütte"),
-        ("dogé é", "DOGÉ e"),
+        ("dogé é", "DOGÉ ox"),
         ("use C++ on Windows 12000", "USE C++ ON Fenster"),
         ("iPhone or IPhone", "iPhone OR IPHONE"),
         ("ask dog@example.org", "ASK dog@example.org"),
