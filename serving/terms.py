@@ -45,4 +45,4 @@ class TermIndex:
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).casefold()
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).casefold().replace("’", "'")

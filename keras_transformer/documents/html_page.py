@@ -11,33 +11,21 @@ from typing import NamedTuple
 
 from keras_transformer.documents.document import Document, Edit, Unit, decode, edited
 from keras_transformer.documents.inline import InlineText
+from keras_transformer.errors import InputError
 
-_INLINE = {
-    *(
-        "a",
-        "abbr",
-        "b",
-        "bdi",
-        "bdo",
-        "big",
-        "cite",
-        "data",
-        "del",
-        "dfn",
-        "em",
-        "font",
-        "i",
-        "ins",
-    ),
-    *("mark", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"),
+_STYLES = {
+    *("abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font", "i", "ins"),
+    *("mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"),
 }
+_CONTROLS = {"a", "button", "label"}  # In a sentence they are words, and in a menu each is a text.
+_INLINE = _CONTROLS | _STYLES
 _INLINE_VERBATIM = {"code", "kbd", "math", "samp", "svg", "tt", "var"}
 _VERBATIM = {"pre", "script", "style", "textarea"}
 _INLINE_VOID = {"br", "img", "input", "wbr"}
 _VOID = {"area", "base", "col", "embed", "hr", "link", "meta", "source", "track"} | _INLINE_VOID
 _TEXT_ATTRIBUTES = {"alt", "aria-label", "placeholder", "title"}
 _ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
-_ENTITY = re.compile(r"(&#?\w+;)")
+_ENTITY_OR_TEMPLATE = re.compile(r"(&#?\w+;|\{\{[^{}]*\}\}|\{%[^{}]*%\})")
 _WRITTEN_AT = re.compile("\0(\\d+)-(\\d+)\0")  # Stands for a tag, until its attributes are known.
 _SPACES = " \t\n\r\f"
 _OTHER_CHARSET = re.compile(r"""(?i)<meta[^<>]*charset\s*=\s*["']?(?!utf-?8)\w""")
@@ -52,7 +40,7 @@ class _Token(NamedTuple):
 
     def is_verbatim(self) -> bool:
         classes = (self.attributes.get("class") or "").split()
-        is_marked = self.attributes.get("translate") == "no" or "notranslate" in classes
+        is_marked = self.attributes.get("translate") in ("no", "NO") or "notranslate" in classes
         return is_marked or self.name in _VERBATIM | _INLINE_VERBATIM
 
 
@@ -61,8 +49,6 @@ class _Tokenizer(HTMLParser):
         super().__init__()
         self.tokens: list[_Token] = []
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
-        self.feed(text)
-        self.close()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._add("start", tag, dict(attrs))
@@ -94,7 +80,16 @@ class HtmlPage(Document):
         # For each unit: where it is written, and its markup. An attribute's value has none.
         self._places: list[tuple[int, int, InlineText | None]] = []
         self._tags: dict[int, range] = {}  # Each inline tag's units, by where it starts.
-        self._find_units(_Tokenizer(self._text).tokens)
+        tokenizer = _Tokenizer(self._text)
+        try:
+            tokenizer.feed(self._text)
+            tokenizer.close()
+        except AssertionError as error:  # As the parser reports a declaration that it cannot read.
+            line, _ = tokenizer.getpos()
+            raise InputError(
+                f"{self.name}, line {line:,}: not valid HTML: {error!s:.100}."
+            ) from None
+        self._find_units(tokenizer.tokens)
 
     def checked(self, index: int, translation: str) -> str:
         start, _, run = self._places[index]
@@ -137,9 +132,12 @@ class HtmlPage(Document):
             token, after = tokens[index], index + 1
             is_verbatim = token.kind == "start" and token.is_verbatim()
             if is_verbatim:
-                after = closers.get(index, index) + 1
+                after = closers[index] + 1 if index in closers else _implied_end(tokens, index)
             elif token.kind == "start":
                 self._read_attributes(token, starts[after])
+            if token.kind == "start" and token.name in _CONTROLS and run.is_only_pairs:
+                self._add_run(run, tokens[first], token.start)
+                run, first = InlineText(), index
             markup = f"\0{token.start}-{starts[after]}\0"
             if token.kind == "text":
                 _add_text(run, self._text[token.start : starts[after]])
@@ -193,14 +191,24 @@ def _closers(tokens: Sequence[_Token]) -> dict[int, int]:
     return closers
 
 
+def _implied_end(tokens: Sequence[_Token], index: int) -> int:
+    """Where an element without an end tag stops, as an `li` does at the next one."""
+    if tokens[index].name in _VOID or "/" in tokens[index].attributes:
+        return index + 1
+    inside = _INLINE | _INLINE_VOID | _INLINE_VERBATIM | {""}
+    return next(
+        (n for n in range(index + 1, len(tokens)) if tokens[n].name not in inside), len(tokens)
+    )
+
+
 def _add_text(run: InlineText, written: str) -> None:
-    """A model reads letters and punctuation. Any other entity stays as it is written."""
-    for place, part in enumerate(_ENTITY.split(re.sub(f"[{_SPACES}]+", " ", written))):
+    """A model reads letters and punctuation. Other entities, and templates' code, stay."""
+    for place, part in enumerate(_ENTITY_OR_TEMPLATE.split(re.sub(f"[{_SPACES}]+", " ", written))):
         text = html.unescape(part)
         kind = unicodedata.category(text[0])[0] if place % 2 and text else "L"
         if kind == "Z":
             run.add_empty(part)
-        elif kind == "S" and text not in "<>":
+        elif (kind == "S" and text not in "<>") or (place % 2 and part.startswith("{")):
             run.add_word(part)
         else:
             run.add_text(text)

@@ -19,9 +19,13 @@ class InlineText:
         self._parts: list[str] = []
         self._markup: dict[int, str] = {}  # By its token's place in `_parts`.
         self._open: list[tuple[str, int]] = []
+        self.has_words = self._has_bare_words = False
 
     def add_text(self, text: str) -> None:
         self._parts.append(text)
+        if any(map(str.isalpha, text)):
+            self.has_words = True
+            self._has_bare_words |= not self._open
 
     def add_word(self, markup: str) -> None:
         """It stands for text, as a variable does."""
@@ -53,9 +57,9 @@ class InlineText:
         return "".join(self._parts)
 
     @property
-    def has_words(self) -> bool:
-        texts = (part for place, part in enumerate(self._parts) if place not in self._markup)
-        return any(character.isalpha() for text in texts for character in text)
+    def is_only_pairs(self) -> bool:
+        """Whether it has words, and all of them inside pairs that are closed."""
+        return self.has_words and not (self._has_bare_words or self._open)
 
     def restore(self, translation: str) -> str:
         """Escaped, and with the markup for each token."""

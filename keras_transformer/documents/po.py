@@ -21,27 +21,33 @@ from keras_transformer.errors import InputError
 _CHARSET = re.compile(r"(Content-Type:[^\n]*charset=)([\w-]+)")
 _UNSET_CHARSETS = "CHARSET", "ASCII", "US-ASCII"
 _LINE = re.compile(r'#.*|(?:msg\w+(?:\[\d\])?\s*)?"(?:[^"\\]|\\.)*"|', re.DOTALL)
-# Babel refuses the blanks of a template's header, and none of these fields is needed here.
-_STRICT_FIELD = re.compile(r'^((?:msgstr )?")(?=POT-Creation-Date:|PO-Revision-Date:|Language:)')
+_HEADER = re.compile(r'(?m)^\ufeff?msgid\s*""\s*\nmsgstr((?:\s*".*")+)')
+# Babel refuses the blanks of a template's header, so it gets one that allows any plural.
+_LENIENT_HEADER = 'msgid ""', r'msgstr "Plural-Forms: nplurals=10;\n"'
+_COLUMN_GAP = re.compile(r"(?<=[^\s.!?])(?=\t| {2})")
+_PARTS = "\x1e"  # A model takes it for a line break, and so keeps the space around it.
 _RARE_ESCAPE = re.compile(r'(?<!\\)(?:\\\\)*\\[^\\nrt"]')
 
 
 class Catalogue(Document):
     def _read(self, content: bytes) -> None:
-        declared = _CHARSET.search(content.decode("latin-1"))
-        is_set = declared and declared[2].upper() not in _UNSET_CHARSETS
-        self._encoding = declared[2] if declared and is_set else "utf-8"
+        header = _HEADER.search(content.decode("latin-1").removeprefix("\xef\xbb\xbf"))
+        fields = header[1] if header else ""
+        charset, language = _CHARSET.search(fields), re.search(r'"Language: *([\w-]*)', fields)
+        self._lacks_charset = bool(charset and charset[2].upper() in _UNSET_CHARSETS)
+        self._encoding = charset[2] if charset and not self._lacks_charset else "utf-8"
+        self.languages = [("", language[1] if language else "")]
         self._text = decode(content, self.name, self._encoding)
         self._lines = self._text.split("\n")
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
         self._newline = line_ending(self._text)
-        self.messages = _parse(self._lines, self.name)
-        named = re.search(r'(?m)^"Language: *([\w-]*)', self._text)
-        self.languages = [("", named[1] if named else "")]
+        self.messages = _parse(self._text, self.name)
         self._wanted = [each for each in self.messages if not any(forms(each.string))]
         self._wanted = [each for each in self._wanted if all(map(str.strip, forms(each.id)))]
         self.units = [
-            Unit(text, each.lineno or 0) for each in self._wanted for text in forms(each.id)
+            Unit(_COLUMN_GAP.sub(_PARTS, text), each.lineno or 0)
+            for each in self._wanted
+            for text in forms(each.id)
         ]
 
     def checked(self, index: int, translation: str) -> str:
@@ -54,7 +60,7 @@ class Catalogue(Document):
             raise UnfitError(
                 f"its translation is not {self._encoding}. Convert the file to UTF-8"
             ) from None
-        return translation
+        return translation.replace(_PARTS, "")
 
     def write(self, translations: Sequence[str | None]) -> bytes:
         edits: list[Edit] = []
@@ -64,8 +70,7 @@ class Catalogue(Document):
             if None not in texts:
                 edits += self._edits(message, list(map(str, texts)))
         text = edited(self._text, edits)
-        declared = _CHARSET.search(text)
-        if edits and declared and declared[2].upper() in _UNSET_CHARSETS:
+        if edits and self._lacks_charset:
             text = _CHARSET.sub(r"\1UTF-8", text, count=1)
         return text.encode(self._encoding)
 
@@ -95,25 +100,24 @@ class Catalogue(Document):
         """Those of the entry whose msgid is on line `first`."""
         lines = self._lines
         start = next(n for n in itertools.count(first) if lines[n].lstrip().startswith("msgstr"))
-        stop = start + 1
-        while stop < len(lines) and lines[stop].lstrip().startswith(("msgstr", '"')):
-            stop += 1
-        return range(start, stop)
+        return range(start, max(self._run_of(("msgstr", '"'), range(start, len(lines)))) + 1)
 
     def _fuzzy_flag(self, first: int) -> Edit:
         """gettext's way to say that a person must check an entry before it is used."""
-        above = first
-        while above and self._lines[above - 1].lstrip().startswith('"'):
-            above -= 1
-        if above and self._lines[above - 1].lstrip().startswith("msgctxt"):
-            first = above - 1
-        while first and self._lines[first - 1].startswith("#|"):
-            first -= 1
-        if first and self._lines[first - 1].startswith("#,"):
-            place = self._starts[first - 1] + len("#,")
+        above = self._run_of(('"', "msgctxt", "#|", "#,"), range(first - 1, -1, -1))
+        # Quoted lines at the top of these end the entry before.
+        own = [n for n in above if not self._lines[n].lstrip().startswith('"')]
+        line = self._lines[top := min(own, default=first)]
+        if line.lstrip().startswith("#,"):
+            place = self._starts[top] + line.index(",") + 1
             return Edit(place, place, " fuzzy,")
-        place = self._starts[first] + self._lines[first].startswith("\ufeff")
+        place = self._starts[top] + line.startswith("\ufeff")
         return Edit(place, place, f"#, fuzzy{self._newline}")
+
+    def _run_of(self, starts: tuple[str, ...], numbers: range) -> Iterator[int]:
+        """The first lines among these that start so. Blank lines do not count."""
+        filled = (n for n in numbers if self._lines[n].strip())
+        return itertools.takewhile(lambda n: self._lines[n].lstrip().startswith(starts), filled)
 
 
 def forms(text: str | Sequence[str] | None) -> list[str]:
@@ -121,20 +125,23 @@ def forms(text: str | Sequence[str] | None) -> list[str]:
     return [text or ""] if isinstance(text, str) or text is None else list(text)
 
 
-def _parse(lines: Sequence[str], name: str) -> list[Message]:
+def _parse(text: str, name: str) -> list[Message]:
     """The entries but for the header and the obsolete ones."""
     number = 0
 
+    def lenient(header: re.Match[str]) -> str:
+        return "\n".join(_LENIENT_HEADER) + "\n" * (header[0].count("\n") - 1)
+
     def checked_lines() -> Iterator[str]:
         nonlocal number
-        for number, line in enumerate(lines, start=1):  # noqa: B007 (it is for an error)
-            line = line.removeprefix("\ufeff").strip()
+        lines = _HEADER.sub(lenient, text, count=1).removeprefix("\ufeff").split("\n")
+        for number, line in enumerate(map(str.strip, lines), start=1):  # noqa: B007 (for errors)
             if not _LINE.fullmatch(line):  # Babel would read it without its last character.
                 raise ValueError("a line must be a comment, or end with one text in quotes")
-            line = re.sub(r'^(msg\w+(?:\[\d\])?)\s*"', r'\1 "', line)
-            if "Plural-Forms:" in line:
-                line = re.sub(r"nplurals\s*=\s*\w+", "nplurals=10", line)
-            yield "" if line.startswith("#-") else _STRICT_FIELD.sub(r"\1X-", line)
+            # Babel refuses these two kinds of comment, which gettext's own tools write.
+            if line.startswith(("#~|", "#-")):
+                line = ""
+            yield re.sub(r'^(msg\w+(?:\[\d\])?)\s*"', r'\1 "', line)
 
     try:
         catalogue = read_po(checked_lines(), ignore_obsolete=True, abort_invalid=True)

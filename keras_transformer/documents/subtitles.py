@@ -13,8 +13,8 @@ from keras_transformer.errors import InputError
 # The parser's time grows with the square of such a run, or worse.
 _LONG_RUN = re.compile(r"\s{200}|\d{50}")
 _POSITION = re.compile(r"(?:\{\\[^{}]*\})*")  # As in {\an8}.
-# The line break before a dash starts another speaker.
-_WRAP = re.compile(r"\n(?!(?:<[^<>]*>)*[-–—])")
+# A line break before a dash starts another speaker, and sounds and songs have lines of their own.
+_WRAP = re.compile(r"(?<![\]♪])\n(?!(?:<[^<>]*>)*[-–—\[♪])")
 _WORD = re.compile(r"(?:<[^<>]*>|[^ ])+")
 
 

@@ -14,7 +14,7 @@ _MARKED_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggest
 _MARKED_2 = {"state": "translated", "subState": "keras-transformer:mt"}
 _PAIRS = "g", "pc", "mrk"
 _HALVES_OF_PAIRS = "bx", "ex", "bpt", "ept", "it", "sc", "ec", "sm", "em"
-_WRAP = re.compile(r"[ \t]*\n[ \t]+")
+_WRAP = re.compile(r"(?<![ \t])[ \t]*\n[ \t]+")
 
 
 class Segment(NamedTuple):
@@ -35,7 +35,8 @@ class Segment(NamedTuple):
         """Tools fill a new target with a copy of its source."""
         written = self.target.text().strip() if self.target else ""
         is_new = self.state.get("state") in _UNTRANSLATED
-        return not written or (is_new and written == self.source.text().strip())
+        has_code = self.target and next(self.target.descendants("x", "ph"), None)
+        return not (written or has_code) or (is_new and written == self.source.text().strip())
 
     def is_finished(self) -> bool:
         """Neither a suggestion, nor waiting for a translator or for review."""
@@ -153,6 +154,8 @@ class Xliff(Document):
         is_version_2 = segment.element.name == "segment"
         if is_version_2:
             yield self._marked(segment.element, _MARKED_2)
+        elif segment.element.attributes.get("approved") == "yes":
+            yield self._marked(segment.element, {"approved": "no"})
         whole = f"{with_attributes(tag, {} if is_version_2 else _MARKED_1)}{translation}</{name}>"
         if target:
             yield Edit(target.start, target.end, whole)

@@ -11,8 +11,9 @@ FAULTS = ("empty", "copied", "looping", "broken markup", "changed numbers", "mis
 # A few words or part of one, four times in a row.
 _LOOP = re.compile(r"(.{2,60}?)\1{3}")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w:.-]*)(?:\s[^<>]*?)?(/?)>")
+_SEQUENTIAL = re.compile(r"(?<!\d)%[-+#0]*\d*(?:\.\d+)?l*[sdifuxg@]")
 _PLACEHOLDER = re.compile(
-    r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+#0]*\d*(?:\.\d+)?l*[sdifuxg@]|\{\{?\w*\}\}?|&#?\w+;"
+    rf"{_SEQUENTIAL.pattern}|%(?:\d+\$|\(\w+\))\w|\{{\{{?\w*\}}\}}?|&#?\w+;|`[^`]+`|\*\*|\]\([^()]*\)"
 )
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
 
@@ -34,27 +35,31 @@ def find_fault(source: str, reference: str, translation: str) -> str | None:
 
 
 def breaks_markup(source: str, translation: str) -> bool:
-    """Whether its tags or placeholders are not the source's, or its tags no longer nest."""
+    """Whether its tags or placeholders are not the source's, or have lost the order they need."""
     same = _markup(source) == _markup(translation)
-    return not same or _unpaired_tags(translation) > _unpaired_tags(source)
+    in_order = _SEQUENTIAL.findall(source) == _SEQUENTIAL.findall(translation)
+    return not (same and in_order) or _unpaired_tags(translation) > _unpaired_tags(source)
 
 
 def lost_numbers(source: str, translation: str) -> set[str]:
-    """Separators do not count, so 1,500.5 may become 1 500,5."""
-    written = [re.sub(r"\D", "", number) for number in _NUMBER.findall(translation)]
-    written += re.findall("[0-9]+", translation)
+    """Which separators they have does not count, so 1,500.5 may become 1 500,5."""
+    found = _NUMBER.findall(translation)
     # A space may part two numbers, or the thousands of one.
+    written = {_value(part) for number in found for part in (number, *number.split())}
     return {
         number
         for number in _NUMBER.findall(source)
-        if re.sub(r"\D", "", number) not in written
-        and not all(re.sub(r"\D", "", part) in written for part in number.split())
+        if _value(number) not in written and not written.issuperset(map(_value, number.split()))
     }
 
 
 def has_term(translation: str, term: str) -> bool:
     """With any endings, and in any case."""
     return all(word in translation.casefold() for word in term.casefold().split())
+
+
+def _value(number: str) -> str:
+    return re.sub(r"\D", ".", re.sub(r"\D(?=\d{3}\b)", "", number))
 
 
 def _words(text: str) -> list[str]:

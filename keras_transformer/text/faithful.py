@@ -164,7 +164,7 @@ class FaithfulTranslator:
             )
             failed = any_of(lacking, due, tf.size(marks))
             is_pending = any_of(failed, owners, tf.size(rows))
-            levels = tf.where(failed, tf.where(is_term, levels + STEP, HIDDEN), levels)
+            levels = tf.where(failed, tf.where(is_term, levels + 1, HIDDEN), levels)
             gives_up = (number + 2 >= MAX_ATTEMPTS) & is_checked & tf.gather(is_pending, owners)
             return number + 1, is_pending, tf.where(gives_up, HIDDEN, levels), found
 
@@ -199,9 +199,6 @@ class FaithfulTranslator:
             tf.tensor_scatter_nd_update(outputs, tagged[:, None], placed),
             any_of(~is_whole, tagged, tf.size(outputs)),
         )
-
-
-STEP = 1
 
 
 class _Ranges(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import CUT, contains, cut, cut_around
+from keras_transformer.text.cuts import CUT, WORD, contains, cut, cut_around
 from keras_transformer.text.masking import (
     BREAK,
     CLOSE,
@@ -12,7 +12,9 @@ from keras_transformer.text.masking import (
     OPEN,
     POINT,
     REFERENCE,
+    REFERENCE_START,
     SPACER,
+    SPARE,
     MaskedText,
     is_one_of,
 )
@@ -43,6 +45,7 @@ _ORDINARY = (
 
 _ENTITY = r"&(?:[a-zA-Z][a-zA-Z\d]*|#\d+|#[xX][\da-fA-F]+);"
 _SPACE_ENTITY = r"&(?:nbsp|ensp|emsp|thinsp|#160|#[xX]0*[aA]0);"
+_PUNCTUATION_ENTITY = r"&(?:quot|apos|[lr][sda]quo|bdquo|[mn]dash|hellip|#0*3[49]);"
 _LETTER_ENTITY = r"&(?:amp|szlig|[a-zA-Z](?:acute|grave|uml|circ|tilde|cedil|ring|slash));"
 _APOSTROPHE_ENTITY = r"(\pL)&(?:apos|rsquo|#0*39|#8217|#[xX]27);(\pL)"
 
@@ -54,10 +57,11 @@ _COMMENT = r"<!--(?s:.*?)-->|<!\[CDATA\[(?s:.*?)\]\]>|<[!?][a-zA-Z][^<>]*>"
 def _elements(names: str) -> str:
     """Each with its content."""
     start = r"(?:\s[^<>]*[^<>/])?"
-    return "|".join(rf"<{name}{start}>(?s:.*?)</{name}>" for name in names.split())
+    return "|".join(rf"(?is:<{name}{start}>.*?</{name}>)" for name in names.split())
 
 
-_VERBATIM = _elements("code kbd samp var ph")
+_NOT_TO_TRANSLATE = r"""<\w+\s[^<>]*translate=["']no["'](?:[^<>]*[^<>/])?>[^<>]*</\w+>"""
+_VERBATIM = f"{_elements('code kbd samp var ph')}|{_NOT_TO_TRANSLATE}"
 _NATIVE_CODE = _elements("bpt ept it")  # XLIFF's wrappers for another format's tags.
 _CODE_BLOCK = rf"{_elements('pre script style')}|```(?s:.*?)```"
 _BLOCK_TAG = (
@@ -67,7 +71,7 @@ _BLOCK_TAG = (
 )
 _HALF_OF_PAIR = r"(?s)<(?:bx|ex|sc|ec|sm|em)\b.*/>|<(?:bpt|ept|it)\s.*</\w+>|<[!?].*|<wbr>"
 _EMPTY_TAG = r"(?is)<.*/>|<(?:img|input)\b.*"
-_ALONE = "\x19"  # An empty tag, until its neighbours tell whether it stands for a word.
+_ALONE = SPARE[0]  # An empty tag, until its neighbours tell whether it stands for a word.
 _ANY_MARKUP = "|".join(
     (
         _ORDINARY,
@@ -77,6 +81,7 @@ _ANY_MARKUP = "|".join(
         _COMMENT,
         _TAG,
         rf"\w*(?:{_LETTER_ENTITY}\w*)+",
+        r"&lt;/?[a-zA-Z][\w:-]*/?&gt;",
         _ENTITY,
         _PLACEHOLDER,
     )
@@ -89,29 +94,34 @@ _KINDS = (
     (_BLOCK_TAG, BREAK),
     (_SPACE_ENTITY, SPACER),
     (_HALF_OF_PAIR, POINT),
-    (_EMPTY_TAG, _ALONE),
+    (f"{_PUNCTUATION_ENTITY}|{_EMPTY_TAG}", _ALONE),
     (r"</.*", CLOSE),
     (_TAG, OPEN),
 )
 
 _LINK = r"(!?\[)([^\[\]\n]*)(\]\((?:[^()\n]|\([^()\n]*\))*\)|\]\[[^\[\]\n]*\])"
-# Each delimiter, what is written for it while the next are sought, and the edge that it needs.
+# Each delimiter, and the edge that it needs. Longer ones go first.
 _EMPHASIS = (
-    (r"\*\*\*", "\x19" * 3, ""),
-    (r"\*\*", "\x19" * 2, ""),
-    (r"\*", "\x19", r"\B"),
-    ("___", "\x1a" * 3, r"\b"),
-    ("__", "\x1a" * 2, r"\b"),
-    ("_", "\x1a", r"\b"),
-    ("~~", "\x1b" * 2, ""),
+    ("***", ""),
+    ("**", ""),
+    ("*", r"\B"),
+    ("___", r"\b"),
+    ("__", r"\b"),
+    ("_", r"\b"),
+    ("~~", ""),
 )
+# What is written for a delimiter that has been found, while the others are sought.
+_FOUND = dict(zip("*_~", SPARE, strict=True))
 
 # If a row has this syntax, and this character nowhere else, a translation must not add one.
+# The last two columns are what to look for in the translation, and what to write for it.
 _RESERVED = (
-    (f"{_TAG}|{_ENTITY}", "&", "&amp;"),
-    (f"{_TAG}|{_ENTITY}", "<", "&lt;"),
-    (_PRINTF, "%", "%%"),
-    (r"\{", "[{}]", ""),
+    (f"{_TAG}|{_ENTITY}", "&", "&", "&amp;"),
+    (f"{_TAG}|{_ENTITY}", "<", "<", "&lt;"),
+    (_PRINTF, "%", "%", "%%"),
+    (r"\{", "[{}]", "[{}]", ""),
+    # In ICU's messages, the apostrophe of l'{name} would make plain text of the placeholder.
+    (r"\{", "[{}]", rf"(\pL)'{REFERENCE_START}", rf"\1’{REFERENCE_START}"),
 )
 
 
@@ -134,7 +144,9 @@ def hide_markup(masked: MaskedText, patterns: Sequence[str]) -> MaskedText:
     for _ in range(2):  # Matches cannot overlap.
         as_word = rf"""(^|[\s\pZ(\["“„'{OPEN}]){_ALONE}($|[^\pL\pN{_ALONE}])"""
         text = tf.strings.regex_replace(text, as_word, rf"\1{KEPT}\2")
-    text = tf.strings.regex_replace(text, rf"([\pL\pN.,;:!?]){_ALONE}(\pL)", rf"\1{SPACER}\2")
+    text = tf.strings.regex_replace(
+        text, rf"([\pL\pN.,;:!?]){_ALONE}([\pL\pN{KEPT}])", rf"\1{SPACER}\2"
+    )
     return MaskedText(tf.strings.regex_replace(text, _ALONE, POINT), masked.spans)
 
 
@@ -145,13 +157,12 @@ def hide_markdown(masked: MaskedText) -> MaskedText:
     masked = masked.hide_parts(parts, tf.gather(["", OPEN, "", CLOSE], parts.place % 4))
 
     text = masked.text
-    for delimiter, written, edge in _EMPHASIS:
-        solid = rf"[^\s{delimiter[-1]}]"
-        pattern = rf"{edge}{delimiter}({solid}(?:.*?{solid})??){delimiter}{edge}"
-        text = tf.strings.regex_replace(
-            text, pattern, rf"{CUT}{written}<{CUT}\1{CUT}{written}>{CUT}"
-        )
-    for written, character in zip("\x19\x1a\x1b", "*_~", strict=True):
+    for delimiter, edge in _EMPHASIS:
+        solid, written = rf"[^\s{delimiter[0]}]", _FOUND[delimiter[0]] * len(delimiter)
+        pattern = rf"{edge}\Q{delimiter}\E({solid}(?:.*?{solid})??)\Q{delimiter}\E{edge}"
+        marked = rf"{CUT}{written}<{CUT}\1{CUT}{written}>{CUT}"
+        text = tf.strings.regex_replace(text, pattern, marked)
+    for character, written in _FOUND.items():
         text = tf.strings.regex_replace(text, written, character)
     parts = cut(text)
     marks = tf.where(parts.is_odd(), tf.where(contains(parts.text, "<"), OPEN, CLOSE), "")
@@ -160,8 +171,18 @@ def hide_markdown(masked: MaskedText) -> MaskedText:
 
 
 def merge_neighbours(masked: MaskedText) -> MaskedText:
-    """What has no text to translate between it moves as one: `<b>%s</b>`, `%d/%d`, `<i></i>`."""
-    run = rf"{KEPT}(?:[-/:.=+@_x×]?{KEPT})*"
+    """What has no text to translate between it moves as one: `<b>%s</b>`, `%d/%d`, `{n}th`."""
+    # A formula such as H<sub>2</sub>O is one word, and a footnote's number is no part of its word.
+    pair = rf"{OPEN}(?:{WORD}|[-+−,.*†])+{CLOSE}"
+    parts = cut_around(masked.text, rf"{WORD}*{pair}(?:{WORD}|{pair})*")
+    is_glued = parts.is_odd() & ~tf.strings.regex_full_match(parts.text, pair)
+    is_formula = is_glued & contains(parts.text, r"\d") & ~contains(parts.text, r"\pL{3}")
+    masked = masked.hide_parts(parts, tf.where(is_formula, KEPT, ""))
+    footnote = rf"""([\pL.,;:)”"])({OPEN}[\d*†][-\d,*†]*{CLOSE})"""
+    parts = cut(tf.strings.regex_replace(masked.text, footnote, rf"\1{CUT}\2{CUT}"))
+    masked = masked.hide_parts(parts, tf.where(parts.is_odd(), POINT, ""))
+
+    run = rf"(?:\b\d+)?{KEPT}(?:[-/:.=+@_x×]?{KEPT})*(?:[a-zA-Z\d]{{1,2}}\b)?"
     inner = rf"(?:{OPEN}{run}{CLOSE}|{run})"
     parts = cut_around(masked.text, rf"{OPEN}{inner}{CLOSE}|{run}|{OPEN} *{CLOSE}")
     marks = tf.where(contains(parts.text, " "), SPACER, POINT)
@@ -172,17 +193,15 @@ def merge_neighbours(masked: MaskedText) -> MaskedText:
 def reserved_characters(text: tf.Tensor, unmasked: tf.Tensor) -> tf.Tensor:
     """For `escape`, from rows and what is left of them without markup: [rows, characters]."""
     return tf.stack(
-        [contains(text, syntax) & ~contains(unmasked, char) for syntax, char, _ in _RESERVED], 1
+        [contains(text, syntax) & ~contains(unmasked, char) for syntax, char, *_ in _RESERVED], 1
     )
 
 
 def escape(translations: tf.Tensor, reserved: tf.Tensor) -> tf.Tensor:
-    for column, (_, character, escaped) in enumerate(_RESERVED):
-        changed = tf.strings.regex_replace(translations, character, escaped)
+    for column, (*_, added, escaped) in enumerate(_RESERVED):
+        changed = tf.strings.regex_replace(translations, added, escaped)
         translations = tf.where(reserved[:, column], changed, translations)
-    # In ICU's messages, the apostrophe of l'{name} would make plain text of the placeholder.
-    curled = tf.strings.regex_replace(translations, r"(\pL)'\x17", "\\1’\x17")
-    return tf.where(reserved[:, -1], curled, translations)
+    return translations
 
 
 def _is_never_closed(text: tf.Tensor, row: tf.Tensor, marks: tf.Tensor) -> tf.Tensor:

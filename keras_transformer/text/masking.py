@@ -23,7 +23,10 @@ TAGS = OPEN + CLOSE + POINT + SPACER
 MARKS = WORDS + TAGS + BREAK
 
 # A number between these two refers to a text that is put in last, out of reach of all changes.
-REFERENCE = r"\x17\d+\x18"
+REFERENCE_START, REFERENCE_END = "\x17", "\x18"
+REFERENCE = rf"{REFERENCE_START}\d+{REFERENCE_END}"
+# A step may use these while it runs, or inside a span.
+SPARE = "\x19\x1a\x1b"
 
 
 class MaskedText(NamedTuple):
@@ -81,7 +84,7 @@ def is_one_of(marks: tf.Tensor, kinds: str) -> tf.Tensor:
 
 def references(count: tf.Tensor) -> tf.Tensor:
     """One to each of `count` texts."""
-    return tf.strings.join(["\x17", tf.strings.as_string(tf.range(count)), "\x18"])
+    return tf.strings.join([REFERENCE_START, tf.strings.as_string(tf.range(count)), REFERENCE_END])
 
 
 def find_references(text: tf.Tensor) -> tuple[Parts, tf.Tensor, tf.Tensor]:

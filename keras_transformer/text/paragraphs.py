@@ -48,6 +48,15 @@ class Segments(NamedTuple):
     is_upper: tf.Tensor  # [segments]
 
 
+class _Request(NamedTuple):
+    """Its texts are its rows, and after them the plurals that were taken out of those."""
+
+    segments: Segments
+    originals: tf.Tensor  # What the segments' references refer to.
+    rows: tf.Tensor  # [texts]
+    reserved: tf.Tensor  # [rows, characters], for `markup.escape`
+
+
 class ParagraphSegmenter(Segmenter):
     def __init__(
         self, tokenizer: Tokenizer, settings: DecodeSettings, limits: TokenLimits, attend: Attention
@@ -93,22 +102,15 @@ class ParagraphSegmenter(Segmenter):
             tf.math.unsorted_segment_sum(scores, sentence_rows, tf.size(text)),
         )
 
-    def _prepared(
-        self, text: tf.Tensor, terms: tf.Tensor
-    ) -> tuple[Segments, tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The segments, what their references refer to, and the last two results of `_hide`."""
+    def _prepared(self, text: tf.Tensor, terms: tf.Tensor) -> _Request:
         text = without_controls(text)
         masked, rows, reserved = self._hide(tf.where(cuts.strip(text) == "", "", text), terms)
         segments = self._split(masked)
         # From here on, what must not change is a reference, which no step can harm.
         originals, (marks, _) = segments.masked.spans, segments.masked.marks()
         opaque = tf.where(is_one_of(marks, TERM + NUMBER), originals, references(tf.size(marks)))
-        return (
-            segments._replace(masked=MaskedText(segments.masked.text, opaque)),
-            originals,
-            rows,
-            reserved,
-        )
+        segments = segments._replace(masked=MaskedText(segments.masked.text, opaque))
+        return _Request(segments, originals, rows, reserved)
 
     def _hide(self, text: tf.Tensor, terms: tf.Tensor) -> tuple[MaskedText, tf.Tensor, tf.Tensor]:
         """The texts to translate, the row of each, and the characters that each row reserves."""

@@ -72,8 +72,10 @@ def mark_numbers(masked: MaskedText) -> MaskedText:
 
 
 def number_pattern(numbers: tf.Tensor) -> tf.Tensor:
-    """Finds the same digits with any separators, or a count in ten thousands as in 500万."""
-    digits = tf.strings.regex_replace(tf.strings.regex_replace(numbers, r"\D", ""), r"\B", r"\\D?")
+    """Finds the same value with any separators, or a count in ten thousands as in 500万."""
+    digits = tf.strings.regex_replace(numbers, r"^\D+|\D+$|[.,](\d{3})\b", r"\1")
+    digits = tf.strings.regex_replace(digits, r"\D+", r"\\D")
+    digits = tf.strings.regex_replace(digits, r"^(\d)(\d{3})\b", r"\1\\D?\2")
     return r"(?:^|\D)" + digits + r"(?:\b|\D)|\d[万萬億亿兆만억조]"
 
 

@@ -17,7 +17,7 @@ from keras_transformer.text.cuts import (
     strip,
     words_and_signs,
 )
-from keras_transformer.text.masking import FOLDED_TERM, TERM, MaskedText, is_one_of
+from keras_transformer.text.masking import FOLDED_TERM, SPARE, TERM, MaskedText, is_one_of
 from keras_transformer.text.noise import without_noise
 
 MAX_TERM_CHARACTERS = 100  # Of a request's terms. The search for terms grows with their length.
@@ -25,7 +25,7 @@ TERMS_ERROR = (
     "each line of the terms must have a source term, a tab and its target term, "
     f"of at most {MAX_TERM_CHARACTERS} characters each"
 )
-_TO = "\x1b"  # A term's span is what the row has, this, and the target term.
+_TO = SPARE[0]  # A term's span is what the row has, this, and the target term.
 _SHORT_WORD = 4  # Up to this many letters, a word is too likely to turn up inside another.
 
 
@@ -120,7 +120,10 @@ def _lines(terms: tf.Tensor) -> Parts:
 
 
 def _table(scopes: tf.Tensor, sources: tf.Tensor, targets: tf.Tensor) -> _Table:
-    parts, count = words_and_signs(without_noise(sources)), tf.size(sources)
+    parts, count = (
+        words_and_signs(_with_plain_apostrophes(without_noise(sources))),
+        tf.size(sources),
+    )
     words = join(tf.where(parts.is_odd(), parts.text + " ", ""), parts.owner, count)
     lengths = tf.math.unsorted_segment_sum(parts.place % 2, parts.owner, count)
     # A name like iPhone gets no capital.
@@ -138,7 +141,12 @@ def _table(scopes: tf.Tensor, sources: tf.Tensor, targets: tf.Tensor) -> _Table:
 def _hide_terms(masked: MaskedText, rows: tf.Tensor, table: _Table) -> MaskedText:
     parts = words_and_signs(masked.text)
     odd = positions(parts.is_odd())
-    entries = _match(tf.gather(parts.text, odd), tf.gather(parts.owner, odd), rows, table)
+    entries = _match(
+        _with_plain_apostrophes(tf.gather(parts.text, odd)),
+        tf.gather(parts.owner, odd),
+        rows,
+        table,
+    )
     starts = positions(entries >= 0)
     entries = tf.gather(entries, starts)
     first, last = (
@@ -200,6 +208,10 @@ def _look_up(phrases: tf.Tensor, rows: tf.Tensor, table: _Table, length: tf.Tens
     found = tf.reshape(tf.gather(first, keys.idx[tf.size(entries) :]), [2, 2, tf.size(phrases)])
     as_written, in_any_case = tf.unstack(tf.reduce_min(found, axis=1), 2)
     return tf.where(as_written < none, as_written, tf.where(in_any_case < none, in_any_case, -1))
+
+
+def _with_plain_apostrophes(text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(text, "’", "'")
 
 
 def _is_folded(keys: tf.Tensor) -> tf.Tensor:

@@ -70,7 +70,11 @@ def _table_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
         if number == 0 and (named := find_columns(cells, languages)):
             columns, width = named, len(cells)
             continue
-        if number == 0 and (len(cells) > 2 or all(cell[:1].isupper() for cell in cells)):
+        if number == 0 and (
+            len(cells) > 2
+            or all(cell[:1].isupper() for cell in cells)
+            or _are_codes(cells, languages)
+        ):
             raise InputError(
                 f"{where}: this could be a header. Start the file with one that names the columns "
                 f"{languages.source} and {languages.target}, or source and target."
@@ -78,6 +82,14 @@ def _table_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
         if not max(columns) < len(cells) <= width or not all(cells[n] for n in columns):
             raise InputError(f"{where}: a row must have one source term and one target term.")
         yield Row(cells[columns[0]], cells[columns[1]], line)
+
+
+def _are_codes(cells: list[str], languages: DataSettings) -> bool:
+    """As in a header that names one of the two languages, and a wrong one."""
+    has_ours = any(
+        is_language(cell, each) for cell in cells for each in (languages.source, languages.target)
+    )
+    return has_ours and all(re.fullmatch(r"[a-z]{2}(?:[-_]\w+)?", cell) for cell in cells)
 
 
 def _rows(path: str) -> Iterator[tuple[int, list[str]]]:

@@ -33,14 +33,14 @@ def read_xliff(path: str, settings: DataSettings) -> Iterator[Row]:
 
 
 def read_po(path: str, settings: DataSettings) -> Iterator[Row]:
-    """Of a plural, the first form and the second are pairs."""
+    """Of a plural, the first form goes with the singular, and the second with the plural."""
     catalogue = Catalogue(_read(path), path)
     ((source, target),) = catalogue.languages
     is_reversed = _is_reversed(source, target, settings, path)
     for message in catalogue.messages:
-        sources, targets = forms(message.id), [each for each in forms(message.string) if each]
+        sources, targets = forms(message.id), forms(message.string)
         if not message.fuzzy and message.id != "translator-credits":
-            for pair in zip(sources[-len(targets) :], targets, strict=False):
+            for pair in filter(all, zip(sources, targets, strict=False)):
                 texts = [one_line(each) for each in pair]
                 yield Row(texts[is_reversed], texts[not is_reversed], message.lineno or 0)
 

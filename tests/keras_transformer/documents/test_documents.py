@@ -102,6 +102,7 @@ msgstr[1] "%s"
 msgid "a cat"
 msgstr "ein Kater"
 
+#~| msgid "older"
 #~ msgid "old"
 #~ msgstr ""
 """
@@ -124,6 +125,48 @@ def test_gettext_accepts_the_catalogue():
         command, input=translated("po", TEMPLATE).encode(), capture_output=True, check=True
     )
     assert "CAFÉS".encode() in done.stdout
+
+
+def test_an_entry_may_look_like_a_header_and_have_blank_lines_and_columns():
+    entry = '%smsgctxt "a"\n\nmsgid ""\n"Language: a\\tb"\nmsgid_plural "c  d"\n'
+    entry += 'msgstr[0] "%s"\n%smsgstr[1] "%s"'
+
+    def columns(text):
+        """As the graph does, it keeps only the space around a line break."""
+        return re.sub(r"\s+", lambda m: m[0] if "\x1e" in m[0] else " ", text).upper()
+
+    assert translated("po", entry % ("", "", "\n", ""), columns) == entry % (
+        "#, fuzzy\n",
+        "LANGUAGE: A\\tB",
+        "",
+        "C  D",
+    )
+
+
+def test_a_target_of_one_code_stays_and_ours_is_not_approved():
+    units = (
+        '<trans-unit approved="%s"><source>a</source>%s</trans-unit><trans-unit><source>b</source>'
+    )
+    file = (
+        f'<xliff><file><body>{units}<target><x id="1"/></target></trans-unit></body></file></xliff>'
+    )
+    assert translated("xliff", file % ("yes", "")) == file % ("no", f"<target {MARKED}>A</target>")
+
+
+@pytest.mark.parametrize(
+    ("page", "count"),
+    [
+        ("<p>Press <button>Save</button> or <a>go</a> <a>back</a>.", 1),
+        ("<nav><a>Home</a> | <a>About</a><button>Save</button></nav>", 3),
+        (
+            '<p translate="no">Keep <b>me</b><p>Next<ul><li class="notranslate">Name<li>Other</ul>',
+            2,
+        ),
+        ("<p>{% if a > b %}{{ a && b }}</p>", 0),
+    ],
+)
+def test_a_page_has_a_unit_for_each_text_to_translate(page, count):
+    assert len(read_document("html", io.BytesIO(page.encode()), "in").units) == count
 
 
 def test_a_catalogue_keeps_its_encoding_or_says_why_it_cannot():

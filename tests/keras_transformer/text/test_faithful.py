@@ -53,6 +53,9 @@ def test_letters_that_training_never_saw_are_copied(make):
     [
         ("in 1987", "im Jahr 1988", "IN 1987"),
         ("number 738", "Nummer 7381", "NUMBER 738"),
+        ("add 1.5 kg", "nimm 15 kg", "ADD 1.5 KG"),
+        ("add 15 kg", "nimm 1,5 kg", "ADD 15 KG"),
+        ("add 1.5 kg", "nimm 1,5 kg", "nimm 1,5 kg"),
         ("12 and 12", "12", "12 AND 12"),
         ("pay 1,500", "zahle 1.500", "zahle 1.500"),
         ("the 1990s", "die 1990er", "die 1990er"),
@@ -107,6 +110,10 @@ def test_the_model_sees_a_term_then_its_target_and_last_a_placeholder(make, answ
     paragraphs = make()
     assert paragraphs(["the bird's nest"], answers.get, "bird\tPiepmatz") == [expected]
     assert paragraphs.read == list(answers)
+
+
+def test_either_apostrophe_matches_a_term(make):
+    assert make()(["a dog’s day", "a dog's day"], str, "dog's day\tHundstag") == ["a Hundstag"] * 2
 
 
 def test_a_short_term_inside_another_word_is_not_that_term(make):

@@ -94,10 +94,16 @@ def test_a_catalogue_gives_neither_fuzzy_nor_untranslated_nor_obsolete_entries(r
         'msgid "%d dog"\nmsgid_plural "%d dogs"\nmsgstr[0] "%d Hund"\nmsgstr[1] "%d Hunde"',
         '#, fuzzy\nmsgid "d"\nmsgstr "e"',
         'msgid "f"\nmsgstr ""',
+        'msgid "a cat"\nmsgid_plural "cats"\nmsgstr[0] "eine Katze"\nmsgstr[1] ""',
         '#~ msgid "g"\n#~ msgstr "h"',
     ]
     content = "\n\n".join(entries)
-    assert read("po", content) == [("a b", "c"), ("%d dog", "%d Hund"), ("%d dogs", "%d Hunde")]
+    assert read("po", content) == [
+        ("a b", "c"),
+        ("%d dog", "%d Hund"),
+        ("%d dogs", "%d Hunde"),
+        ("a cat", "eine Katze"),
+    ]
     with pytest.raises(InputError, match="into de_AT, and the corpus is en-fr"):
         read("po", content, target="fr")
 
