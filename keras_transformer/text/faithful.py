@@ -4,6 +4,7 @@ The model first reads a sentence as it is, since it then translates best. Only a
 translation lacks a term or a number is tried again, with less left to the model.
 """
 
+import string
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -48,7 +49,7 @@ MAX_ATTEMPTS = 4  # In the last, all of a sentence's terms and numbers are hidde
 # A model that learned from sentences rambles on after a word or two. Such a source is then copied.
 SHORT_SOURCE_BYTES = 12
 
-_OPENERS, _CLOSERS = r""""“„«»‘(\[""", r""""”“»«’)\]"""
+_OPENERS, _CLOSERS = r""""“„«»(\[""", r""""”“»«)\]"""
 _QUOTES = rf"{_OPENERS}{_CLOSERS}「」『』（）"
 _ENCLOSED = rf"([{_OPENERS}]*)[^{_QUOTES}]*?([{_CLOSERS}]*)([.!?]?)"
 
@@ -99,11 +100,8 @@ class FaithfulTranslator:
         is_sequential: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The model's outputs with their tags and spans, and which sentences' are broken."""
-        (marks, owners), (sentence, column), size = (
-            sentences.marks(),
-            repeats(counts),
-            tf.size(counts),
-        )
+        marks, owners = sentences.marks()
+        (sentence, column), size = repeats(counts), tf.size(counts)
         places = tf.stack([sentence, column], axis=1)
         outputs, readings = tf.gather_nd(found, places), self._reading(sentences, marks, levels)
         sources = tf.gather(without_tags(readings), sentence)
@@ -118,9 +116,8 @@ class FaithfulTranslator:
         copies = tf.gather(sentences.filled(targets), sentence)
         outputs = tf.where(is_copied, copies, fill_placeholders(outputs, *hidden))
         is_broken = has_lost | _is_out_of_order(outputs, is_sequential)
-        return tf.tensor_scatter_nd_update(found, places, outputs), any_of(
-            is_broken, sentence, size
-        )
+        restored = tf.tensor_scatter_nd_update(found, places, outputs)
+        return restored, any_of(is_broken, sentence, size)
 
     def _reading(self, sentences: MaskedText, marks: tf.Tensor, levels: tf.Tensor) -> tf.Tensor:
         """The sentences as the model reads them, but still with the marks of their tags."""
@@ -254,16 +251,13 @@ def _is_useless(outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
     is_silent = tf.strings.regex_full_match(outputs, f"[ {PLACEHOLDERS}]*")
     size = tf.strings.length(sources)
     is_long = tf.strings.length(outputs, "UTF8_CHAR") > 2 * size + 16
-    return is_silent | (
-        (size <= SHORT_SOURCE_BYTES) & (is_long | (_stutters(outputs) & ~_stutters(sources)))
-    )
+    rambles = is_long | (_stutters(outputs) & ~_stutters(sources))
+    return is_silent | (rambles & (size <= SHORT_SOURCE_BYTES))
 
 
 def _stutters(text: tf.Tensor) -> tf.Tensor:
     """Whether it has a letter four times in a row. RE2 cannot refer back to a match."""
-    return contains(
-        text, "(?i)" + "|".join(chr(code) * 4 for code in range(ord("a"), ord("z") + 1))
-    )
+    return contains(text, "(?i)" + "|".join(letter * 4 for letter in string.ascii_lowercase))
 
 
 def _with_enclosure(outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:

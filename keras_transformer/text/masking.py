@@ -24,7 +24,7 @@ MARKS = WORDS + TAGS + BREAK
 
 # A number between these two refers to a text that is put in last, out of reach of all changes.
 REFERENCE_START, REFERENCE_END = "\x17", "\x18"
-REFERENCE = rf"{REFERENCE_START}\d+{REFERENCE_END}"
+REFERENCE = rf"{REFERENCE_START}\d{{1,9}}{REFERENCE_END}"
 # A step may use these while it runs, or inside a span.
 SPARE = "\x19\x1a\x1b"
 
@@ -97,5 +97,7 @@ def find_references(text: tf.Tensor) -> tuple[Parts, tf.Tensor, tf.Tensor]:
 
 def resolve(text: tf.Tensor, referred: tf.Tensor) -> tf.Tensor:
     parts, odd, numbers = find_references(text)
-    filled = tf.tensor_scatter_nd_update(parts.text, odd[:, None], tf.gather(referred, numbers))
+    # A user's pattern could cut a reference apart, and that must not fail the whole batch.
+    texts = tf.gather(tf.concat([referred, [""]], 0), tf.minimum(numbers, tf.size(referred)))
+    filled = tf.tensor_scatter_nd_update(parts.text, odd[:, None], texts)
     return join(filled, parts.owner, tf.size(text))

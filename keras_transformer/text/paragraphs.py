@@ -114,12 +114,8 @@ class ParagraphSegmenter(Segmenter):
 
     def _hide(self, text: tf.Tensor, terms: tf.Tensor) -> tuple[MaskedText, tf.Tensor, tf.Tensor]:
         """The texts to translate, the row of each, and the characters that each row reserves."""
-        protects, masked, rows = (
-            self._settings.protect_spans,
-            MaskedText.plain(text),
-            tf.range(tf.size(text)),
-        )
-        if protects:
+        masked, rows = MaskedText.plain(text), tf.range(tf.size(text))
+        if protects := self._settings.protect_spans:
             masked, rows = plurals.take_out(text)
             masked = markup.hide_markup(masked, self._settings.patterns)
             masked = markup.merge_neighbours(markup.hide_markdown(spans.hide_addresses(masked)))

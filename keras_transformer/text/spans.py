@@ -54,6 +54,7 @@ _TOKEN = rf"{_OUTER}(?:{_INNER}*{_OUTER})?|[^{SPACES}{MARKS}]"
 # A good translation may change these: 8 pm to 20 Uhr, 2nd to zweite, 5万 to 50,000.
 _CONVERTED = r"\d[\d.,:]*(?: ?(?i:[ap]\.?m)\b|[十百千万萬億亿만억])|\d(?:st|nd|rd|th)\b"
 _NUMBER = r"[a-zA-Z]*\d+(?:[.,:]\d+)*[a-zA-Z\d]*"
+_LONGEST_NUMBER = 16  # Any longer mix of digits and letters is a code.
 
 
 def hide_addresses(masked: MaskedText) -> MaskedText:
@@ -68,7 +69,8 @@ def mark_numbers(masked: MaskedText) -> MaskedText:
     """The short ones, which the model may write in the target's notation."""
     parts = cut_around(masked.text, f"{_CONVERTED}|{_NUMBER}")
     checked = parts.is_odd() & ~tf.strings.regex_full_match(parts.text, _CONVERTED)
-    return masked.hide_parts(parts, tf.where(checked, NUMBER, ""))
+    marks = tf.where(tf.strings.length(parts.text) > _LONGEST_NUMBER, KEPT, NUMBER)
+    return masked.hide_parts(parts, tf.where(checked, marks, ""))
 
 
 def number_pattern(numbers: tf.Tensor) -> tf.Tensor:
