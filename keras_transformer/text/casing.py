@@ -8,7 +8,7 @@ from keras_transformer.text.tokenizer import SideTokenizer
 
 _WORD = r"\pL[\pL\pM]*(?:['’]\pL+)*"
 # Title Case leaves these alone.
-_MINOR_WORD = r"\b(?:an?|and|as|at|but|by|for|from|in|of|on|or|the|to|vs|with)\b|['’-]\p{Ll}+"
+_MINOR_WORD = r"\b(?:an?|and|as|at|but|by|for|from|in|of|on|or|the|to|vs|with)\b"
 # A vocabulary for two languages has the other's words too, such as the German "Ball".
 CAPITAL_COST = 3.0
 
@@ -35,7 +35,7 @@ def is_title_case(sentences: tf.Tensor) -> tf.Tensor:
     """Two words with capitals are more often a name."""
     major = tf.strings.regex_replace(sentences, _MINOR_WORD, "")
     three_words = contains(major, r"(?:\p{Lu}.* ){2}\PL*\p{Lu}")
-    return three_words & ~contains(major, r"(?:^|[^\pL\pM\pN])\p{Ll}|\p{Lo}")
+    return three_words & ~contains(major, r"(?:^|\s)\p{Ll}|\p{Lo}")
 
 
 def truecase(texts: tf.Tensor, starts_sentence: tf.Tensor, side: SideTokenizer) -> tf.Tensor:

@@ -87,7 +87,13 @@ def test_a_glossary_file_needs_no_new_export(translate, tmp_path):
 
 def test_a_unit_that_fails_stays_as_it_was_and_the_others_are_translated(translate, translator):
     broken = 'msgid "{n, plural, one {a}"\nmsgstr ""\n'
-    result = translate(f'{broken}\nmsgid "A dog sees the cat."\nmsgstr ""\n', "--format", "po")
+    result = translate(
+        f'{broken}\nmsgid "A dog sees the cat."\nmsgstr ""\n',
+        "--format",
+        "po",
+        "--languages",
+        "en-de",
+    )
     (entry,) = Catalogue(result.stdout_bytes.removeprefix(broken.encode()), "out").messages
     assert (entry.fuzzy, [entry.string]) == (True, translator.translate([entry.id]))
     assert result.stderr.startswith("Error: standard input, line 1: the markup cannot be kept")

@@ -163,5 +163,5 @@ def test_pieces_are_added_where_the_corpus_can_teach_them(corpus):
     assert extended.pieces() == [*base.pieces(), "Ö", "é"]
     assert extended.encode(["the dog"]) == base.encode(["the dog"])
     assert extended.decode(extended.target.encode(["the Öé"])) == ["the Öé"]
-    assert extended.source.has_unknown(["é", "ř", "Ö"]).numpy().tolist() == [False, True, True]
+    assert extended.source.is_unreadable(["é", "ř", "Ö"]).numpy().tolist() == [False, True, True]
     assert with_pieces_for(extended, pairs).to_bytes() == extended.to_bytes()
