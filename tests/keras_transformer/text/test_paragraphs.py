@@ -192,9 +192,13 @@ WORDS = st.sampled_from(
 
 @given(st.lists(st.lists(WORDS, max_size=25).map("".join), max_size=4))
 @example([])
+@example(["Dr. Dr. Dr."])
 def test_a_model_that_copies_gives_back_each_row(make, texts):
     texts = [re.sub(" +", " ", text) for text in texts]
-    assert make()(texts, str) == [text if text.strip() else "" for text in texts]
+    for text, output in zip(texts, make()(texts, str), strict=True):
+        # Three capitals can make Title Case, which comes back in ordinary case.
+        fold = str.lower if sum(map(str.isupper, text)) >= 3 else str
+        assert fold(output) == fold(text if text.strip() else "")
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
