@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from keras_transformer.config.settings import MAX_GLOSSARY_CHARACTERS
 from keras_transformer.evaluation.translation_metrics import moses_languages
+from keras_transformer.text.casing import is_title_case
 from keras_transformer.text.sentences import SentenceSplitter
 
 GLOSSARY = {
@@ -188,17 +189,33 @@ def test_the_largest_glossary_works_and_no_pattern_is_too_large_for_re2(make, ca
 WORDS = st.sampled_from(
     ["Dr.", "a", "B", ".", "?", " ", " ", "\n", " 12345; ", " x@y.de ", "(🙂)", "é,"]
 )
+# Three of those words with capitals, in a row but for "a" and spans. They lose their capitals.
+TITLE_CASE = re.compile(r"(?:[A-Z][^\né]* [^\né]*){2}[A-Z]")
 
 
 @given(st.lists(st.lists(WORDS, max_size=25).map("".join), max_size=4))
 @example([])
-@example(["Dr. Dr. Dr."])
+@example(["Dr. Dr. Dr.\nB a é, B B"])
 def test_a_model_that_copies_gives_back_each_row(make, texts):
     texts = [re.sub(" +", " ", text) for text in texts]
     for text, output in zip(texts, make()(texts, str), strict=True):
-        # Three capitals can make Title Case, which comes back in ordinary case.
-        fold = str.lower if sum(map(str.isupper, text)) >= 3 else str
-        assert fold(output) == fold(text if text.strip() else "")
+        expected = text if text.strip() else ""
+        for ours, line in zip(output.split("\n"), expected.split("\n"), strict=True):
+            assert ours == line or (TITLE_CASE.search(line) and ours.lower() == line.lower())
+
+
+@pytest.mark.parametrize(
+    ("sentence", "expected"),
+    [
+        ("The Dog Sees a Cat", True),
+        ('The Dog Sees "it" Twice', True),
+        ("The Dog's Well-known Cat", True),
+        ("The Dog sees a Cat", False),
+        ("John Smith", False),
+    ],
+)
+def test_title_case_needs_three_capitals_and_no_ordinary_word(sentence, expected):
+    assert is_title_case(tf.constant([sentence])).numpy().tolist() == [expected]
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))
