@@ -1,38 +1,32 @@
-"""The time that two exports of the same weights take for plain text, turn by turn."""
+"""Sentences a second of plain text, from two exports of the same weights."""
 
-import itertools
-import statistics
-import time
 from pathlib import Path
 
 import click
-from more_itertools import chunked
 
-from keras_transformer.cli.options import load_quietly
-from keras_transformer.data.reading.lines import read_lines
+from benchmarks import multi30k
+from benchmarks.decoding import BEAM_SIZE
+from benchmarks.race import Contender, race, show
+from keras_transformer.inference.loading import find_saved_model
 
-# Sentences in a request, and requests.
-SIZES = (1, 60), (32, 5)
+SENTENCES = {"one at a time": 20, "in batches": 64}
 
 
 @click.command()
+@multi30k.data_option
+@multi30k.rounds_option
 @click.option("--model", required=True, type=Path)
 @click.option("--against", required=True, type=Path, help="Such as an earlier release's export.")
-@click.option("--text", required=True, type=Path, help="A file with a sentence on each line.")
-def main(model: Path, against: Path, text: Path) -> None:
-    engines = load_quietly(model), load_quietly(against)
-    for size, count in SIZES:
-        seconds: tuple[list[float], list[float]] = [], []
-        for number, request in enumerate(itertools.islice(chunked(read_lines(text), size), count)):
-            for turn in (0, 1) if number % 2 else (1, 0):
-                start = time.perf_counter()
-                engines[turn].translate(request)
-                seconds[turn].append(time.perf_counter() - start)
-        ratios = [ours / theirs for ours, theirs in zip(*seconds, strict=True)]
-        click.echo(
-            f"{size} in a request: {sum(seconds[0]) / sum(seconds[1]):.3f} of the time in all, "
-            f"median {statistics.median(ratios):.3f}"
-        )
+def main(data: str | None, rounds: int, model: Path, against: Path) -> None:
+    texts = multi30k.validation_sources(data)
+    exports = {str(path): str(find_saved_model(path.resolve())) for path in (against, model)}
+    for mode, count in SENTENCES.items():
+        singly = mode == "one at a time"
+        job = {"texts": str(texts), "count": count, "singly": singly, "beam_size": BEAM_SIZE}
+        contenders = {
+            name: Contender("saved_model", job | {"model": path}) for name, path in exports.items()
+        }
+        show(f"{rounds} rounds of {count} {mode}", race(contenders, rounds), "sentences a second")
 
 
 if __name__ == "__main__":
