@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +13,16 @@ from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.screen import silenced
 
 BEAM_SIZE = 4
-SENTENCES = {"one at a time": 20, "in batches": 1000}
+SINGLE_SENTENCES = 20
+
+
+def workloads(texts: Path, batched: int) -> dict[str, dict[str, Any]]:
+    """A contender's arguments, by title: for single sentences, and for `batched` at once."""
+    common = {"texts": str(texts), "beam_size": BEAM_SIZE}
+    return {
+        f"{SINGLE_SENTENCES} one at a time": common | {"count": SINGLE_SENTENCES, "singly": True},
+        f"{batched:,} in batches": common | {"count": batched, "singly": False},
+    }
 
 
 @click.command()
@@ -26,16 +36,14 @@ def main(data: str | None, preset: str, rounds: int, model: Path | None) -> None
         ours = find_saved_model(model.resolve()) if model else _untrained(preset, data, scratch)
         theirs = Path(scratch, "ctranslate2")
         extra_tokens = _convert(ours, theirs)
-        for mode, count in SENTENCES.items():
-            singly = mode == "one at a time"
-            job = {"texts": str(texts), "count": count, "singly": singly, "beam_size": BEAM_SIZE}
+        for workload, job in workloads(texts, batched=1000).items():
             peer = job | {"model": str(theirs), "extra_tokens": extra_tokens}
             contenders = {"SavedModel": Contender("saved_model", job | {"model": str(ours)})}
             for name, workers in (("cores shared", False), ("a worker a core", True)):
                 contenders[f"CTranslate2, {name}"] = Contender(
                     "stock_ctranslate2", peer | {"workers": workers}, PEER_PYTHON
                 )
-            title = f"Decoding with {model or preset}, {rounds} rounds of {count:,} {mode}"
+            title = f"Decoding with {model or preset}, {rounds} rounds of {workload}"
             show(title, race(contenders, rounds), "sentences a second")
 
 

@@ -5,11 +5,9 @@ from pathlib import Path
 import click
 
 from benchmarks import multi30k
-from benchmarks.decoding import BEAM_SIZE
+from benchmarks.decoding import workloads
 from benchmarks.race import Contender, race, show
 from keras_transformer.inference.loading import find_saved_model
-
-SENTENCES = {"one at a time": 20, "in batches": 64}
 
 
 @click.command()
@@ -20,13 +18,11 @@ SENTENCES = {"one at a time": 20, "in batches": 64}
 def main(data: str | None, rounds: int, model: Path, against: Path) -> None:
     texts = multi30k.validation_sources(data)
     exports = {str(path): str(find_saved_model(path.resolve())) for path in (against, model)}
-    for mode, count in SENTENCES.items():
-        singly = mode == "one at a time"
-        job = {"texts": str(texts), "count": count, "singly": singly, "beam_size": BEAM_SIZE}
+    for workload, job in workloads(texts, batched=64).items():
         contenders = {
             name: Contender("saved_model", job | {"model": path}) for name, path in exports.items()
         }
-        show(f"{rounds} rounds of {count} {mode}", race(contenders, rounds), "sentences a second")
+        show(f"{rounds} rounds of {workload}", race(contenders, rounds), "sentences a second")
 
 
 if __name__ == "__main__":
