@@ -189,7 +189,8 @@ def test_the_largest_glossary_works_and_no_pattern_is_too_large_for_re2(make, ca
 WORDS = st.sampled_from(
     ["Dr.", "a", "B", ".", "?", " ", " ", "\n", " 12345; ", " x@y.de ", "(🙂)", "é,"]
 )
-# Three of those words with capitals, in a row but for "a" and spans. They lose their capitals.
+# A line in Title Case comes back in ordinary case. From these words, that takes three capitalised
+# ones with no "é" between them: it is the only lower-case word that a title would capitalise.
 TITLE_CASE = re.compile(r"(?:[A-Z][^\né]* [^\né]*){2}[A-Z]")
 
 
