@@ -53,7 +53,7 @@ setup(
         "matplotlib",
         "ml-dtypes",
         "more-itertools",
-        "numpy",
+        "numpy<2.6",  # With 2.6, TensorFlow 2.22 does not import.
         "pooch",
         "pydantic>=2",
         "pyyaml",
