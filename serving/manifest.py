@@ -8,6 +8,8 @@ from serving.errors import ServingError
 
 FORMAT_VERSION = 2
 MANIFEST = Path("assets.extra/manifest.json")
+# The extra asset that holds the same model for CTranslate2, if the version has one.
+CTRANSLATE2_FOLDER = "ctranslate2"
 
 
 def extra_asset(model: str | Path, name: str) -> Path:

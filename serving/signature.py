@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 from serving.terms import TermIndex
 
 MODEL_NAME = "translator"
+# Added to a model's name, and to its version folder's, for the releases that await `promote`.
+CANARY_SUFFIX = "-canary"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100
 # No export takes a longer row, so what lies beyond need not be read or sent.

@@ -16,6 +16,7 @@ from google.protobuf.message import DecodeError
 
 from serving.errors import ServingError
 from serving.manifest import MANIFEST, read_manifest, write_manifest
+from serving.signature import CANARY_SUFFIX
 
 _UNFINISHED = ".unfinished-"
 
@@ -25,6 +26,12 @@ def list_versions(base: Path) -> dict[int, Path]:
     folders = base.iterdir() if base.is_dir() else ()
     numbered = (path for path in folders if re.fullmatch("[0-9]+", path.name) and path.is_dir())
     return dict(sorted((int(path.name), path) for path in numbered))
+
+
+def canary_folder(versions: Path) -> Path:
+    """The version folder, beside `versions`, of the releases that await promotion."""
+    named = versions.resolve() if versions.name in ("", "..") else versions
+    return named.parent / f"{named.name}{CANARY_SUFFIX}"
 
 
 def is_saved_model(path: Path) -> bool:
