@@ -1,21 +1,18 @@
 """`keras-transformer translate`"""
 
-import contextlib
 import io
-import os
 import re
-import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
 import click
 from more_itertools import chunked
-from rich import progress
-from rich.console import Console
 
+from keras_transformer.cli.connection import connect, timeout_option
 from keras_transformer.cli.options import BAD_INPUT, MODEL_HELP, Command, load_quietly, report_line
+from keras_transformer.cli.standard_input import STDIN, bytes_bar, line_batches, progress_bar
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
@@ -23,15 +20,11 @@ from keras_transformer.documents import DOCUMENTS, read_document
 from keras_transformer.documents.document import Document, UnfitError
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_model
-from keras_transformer.screen import silenced
 from serving.manifest import read_manifest
 from serving.signature import (
-    BATCH_ROWS,
-    MAX_ROW_BYTES,
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
     MODEL_NAME,
-    Signatures,
     Translation,
 )
 from serving.terms import TermIndex
@@ -44,10 +37,8 @@ _NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fr
 _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
 _EXCLUDES += [("glossary", other) for other in ("beam_size", "n_best", "sample")]
 
-_READ_BYTES = 2**16
 _DOCUMENT_BATCH = 256
 _LANGUAGES = re.compile(r"(\w+(?:-[A-Z]\w+)*)-([\w-]+)")
-_STDIN = "standard input"
 
 _Answer = Callable[[list[bytes], range], list[list[Translation]]]
 
@@ -94,14 +85,7 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
 )
 @click.option("--server", metavar="HOST:PORT", help="Call a server over gRPC, in place of --model.")
 @click.option("--model-name", metavar="NAME", default=MODEL_NAME, show_default=True)
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, 86_400, min_open=True),
-    metavar="SECONDS",
-    default=60.0,
-    show_default=True,
-    help="For each request to the server.",
-)
+@timeout_option
 @click.option("--tls", is_flag=True, help="Encrypt, and check the server's certificate.")
 @click.option("--ca-file", metavar="FILE", type=Path, help="The roots that --tls trusts, as PEM.")
 @click.option(
@@ -132,11 +116,9 @@ def translate(
     pair = _languages(languages, model) if glossary or file_format != "text" else None
     terms = _read_terms(glossary, pair) if glossary else None
     document = (
-        read_document(file_format, sys.stdin.buffer, _STDIN, pair)
-        if file_format != "text"
-        else None
+        read_document(file_format, sys.stdin.buffer, STDIN, pair) if file_format != "text" else None
     )
-    translator = load_quietly(model) if model else _connect(server or "", **connection)
+    translator = load_quietly(model) if model else connect(server or "", **connection)
 
     def answer(lines: list[bytes], numbers: range) -> list[list[Translation]]:
         if n_best:
@@ -196,20 +178,6 @@ def _read_terms(path: str, languages: tuple[str, str] | None) -> dict[str, str]:
     return terms
 
 
-def _connect(
-    address: str, model_name: str, timeout: float, tls: bool, ca_file: Path | None
-) -> Signatures:
-    roots = ca_file.read_bytes() if ca_file else None
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Failures arrive as exceptions.
-    with silenced():
-        import grpc
-
-        from serving.client import Client
-
-    credentials = tls and grpc.ssl_channel_credentials(roots)
-    return Client(address, model_name=model_name, timeout=timeout, tls=credentials)
-
-
 def _stream(answer: _Answer, numbered: bool, progress: bool) -> bool:
     """Returns whether every line was translated."""
     stdin, numbers, complete = cast(io.BufferedIOBase, sys.stdin.buffer), range(1), True
@@ -219,7 +187,7 @@ def _stream(answer: _Answer, numbered: bool, progress: bool) -> bool:
             answers = answer([line.strip() for line in lines], numbers)
             for number, rows in zip(numbers, answers, strict=True):
                 if rows[0].error:
-                    report_line(_STDIN, number, rows[0].error)
+                    report_line(STDIN, number, rows[0].error)
                     complete = False
                 for row in rows:
                     columns = f"{number}\t{row.score:.4f}\t" if numbered else ""
@@ -232,7 +200,7 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
     """Returns whether every unit was translated."""
     texts = [unit.text.encode() for unit in document.units]
     rows: list[Translation] = []
-    with _bar(sum(len(text) + 1 for text in texts), progress) as advance:
+    with bytes_bar(sum(len(text) + 1 for text in texts), progress) as advance:
         for batch in chunked(texts, _DOCUMENT_BATCH):
             rows += (found[0] for found in answer(batch, range(len(rows), len(rows) + len(batch))))
             advance(batch)
@@ -243,54 +211,7 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
                 raise UnfitError(row.error)
             translations.append(document.checked(index, row.text))
         except UnfitError as error:
-            report_line(_STDIN, unit.line, str(error))
+            report_line(STDIN, unit.line, str(error))
             translations.append(None)
     click.echo(document.write(translations), nl=False)
     return None not in translations
-
-
-def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
-    """Never waits for more than one line, so a program can write a line and read its answer."""
-    unfinished = b""
-    while block := stream.read1(_READ_BYTES):
-        *lines, unfinished = (unfinished + block).split(b"\n")
-        unfinished = unfinished[: MAX_ROW_BYTES + 1]  # It is refused all the same.
-        for start in range(0, len(lines), BATCH_ROWS):
-            yield lines[start : start + BATCH_ROWS]
-    if unfinished:
-        yield [unfinished]
-
-
-def progress_bar(
-    stream: io.BufferedIOBase, shown: bool
-) -> contextlib.AbstractContextManager[Callable[[list[bytes]], None]]:
-    """Yields a function to call with each finished batch. Only a file has a known end."""
-    return _bar(_size(stream) if shown else None, shown)
-
-
-@contextlib.contextmanager
-def _bar(size: int | None, shown: bool) -> Iterator[Callable[[list[bytes]], None]]:
-    columns: list[str | progress.ProgressColumn] = [
-        progress.BarColumn(),
-        "{task.fields[lines]:,} lines",
-        progress.TimeElapsedColumn(),
-    ]
-    if size:
-        columns += [progress.TaskProgressColumn(), progress.TimeRemainingColumn()]
-    bar = progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
-    task, done = bar.add_task("", total=size, lines=0), 0
-
-    def advance(lines: list[bytes]) -> None:
-        nonlocal done
-        done += len(lines)
-        bar.update(task, advance=sum(len(line) + 1 for line in lines), lines=done)
-
-    with bar if shown else contextlib.nullcontext():
-        yield advance
-
-
-def _size(stream: io.BufferedIOBase) -> int | None:
-    with contextlib.suppress(OSError):
-        if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
-            return status.st_size
-    return None

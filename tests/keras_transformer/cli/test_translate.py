@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli import translate as command
-from keras_transformer.cli.translate import line_batches
+from keras_transformer.cli.standard_input import line_batches
 from keras_transformer.documents.po import Catalogue
 from serving.signature import MAX_ROW_BYTES
 
