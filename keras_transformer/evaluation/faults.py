@@ -15,6 +15,7 @@ _SEQUENTIAL = re.compile(r"(?<!\d)%[-+#0]*\d*(?:\.\d+)?l*[sdifuxg@]")
 _PLACEHOLDER = re.compile(
     rf"{_SEQUENTIAL.pattern}|%(?:\d+\$|\(\w+\))\w|\{{\{{?\w*\}}\}}?|&#?\w+;|`[^`]+`|\*\*|\]\([^()]*\)"
 )
+_ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
 
 
@@ -32,6 +33,16 @@ def find_fault(source: str, reference: str, translation: str) -> str | None:
             return fault
     lost = lost_numbers(source, translation) - lost_numbers(source, reference)
     return "changed numbers" if lost else None
+
+
+def stand_in_reference(source: str) -> str:
+    """What `find_fault` needs of a reference, for a source that has none.
+
+    It has the source's markup, numbers and repeats. One more word keeps it from being a copy,
+    unless the source has no words to translate.
+    """
+    prose = _ADDRESS.sub("", _PLACEHOLDER.sub("", _TAG.sub("", source)))
+    return f"{source} translated" if any(map(str.isalpha, prose)) else source
 
 
 def breaks_markup(source: str, translation: str) -> bool:

@@ -1,0 +1,94 @@
+"""How two models' outputs differ on sources that have no references."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from keras_transformer.evaluation.faults import FAULTS, stand_in_reference
+from keras_transformer.evaluation.latency import Reservoir
+from keras_transformer.evaluation.metric import EvaluationSet
+from keras_transformer.evaluation.translation_metrics import Chrf
+
+UNTRANSLATED = "untranslated"  # The row had an error.
+# A missed term cannot be told without the glossary, which a server does not give out.
+COMPARED_FAULTS = (UNTRANSLATED, *(fault for fault in FAULTS if fault != "missed terms"))
+NAMED_LINES = 5
+
+
+class Answer(Protocol):
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def error(self) -> str: ...
+
+
+class Output(NamedTuple):
+    text: str
+    fault: str | None
+
+
+class Change(NamedTuple):
+    """Changes sort as they are listed: the least alike first, and then by line."""
+
+    chrf: float
+    line: int
+    source: str
+    outputs: tuple[Output, Output]
+
+
+class Comparison:
+    """Running totals for two models, A and B. Its memory does not grow with the input.
+
+    Args:
+        find_fault: The task's, which takes a source, a reference and an output.
+        listed: How many of the most changed sentences to keep.
+    """
+
+    def __init__(self, find_fault: Callable[[str, str, str], str | None], listed: int) -> None:
+        self.sentences = 0
+        self.changed = 0
+        self.faults: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+        # For each fault, the first lines on which B has it and A does not.
+        self.new_faults: defaultdict[str, list[int]] = defaultdict(list)
+        self.most_changed: list[Change] = []
+        self.to_time = Reservoir()
+        self._find_fault, self._listed = find_fault, listed
+        self._metric = Chrf()
+        self._statistics: list[int] = []
+
+    @property
+    def chrf(self) -> float:
+        """Of all B's outputs, with A's as their references."""
+        return self._metric.from_counts(self._statistics) if self.changed else 100.0
+
+    def add(self, line: int, text: bytes, answers: Sequence[Answer]) -> None:
+        """Counts one source, with A's answer and B's."""
+        source = text.decode(errors="replace")
+        a, b = (Output(answer.text, self._fault(source, answer)) for answer in answers)
+        self.sentences += 1
+        for counts, output in zip(self.faults, (a, b), strict=True):
+            if output.fault:
+                counts[output.fault] += 1
+        if b.fault and b.fault != a.fault and len(self.new_faults[b.fault]) < NAMED_LINES:
+            self.new_faults[b.fault].append(line)
+        if UNTRANSLATED not in (a.fault, b.fault):  # A refusal is quick, and would flatter.
+            self.to_time.add(text)
+
+        own = self._metric.count([b.text], EvaluationSet([source], [[a.text]]))
+        so_far = self._statistics or [0] * len(own)
+        self._statistics = list(map(sum, zip(so_far, own, strict=True)))
+        if a != b:
+            self.changed += 1
+            self._rank(Change(self._metric.from_counts(own), line, source, (a, b)))
+
+    def _fault(self, source: str, answer: Answer) -> str | None:
+        if answer.error:
+            return UNTRANSLATED
+        return self._find_fault(source, stand_in_reference(source), answer.text)
+
+    def _rank(self, change: Change) -> None:
+        # Real traffic repeats itself, and one sentence must not fill the list.
+        if all(change.source != other.source for other in self.most_changed):
+            self.most_changed = heapq.nsmallest(self._listed, [*self.most_changed, change])
