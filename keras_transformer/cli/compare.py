@@ -27,7 +27,8 @@ from serving.manifest import read_manifest
 from serving.signature import BATCH_ROWS, MAX_ROW_BYTES, MODEL_NAME, Signatures, Translation
 
 _SERVER_SYNTAX = "grpc://HOST:PORT/NAME"
-_SERVER = re.compile(r"grpc(?P<tls>s?)://(?P<address>[^/\s]+:\d+)(?:/(?P<name>[\w.-]+))?/?")
+_SERVER = re.compile(r"grpc(?P<tls>s?)://(?P<address>[^/\s]+:(?P<port>\d+))(?:/(?P<name>[^/]+))?/?")
+_MAX_PORT = 65_535
 # As in http://host/v1 and localhost:8500. `find_model` has its own advice for hf://.
 _MEANT_AS_SERVER = re.compile(r"(?!hf:)\w+://|[^/]*:\d+(/|$)")
 
@@ -100,7 +101,7 @@ def compare(
 
 
 def _locate(model: str) -> Path | _Server:
-    if server := _SERVER.fullmatch(model):
+    if (server := _SERVER.fullmatch(model)) and int(server["port"]) <= _MAX_PORT:
         return _Server(server["address"], server["name"] or MODEL_NAME, bool(server["tls"]))
     if _MEANT_AS_SERVER.match(model) and not Path(model).exists():
         raise InputError(
