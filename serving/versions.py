@@ -15,7 +15,13 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 
 from serving.errors import ServingError
-from serving.manifest import MANIFEST, read_manifest, write_manifest
+from serving.manifest import (
+    CTRANSLATE2_FOLDER,
+    MANIFEST,
+    extra_asset,
+    read_manifest,
+    write_manifest,
+)
 from serving.signature import CANARY_SUFFIX
 
 _UNFINISHED = ".unfinished-"
@@ -66,7 +72,9 @@ def publish(
     with appearing_whole(base / str(version)) as folder:
         shutil.copytree(model, folder, dirs_exist_ok=True)
         now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-        files = [folder / "saved_model.pb", *sorted(folder.glob("variables/*"))]
+        converted = extra_asset(folder, CTRANSLATE2_FOLDER).rglob("*")
+        weights = sorted(filter(Path.is_file, (*folder.glob("variables/*"), *converted)))
+        files = [folder / "saved_model.pb", *weights]
         sizes = {str(path.relative_to(folder)): path.stat().st_size for path in files}
         write_manifest(folder, **manifest, released_at=now, file_sizes=sizes)
         for asset in extra_assets:
