@@ -20,7 +20,7 @@ from keras_transformer.data.reading.corpus_files import (
     find_validation_sets,
 )
 from keras_transformer.data.reading.glossary import read_glossary
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, require_extra
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.files import is_remote
 from keras_transformer.inference.loading import find_saved_model, read_description
@@ -64,6 +64,8 @@ class Job:
 @contextlib.contextmanager
 def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> Iterator[Job]:
     """Checks every line of the corpus, and holds the work folder's lock while the job is open."""
+    if config.export.ctranslate2:
+        require_extra("ctranslate2", "ctranslate2")
     config = with_base_model(config, download=True)
     workdir = Workdir(folder).of_worker(current_worker().rank)
     require_no_wildcard(workdir.root.resolve())
@@ -92,6 +94,8 @@ def load_config(
     defaults = _named_task(sources).defaults
     config = merge_sources([_with_glossary(source, sources) for source in sources], defaults)
     require_no_unused_setting(config, sources)
+    if where := last_to_set([("export", "ctranslate2")], sources):
+        _require_convertible(config, where)
     return config
 
 
@@ -146,10 +150,29 @@ def with_base_model(config: Config, download: bool = False) -> Config:
         raise InputError(f"{name} translates {theirs}, and this corpus is {ours}.")
     if model.position_limit and config.train.max_length > model.position_limit:
         raise InputError(f"{name} has {model.position_limit} positions. Lower train.max_length.")
+    train = config.train.model_copy(update={"init_from": name})
+    config = config.model_copy(update={"train": train, "model": model})
+    _require_convertible(config, name)
     if download and is_pretrained(name):
         pretrained.repository.weights_files()
-    train = config.train.model_copy(update={"init_from": name})
-    return config.model_copy(update={"train": train, "model": model})
+    return config
+
+
+def _require_convertible(config: Config, where: str) -> None:
+    """The export would refuse it too, but only after training."""
+    if not config.export.ctranslate2:
+        return
+    model, reason = config.model, TASKS[config.task].why_not_converted
+    if not reason and model.key_width != model.value_width:
+        reason = (
+            "There, a head's keys and values are equally wide, and here "
+            f"d_k = {model.key_width} and d_v = {model.value_width}."
+        )
+    if reason:
+        raise InputError(
+            f"{where}: this model cannot be converted to CTranslate2. {reason} "
+            "Leave export.ctranslate2 out."
+        )
 
 
 def _with_shape_of(base: Architecture, wanted: Architecture, name: str) -> Architecture:

@@ -36,7 +36,7 @@ def train_without_tfx(job: Job) -> None:
         screen.warn(*job.warnings)
         with screen.waiting("start"):
             from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
-            from keras_transformer.export.trained import export_trained
+            from keras_transformer.export.trained import add_ctranslate2, export_trained
             from keras_transformer.training import train as training
         join_machines(screen)
 
@@ -76,16 +76,14 @@ def train_without_tfx(job: Job) -> None:
         if result is None:
             return
         with screen.stage("export") as stage:
-            export_trained(
-                trained,
-                config.decode_with_language(),
-                trained / workdir.trained_export.name,
-                job.task,
-                **inherited_fields(base),
-            )
+            export, decode = trained / workdir.trained_export.name, config.decode_with_language()
+            export_trained(trained, decode, export, job.task, **inherited_fields(base))
+            stage.summary = f"a .keras file and a SavedModel in {workdir.trained}"
+            if weights := config.export.ctranslate2:
+                add_ctranslate2(export, weights)
+                stage.summary += f", with CTranslate2 in {weights}"
             shutil.rmtree(workdir.trained, ignore_errors=True)
             trained.rename(workdir.trained)
-            stage.summary = f"a .keras file and a SavedModel in {workdir.trained}"
 
         workdir.prune_checkpoints(config.pipeline.keep_runs)
         screen.say()

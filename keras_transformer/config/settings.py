@@ -312,6 +312,13 @@ class DecodeSettings(Section):
         return glossary
 
 
+class ExportSettings(Section):
+    ctranslate2: Literal["int8", "float32"] | None = None
+    """`"int8"` or `"float32"`: each version also holds a
+    [CTranslate2 model](../guides/releases.md#ctranslate2) with such weights, which the gate scores
+    too. If unset, it holds none."""
+
+
 class _Floors(Section):
     """One for each metric."""
 
@@ -344,6 +351,9 @@ class GateSettings(_Floors):
     max_fault_rise: float = Field(default=0.0, ge=0, le=1)
     """By what share of the validation sentences the outputs with each
     [fault](../guides/releases.md#faults) may rise."""
+    max_ctranslate2_drop: float = Field(default=1.0, ge=0, le=100)
+    """How far below the SavedModel's score that of `export.ctranslate2` may be, in points of each
+    metric."""
     sets: dict[str, ValidationSet] = Field(default={})
     """Further validation sets, by name, each with a `path` and floors as above."""
 
@@ -361,6 +371,12 @@ class GateSettings(_Floors):
             for name, each in self.sets.items()
         }
         return {"validation": (f"gate.{key}", getattr(self, key, 0.0)), **named}
+
+
+class ReleaseSettings(Section):
+    canary: bool = False
+    """Whether a model that passes is published as a [canary](../guides/releases.md#canaries),
+    beside the served one, until `promote`."""
 
 
 BeamComponent = Literal["CorpusExampleGen", "StatisticsGen", "Tokenize", "BleuEvaluator"]
@@ -386,7 +402,9 @@ class Config(Section):
     train: TrainSettings = TrainSettings()
     augment: AugmentSettings = AugmentSettings()
     decode: DecodeSettings = DecodeSettings()
+    export: ExportSettings = ExportSettings()
     gate: GateSettings = GateSettings()
+    release: ReleaseSettings = ReleaseSettings()
     pipeline: PipelineSettings = PipelineSettings()
 
     @model_validator(mode="after")

@@ -32,6 +32,7 @@ def judge(
     ceiling: float,
     settings: GateSettings,
     metrics: Sequence[Metric],
+    converted: ScoreTotals | None = None,
 ) -> GateDecision:
     """Blesses the candidate, or gives every reason not to.
 
@@ -41,6 +42,7 @@ def judge(
         ceiling: What the validation references score against themselves, by the first metric.
         settings: The floors, and how much worse a release may be.
         metrics: The one that decides comes first.
+        converted: The totals on `validation` of the candidate's CTranslate2 model, if it has one.
     """
     ours, first = candidate["validation"], metrics[0]
     objections = [
@@ -54,6 +56,9 @@ def judge(
         objections += _lower_scores(ours, served, settings, metrics)
         objections += _more_faults(ours, served.totals, settings)
         summary = ", ".join(_compared(ours, served, metric) for metric in metrics)
+    if converted:
+        objections += _lost_in_conversion(ours, converted, settings, metrics)
+        summary += f", and {first.name} {converted.score(first):.2f} in CTranslate2"
     return GateDecision(not objections, "; ".join(objections) or f"validation {summary}")
 
 
@@ -107,6 +112,19 @@ def _more_faults(ours: ScoreTotals, theirs: ScoreTotals, settings: GateSettings)
             yield (
                 f"{outputs} rise from {before:,} to {after:,} of {sentences:,}, "
                 f"and gate.max_fault_rise = {settings.max_fault_rise:g}"
+            )
+
+
+def _lost_in_conversion(
+    ours: ScoreTotals, converted: ScoreTotals, settings: GateSettings, metrics: Sequence[Metric]
+) -> Iterator[str]:
+    for metric in metrics:
+        before, after = ours.score(metric), converted.score(metric)
+        if after < before - settings.max_ctranslate2_drop:
+            yield (
+                f"validation {metric.name} {after:.2f} in CTranslate2 is {before - after:.2f} "
+                f"below the SavedModel's {before:.2f}, "
+                f"and gate.max_ctranslate2_drop = {settings.max_ctranslate2_drop:g}"
             )
 
 

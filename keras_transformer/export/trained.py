@@ -9,12 +9,13 @@ from pathlib import Path
 import keras
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.export.saved_model import write_saved_model
+from keras_transformer.export.saved_model import read_saved_model, write_saved_model
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
 from keras_transformer.tasks.task import Task
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE
+from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest, write_manifest
 
 RECORD_FILE = "training.json"
 MIN_SENTENCE_TOKENS = 32
@@ -40,3 +41,16 @@ def export_trained(
     limit = settings.max_sentence_tokens or max(longest, MIN_SENTENCE_TOKENS)
     settings = settings.model_copy(update={"max_sentence_tokens": limit})
     write_saved_model(KerasEngine(model, tokenizer, settings, task), output, **manifest)
+
+
+def add_ctranslate2(saved_model: Path, weights: str) -> None:
+    """Converts a SavedModel into a folder within it, so that every copy of it has both."""
+    from keras_transformer.export.ctranslate2 import export_ctranslate2  # It needs an extra.
+
+    export_ctranslate2(
+        *read_saved_model(saved_model),
+        extra_asset(saved_model, CTRANSLATE2_FOLDER),
+        None if weights == "float32" else weights,
+        model_id=read_manifest(saved_model)["model_id"],
+    )
+    write_manifest(saved_model, ctranslate2=weights)

@@ -169,3 +169,19 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
         scores, margins = cells[column::2].T
         assert compared[name].scores == pytest.approx(scores)
         assert compared[name].margins == pytest.approx(margins)
+
+
+@pytest.mark.parametrize(
+    ("converted", "settings", "blessed", "reason"),
+    [
+        (totals(29.0), {}, True, ", and BLEU 29.00 in CTranslate2"),
+        (totals(35.0), {"max_ctranslate2_drop": 0.0}, True, "BLEU 35.00 in CTranslate2"),
+        (totals(28.9), {}, False, "BLEU 28.90 in CTranslate2 is 1.10 below the SavedModel's 30.00"),
+        (totals(30.0, chrf=48), {}, False, "chrF 48.00 in CTranslate2 is 2.00 below"),
+        (totals(29.8), {"max_ctranslate2_drop": 0.1}, False, "gate.max_ctranslate2_drop = 0.1"),
+    ],
+)
+def test_the_ctranslate2_model_may_lose_only_so_much(converted, settings, blessed, reason):
+    candidate = {"validation": totals(30.0)}
+    decision = gate.judge(candidate, None, 100, GateSettings(**settings), METRICS, converted)
+    assert (decision.blessed, reason in decision.reason) == (blessed, True), decision
