@@ -1,6 +1,8 @@
 """The artifacts that TFX has no standard type for, and the properties that components share."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from tfx.types import Artifact
 from tfx.utils import path_utils
@@ -21,11 +23,17 @@ class CorpusApproval(Artifact):
 class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
-    Its custom properties are `found_at`, `version` (0 if there is none), `path`, `languages`, and
-    `released`: the number, model id and code id of each version.
+    Its custom properties are `found_at`, `version` (0 if there is none), `path`, `languages`,
+    `released` (the number and `export_identity` of each version), and `canary` (the same of the
+    one that is waiting, if any).
     """
 
     TYPE_NAME = "components.ServedVersion"
+
+
+def export_identity(manifest: Mapping[str, Any]) -> list[str | None]:
+    """The model's id, and then what may differ between two exports of one model."""
+    return [manifest.get(key) for key in ("model_id", "code_id", "ctranslate2")]
 
 
 def model_folder(model: Artifact) -> Path:

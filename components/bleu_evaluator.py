@@ -18,9 +18,16 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
-from components.artifacts import ServedVersion, model_folder, set_blessing, set_skipped
+from components.artifacts import (
+    ServedVersion,
+    export_identity,
+    model_folder,
+    set_blessing,
+    set_skipped,
+)
 from components.score_model import (
     CANDIDATE,
+    CONVERTED,
     SERVED,
     ScoreModels,
     Scoring,
@@ -39,7 +46,7 @@ from keras_transformer.evaluation.gate import Baseline, MandatedTerms, judge
 from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice
 from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
 from keras_transformer.tasks import TASKS, Task
-from serving.manifest import extra_asset, read_manifest
+from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest
 from serving.signature import BATCH_ROWS
 
 # If the glossary leaves a smaller share of a set's sentences to judge, the whole set is judged.
@@ -58,15 +65,22 @@ def BleuEvaluator(
     data_settings: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
     base_model: InputArtifact[Model] = None,
+    canary: Parameter[bool] = False,
 ) -> None:
     """The settings are `[gate]` and `[data]` as JSON. The test split decides nothing.
 
     While nothing is served, the `base_model` that was fine-tuned takes the served one's place.
+    `canary` says that a blessed model becomes one, so the canary that waits is not judged again.
     """
     candidate, corpus, output = model_folder(saved_model), Path(examples.uri), Path(evaluation.uri)
-    if version := _released_as(read_manifest(candidate), served):
+    manifest = read_manifest(candidate)
+    if version := _released_as(manifest, served):
         blessing.set_int_custom_property("released_as", version)
         set_skipped(blessing, f"this model is version {version}")
+        return
+    if canary and (number := _waiting_as(manifest, served)):
+        blessing.set_int_custom_property("waiting_as", number)
+        set_skipped(blessing, f"this model is canary {number}")
         return
 
     gate = GateSettings.model_validate_json(settings)
@@ -83,49 +97,68 @@ def BleuEvaluator(
         splits[text.split] = output
 
     scorings = [Scoring(CANDIDATE, candidate, splits)]
+    if weights := manifest.get("ctranslate2"):
+        folder = extra_asset(candidate, CTRANSLATE2_FOLDER)
+        scorings.append(Scoring(CONVERTED, folder, {"validation": corpus}))
     served_path = served.get_string_custom_property("path")
     if earlier := Path(served_path) if served_path else base_model and model_folder(base_model):
         # Its old score may be from other sentences, so it is scored again on today's.
         scorings.append(Scoring(SERVED, earlier, {"validation": corpus}))
+        if served_path and read_manifest(earlier).get("model_id") == manifest["model_id"]:
+            # A new export of the served model cannot gain on it.
+            gate = gate.model_copy(update={"require_gain": False})
     metrics = choose_metrics(TASKS[task], MetricChoice.of(gate, data), corpus)
     with beam_pipeline as pipeline:
         _ = pipeline | ScoreModels(scorings, TASKS[task], metrics, output)
 
-    judged = _JudgedSentences(scorings, TASKS[task], metrics, output)
+    judged = _JudgedSentences(scorings[0], earlier, TASKS[task], metrics, output)
     by_split = {split: judged.totals(CANDIDATE, split) for split in ("validation", *gate.sets)}
     baseline = judged.baseline("served" if served_path else "base") if earlier else None
-    blessed, reason = judge(by_split, baseline, judged.ceiling(), gate, metrics)
+    converted = judged.totals(CONVERTED, "validation") if weights else None
+    blessed, reason = judge(by_split, baseline, judged.ceiling(), gate, metrics, converted)
     if count := judged.set_aside["validation"]:
         reason += f" (apart from {count:,} validation sentences with a mandated term)"
     set_blessing(blessing, blessed, reason)
     scores = _scores(output, list(splits), metrics) | {
         "set_aside": judged.set_aside,
-        "served": _served_scores(baseline, scorings[-1].model, served, output, metrics)
-        if baseline
-        else None,
+        "served": _served_scores(baseline, earlier, served, output, metrics) if baseline else None,
     }
+    if weights:
+        scores["ctranslate2"] = {"weights": weights, **_on_validation(output / CONVERTED, metrics)}
     blessing.set_string_custom_property("scores", json.dumps(scores))
 
 
 def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
-    """0 if it is new. Only the served model counts as new again, once other code exports it."""
+    """0 if it is new. Only the served model counts as new again, once it is exported otherwise."""
     released = json.loads(served.get_string_custom_property("released"))
-    same = {n: code for n, model, code in released if model == manifest["model_id"]}
+    model_id, *export = export_identity(manifest)
+    same = {n: theirs for n, model, *theirs in released if model == model_id}
     if served.get_int_custom_property("version") in same:
-        return max((n for n, code in same.items() if code == manifest["code_id"]), default=0)
+        return max((n for n, theirs in same.items() if theirs == export), default=0)
     return max(same, default=0)
+
+
+def _waiting_as(manifest: dict[str, Any], served: ServedVersion) -> int:
+    """0 unless this very export is the canary that `promote` would take."""
+    waiting = json.loads(served.get_string_custom_property("canary"))
+    return next((n for n, *theirs in waiting if theirs == export_identity(manifest)), 0)
 
 
 class _JudgedSentences:
     """What `ScoreModels` wrote, less the sentences that a glossary makes unfair to judge."""
 
     def __init__(
-        self, scorings: Sequence[Scoring], task: Task, metrics: Sequence[Metric], output: Path
+        self,
+        candidate: Scoring,
+        earlier: Path | None,
+        task: Task,
+        metrics: Sequence[Metric],
+        output: Path,
     ) -> None:
         self._task, self._metrics, self._output = task, metrics, output
         self._fair: dict[str, list[bool]] = {}  # For each set that loses any sentence.
-        ours, theirs = (glossary_of(scoring.model) for scoring in (scorings[0], scorings[-1]))
-        splits = [split for split in scorings[0].splits if split != "test"]
+        ours, theirs = glossary_of(candidate.model), glossary_of(earlier or candidate.model)
+        splits = [split for split in candidate.splits if split != "test"]
         for split in splits if ours or theirs else ():
             # The served model is compared on validation alone.
             terms = MandatedTerms(ours, theirs if split == "validation" else ours)
@@ -188,18 +221,22 @@ def _faults(totals: ScoreTotals) -> dict[str, int]:
     return {fault: totals.counts[fault] for fault in FAULTS}
 
 
+def _on_validation(output: Path, metrics: Sequence[Metric]) -> dict[str, Any]:
+    """Of a model that the candidate is compared with, on every sentence."""
+    whole = read_score_totals(output, "validation")
+    return {**{metric.key: whole.score(metric) for metric in metrics}, "faults": _faults(whole)}
+
+
 def _served_scores(
     baseline: Baseline, model: Path, served: ServedVersion, output: Path, metrics: Sequence[Metric]
 ) -> dict[str, Any]:
     seen = extra_asset(model, SEEN_FILE)
     sources = (row.source for row in read_translations(output / SERVED, "validation"))
-    whole = read_score_totals(output / SERVED, "validation")
     return {
         "version": served.get_int_custom_property("version"),  # 0 is the base model.
-        **{metric.key: whole.score(metric) for metric in metrics},
+        **_on_validation(output / SERVED, metrics),
         "p_value": baseline.p_values[metrics[0].key],
         "p_values": baseline.p_values,
-        "faults": _faults(whole),
         # A model that the pipeline did not release has no such file.
         "validation_seen": count_seen(sources, seen) if seen.exists() else None,
     }

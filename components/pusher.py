@@ -1,4 +1,4 @@
-"""Pusher: publishes a version by rename. TFX's own copies in place, where a server sees half."""
+"""Pusher: publishes a release by rename. TFX's own copies in place, where a server sees half."""
 
 import json
 from pathlib import Path
@@ -14,8 +14,9 @@ from keras_transformer.data import records
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.inference.loading import inherited_fields
+from serving.canary import publish_canary
 from serving.errors import ServingError
-from serving.manifest import extra_asset
+from serving.manifest import extra_asset, read_manifest
 from serving.versions import list_versions, publish
 
 
@@ -32,6 +33,7 @@ def Pusher(
     provenance: Parameter[str],
     run_id: Parameter[str],
     base_model: InputArtifact[Model] = None,
+    canary: Parameter[bool] = False,
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
@@ -39,35 +41,45 @@ def Pusher(
         set_summary(pushed_model, "nothing")
         return
 
+    model, versions = model_folder(saved_model), Path(versions_dir)
     compared_with = served.get_int_custom_property("version")
-    if max(list_versions(Path(versions_dir)), default=0) != compared_with:
+    if max(list_versions(versions), default=0) != compared_with:
         raise ServingError(
-            f"{versions_dir} changed during this run, so the gate compared with a model that is "
+            f"{versions} changed during this run, so the gate compared with a model that is "
             "no longer served. Run again: training comes from the cache."
         )
-    version = compared_with + 1
     seen = Path(pushed_model.uri, SEEN_FILE)
     training_pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
     inherited = extra_asset(model_folder(base_model), SEEN_FILE) if base_model else None
     write_seen((pair.source for pair in training_pairs), seen, inherited)
-    destination = publish(
-        model_folder(saved_model),
-        Path(versions_dir),
-        version,
-        seen,
-        Path(corpus_approval.uri, PROFILE_FILE),
-        Path(corpus_approval.uri, STATISTICS_FILE),
+    assets = seen, *(Path(corpus_approval.uri, name) for name in (PROFILE_FILE, STATISTICS_FILE))
+    manifest = {
         **json.loads(provenance),
-        base_model_id=base_model.get_string_custom_property("model_id") if base_model else None,
+        "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
         **inherited_fields(model_folder(base_model) if base_model else None),
-        data_checksums=json.loads(examples.get_string_custom_property("checksums")),
-        gate_checksums=json.loads(model_blessing.get_string_custom_property("checksums")),
-        scores=json.loads(model_blessing.get_string_custom_property("scores")),
-        run_id=run_id,
-        run_started=served.get_string_custom_property("found_at"),
-        artifact_id=saved_model.id,
-    )
+        "data_checksums": json.loads(examples.get_string_custom_property("checksums")),
+        "gate_checksums": json.loads(model_blessing.get_string_custom_property("checksums")),
+        "scores": json.loads(model_blessing.get_string_custom_property("scores")),
+        "run_id": run_id,
+        "run_started": served.get_string_custom_property("found_at"),
+        "artifact_id": saved_model.id,
+    }
+    if canary:
+        destination = publish_canary(model, versions, compared_with, *assets, **manifest)
+        pushed_model.set_int_custom_property("canary", int(destination.name))
+    else:
+        destination = publish(model, versions, compared_with + 1, *assets, **manifest)
     pushed_model.set_int_custom_property("pushed", 1)
-    pushed_model.set_string_custom_property("pushed_version", str(version))
+    pushed_model.set_string_custom_property("pushed_version", destination.name)
     pushed_model.set_string_custom_property("pushed_destination", str(destination))
-    set_summary(pushed_model, f"version {version}")
+    set_summary(pushed_model, f"{'canary' if canary else 'version'} {destination.name}")
+    if _has_ctranslate2(versions / str(compared_with)) and not _has_ctranslate2(model):
+        pushed_model.set_string_custom_property(
+            "warning",
+            f"Unlike version {compared_with}, this release holds no CTranslate2 model, so "
+            "`serve --engine ctranslate2` cannot load it. For that, set export.ctranslate2.",
+        )
+
+
+def _has_ctranslate2(model: Path) -> bool:
+    return "ctranslate2" in read_manifest(model)

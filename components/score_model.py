@@ -22,7 +22,7 @@ from serving.engine import Engine
 from serving.manifest import read_manifest
 from serving.signature import BATCH_ROWS
 
-CANDIDATE, SERVED = "candidate", "served"
+CANDIDATE, CONVERTED, SERVED = "candidate", "ctranslate2", "served"
 # sacreBLEU holds all 1,000 resamples at once, in 50 kB a sentence.
 MAX_RESAMPLED_SENTENCES = 10_000
 

@@ -67,11 +67,11 @@ def create_pipeline(
 ) -> Pipeline:
     """Reads none of the user's files, and takes every path as absolute.
 
-    `resume` is for training. Without `release`, the model is scored, and not judged or pushed.
+    `resume` is for training. Without `release`, the model is only scored, as a SavedModel.
     """
     graph = _Graph(config, workdir, keys)
     corpus = graph.ingest()
-    candidate = graph.train(corpus, resume)
+    candidate = graph.train(corpus, resume, config.export.ctranslate2 if release else None)
     if release:
         graph.release(corpus, candidate, name, run_id)
     else:
@@ -125,7 +125,7 @@ class _Graph:
         self._add(gate)
         return _Corpus(served.outputs["served"], examples, gate.outputs["approval"], gate)
 
-    def train(self, corpus: _Corpus, resume: bool) -> _Candidate:
+    def train(self, corpus: _Corpus, resume: bool, ctranslate2: str | None) -> _Candidate:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
         if config.train.init_from:
@@ -167,6 +167,7 @@ class _Graph:
             task=config.task,
             settings=config.decode_with_language().model_dump_json(),
             cache_key=keys.code(Exporter),
+            ctranslate2=ctranslate2,
         )
         return _Candidate(self._add(exporter).outputs["saved_model"], base_model)
 
@@ -193,6 +194,7 @@ class _Graph:
             task=config.task,
             settings=config.gate.model_dump_json(),
             data_settings=config.data.model_dump_json(),
+            canary=config.release.canary,
         )
         blessing = self._add(evaluator, beam="BleuEvaluator").outputs["blessing"]
         # Uncached: a refusal may be the machine's fault, such as running out of memory.
@@ -218,6 +220,7 @@ class _Graph:
             versions_dir=str(self._workdir.versions),
             provenance=json.dumps(provenance),
             run_id=run_id,
+            canary=config.release.canary,
         )
         self._add(pusher)
 

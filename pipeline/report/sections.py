@@ -44,9 +44,8 @@ class EndedRun:
         self.executions = history.executions()
         # The gate skips a model that was released before, so what it found then is shown.
         self.judged_in: str | None = history.run_id
-        if self.verdict.version and self.verdict.outcome != "released":
-            manifest = read_manifest(workdir.versions / str(self.verdict.version))
-            self.judged_in = manifest.get("run_id")
+        if earlier := self.verdict.earlier_release(workdir):
+            self.judged_in = read_manifest(earlier).get("run_id")
         judging = RunHistory(workdir, self.judged_in or "").executions().get("BleuEvaluator")
         self._gate = judging.outputs if judging else {}
         self.metric = self.metrics()[0]

@@ -34,10 +34,12 @@ from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.evaluation.faults import FAULTS
+from keras_transformer.export.trained import add_ctranslate2
 from keras_transformer.workdir import Workdir
 from pipeline.verdict import is_refusal
+from serving.canary import publish_canary, read_canaries
 from serving.errors import ServingError
-from serving.manifest import extra_asset
+from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest, write_manifest
 from serving.signature import Translation
 from serving.versions import choose_rollback, list_versions, publish, republish
 
@@ -169,10 +171,10 @@ def test_the_corpus_is_held_to_bounds_and_compared_with_the_served_models(
 
 
 class ForgetfulModel:
-    """Copies its input, less its first word as a candidate, and less two as version 1."""
+    """Copies its input, less its first word as a candidate, and two as version 1 or converted."""
 
     def __init__(self, path):
-        self.forgets = 2 if path.name == "1" else 1
+        self.forgets = 2 if path.name in ("1", CTRANSLATE2_FOLDER) else 1
 
     def translate(self, texts):
         return [
@@ -187,11 +189,11 @@ class ForgetfulModel:
 def evaluate(new, candidate, monkeypatch):
     monkeypatch.setattr(score_model, "load_engine", ForgetfulModel)
 
-    def evaluate(examples, versions, **gate):
+    def evaluate(examples, versions, canary=False, **gate):
         evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
         served, settings = look_up(new, versions), ("translation", json.dumps(gate), '{"dir": ""}')
         BleuEvaluator.test_call(
-            candidate, examples, served, evaluation, blessing, *settings, local_beam()
+            candidate, examples, served, evaluation, blessing, *settings, local_beam(), None, canary
         )
         return blessing
 
@@ -275,6 +277,55 @@ def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
+def test_the_gate_scores_the_ctranslate2_folder_and_refuses_one_that_lost_too_much(
+    new, evaluate, candidate, write_corpus, corpus, versions
+):
+    add_ctranslate2(model_folder(candidate), "int8")
+    texts = [pair.source for pair in corpus.validation][:20]
+    lines = "\n".join(texts).encode()
+    examples = ingest(new, write_corpus(val_en=lines, val_de=lines))
+    outputs = [text.split(" ", 2)[-1] for text in texts]
+    bleu = sacrebleu.corpus_bleu(outputs, [texts]).score
+
+    refusal = evaluate(examples, versions)
+    assert is_refusal(refusal)
+    assert f"BLEU {bleu:.2f} in CTranslate2 is" in refusal.get_custom_property("summary")
+    blessing = evaluate(examples, versions, max_ctranslate2_drop=50.0)
+    assert blessing.get_custom_property("blessed") == 1
+    converted = json.loads(blessing.get_string_custom_property("scores"))["ctranslate2"]
+    assert (converted["weights"], converted["bleu"]) == ("int8", bleu)
+
+
+def test_the_served_model_is_released_again_for_ctranslate2_and_need_not_gain(
+    new, evaluate, candidate, saved_model, write_corpus, versions
+):
+    examples = ingest(new, write_corpus(val_de=b"val 1\n" * 12))
+    gate = {"metric": "chrf", "require_gain": True, "max_ctranslate2_drop": 100.0}
+    publish(saved_model, versions, 2)
+    assert evaluate(examples, versions, **gate).get_custom_property("released_as") == 2
+    add_ctranslate2(model_folder(candidate), "int8")
+    assert evaluate(examples, versions, **gate).get_custom_property("blessed") == 1
+    publish(model_folder(candidate), versions, 3)
+    assert evaluate(examples, versions, **gate).get_custom_property("released_as") == 3
+    write_manifest(model_folder(candidate), model_id="another")
+    assert "require_gain" in evaluate(examples, versions, **gate).get_custom_property("summary")
+
+
+def test_only_the_canary_that_waits_is_not_judged_again(
+    new, evaluate, saved_model, write_corpus, versions
+):
+    def waiting_as(canary):
+        blessing = evaluate(examples, versions, canary)
+        assert blessing.has_custom_property("scores") != blessing.has_custom_property("waiting_as")
+        return blessing.get_int_custom_property("waiting_as")
+
+    examples = ingest(new, write_corpus())
+    publish_canary(saved_model, versions, 0)
+    assert (waiting_as(canary=True), waiting_as(canary=False)) == (1, 0)
+    publish(saved_model, versions, 1, model_id="another")
+    assert waiting_as(canary=True) == 0
+
+
 def test_a_broken_served_version_stops_the_run_at_once(new, versions):
     (versions / "4").mkdir(parents=True)
     with pytest.raises(ServingError, match=r"has no saved_model\.pb.*rollback"):
@@ -293,7 +344,7 @@ def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate, by_ga
     assert is_refusal(blessing) == by_gate
 
 
-def push(new, candidate, versions, by_gate, by_validator):
+def push(new, candidate, versions, by_gate=True, by_validator=True, served=0, canary=False):
     gate, validator = new(standard.ModelBlessing), new(standard.InfraBlessing)
     set_blessing(gate, by_gate, "")
     set_blessing(validator, by_validator, "")
@@ -302,12 +353,13 @@ def push(new, candidate, versions, by_gate, by_validator):
         artifact.set_string_custom_property(name, "{}")
     with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
         write("file", Row("a", "b", 1))
-    approval, nothing_served = new(CorpusApproval), new(ServedVersion)
+    approval, found = new(CorpusApproval), new(ServedVersion)
+    found.set_int_custom_property("version", served)
     for name in (PROFILE_FILE, STATISTICS_FILE):
         Path(approval.uri, name).touch()
-    inputs = candidate, examples, nothing_served, approval, gate, validator
-    Pusher.test_call(*inputs, pushed, str(versions), "{}", "run")
-    return list(list_versions(versions))
+    inputs = candidate, examples, found, approval, gate, validator
+    Pusher.test_call(*inputs, pushed, str(versions), "{}", "run", None, canary)
+    return pushed
 
 
 @pytest.mark.parametrize(
@@ -315,10 +367,34 @@ def push(new, candidate, versions, by_gate, by_validator):
     [(True, True, [1]), (True, False, []), (False, True, [])],
 )
 def test_a_push_takes_both_blessings(new, candidate, tmp_path, by_gate, by_validator, versions):
-    assert push(new, candidate, tmp_path, by_gate, by_validator) == versions
+    push(new, candidate, tmp_path, by_gate, by_validator)
+    assert list(list_versions(tmp_path)) == versions
 
 
-def test_a_version_that_the_gate_never_saw_is_not_overtaken(new, candidate, saved_model, tmp_path):
+@pytest.mark.parametrize("canary", [False, True])
+def test_a_version_that_the_gate_never_saw_is_not_overtaken(
+    new, candidate, saved_model, tmp_path, canary
+):
     publish(saved_model, tmp_path, 5)
     with pytest.raises(ServingError, match="changed during this run"):
-        push(new, candidate, tmp_path, True, True)
+        push(new, candidate, tmp_path, canary=canary)
+
+
+def test_a_canary_leaves_the_served_version_alone(new, candidate, saved_model, versions):
+    publish(saved_model, versions, 5)
+    pushed = push(new, candidate, versions, served=5, canary=True)
+    (canary,) = read_canaries(versions)
+    assert (list(list_versions(versions)), canary.state, canary.compared_with) == (
+        [5],
+        "waiting",
+        5,
+    )
+    assert pushed.get_custom_property("pushed_destination") == str(canary.path)
+    assert read_manifest(canary.path)["run_id"] == "run"
+
+
+def test_a_release_that_loses_its_ctranslate2_model_says_so(new, candidate, saved_model, versions):
+    publish(saved_model, versions, 1, ctranslate2="int8")
+    warning = push(new, candidate, versions, served=1).get_custom_property("warning")
+    assert "Unlike version 1, this release holds no CTranslate2 model" in warning
+    assert not push(new, candidate, versions, served=2).has_custom_property("warning")

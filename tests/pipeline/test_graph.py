@@ -46,6 +46,8 @@ def test_only_the_uncached_components_differ_between_runs(parameters):
     [
         ("gate.min_bleu=1", "BleuEvaluator"),
         ("decode.beam_size=2", "Exporter"),
+        ("export.ctranslate2=int8", "Exporter"),
+        ("release.canary=true", "BleuEvaluator"),
         ("train.learning_rate=0.1", "Trainer"),
         ("clean.max_dropped_share=0.5", "CorpusGate"),
         ("clean.drop=[]", "CorpusExampleGen CorpusSchema"),
@@ -90,9 +92,11 @@ def test_a_components_beam_options_come_after_the_pipelines(write_corpus, tmp_pa
 
 
 def test_a_run_that_releases_nothing_has_a_scorer_under_its_own_name(write_corpus, tmp_path):
-    config = load_config("demo", data=write_corpus())
+    config = load_config("demo", data=write_corpus(), changes=["export.ctranslate2=int8"])
     graph = create_pipeline(
         "run", config, Workdir(tmp_path), "", CacheKeys(), cached=False, resume=True, release=False
     )
     names = {node.id for node in graph.components}
     assert names & {"ValidationScorer", "BleuEvaluator", "Pusher"} == {"ValidationScorer"}
+    (exporter,) = (node for node in graph.components if node.id == "Exporter")
+    assert not exporter.exec_properties.get("ctranslate2")  # A variation may not convert.
