@@ -6,9 +6,11 @@ import click
 
 from keras_transformer import __version__
 from keras_transformer.cli.check import check
+from keras_transformer.cli.compare import compare
 from keras_transformer.cli.evaluate import evaluate
 from keras_transformer.cli.export import export
 from keras_transformer.cli.import_ import import_
+from keras_transformer.cli.promote import promote
 from keras_transformer.cli.rollback import rollback
 from keras_transformer.cli.serve import serve
 from keras_transformer.cli.train import train
@@ -17,7 +19,19 @@ from keras_transformer.cli.versions import versions
 
 
 @click.group(
-    commands=[check, train, translate, evaluate, serve, import_, export, versions, rollback]
+    commands=[
+        check,
+        train,
+        translate,
+        evaluate,
+        compare,
+        serve,
+        import_,
+        export,
+        versions,
+        promote,
+        rollback,
+    ]
 )
 @click.version_option(__version__, prog_name="keras-transformer")
 def main() -> None:

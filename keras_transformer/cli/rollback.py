@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import Command, load_quietly, versions_option
-from keras_transformer.inference.loading import find_versions
-from serving.versions import choose_rollback, republish
+from keras_transformer.cli.versions import find_releases
+from serving.canary import read_canaries
+from serving.versions import choose_rollback, read_history, republish
 
 
 @click.command(cls=Command)
@@ -20,8 +21,15 @@ from serving.versions import choose_rollback, republish
 )
 def rollback(model: Path, version: int | None) -> None:
     """Serve an earlier version again, under the next number. Nothing is deleted."""
-    earlier = choose_rollback(find_versions(model), version)
+    versions = find_releases(model)
+    earlier = choose_rollback(versions, version)
     load_quietly(earlier.path)  # If the highest version is broken, no server starts.
     click.echo(
         f"Version {republish(earlier)} is now served. It is a copy of version {earlier.version}."
     )
+    withdrawn = {each.version for each in read_history(versions) if each.state == "withdrawn"}
+    if (canaries := read_canaries(versions)) and canaries[-1].promoted_as in withdrawn:
+        click.echo(
+            f"Servers still answer with the withdrawn model as canary {canaries[-1].number}, "
+            "so send no traffic to the canary."
+        )

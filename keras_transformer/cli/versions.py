@@ -9,69 +9,115 @@ import click
 from keras_transformer.cli.options import Command, versions_option
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config
+from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.fingerprint import fingerprint
 from keras_transformer.inference.loading import find_versions
 from keras_transformer.tasks import task_in
 from keras_transformer.text.user_text import printable
-from serving.versions import Release, read_history
+from keras_transformer.workdir import Workdir
+from serving.canary import Canary, read_canaries
+from serving.signature import CANARY_SUFFIX
+from serving.versions import Release, canary_folder, list_versions, read_history
+
+_COLORS = {"served": "green", "waiting": "yellow"}
 
 
 @click.command(cls=Command)
 @versions_option
 @click.option("--json", "as_json", is_flag=True, help="Print each version's whole manifest.")
 def versions(model: Path, as_json: bool) -> None:
-    """List each version with its scores, data and config."""
-    history = read_history(find_versions(model))
+    """List each version and canary with its scores, data and config."""
+    folder = find_releases(model)
+    history, canaries = read_history(folder), read_canaries(folder)
     if as_json:
-        listed = [
-            {**release.manifest, "version": release.version, "state": release.state}
-            | ({"error": release.damage} if release.damage else {})
-            for release in history
-        ]
+        listed = [_record(each, version=each.version) for each in history]
+        listed += [_record(each, canary=each.number) for each in canaries]
         click.echo(json.dumps(listed, indent=2))
         return
-    earlier = None
+    earlier, described = None, {}
     for release in history:
-        heading = f"version {release.version}  {release.state}"
-        click.secho(heading, bold=True, fg="green" if release.state == "served" else None)
-        try:
-            facts = _facts(release, earlier)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            facts = {"error": f"The manifest of {release.path} is damaged: {error!r}."}
-        else:
-            earlier = release if "config" in release.manifest else earlier
-        for label, fact in facts.items():
-            click.echo(f"  {label:<9}{printable(fact)}")
+        if _show(f"version {release.version}", release, earlier):
+            earlier = described[release.version] = release
+    for canary in canaries:
+        # Its config is shown beside that of the version which it was to replace.
+        _show(f"canary {canary.number}", canary, described.get(canary.compared_with))
 
 
-def _facts(release: Release, earlier: Release | None) -> dict[str, str]:
+def find_releases(path: Path) -> Path:
+    """The version folder that `path` is or holds, though it may have only canaries so far."""
+    if path.resolve().name.endswith(CANARY_SUFFIX) and list_versions(path):
+        raise InputError(f"{path} holds canaries. Pass the work folder, or its version folder.")
+    for folder in (Workdir(path).versions, path):
+        if list_versions(canary_folder(folder)):
+            return folder
+    return find_versions(path)
+
+
+def _record(release: Release | Canary, **number: int) -> dict[str, Any]:
+    error = {"error": release.damage} if release.damage else {}
+    return {**release.manifest, **number, "state": release.state, **error}
+
+
+def _show(name: str, release: Release | Canary, earlier: Release | None) -> bool:
+    """Returns whether it has a sound config, for later ones to be compared with."""
+    click.secho(f"{name}  {release.state}", bold=True, fg=_COLORS.get(release.state))
+    try:
+        facts = _facts(release, earlier)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        facts = {"error": f"The manifest of {release.path} is damaged: {error!r}."}
+    for label, fact in facts.items():
+        click.echo(f"  {label:<9}{printable(fact)}")
+    return "config" in facts
+
+
+def _facts(release: Release | Canary, earlier: Release | None) -> dict[str, str]:
     manifest = release.manifest
     if release.damage:
         return {"error": release.damage}
-    restored = f", as a copy of version {n}" if (n := manifest.get("restored_from")) else ""
-    facts = {"released": f"{manifest.get('released_at', 'by hand')}{restored}"}
+    facts = {"released": f"{manifest.get('released_at', 'by hand')}{_lineage(release)}"}
     if origin := manifest.get("pretrained"):
         name = "@".join(filter(None, (origin["name"], origin["revision"])))
         facts["origin"] = f"{name}, licence {origin['license'] or 'not stated'}"
     if "config" not in manifest:
         return facts | {"scores": "none: it did not come through the gate"}
-    scores = {
-        metric.name: ", ".join(f"{score:.2f} on {split}" for split, score in by_split.items())
-        for metric in task_in(manifest).metrics(MetricChoice())
-        if (by_split := manifest["scores"].get(metric.key))  # A version of format 1 has no chrF.
-    }
+    if isinstance(release, Release) and manifest.get("restored_from"):
+        config = f"as version {release.original}"
+    else:
+        config = _config(manifest["config"], earlier)
     files, data = manifest["data_checksums"], manifest["config"]["data"]
     places = data["dir"], *(corpus["path"] for corpus in data.get("corpora", {}).values())
     return facts | {
         "run": f"{manifest.get('pipeline', '')} {manifest.get('run_id', '')}",
-        **scores,
+        **_scores(manifest),
         "data": f"{manifest['languages']} in {', '.join(filter(None, places))}, "
         f"fingerprint {fingerprint(files)[:12]}",
-        "config": f"as version {release.original}"
-        if restored
-        else _config(manifest["config"], earlier),
+        "config": config,
     }
+
+
+def _lineage(release: Release | Canary) -> str:
+    if isinstance(release, Canary):
+        return f", and promoted as version {release.promoted_as}" if release.promoted_as else ""
+    if version := release.manifest.get("restored_from"):
+        return f", as a copy of version {version}"
+    if origin := release.manifest.get("promoted_from"):
+        return f", as a copy of canary {origin['canary']} of {origin['released_at']}"
+    return ""
+
+
+def _scores(manifest: dict[str, Any]) -> dict[str, str]:
+    scores = manifest["scores"]
+    # A version of format 1 has no chrF.
+    metrics = [each for each in task_in(manifest).metrics(MetricChoice()) if scores.get(each.key)]
+    facts = {
+        metric.name: ", ".join(f"{n:.2f} on {split}" for split, n in scores[metric.key].items())
+        for metric in metrics
+    }
+    if converted := scores.get("ctranslate2"):
+        figures = ", ".join(f"{metric.name} {converted[metric.key]:.2f}" for metric in metrics)
+        facts["engine"] = f"also CTranslate2 {converted['weights']}: {figures} on validation"
+    return facts
 
 
 def _config(config: dict[str, Any], earlier: Release | None) -> str:

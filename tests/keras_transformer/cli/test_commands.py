@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
-from serving.manifest import write_manifest
+from serving.manifest import read_manifest, write_manifest
 
 # Runs the command, then fails loudly if it paid for a heavy import.
 WITHOUT_TENSORFLOW = """
@@ -34,10 +34,12 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
     names = [line.split()[0] for line in listing.splitlines()]
     assert names == [
         "check",
+        "compare",
         "compile",
         "evaluate",
         "export",
         "import",
+        "promote",
         "report",
         "rollback",
         "run",
@@ -61,6 +63,10 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         ("translate --model corpus", "neither a SavedModel nor a work folder"),
         ("translate", "Pass --model PATH, or --server HOST:PORT"),
         ("rollback --model corpus", "neither a SavedModel nor a work folder"),
+        ("promote --model corpus", "neither a SavedModel nor a work folder"),
+        ("run --set export.ctranslate2=int4", "should be 'int8' or 'float32'"),
+        ("run --set export.ctranslate2=int8 --set model.d_k=8", "d_k = 8 and d_v = 16. Leave"),
+        ("train --config gum_parsing --data x --set export.ctranslate2=int8", "well-formed trees"),
         ("run --set gate.sets.news.path=news", "news.en does not exist"),
         ("report --workdir nowhere", "nowhere does not exist"),
         ("serve --model nowhere", "nowhere does not exist"),
@@ -160,3 +166,18 @@ def test_a_base_model_of_another_shape_is_refused_before_any_work(saved_model, t
         2,
         True,
     )
+
+
+def test_a_base_model_that_cannot_be_converted_is_refused_before_any_work(saved_model, tmp_path):
+    base = shutil.copytree(saved_model, tmp_path / "base")
+    write_manifest(base, model=read_manifest(base)["model"] | {"d_k": 4})
+    changes = f"--set=train.init_from={base}", "--set=export.ctranslate2=int8"
+    result = run_light(tmp_path, "run", "--config=finetune", "--data=corpus", *changes)
+    assert (result.returncode, "d_k = 4 and d_v = 8" in result.stderr) == (2, True)
+
+
+def test_a_missing_ctranslate2_is_named_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    result = invoke("train", "--set=export.ctranslate2=int8", "--workdir", tmp_path / "run")
+    assert (result.exit_code, "keras-transformer-tfx[ctranslate2]" in result.stderr) == (2, True)
+    assert not (tmp_path / "run").exists()
