@@ -1,15 +1,14 @@
-"""A client for TF Serving and for the embedded server."""
+"""A client for TF Serving and for the embedded server. It does not import TensorFlow."""
 
 import json
 import random
 import time
 
 import grpc
-from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from serving.errors import ServingError
+from serving.messages import PREDICT_METHOD, read_response, write_request
 from serving.signature import MAX_REQUEST_ROWS, MODEL_NAME, Columns, Signatures
-from serving.tensors import predict_request, to_columns
 from serving.work import BATCH_ERROR, split_by_work
 
 # About 800 sentences: each request should be done well within its deadline.
@@ -56,7 +55,7 @@ class Client(Signatures):
             self._channel = grpc.secure_channel(address, credentials, options)
         else:
             self._channel = grpc.insecure_channel(address, options)
-        self._stub = PredictionServiceStub(self._channel)
+        self._call = self._channel.unary_unary(PREDICT_METHOD)
 
     def close(self) -> None:
         self._channel.close()
@@ -75,11 +74,11 @@ class Client(Signatures):
 
     def _ask(self, signature: str, inputs: Columns) -> Columns:
         """Asks again while TF Serving joins it with others' requests that spoil their batch."""
-        request = predict_request(self._model_name, signature, inputs)
+        request = write_request(self._model_name, signature, inputs)
         deadline = time.monotonic() + self._timeout
         while True:
             try:
-                response = self._stub.Predict(request, timeout=deadline - time.monotonic())
+                response = self._call(request, timeout=deadline - time.monotonic())
             except grpc.RpcError as error:
                 details = error.details() or ""
                 if not (self._asks_again and any(fault in details for fault in _OTHERS_FAULTS)):
@@ -87,9 +86,10 @@ class Client(Signatures):
                         f"{self._address}: {error.code().name}: {details}"
                     ) from error
             else:
-                crowded = BATCH_ERROR.encode() in response.outputs["error"].string_val
+                outputs = read_response(response)
+                crowded = BATCH_ERROR.encode() in outputs.get("error", ())
                 if not (self._asks_again and crowded):
-                    return to_columns(response.outputs)
+                    return outputs
             time.sleep(random.uniform(0, MAX_REJOIN_SECONDS))
 
 

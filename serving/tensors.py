@@ -3,35 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
+from serving.messages import DATA_TYPES, tensor_fields, write_request
 from serving.signature import DEFAULT_SIGNATURE, Columns
 
-VALUE_FIELDS = {
-    tf.string.as_datatype_enum: "string_val",
-    tf.float32.as_datatype_enum: "float_val",
-    tf.int32.as_datatype_enum: "int_val",
-    tf.int64.as_datatype_enum: "int64_val",
-}
-TENSOR_TYPES = {
-    "text": tf.string,
-    "translation": tf.string,
-    "terms": tf.string,
-    "beam_size": tf.int32,
-    "n": tf.int32,
-    "seed": tf.int64,
-    "temperature": tf.float32,
-    "score": tf.float32,
-    "error": tf.string,
-    "log_probability": tf.float32,
-    "source_tokens": tf.string,
-    "target_tokens": tf.string,
-    "attention": tf.float32,
-}
+TENSOR_TYPES = {name: tf.as_dtype(number) for name, number in DATA_TYPES.items()}
 _ANSWER = "translation", "score", "error"
 # The inputs and the outputs of each.
 SIGNATURES = {
@@ -47,21 +27,11 @@ SIGNATURES = {
 
 
 def to_proto(values: Any, dtype: int) -> TensorProto:
-    """In the typed fields, where clients of TF Serving look, and not in `tensor_content`."""
-    array = np.asarray(values, object)  # NumPy's own strings would lose a closing NUL.
-    shape = {"dim": [{"size": size} for size in array.shape]}
-    fields = {VALUE_FIELDS[dtype]: array.ravel().tolist()}
-    return TensorProto(dtype=dtype, tensor_shape=shape, **fields)
+    return TensorProto(**tensor_fields(values, dtype))
 
 
 def predict_request(model_name: str, signature: str, inputs: Columns) -> PredictRequest:
-    return PredictRequest(
-        model_spec={"name": model_name, "signature_name": signature},
-        inputs={
-            name: to_proto(values, TENSOR_TYPES[name].as_datatype_enum)
-            for name, values in inputs.items()
-        },
-    )
+    return PredictRequest.FromString(write_request(model_name, signature, inputs))
 
 
 def to_columns(tensors: Any) -> Columns:
@@ -72,12 +42,22 @@ def to_columns(tensors: Any) -> Columns:
 def describe_signatures(names: Iterable[str]) -> dict[str, SignatureDef]:
     """For an engine that has no SavedModel to read them from."""
 
-    def tensors(keys: Iterable[str]) -> dict[str, TensorInfo]:
-        return {key: TensorInfo(dtype=TENSOR_TYPES[key].as_datatype_enum) for key in keys}
+    def tensors(signature: str, keys: Iterable[str]) -> dict[str, TensorInfo]:
+        return {
+            key: TensorInfo(dtype=DATA_TYPES[key], tensor_shape=_shape(signature, key))
+            for key in keys
+        }
 
     return {
         name: SignatureDef(
-            inputs=tensors(SIGNATURES[name][0]), outputs=tensors(SIGNATURES[name][1])
+            inputs=tensors(name, SIGNATURES[name][0]), outputs=tensors(name, SIGNATURES[name][1])
         )
         for name in names
     }
+
+
+def _shape(signature: str, tensor: str) -> dict[str, Any]:
+    ranks = {"source_tokens": 2, "target_tokens": 2, "attention": 3}
+    if signature == "n_best":
+        ranks = {"translation": 2, "score": 2}
+    return {"dim": [{"size": -1}] * ranks.get(tensor, 1)}

@@ -2,11 +2,14 @@
 
 import contextlib
 import datetime
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+import tensorflow as tf
 from click.testing import CliRunner
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -17,6 +20,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from keras_transformer.cli.main import main
 from serving.client import REQUEST_BYTES, Client
 from serving.errors import ServingError
+from serving.messages import DATA_TYPES, read_response, write_request
 from serving.signature import MAX_REQUEST_ROWS, MAX_ROW_BYTES
 
 
@@ -59,6 +63,36 @@ def serving(shouter, credentials=None):
 def shout(shouter, texts=("a",), **options):
     with serving(shouter) as address, Client(address, **options) as client:
         return [row.text for row in client.translate(texts)]
+
+
+def test_a_call_imports_no_tensorflow_and_prints_nothing_else():
+    code = (
+        "import sys; from serving.client import Client\n"
+        "with Client(sys.argv[1]) as client: print(client.translate(['a'])[0].text)\n"
+        "print(*(name for name in sys.modules if name.startswith(('tensorflow', 'keras'))))"
+    )
+    with serving(Shouter()) as address:
+        ran = subprocess.run([sys.executable, "-c", code, address], capture_output=True, check=True)
+    assert (ran.stdout, ran.stderr) == (b"A\n\n", b"")
+
+
+def test_its_messages_are_tensorflows_on_the_wire():
+    columns = {
+        "text": [b"a\0", b"", b"\xff"],
+        "n": [-1, 0, 2**31 - 1],
+        "seed": [-(2**63), 0, 7],
+        "attention": [[[0.5, -2.0]], [[0.0, 1.0]]],
+    }
+    request = predict_pb2.PredictRequest.FromString(write_request("model", "beam", columns))
+    assert (request.model_spec.name, request.model_spec.signature_name) == ("model", "beam")
+    assert {name: tf.make_ndarray(t).tolist() for name, t in request.inputs.items()} == columns
+
+    # TensorFlow packs numbers into `tensor_content`.
+    packed = {name: tf.make_tensor_proto(columns[name], DATA_TYPES[name]) for name in columns}
+    for tensors in (dict(request.inputs), packed):
+        response = predict_pb2.PredictResponse(model_spec=request.model_spec, outputs=tensors)
+        outputs = read_response(response.SerializeToString())
+        assert {name: array.tolist() for name, array in outputs.items()} == columns
 
 
 def test_a_long_list_goes_in_parts_and_comes_back_in_order():
