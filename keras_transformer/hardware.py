@@ -1,6 +1,7 @@
 """What this machine's processor and GPUs can do, and keeping other processes off a GPU."""
 
 import contextlib
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 CPU_INFO = Path("/proc/cpuinfo")
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 NVIDIA_DRIVER = Path("/proc/driver/nvidia/version")
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -21,6 +23,15 @@ def has_bfloat16() -> bool:
 def has_exact_int8() -> bool:
     """Without VNNI, int8 products are summed in 16 bits, which can overflow."""
     return _has_any("avx512_vnni", "avx_vnni")
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, within its container's share of processor time."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):  # Without a limit, the quota is "max".
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
 
 
 def _has_any(*flags: str) -> bool:

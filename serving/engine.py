@@ -34,7 +34,11 @@ class Engine(Signatures, abc.ABC):
     def close(self) -> None:
         """Frees the model, and stops what is running if it can."""
 
+    def why_no_signature(self, signature: str) -> str:
+        """What to tell a caller of a signature that other models have."""
+        return f"This model has no signature {signature!r}."
+
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         if signature not in self.signatures:
-            raise ServingError(f"This model has no signature {signature!r}.")
+            raise ServingError(self.why_no_signature(signature))
         return [self.run(signature, part) for part in split_by_work(inputs, MAX_BATCH_WORK)]

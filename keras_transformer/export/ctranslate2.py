@@ -10,6 +10,7 @@ from ctranslate2.specs import (
     TransformerEncoderSpec,
     TransformerSpec,
 )
+from ctranslate2.specs.model_spec import NumpyVariable
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
@@ -24,6 +25,8 @@ from keras_transformer.workdir import VOCABULARY_FILE
 from serving.manifest import write_manifest
 from serving.versions import appearing_whole
 
+_TINY = 1e-30  # A row of smaller weights would need a scale beyond float32.
+
 
 def export_ctranslate2(
     model: Transformer,
@@ -37,12 +40,35 @@ def export_ctranslate2(
     """Writes a new folder, which appears whole or not at all."""
     spec = _spec(model, tokenizer, decode)
     spec.validate()
-    spec.optimize(quantization=quantize)
+    spec.optimize(quantization=None if quantize == "int8" else quantize)
+    if quantize == "int8":
+        _quantize(spec)
+        manifest["int8_without_overflow"] = True
     with appearing_whole(output) as folder:
         spec.save(str(folder))
         tokenizer.save(folder / VOCABULARY_FILE)
         described = {"model": model.config.model_dump(), "decode": decode.model_dump()}
         write_manifest(folder, **(manifest | described), quantization=quantize)
+
+
+def _quantize(spec: LayerSpec) -> None:
+    """To int8 with a scale for each row, as CTranslate2 does, but so that no processor overflows.
+
+    Without VNNI, x86 adds the products of two neighbouring weights with their inputs, of up to
+    255, in 16 bits. That holds while the sum of those weights is within 128, rounding included.
+    """
+    # A weight that equals another is by now only that one's name.
+    if hasattr(spec, "weight_scale") and not isinstance(spec.weight, str):
+        weight = spec.weight.numpy()
+        sums = weight[:, :-1] + weight[:, 1:]
+        largest = np.maximum(np.abs(weight).max(axis=1), np.abs(sums).max(axis=1, initial=0))
+        scale = 127 / np.where(largest > _TINY, largest, 1)
+        spec.weight = NumpyVariable(np.rint(weight * scale[:, None]).astype("int8"))
+        spec.weight_scale = NumpyVariable(scale)
+    for value in vars(spec).values():
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, LayerSpec):
+                _quantize(part)
 
 
 def _spec(model: Transformer, tokenizer: Tokenizer, decode: DecodeSettings) -> TransformerSpec:

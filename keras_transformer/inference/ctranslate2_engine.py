@@ -1,20 +1,21 @@
-"""Translates with a CTranslate2 export. Text is split and joined as in a SavedModel."""
+"""Translates with a CTranslate2 export. Rows are checked, split and joined as in a SavedModel."""
 
 import math
-from collections.abc import Sequence
+import time
+import weakref
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import ctranslate2
 import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
 from keras_transformer.config.architecture import Architecture
-from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
 from keras_transformer.errors import InputError
-from keras_transformer.hardware import has_exact_int8
+from keras_transformer.inference.ctranslate2_search import CTranslate2Search, Hypothesis, Sentence
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
     TokenLimits,
@@ -26,130 +27,157 @@ from keras_transformer.text.segments import (
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
 from serving.engine import Engine
+from serving.saved_model_engine import THREADS
 from serving.signature import DEFAULT_SIGNATURE, Columns
-from serving.tensors import describe_signatures
-
-BATCH_TOKENS = 2048
+from serving.tensors import SIGNATURES, describe_signatures
+from serving.work import BEAM_INPUTS, work_errors
 
 Array = npt.NDArray[Any]
 
 
 class CTranslate2Engine(Engine):
+    """The text handling of a SavedModel, as a graph that calls back to CTranslate2's search."""
+
     def __init__(self, path: Path, model: Architecture, settings: DecodeSettings) -> None:
-        self.signatures = describe_signatures([DEFAULT_SIGNATURE, "beam", "n_best", "glossary"])
+        names = DEFAULT_SIGNATURE, "greedy", "beam", "n_best", "glossary"
+        self.signatures = describe_signatures(names)
         self._settings = settings
-        self._limits = TokenLimits(model, settings)
-        self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
+        self._limits = limits = TokenLimits(model, settings)
+        self._is_closed = False
+        with tf.Graph().as_default() as graph:  # Its SentencePiece models belong to this graph.
+            self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
         self._pieces = tokenizer.pieces()
         self._ids = {piece: number for number, piece in enumerate(self._pieces)}
-        self._paragraphs = ParagraphSegmenter(tokenizer, settings, self._limits, self._attend)
-        self._banned = [[self._pieces[n]] for n in tokenizer.unwritable_ids()]
-        texts, size = tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.int32)
-        self._graph = tf.function(
-            self._translate, input_signature=[texts, texts, size, size], autograph=False
+        banned = [self._pieces[number] for number in tokenizer.unwritable_ids()]
+        self.search = CTranslate2Search(path, banned, limits.output - 1)
+        self._paragraphs = ParagraphSegmenter(tokenizer, settings, limits, self._attend)
+        specs = [tf.TensorSpec([None], kind) for kind in 3 * [tf.string] + 2 * [tf.int32]]
+        specs.append(tf.TensorSpec([], tf.float64))
+        translate = tf.function(self._translate, autograph=False).get_concrete_function(*specs)
+        with graph.as_default():
+            self._inputs = [tf.compat.v1.placeholder(each.dtype, each.shape) for each in specs]
+            self._outputs = translate(*self._inputs)
+        # These ops are too small to hand between threads. A search holds its thread meanwhile.
+        threads = tf.compat.v1.ConfigProto(
+            session_inter_op_thread_pool=[{"num_threads": 1}] * THREADS, device_count={"GPU": 0}
         )
-        compute_type = "default" if has_exact_int8() else "float32"
-        try:
-            self._translator = ctranslate2.Translator(str(path), compute_type=compute_type)
-        except (RuntimeError, ValueError, IndexError) as error:
-            raise InputError(f"{path} does not load in CTranslate2: {error}") from None
-
-    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
-        if signature not in self.signatures:
-            raise InputError(f"A CTranslate2 model cannot {signature}. Use the SavedModel.")
-        return [self.run(signature, inputs)]  # CTranslate2 cuts it into batches itself.
+        self._session = tf.compat.v1.Session(graph=graph, config=threads)
 
     def run(
         self, signature: str, inputs: Columns, timeout: float = math.inf, thread: int = 0
     ) -> Columns:
-        """All rows get the first row's beam size and n."""
-        n = int(inputs.get("n", [1])[0])
-        beam_size = max(int(inputs.get("beam_size", [self._settings.beam_size])[0]), n)
-        text = tf.constant(inputs["text"])
-        terms = tf.constant(inputs["terms"]) if "terms" in inputs else tf.zeros_like(text)
-        translation, score, errors = self._graph(text, terms, beam_size, n)
+        deadline, rows = time.monotonic() + timeout, len(inputs["text"])
+        own_beam = 1 if signature == "greedy" else self._settings.beam_size
+        values = (
+            np.asarray(inputs["text"], object),
+            np.asarray(inputs.get("terms", [b""] * rows), object),
+            _range_errors(inputs),
+            inputs.get("beam_size", [own_beam] * rows),
+            inputs.get("n", [1] * rows),
+            deadline,
+        )
+        translation, score, errors = self._session.run(
+            self._outputs,
+            dict(zip(self._inputs, values, strict=True)),
+            tf.compat.v1.RunOptions(inter_op_thread_pool=thread),
+        )
+        if self._is_late(deadline):
+            raise TimeoutError(f"The batch took more than {timeout:g} s, or the model was closed.")
         if signature != "n_best":
             translation, score = translation[:, 0], score[:, 0]
-        return {"translation": translation.numpy(), "score": score.numpy(), "error": errors.numpy()}
+        return {"translation": translation, "score": score, "error": errors}
+
+    def close(self) -> None:
+        self._is_closed = True
+
+    def why_no_signature(self, signature: str) -> str:
+        lacking = ", ".join(name for name in SIGNATURES if name not in self.signatures)
+        return f"A CTranslate2 model cannot {signature}. Use the SavedModel for these: {lacking}."
+
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        if signature not in self.signatures:
+            raise InputError(self.why_no_signature(signature))
+        return super()._predict(signature, inputs)
+
+    def _is_late(self, deadline: float) -> bool:
+        return self._is_closed or time.monotonic() > deadline
 
     def _translate(
-        self, text: tf.Tensor, terms: tf.Tensor, beam_size: tf.Tensor, n: tf.Tensor
+        self,
+        text: tf.Tensor,
+        terms: tf.Tensor,
+        range_errors: tf.Tensor,
+        beam_sizes: tf.Tensor,
+        counts: tf.Tensor,
+        deadline: tf.Tensor,
     ) -> tuple[tf.Tensor, ...]:
-        """The text handling of a SavedModel, as a graph that calls back to CTranslate2."""
-
-        def decode(sentences: tf.Tensor, _: tf.Tensor) -> list[tf.Tensor]:
-            found = tf.numpy_function(
-                self._decode, [sentences, beam_size, n], [tf.string, tf.float32]
-            )
-            return [tf.ensure_shape(each, [None, None]) for each in found]
-
-        settings = self._settings
-        errors = first_errors(text_errors(text, settings), terms_errors(terms, settings))
-        errors = self._paragraphs.check(text, terms, errors)
+        settings, beam_sizes = self._settings, tf.maximum(beam_sizes, counts)
+        errors = first_errors(
+            text_errors(text, settings), terms_errors(terms, settings), range_errors
+        )
+        too_much = work_errors(
+            without_failed(text, errors), beam_sizes, settings.beam_size, settings.max_input_bytes
+        )
+        errors = self._paragraphs.check(text, terms, first_errors(errors, too_much))
         text, terms = without_failed(text, errors), without_failed(terms, errors)
-        counts = tf.fill(tf.shape(text), n)
+        counts = tf.where(errors == "", counts, 0)
+
+        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> list[tf.Tensor]:
+            arguments = [sentences, tf.gather(beam_sizes, rows), tf.gather(counts, rows), deadline]
+            return _call_back(self._decode, arguments, [tf.string, tf.float32])
+
         return *self._paragraphs.translate(text, terms, counts, decode), errors
 
-    def _decode(self, sentences: Array, beam_size: int, n: int) -> tuple[Array, Array]:
-        encoded = self._tokenizer.source.encode([each.decode() for each in sentences])
-        sources = [self._without_end(ids[: self._limits.output]) for ids in encoded]
-        found = np.array(self._search(sources, int(beam_size)), object).reshape(-1, beam_size, 2)[
-            :, :n
-        ]
-        return found[..., 1], found[..., 0].astype("float32")
+    def _decode(
+        self, texts: Array, beam_sizes: Array, counts: Array, deadline: float
+    ) -> tuple[Array, Array]:
+        """Translations and scores, [sentences, n]."""
+        encoded = self._tokenizer.source.encode([text.decode() for text in texts])
+        sentences = list(map(self._sentence, encoded, beam_sizes.tolist()))
+        found = self.search(sentences, lambda: self._is_late(deadline))
+        shape = len(texts), counts.max(initial=1)
+        translations, scores = np.full(shape, b"", object), np.zeros(shape, "float32")
+        for row, (hypotheses, count) in enumerate(zip(found, counts, strict=True)):
+            for rank, each in enumerate(sorted(hypotheses, key=self._score, reverse=True)[:count]):
+                text = self._tokenizer.target.decode(self._ids[piece] for piece in each.pieces)
+                translations[row, rank], scores[row, rank] = text.encode(), self._score(each)
+        return translations, scores
+
+    def _sentence(self, ids: list[int], beam_size: int) -> Sentence:
+        # A sentence grows when its terms are put in, and must not outgrow the model's positions.
+        pieces = self._without_end(ids[: self._limits.output])
+        limit = min(len(pieces) + self._settings.max_extra_tokens, self._limits.output - 1)
+        return Sentence(pieces, beam_size, max(limit, 1))
+
+    def _score(self, hypothesis: Hypothesis) -> float:
+        penalty = length_penalty(len(hypothesis.pieces) + 1, self._settings.length_penalty)
+        return float(hypothesis.log_probability / penalty)
 
     def _attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        weights = tf.numpy_function(self._attention, [source, target], tf.float32)
-        return tf.ensure_shape(weights, [None, None])
+        return _call_back(self._attention, [source, target], [tf.float32])[0]
 
     def _attention(self, source: Array, target: Array) -> Array:
-        """CTranslate2 gives attention only while it decodes, so it is made to write `target`."""
-        written = self._without_end(target)
-        (result,) = self._translator.translate_batch(
-            [self._without_end(source)],
-            target_prefix=[written],
-            beam_size=1,
-            return_attention=True,
-            max_input_length=0,
-            max_decoding_length=len(written) + 1,
-        )
+        found = self.search.attention(self._without_end(source), self._without_end(target))
         weights = np.zeros((len(target), len(source)), "float32")
-        for row, given in zip(weights, result.attention[0], strict=False):
+        for row, given in zip(weights, found, strict=False):
             row[: len(given)] = given  # It leaves out the end tokens.
         return weights
 
     def _without_end(self, ids: Sequence[int] | Array) -> list[str]:
-        """The pieces of a row of ids. CTranslate2 adds the end token itself."""
         return [self._pieces[each] for each in ids[:-1]]
 
-    def _search(self, sources: list[list[str]], beam_size: int) -> list[list[tuple[float, str]]]:
-        # Our lengths count the end token, and CTranslate2's do not.
-        limits = [
-            min(len(pieces) + 1 + self._settings.max_extra_tokens, self._limits.output) - 1
-            for pieces in sources
-        ]
-        results = self._translator.translate_batch(
-            sources,
-            max_batch_size=BATCH_TOKENS,
-            batch_type="tokens",
-            beam_size=beam_size,
-            # Its length penalty is another formula, so ours chooses among all that it finds.
-            num_hypotheses=beam_size,
-            length_penalty=0,
-            return_scores=True,
-            suppress_sequences=self._banned,
-            max_input_length=0,
-            max_decoding_length=max(limits, default=1),
-        )
-        return list(map(self._ranked, results, limits))
 
-    def _ranked(self, result: ctranslate2.TranslationResult, limit: int) -> list[tuple[float, str]]:
-        alpha = self._settings.length_penalty
-        scored = (
-            (total / length_penalty(len(pieces) + 1, alpha), self._text(pieces[:limit]))
-            for total, pieces in zip(result.scores, result.hypotheses, strict=True)
-        )
-        return sorted(scored, reverse=True)
+def _call_back(
+    method: Callable[..., Any], arguments: list[tf.Tensor], types: list[tf.DType]
+) -> list[tf.Tensor]:
+    """TensorFlow never drops a callback, so a strong one would keep every version ever served."""
+    weak: Any = weakref.WeakMethod(method)
+    matrices = tf.numpy_function(lambda *values: weak()(*values), arguments, types)
+    return [tf.ensure_shape(each, [None, None]) for each in matrices]
 
-    def _text(self, pieces: list[str]) -> str:
-        return self._tokenizer.target.decode(self._ids[piece] for piece in pieces)
+
+def _range_errors(inputs: Columns) -> list[str]:
+    for name in set(BEAM_INPUTS) & set(inputs):
+        message = f"{name} is not between 1 and {MAX_BEAM_SIZE}"
+        return ["" if 1 <= size <= MAX_BEAM_SIZE else message for size in inputs[name]]
+    return [""] * len(inputs["text"])

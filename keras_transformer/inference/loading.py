@@ -11,7 +11,7 @@ from keras_transformer.errors import InputError, require_extra
 from keras_transformer.fingerprint import files_fingerprint
 from keras_transformer.workdir import VOCABULARY_FILE, Workdir
 from serving.engine import Engine
-from serving.manifest import MANIFEST, extra_asset, read_manifest
+from serving.manifest import CTRANSLATE2_FOLDER, MANIFEST, extra_asset, read_manifest
 from serving.versions import is_saved_model, list_versions
 
 
@@ -24,15 +24,43 @@ class Description(BaseModel):
 
 def load_engine(export: Path) -> Engine:
     """The engine that runs this folder's format. Only that one's runtime is imported."""
-    if _is_ctranslate2(export):
-        require_extra("ctranslate2", "ctranslate2")
-        from keras_transformer.inference.ctranslate2_engine import CTranslate2Engine
+    return load_ctranslate2(export) if _is_ctranslate2(export) else load_saved_model(export)
 
-        described = read_description(export)
-        return CTranslate2Engine(export, described.model, described.decode)
+
+def load_saved_model(export: Path) -> Engine:
+    if _is_ctranslate2(export):
+        raise InputError(f"{export} is a CTranslate2 model, and this engine needs a SavedModel.")
     from serving.saved_model_engine import SavedModelEngine
 
     return SavedModelEngine(export)
+
+
+def load_ctranslate2(export: Path) -> Engine:
+    folder = find_ctranslate2(export)
+    require_extra("ctranslate2", "ctranslate2")
+    described = read_description(folder)
+    from keras_transformer.inference.ctranslate2_engine import CTranslate2Engine
+
+    return CTranslate2Engine(folder, described.model, described.decode)
+
+
+ENGINES = {"savedmodel": load_saved_model, "ctranslate2": load_ctranslate2}
+
+
+def find_ctranslate2(export: Path) -> Path:
+    """The CTranslate2 model that `export` is, or that it holds as a version."""
+    for folder in (export, extra_asset(export, CTRANSLATE2_FOLDER)):
+        if _is_ctranslate2(folder):
+            return folder
+    raise InputError(
+        f'{export} holds no CTranslate2 model. Release it with export.ctranslate2 = "int8", '
+        "or convert it with `keras-transformer export --format ctranslate2`."
+    )
+
+
+def find_for_server(path: Path) -> Path:
+    """A version folder, or one model of either format."""
+    return path if _is_ctranslate2(path) else find_servable(path)
 
 
 def find_servable(path: Path) -> Path:

@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import ctranslate2
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
@@ -10,6 +12,7 @@ from keras_transformer.cli.main import main
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.export.ctranslate2 import export_ctranslate2
 from keras_transformer.export.saved_model import read_saved_model
+from keras_transformer.inference.ctranslate2_search import CTranslate2Search, Sentence
 from keras_transformer.inference.loading import load_engine
 from serving.manifest import MANIFEST, read_manifest
 
@@ -27,6 +30,11 @@ def converted(saved_model, tmp_path_factory):
     path = tmp_path_factory.mktemp("ctranslate2") / "model"
     assert export(saved_model, path).exit_code == 0
     return path
+
+
+@pytest.fixture(scope="module")
+def engine(converted):
+    return load_engine(converted)
 
 
 def test_a_saved_model_gives_back_its_weights_and_settings(saved_model, translator, tokenizer):
@@ -66,7 +74,7 @@ def test_greedy_output_equals_ours(make_model, tokenizer, corpus, changes, tmp_p
     assert len(set(theirs)) > 5
 
 
-def test_rows_are_read_as_the_saved_model_reads_them(loaded, converted):
+def test_rows_are_read_as_the_saved_model_reads_them(loaded, engine):
     rows = [
         b"One 12345. Two.\nThree",
         b"\xff",
@@ -77,20 +85,58 @@ def test_rows_are_read_as_the_saved_model_reads_them(loaded, converted):
         b"\xef\xbb\xbfA dog.\r\n",
     ]
     ours, theirs = (
-        [(row.text, row.error) for row in model.translate(rows, 1)]
-        for model in (loaded, load_engine(converted))
+        [(row.text, row.error) for row in model.translate(rows, 1)] for model in (loaded, engine)
     )
     assert theirs == ours
 
 
-def test_it_gives_n_best_lists_and_refuses_what_it_cannot_do(converted):
-    model = load_engine(converted)
-    (rows,) = model.n_best(["A dog."], 3)
-    assert rows[0] == model.translate(["A dog."])[0]
+@pytest.mark.parametrize(("signature", "option"), [("beam", "beam_size"), ("n_best", "n")])
+def test_errors_and_limits_are_the_saved_models(loaded, engine, signature, option):
+    crowd = [(b"A dog. " * 44, 256)] * 4
+    rows = [(b"A dog.", size) for size in (0, 1, -1, 3, 257, 2**31 - 1)]
+    rows += [(b"\xff", 0), (b"x" * 313, 256), (b"{n, plural, one {", 2), (b"", 2), *crowd]
+    inputs = dict(zip(("text", option), map(list, zip(*rows, strict=True)), strict=True))
+    ours, theirs = (model.run(signature, inputs) for model in (loaded, engine))
+    assert list(theirs["error"]) == list(ours["error"])
+    assert len(set(theirs["error"])) == 6
+    assert_array_equal(theirs["translation"] == b"", ours["translation"] == b"")
+    assert_array_equal(theirs["score"] == 0, ours["score"] == 0)
+
+
+def test_a_rows_answer_does_not_depend_on_its_batch(engine, corpus):
+    texts = [b"A", *(pair.source.encode() for pair in list(corpus.validation)[:11])]
+    for sizes in ([1, 2, 5] * 4, [4] * 12):
+        together = engine.run("beam", {"text": texts, "beam_size": sizes})
+        alone = [engine.translate([t], size)[0] for t, size in zip(texts, sizes, strict=True)]
+        assert [text.decode() for text in together["translation"]] == [row.text for row in alone]
+        assert together["score"] == pytest.approx([row.score for row in alone], abs=1e-4)
+    greedy = [text.decode() for text in engine.run("greedy", {"text": texts})["translation"]]
+    assert greedy == [row.text for row in engine.translate(texts, 1)] != [r.text for r in alone]
+
+
+def test_each_sentence_is_searched_as_if_alone_with_its_limit(converted, tokenizer, monkeypatch):
+    monkeypatch.setattr("keras_transformer.inference.ctranslate2_search.usable_cores", lambda: 3)
+    pieces, bare = tokenizer.pieces(), ctranslate2.Translator(str(converted))
+    sentences = [Sentence(pieces[300 : 301 + n], 1, limit=n + 1) for n in range(12)]
+    found = CTranslate2Search(converted, [], 40)(sentences, is_late=lambda: False)
+    for sentence, (hypothesis,) in zip(sentences, found, strict=True):
+        options = {"beam_size": 1, "max_decoding_length": sentence.limit, "length_penalty": 0}
+        (alone,) = bare.translate_batch([sentence.pieces], return_scores=True, **options)
+        assert hypothesis == (pytest.approx(alone.scores[0], abs=1e-4), alone.hypotheses[0])
+
+
+def test_a_batch_past_its_deadline_is_given_up(engine):
+    with pytest.raises(TimeoutError):
+        engine.run("greedy", {"text": [b"A <b>dog</b>.", b"A cat."]}, timeout=0)
+
+
+def test_it_gives_n_best_lists_and_refuses_what_it_cannot_do(engine):
+    (rows,) = engine.n_best(["A dog."], 3)
+    assert rows[0] == engine.translate(["A dog."])[0]
     assert rows[0].score > rows[1].score > rows[2].score
-    assert model.translate([""]) == [("", 0, "")]
-    with pytest.raises(kt.InputError, match="cannot sample"):
-        model.sample(["A dog."], [1])
+    assert engine.translate([""]) == [("", 0, "")]
+    with pytest.raises(kt.InputError, match=r"cannot sample.* sample, score, align"):
+        engine.sample(["A dog."], [1])
 
 
 def test_int8_keeps_its_provenance_and_the_commands_take_it(saved_model, converted, tmp_path):
@@ -111,14 +157,36 @@ def test_int8_keeps_its_provenance_and_the_commands_take_it(saved_model, convert
     assert json.loads(invoke("evaluate", "--model", small, *files, "--json").stdout)["chrf"] == 100
 
 
-def test_int8_weights_compute_in_float32_where_their_sums_could_overflow(
-    saved_model, tmp_path, monkeypatch
+def test_int8_is_as_right_with_inputs_and_weights_that_would_overflow_16_bits(
+    make_model, tokenizer, tmp_path
 ):
-    export(saved_model, tmp_path / "int8", "--quantize", "int8")
-    monkeypatch.setattr("keras_transformer.hardware.CPU_INFO", tmp_path / "cpuinfo")
-    for flags, compute_type in (("avx2", "float32"), ("avx2 avx_vnni", "int8_float32")):
+    """Every weight is at its row's largest. CTranslate2's own int8 fails this without VNNI."""
+    model = make_model(vocabulary_size=400, layers=1, d_model=64, d_ff=64)
+    model.set_weights([0.1 * np.sign(w) if w.ndim == 2 else w for w in model.get_weights()])
+    scores = []
+    for quantize in (None, "int8"):
+        folder = tmp_path / str(quantize)
+        export_ctranslate2(model, tokenizer, DecodeSettings(), folder, quantize)
+        bare = ctranslate2.Translator(str(folder))
+        (scored,) = bare.score_batch([tokenizer.pieces()[300:320]], [tokenizer.pieces()[320:340]])
+        scores.append(scored.log_probs)
+    assert bare.compute_type == "int8_float32"
+    assert scores[1] == pytest.approx(scores[0], abs=0.15)
+
+
+def test_only_older_int8_weights_compute_in_float32_where_their_sums_could_overflow(
+    make_model, tokenizer, tmp_path, monkeypatch
+):
+    def compute_type(flags):
         (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
-        assert load_engine(tmp_path / "int8")._translator.compute_type == compute_type
+        return CTranslate2Search(folder, [], 9).compute_type
+
+    folder = tmp_path / "int8"
+    export_ctranslate2(make_model(vocabulary_size=400), tokenizer, DecodeSettings(), folder, "int8")
+    monkeypatch.setattr("keras_transformer.hardware.CPU_INFO", tmp_path / "cpuinfo")
+    assert compute_type("avx2") == "int8_float32"
+    (folder / MANIFEST).write_text('{"format_version": 1, "quantization": "int8"}')
+    assert (compute_type("avx2"), compute_type("avx2 avx_vnni")) == ("float32", "int8_float32")
 
 
 def test_heads_that_the_format_cannot_express_are_refused(make_model, tokenizer, tmp_path):
