@@ -10,7 +10,7 @@ import click
 
 from keras_transformer.cli.options import Command
 from keras_transformer.errors import require_extra
-from keras_transformer.inference.loading import find_servable, load_engine
+from keras_transformer.inference.loading import ENGINES, find_for_server, load_engine
 from keras_transformer.screen import silenced
 from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
 
@@ -25,7 +25,13 @@ _PORT = click.IntRange(0, 65535)
     metavar="PATH",
     required=True,
     type=Path,
-    help="A work folder, a version folder, or one SavedModel.",
+    help="A work folder, a version folder, or one exported model.",
+)
+@click.option(
+    "--engine",
+    type=click.Choice(list(ENGINES)),
+    show_default="the model's format",
+    help="What runs it. For ctranslate2, a version needs export.ctranslate2.",
 )
 @click.option("--model-name", "--model_name", "model_name", metavar="NAME", default=MODEL_NAME)
 @click.option(
@@ -51,19 +57,24 @@ _PORT = click.IntRange(0, 65535)
     help="Beyond these, a request is answered with UNAVAILABLE.",
 )
 def serve(
-    model: Path, model_name: str, port: int, rest_port: int, host: str, max_queued_rows: int
+    model: Path,
+    engine: str | None,
+    model_name: str,
+    port: int,
+    rest_port: int,
+    host: str,
+    max_queued_rows: int,
 ) -> None:
-    """Serve a model over TF Serving's protocol, taking up each new version."""
-    path = find_servable(model)
+    """Serve a model over TF Serving's protocol, taking up each new version and canary."""
+    path, load = find_for_server(model), ENGINES[engine] if engine else load_engine
     for module in ("aiohttp", "grpc_health", "grpc_reflection", "prometheus_client"):
         require_extra("serving", module)
     with contextlib.ExitStack() as running:
         with silenced():
             from serving.embedded.server import Server
+            from serving.tensors import SIGNATURES
 
-            server = Server(
-                path, load_engine, model_name, host, port, rest_port or None, max_queued_rows
-            )
+            server = Server(path, load, model_name, host, port, rest_port or None, max_queued_rows)
             running.enter_context(server)
         logger = logging.getLogger("serving")
         logger.addHandler(logging.StreamHandler())
@@ -73,8 +84,11 @@ def serve(
         stop = threading.Event()
         for signal_number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(signal_number, lambda *_: stop.set())
-        version = server.watcher.current.number
-        click.echo(f"Serving {model_name} version {version} over gRPC on {server.address}")
+        version = server.watcher.current
+        assert version
+        click.echo(f"Serving {model_name} version {version.number} over gRPC on {server.address}")
         if server.rest_address:
             click.echo(f"REST is at http://{server.rest_address}/v1/models/{model_name}")
+        if lacking := [name for name in SIGNATURES if name not in version.engine.signatures]:
+            click.echo(f"It lacks these signatures, and refuses their calls: {', '.join(lacking)}")
         stop.wait()

@@ -1,13 +1,12 @@
-# The real TF Serving, on the version folder of a work folder:
+# The real TF Serving, on the versions of a work folder, and on its canary if it has one:
 #   WORKDIR="$PWD/runs/demo" docker compose -f serving/deploy/compose.yaml up
 services:
   translator:
     image: tensorflow/serving:2.16.1
-    entrypoint: tensorflow_model_server
+    entrypoint: [bash, /config/start.sh]
     command:
       - --port=8500
       - --rest_api_port=8501
-      - --model_config_file=/config/models.config
       - --enable_batching
       - --batching_parameters_file=/config/batching.config
       - --monitoring_config_file=/config/monitoring.config
@@ -25,8 +24,8 @@ services:
       - "${LISTEN:-127.0.0.1}:8501:8501"
     volumes:
       - type: bind
-        source: ${WORKDIR:-../../runs/demo}/serving/translator
-        target: /models/translator
+        source: ${WORKDIR:-../../runs/demo}/serving
+        target: /models
         read_only: true
       - type: bind
         source: .

@@ -21,11 +21,10 @@ spec:
       containers:
         - name: translator
           image: tensorflow/serving:2.16.1
-          command: [tensorflow_model_server]
+          command: [bash, /config/start.sh]
           args:  # compose.yaml has the reasons.
             - --port=8500
             - --rest_api_port=8501
-            - --model_config_file=/config/models.config
             - --enable_batching
             - --batching_parameters_file=/config/batching.config
             - --monitoring_config_file=/config/monitoring.config
@@ -52,12 +51,12 @@ spec:
           lifecycle:
             preStop:
               exec: {command: [sleep, "30"]}
-          # Two versions are in memory during a release.
+          # Two versions are in memory during a release, and a canary is a third.
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 4Gi}
           volumeMounts:
-            - {name: workdir, mountPath: /models/translator, subPath: serving/translator, readOnly: true}
+            - {name: workdir, mountPath: /models, subPath: serving, readOnly: true}
             - {name: config, mountPath: /config, readOnly: true}
       volumes:
         - name: workdir

@@ -6,6 +6,8 @@ resources:
 configMapGenerator:
   - name: translator-config
     files:
+      - start.sh
       - models.config
+      - canary.config
       - batching.config
       - monitoring.config

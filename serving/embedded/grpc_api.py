@@ -38,7 +38,7 @@ class _Servicer:
         remaining = context.time_remaining()
         timeout = MAX_SECONDS if remaining is None else min(remaining, MAX_SECONDS)
         async with _as_status(context):
-            with self._services.metrics.predicting("Predict", "GRPC"):
+            with self._services.counting(request.model_spec.name, "Predict", "GRPC"):
                 return await self._services.predict(request, timeout)
 
     async def GetModelMetadata(self, request: Any, context: grpc.aio.ServicerContext) -> Any:

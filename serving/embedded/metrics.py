@@ -10,10 +10,7 @@ from serving.embedded.scheduler import Refusal
 
 
 class Metrics:
-    def __init__(
-        self, model_name: str, version: Callable[[], float], queued_rows: Callable[[], float]
-    ) -> None:
-        self._model_name = model_name
+    def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         # A `Counter` would add _total to the name.
@@ -30,23 +27,32 @@ class Metrics:
             buckets=[10 * 1.8**power for power in range(33)],
             registry=registry,
         )
-        Gauge("translator_version", "The version served.", registry=registry).set_function(version)
-        queue = Gauge("translator_queued_rows", "Rows that wait for a batch.", registry=registry)
-        queue.set_function(queued_rows)
+        self._version = Gauge(
+            "translator_version", "The version served, or 0.", ["model_name"], registry=registry
+        )
+        self._queued_rows = Gauge(
+            "translator_queued_rows", "Rows that wait.", ["model_name"], registry=registry
+        )
+
+    def add_model(
+        self, name: str, version: Callable[[], float], queued_rows: Callable[[], float]
+    ) -> None:
+        self._version.labels(name).set_function(version)
+        self._queued_rows.labels(name).set_function(queued_rows)
 
     @contextlib.contextmanager
-    def predicting(self, api: str, entrypoint: str) -> Iterator[None]:
+    def predicting(self, model_name: str, api: str, entrypoint: str) -> Iterator[None]:
         began, status = time.monotonic(), "CANCELLED"
         try:
             yield
             status = "OK"
             microseconds = (time.monotonic() - began) * 1e6
-            self._latency.labels(self._model_name, api, entrypoint).observe(microseconds)
+            self._latency.labels(model_name, api, entrypoint).observe(microseconds)
         except Refusal as refusal:
             status = refusal.code.name
             raise
         finally:
-            self._requests.labels(self._model_name, status).inc()
+            self._requests.labels(model_name, status).inc()
 
     def page(self) -> bytes:
         return generate_latest(self._registry)

@@ -94,7 +94,7 @@ class RestApi:
 
     async def _predict(self, request: web.Request) -> web.Response:
         body = await _read_body(request)
-        with self._services.metrics.predicting("predict", "REST"):
+        with self._services.counting(request.match_info["name"], "predict", "REST"):
             fields = rest_json.parse_body(body)
             spec = _model_spec(request, fields["signature_name"])
             inputs = rest_json.read_inputs(fields, self._services.find_signature(spec)[2])

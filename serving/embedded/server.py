@@ -9,17 +9,19 @@ from typing import Any
 from serving.embedded.grpc_api import GrpcApi
 from serving.embedded.rest_api import RestApi
 from serving.embedded.scheduler import Scheduler
-from serving.embedded.services import ModelServices
-from serving.embedded.watcher import VersionWatcher
+from serving.embedded.services import ModelServices, ServedModel
+from serving.embedded.watcher import VersionWatcher, is_one_model
 from serving.engine import Engine
-from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
+from serving.signature import CANARY_SUFFIX, MAX_QUEUED_ROWS, MODEL_NAME
+from serving.versions import canary_folder
 
 DRAIN_SECONDS = 30
 
 
 class Server:
-    """Serves `path`, a version folder or one SavedModel, while its `with` block runs.
+    """Serves `path`, a version folder or one exported model, while its `with` block runs.
 
+    Beside a version folder it serves that folder's canary, whenever there is one.
     There is no authentication, so it listens on loopback unless told otherwise. Port 0 takes a
     free one; `address` and `rest_address` say which.
     """
@@ -35,14 +37,23 @@ class Server:
         max_queued_rows: int = MAX_QUEUED_ROWS,
     ) -> None:
         self.watcher = VersionWatcher(path, load_engine)
-        self._scheduler = Scheduler(max_queued_rows)
-        self._services = ModelServices(model_name, self.watcher, self._scheduler)
+        self.models = {model_name: ServedModel(self.watcher, Scheduler(max_queued_rows))}
+        if not is_one_model(path):
+            canary = VersionWatcher(canary_folder(path), load_engine, is_canary=True)
+            self.models[model_name + CANARY_SUFFIX] = ServedModel(
+                canary, Scheduler(max_queued_rows)
+            )
+        self._services = ModelServices(self.models)
         self._host, self._port, self._rest_port = host, port, rest_port
         self._apis: list[GrpcApi | RestApi] = []
         self._stopping = threading.Event()
         self._loop = asyncio.new_event_loop()
         self._answering = threading.Thread(target=self._loop.run_forever)
-        self._watching = threading.Thread(target=self.watcher.watch, args=(self._stopping,))
+        # A thread for each, so that a canary that is loading does not hold up a rollback.
+        self._watching = [
+            threading.Thread(target=model.watcher.watch, args=(self._stopping,))
+            for model in self.models.values()
+        ]
         self.address = self.rest_address = ""
 
     def __enter__(self) -> "Server":
@@ -52,14 +63,15 @@ class Server:
         except BaseException:
             self.__exit__()
             raise
-        self._watching.start()
+        for thread in self._watching:
+            thread.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stopping.set()
         self._wait_for(self._drain())
         self._loop.call_soon_threadsafe(self._loop.stop)
-        for thread in (self._answering, self._watching):
+        for thread in (self._answering, *self._watching):
             if thread.is_alive():
                 thread.join()
         self._loop.close()
@@ -68,7 +80,7 @@ class Server:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _start(self) -> None:
-        self._batching = asyncio.create_task(self._scheduler.run())
+        self._batching = [asyncio.create_task(m.scheduler.run()) for m in self.models.values()]
         self.address = await self._listen(GrpcApi(self._services, DRAIN_SECONDS), self._port)
         if self._rest_port is not None:
             rest = RestApi(self._services, DRAIN_SECONDS)
@@ -82,6 +94,9 @@ class Server:
     async def _drain(self) -> None:
         """Takes no more requests, and answers those that it has."""
         await asyncio.gather(*(api.drain() for api in self._apis))
-        self._batching.cancel()
-        await asyncio.wait([self._batching])
-        await asyncio.to_thread(self.watcher.current.engine.close)
+        for task in self._batching:
+            task.cancel()
+        await asyncio.wait(self._batching)
+        for model in self.models.values():
+            if version := model.watcher.current:
+                await asyncio.to_thread(version.engine.close)

@@ -1,6 +1,8 @@
 """TF Serving's three calls, from request to response, whichever protocol brought them."""
 
-from typing import Any
+import contextlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 from grpc import StatusCode
@@ -21,22 +23,42 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 from serving.embedded.metrics import Metrics
 from serving.embedded.scheduler import Refusal, Scheduler
 from serving.embedded.watcher import Version, VersionWatcher
+from serving.messages import VALUE_FIELDS, to_array
 from serving.signature import DEFAULT_SIGNATURE, MAX_REQUEST_ROWS, Columns
-from serving.tensors import VALUE_FIELDS, to_proto
+from serving.tensors import SIGNATURES, to_proto
 
 MAX_REQUEST_BYTES = 4 * 2**20
 UPLOAD_SECONDS = 30.0  # For a request to arrive whole, once it has begun.
 SIGNATURES_FIELD = "signature_def"
 
 
+class ServedModel(NamedTuple):
+    """Each has queues and threads of its own, so that none waits for another's batches."""
+
+    watcher: VersionWatcher
+    scheduler: Scheduler
+
+    def version_number(self) -> int:
+        version = self.watcher.current
+        return version.number if version else 0
+
+    def queued_rows(self) -> int:
+        return self.scheduler.queued_rows
+
+
 class ModelServices:
-    def __init__(self, model_name: str, watcher: VersionWatcher, scheduler: Scheduler) -> None:
-        self._model_name = model_name
-        self._watcher = watcher
-        self._scheduler = scheduler
-        self.metrics = Metrics(
-            model_name, lambda: watcher.current.number, lambda: scheduler.queued_rows
-        )
+    def __init__(self, models: Mapping[str, ServedModel]) -> None:
+        self._models = models
+        self.metrics = Metrics()
+        for name, model in models.items():
+            self.metrics.add_model(name, model.version_number, model.queued_rows)
+
+    def counting(
+        self, model_name: str, api: str, entrypoint: str
+    ) -> contextlib.AbstractContextManager[None]:
+        """An unknown name counts under the first model, or callers could add series without end."""
+        name = model_name if model_name in self._models else next(iter(self._models))
+        return self.metrics.predicting(name, api, entrypoint)
 
     async def predict(self, request: PredictRequest, timeout: float) -> PredictResponse:
         version, name, signature = self.find_signature(request.model_spec)
@@ -45,9 +67,10 @@ class ModelServices:
             raise Refusal(f"output_filter may name each of {sorted(signature.outputs)} once.")
         inputs = _inputs(request, signature)
         version.signatures_used.add(name)
-        outputs = await self._scheduler.submit(version, name, inputs, timeout)
+        scheduler = self._find_model(request.model_spec).scheduler
+        outputs = await scheduler.submit(version, name, inputs, timeout)
         return PredictResponse(
-            model_spec=self._spec(version, name),
+            model_spec=_answered_by(request.model_spec, version, name),
             outputs={key: to_proto(outputs[key], signature.outputs[key].dtype) for key in wanted},
         )
 
@@ -55,41 +78,52 @@ class ModelServices:
         if set(request.metadata_field) != {SIGNATURES_FIELD}:
             raise Refusal(f"metadata_field must be {SIGNATURES_FIELD!r}.")
         version = self._find_version(request.model_spec)
-        response = GetModelMetadataResponse(model_spec=self._spec(version))
+        response = GetModelMetadataResponse(model_spec=_answered_by(request.model_spec, version))
         signatures = SignatureDefMap(signature_def=version.engine.signatures)
         response.metadata[SIGNATURES_FIELD].Pack(signatures)
         return response
 
     def status(self, request: GetModelStatusRequest) -> GetModelStatusResponse:
         """Without a version named, it also lists a newer one that failed to load."""
-        number = self._find_version(request.model_spec).number
-        statuses = [{"version": number, "state": "AVAILABLE", "status": {}}]
-        if (broken := self._watcher.broken) and not request.model_spec.HasField("version"):
+        spec, statuses = request.model_spec, []
+        watcher = self._find_model(spec).watcher
+        if (broken := watcher.broken) and not spec.HasField("version"):
             failure = {"error_code": "UNKNOWN", "error_message": broken.cause}
-            statuses.insert(0, {"version": broken.number, "state": "END", "status": failure})
+            statuses.append({"version": broken.number, "state": "END", "status": failure})
+        if watcher.current or not statuses:
+            number = self._find_version(spec).number
+            statuses.append({"version": number, "state": "AVAILABLE", "status": {}})
         return GetModelStatusResponse(model_version_status=statuses)
 
     def find_signature(self, spec: ModelSpec) -> tuple[Version, str, SignatureDef]:
         version, name = self._find_version(spec), spec.signature_name or DEFAULT_SIGNATURE
-        if name not in version.engine.signatures or not version.engine.signatures[name].inputs:
-            raise Refusal(f"There is no signature {name!r}.", StatusCode.FAILED_PRECONDITION)
-        return version, name, version.engine.signatures[name]
+        engine = version.engine
+        if name in engine.signatures and engine.signatures[name].inputs:
+            return version, name, engine.signatures[name]
+        unknown = f"There is no signature {name!r}."
+        why = engine.why_no_signature(name) if name in SIGNATURES else unknown
+        raise Refusal(why, StatusCode.FAILED_PRECONDITION)
 
-    def _find_version(self, spec: ModelSpec) -> Version:
-        version = self._watcher.current
+    def _find_model(self, spec: ModelSpec) -> ServedModel:
         if not spec.name:
             raise Refusal("model_spec.name is missing.")
-        if spec.name != self._model_name:
+        if spec.name not in self._models:
             raise Refusal(f"There is no model {spec.name!r}.", StatusCode.NOT_FOUND)
+        return self._models[spec.name]
+
+    def _find_version(self, spec: ModelSpec) -> Version:
+        version = self._find_model(spec).watcher.current
+        if version is None:
+            raise Refusal(f"No version of {spec.name!r} is loaded.", StatusCode.NOT_FOUND)
         if spec.HasField("version_label"):
             raise Refusal(f"There is no version label {spec.version_label!r}.")
         if spec.HasField("version") and spec.version.value != version.number:
             raise Refusal(f"Version {spec.version.value} is not loaded.", StatusCode.NOT_FOUND)
         return version
 
-    def _spec(self, version: Version, signature: str = "") -> ModelSpec:
-        number = {"value": version.number}
-        return ModelSpec(name=self._model_name, version=number, signature_name=signature)
+
+def _answered_by(asked: ModelSpec, version: Version, signature: str = "") -> ModelSpec:
+    return ModelSpec(name=asked.name, version={"value": version.number}, signature_name=signature)
 
 
 def _inputs(request: PredictRequest, signature: SignatureDef) -> Columns:
@@ -119,4 +153,4 @@ def _vector(name: str, tensor: TensorProto, dtype: int) -> Any:
         whole = not tensor.tensor_content and len(getattr(tensor, VALUE_FIELDS[dtype])) == rows
     if not whole:
         raise Refusal(f"The content of the input {name!r} does not match its shape.")
-    return tf.make_ndarray(tensor)
+    return to_array(tensor)

@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 
 from serving.engine import Engine
 from serving.errors import ServingError
-from serving.manifest import read_manifest
+from serving.manifest import MANIFEST, read_manifest
+from serving.signature import DEFAULT_SIGNATURE, MODEL_NAME
+from serving.tensors import predict_request
 from serving.versions import is_saved_model, list_versions
 from serving.warmup import read_warmup, warm_up
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
+# For a model that brings no warm-up requests.
+_PLAIN_REQUEST = predict_request(MODEL_NAME, DEFAULT_SIGNATURE, {"text": [b"A"]})
 
 
 class Version(NamedTuple):
@@ -33,28 +37,40 @@ class BrokenVersion(NamedTuple):
 
 
 class VersionWatcher:
-    """`path` is a version folder, or one SavedModel, which is served as version 1."""
+    """`path` is a version folder, or one exported model, which is served as version 1.
 
-    def __init__(self, path: Path, load_engine: Callable[[Path], Engine]) -> None:
+    A canary's folder may be missing or empty at any time, and nothing loads before `refresh`.
+    """
+
+    def __init__(
+        self, path: Path, load_engine: Callable[[Path], Engine], is_canary: bool = False
+    ) -> None:
         self._path = path
         self._load_engine = load_engine
-        highest = self._highest()
-        if highest is None:
-            raise ServingError(f"{path} holds no version of a model.")
+        self._is_canary = is_canary
+        self._noun = "canary version" if is_canary else "version"
+        self.current: Version | None = None
         self.broken: BrokenVersion | None = None
-        self.current = self._load(*highest, in_use=set())
+        if not is_canary:
+            if (highest := self._highest()) is None:
+                raise ServingError(f"{path} holds no version of a model.")
+            self.current = self._load(*highest)
 
     def watch(self, stop: threading.Event) -> None:
         while not stop.wait(POLL_SECONDS):
             try:
                 self.refresh()
             except OSError as error:  # As when a network drive is away for a moment.
-                logger.error("Still serving version %d. %s", self.current.number, error)
+                self._report(error)
 
     def refresh(self) -> None:
         """Requests that already hold the old version finish on it."""
         highest = self._highest()
-        if highest is None or highest[0] == self.current.number:
+        if highest is None and self._is_canary and self.current:
+            logger.info("No longer serving canary version %d.", self.current.number)
+            self.current = None
+            gc.collect()
+        if highest is None or (self.current and highest[0] == self.current.number):
             self.broken = None
             return
         # A version that is being copied in by hand fails now, and loads once its files are there.
@@ -64,26 +80,39 @@ class VersionWatcher:
             return
         gc.collect()  # A graph is full of cycles, so the version before last may still be there.
         try:
-            version = self._load(number, path, self.current.signatures_used)
+            version = self._load(number, path)
         except Exception as error:  # However a version is broken, the old one goes on serving.
             self.broken = BrokenVersion(number, str(error), files)
-            logger.error("Still serving version %d. %s", self.current.number, error)
+            self._report(error)
         else:
             self.current, self.broken = version, None
-            logger.info("Now serving version %d.", number)
+            logger.info("Now serving %s %d.", self._noun, number)
 
-    def _load(self, number: int, path: Path, in_use: set[str]) -> Version:
+    def _report(self, error: Exception) -> None:
+        if self.current:
+            logger.error("Still serving %s %d. %s", self._noun, self.current.number, error)
+        else:
+            logger.error("Serving no canary. %s", error)
+
+    def _load(self, number: int, path: Path) -> Version:
         """A signature takes seconds to warm up, so only the first and those in use do so ahead."""
-        engine, requests = self._load_engine(path), read_warmup(path)
-        wanted = requests[:1] + [r for r in requests[1:] if r.model_spec.signature_name in in_use]
+        engine = self._load_engine(path)
+        in_use = self.current.signatures_used & set(engine.signatures) if self.current else set()
+        first, *others = read_warmup(path) or [_PLAIN_REQUEST]
+        wanted = [first, *(each for each in others if each.model_spec.signature_name in in_use)]
         warm_up(engine, wanted)
         used = {request.model_spec.signature_name for request in wanted}
         return Version(number, engine, read_manifest(path).get("decode", {}), used)
 
     def _highest(self) -> tuple[int, Path] | None:
-        if is_saved_model(self._path):
+        if is_one_model(self._path):
             return 1, self._path
         return max(list_versions(self._path).items(), default=None)
+
+
+def is_one_model(path: Path) -> bool:
+    """An export for another engine is no SavedModel, but has a manifest too."""
+    return is_saved_model(path) or (path / MANIFEST).is_file()
 
 
 def _file_states(folder: Path) -> dict[Path, tuple[int, int]]:

@@ -2,30 +2,20 @@
 
 import contextlib
 import os
-import re
 import shutil
-import socket
-import subprocess
 import sys
-import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import tensorflow as tf
-import yaml
 
-import serving
+from benchmarks.servers import tf_serving
+from keras_transformer.export.ctranslate2 import export_ctranslate2
+from serving.manifest import CTRANSLATE2_FOLDER, extra_asset
 from serving.validation import PROGRAM
 from serving.warmup import read_warmup, write_warmup
 
-DEPLOY = Path(serving.__file__).with_name("deploy")
 SHARED_BUILD = Path(__file__).parents[3] / "shared/tf_serving"
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="module")
@@ -49,36 +39,17 @@ def quick_to_load(saved_model, tmp_path_factory):
     return model
 
 
+@pytest.fixture(scope="session")
+def with_ctranslate2(saved_model, translator, tmp_path_factory):
+    """A model as `export.ctranslate2` makes it."""
+    model = shutil.copytree(saved_model, tmp_path_factory.mktemp("both") / "model")
+    own, folder = translator.engine, extra_asset(model, CTRANSLATE2_FOLDER)
+    export_ctranslate2(own.model, own.tokenizer, own.settings, folder, "int8")
+    return model
+
+
 @pytest.fixture(scope="module")
-def start_tf_serving(model_server_on_path, tmp_path_factory):
+def start_tf_serving(model_server_on_path):
     """Gives a function of a version folder. Only paths and ports differ from compose.yaml."""
-
-    def start(versions):
-        folder = shutil.copytree(DEPLOY, tmp_path_factory.mktemp("tf_serving") / "config")
-        models = folder / "models.config"
-        models.write_text(models.read_text().replace("/models/translator", str(versions)))
-        with (
-            socket.create_server(("127.0.0.1", 0)) as a,
-            socket.create_server(("127.0.0.1", 0)) as b,
-        ):
-            ports = {"8500": str(a.getsockname()[1]), "8501": str(b.getsockname()[1])}
-        service = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["translator"]
-        local = {**ports, "/config": str(folder)}
-        flags = [
-            re.sub("(?<==)(850[01]|/config)", lambda m: local[m[0]], f) for f in service["command"]
-        ]
-        log = folder / "log"
-        with log.open("wb") as file:
-            process = subprocess.Popen([service["entrypoint"], *flags], stdout=file, stderr=file)
-        running.enter_context(process)
-        running.callback(process.kill)
-        deadline = time.monotonic() + 600
-        while not listens(int(ports["8501"])):  # It opens this port last.
-            assert process.poll() is None, log.read_text(errors="replace")
-            assert time.monotonic() < deadline
-            time.sleep(0.2)
-        address, rest_address = (f"127.0.0.1:{port}" for port in ports.values())
-        return SimpleNamespace(address=address, rest_address=rest_address)
-
     with contextlib.ExitStack() as running:
-        yield start
+        yield lambda versions: running.enter_context(tf_serving(versions))

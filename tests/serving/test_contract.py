@@ -1,7 +1,7 @@
 """What any server of a released model must do. It uses TensorFlow's stubs and urllib alone.
 
-It runs against the embedded server and the real TF Serving, or against the one server that
-TRANSLATOR_GRPC and TRANSLATOR_REST name.
+It runs against the embedded server with each engine and the real TF Serving, or against the one
+server that TRANSLATOR_GRPC and TRANSLATOR_REST name.
 """
 
 import base64
@@ -26,7 +26,9 @@ from tensorflow_serving.apis import (
 
 MODEL = "/v1/models/translator"
 TF_SERVING = pytest.param("tf_serving", marks=pytest.mark.slow)
-SERVERS = ["named"] if "TRANSLATOR_GRPC" in os.environ else ["embedded", TF_SERVING]
+SERVERS = (
+    ["named"] if "TRANSLATOR_GRPC" in os.environ else ["savedmodel", "ctranslate2", TF_SERVING]
+)
 SIGNATURES = {"serving_default", "greedy", "beam", "n_best", "sample", "glossary", "score", "align"}
 
 
@@ -35,17 +37,19 @@ def addresses(request, tmp_path_factory):
     if request.param == "named":
         yield os.environ["TRANSLATOR_GRPC"], os.environ["TRANSLATOR_REST"]
         return
-    from keras_transformer.inference.loading import load_engine
+    from keras_transformer.inference.loading import ENGINES
     from serving.embedded.server import Server
     from serving.versions import publish
 
-    model = request.getfixturevalue("quick_to_load")
+    model = request.getfixturevalue(
+        "with_ctranslate2" if request.param == "ctranslate2" else "quick_to_load"
+    )
     versions = publish(model, tmp_path_factory.mktemp("versions"), 1).parent
     if request.param == "tf_serving":
         server = request.getfixturevalue("start_tf_serving")(versions)
         yield server.address, server.rest_address
         return
-    with Server(versions, load_engine, port=0, rest_port=0) as server:
+    with Server(versions, ENGINES[request.param], port=0, rest_port=0) as server:
         yield server.address, server.rest_address
 
 
@@ -164,7 +168,13 @@ def test_metadata_lists_the_signatures(channel, version):
     response = stub.GetModelMetadata(request, timeout=60)
     signatures = get_model_metadata_pb2.SignatureDefMap()
     assert response.metadata["signature_def"].Unpack(signatures)
-    assert set(signatures.signature_def) >= SIGNATURES
+    listed = set(signatures.signature_def)
+    assert listed >= SIGNATURES or listed == SIGNATURES - {"sample", "score", "align"}
+    for lacking in SIGNATURES - listed:
+        with pytest.raises(grpc.RpcError, match=rf"(?s)FAILED_PRE.*CTranslate2.* cannot {lacking}"):
+            predict(channel, signature_name=lacking)
+    n_best = signatures.signature_def["n_best"].outputs
+    assert [len(n_best[name].tensor_shape.dim) for name in ("score", "error")] == [2, 1]
     assert response.model_spec.version.value == version
 
 

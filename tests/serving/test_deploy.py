@@ -6,15 +6,17 @@ from pathlib import Path
 import pytest
 import yaml
 from google.protobuf import descriptor_pb2, message_factory, text_format, wrappers_pb2
-from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+from tensorflow_serving.config.model_server_config_pb2 import ModelConfigList, ModelServerConfig
 
 import serving
 from keras_transformer.workdir import Workdir
 from serving.embedded.rest_api import METRICS_PATH
-from serving.signature import MAX_QUEUED_ROWS, MAX_REQUEST_ROWS, MODEL_NAME
+from serving.signature import CANARY_SUFFIX, MAX_QUEUED_ROWS, MAX_REQUEST_ROWS, MODEL_NAME
+from serving.versions import canary_folder
 
 DEPLOY = Path(serving.__file__).with_name("deploy")
-VERSIONS = str(Workdir(Path()).versions)
+VERSIONS = Workdir(Path()).versions
+FILES = {path.name for path in DEPLOY.iterdir() if path.suffix != ".yaml"}
 INT64 = {"type_name": ".google.protobuf.Int64Value"}
 # tensorflow-serving-api ships neither session_bundle_config.proto nor monitoring_config.proto, so
 # these are the names and types that they give the fields in use here.
@@ -60,6 +62,12 @@ def test_the_model_config_pins_no_version(model_config):
     assert model_config.model_version_policy.WhichOneof("policy_choice") == "latest"
 
 
+def test_the_canary_differs_only_in_its_name_and_folder(model_config):
+    model_config.name += CANARY_SUFFIX
+    model_config.base_path = str(canary_folder(Path(model_config.base_path)))
+    assert list(parse("canary.config", ModelConfigList()).config) == [model_config]
+
+
 def test_batching_and_monitoring_match_the_embedded_server():
     batching = parse("batching.config", unshipped_messages()["BatchingParameters"]())
     assert batching.max_batch_size.value == MAX_REQUEST_ROWS
@@ -72,9 +80,11 @@ def test_batching_and_monitoring_match_the_embedded_server():
 
 def test_compose_mounts_what_its_flags_name_and_listens_on_loopback(compose, model_config):
     sources = {volume["target"]: volume["source"] for volume in compose["volumes"]}
-    assert sources[model_config.base_path].endswith(f"}}/{VERSIONS}")
-    named = {flag.partition("=/config/")[2] for flag in compose["command"]} - {""}
-    assert (sources["/config"], named) == (".", {path.name for path in DEPLOY.glob("*.config")})
+    base_path = Path(model_config.base_path)
+    assert f"{sources[str(base_path.parent)]}/{base_path.name}".endswith(f"}}/{VERSIONS}")
+    words = compose["entrypoint"] + compose["command"]
+    named = {word.partition("/config/")[2] for word in words} - {""}
+    assert (sources["/config"], named) == (".", FILES - {"models.config", "canary.config"})
     assert all(port.startswith("${LISTEN:-127.0.0.1}:") for port in compose["ports"])
 
 
@@ -84,11 +94,13 @@ def test_kubernetes_runs_the_same_server_and_probes_its_ports(compose, model_con
     pod = deployment["spec"]["template"]
     (container,) = pod["spec"]["containers"]
     assert (container["image"], container["args"]) == (compose["image"], compose["command"])
-    assert set(files["files"]) == {path.name for path in DEPLOY.glob("*.config")}
+    assert set(files["files"]) == FILES
+    assert container["command"] == compose["entrypoint"]
     assert service["spec"]["selector"] == pod["metadata"]["labels"]
 
     mounts = {mount["mountPath"]: mount for mount in container["volumeMounts"]}
-    assert mounts[model_config.base_path]["subPath"] == VERSIONS
+    base_path = Path(model_config.base_path)
+    assert Path(mounts[str(base_path.parent)]["subPath"], base_path.name) == VERSIONS
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}
     assert f"--port={ports[container['livenessProbe']['tcpSocket']['port']]}" in container["args"]
     for probe in (container[kind]["httpGet"] for kind in ("startupProbe", "readinessProbe")):

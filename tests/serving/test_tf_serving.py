@@ -23,7 +23,7 @@ from keras_transformer.inference.graph import TranslationGraph
 from serving.client import Client
 from serving.manifest import read_manifest
 from serving.tensors import predict_request
-from serving.versions import choose_rollback, publish, republish
+from serving.versions import canary_folder, choose_rollback, publish, republish
 
 pytestmark = pytest.mark.slow
 
@@ -66,14 +66,18 @@ def repeating(action, threads, pause=0.0):
         results += [each.result() for each in running]
 
 
-def until_state(channel, version, state):
+def states(channel, name):
+    request = GetModelStatusRequest(model_spec={"name": name})
+    with contextlib.suppress(grpc.RpcError):  # It knows no model that never had a version.
+        listed = ModelServiceStub(channel).GetModelStatus(request, 60).model_version_status
+        return [(each.version, each.State.Name(each.state)) for each in listed]
+    return []
+
+
+def until_state(channel, version, state, name="translator"):
     """Its limit is short of the five minutes for which the default flags retry a broken version."""
-    request = GetModelStatusRequest(model_spec={"name": "translator"})
     deadline = time.monotonic() + 240
-    while not any(
-        (each.version, each.State.Name(each.state)) == (version, state)
-        for each in ModelServiceStub(channel).GetModelStatus(request, 60).model_version_status
-    ):
+    while (version, state) not in states(channel, name):
         assert time.monotonic() < deadline
         time.sleep(0.2)
 
@@ -98,6 +102,30 @@ def test_no_call_fails_through_a_release_a_broken_one_and_a_rollback(
         until_state(channel, 2, "END")
     assert {version for thread in answered_by for version in thread} >= {1, 2}
     assert ask(0) == 4
+
+
+def test_a_canary_comes_and_goes_and_never_holds_up_the_served_model(
+    start_tf_serving, quick_to_load, tmp_path
+):
+    versions, name = publish(quick_to_load, tmp_path / "translator", 1).parent, "translator-canary"
+    canary = canary_folder(versions)
+    (canary / "2").mkdir(parents=True)  # Broken from the start.
+    server = start_tf_serving(versions)
+    with (
+        grpc.insecure_channel(server.address) as channel,
+        Client(server.address, retries=0) as served,
+        Client(server.address, model_name=name) as candidate,
+        repeating(lambda _: served.translate(["A dog."])[0].text, 1, pause=0.5) as answers,
+    ):
+        until_state(channel, 2, "END", name)
+        publish(quick_to_load, canary, 3)
+        until_state(channel, 3, "AVAILABLE", name)
+        expected = candidate.translate(["A dog."])[0].text
+        shutil.rmtree(canary)
+        publish(quick_to_load, versions, 3)
+        until_state(channel, 3, "AVAILABLE")
+        until_state(channel, 3, "END", name)
+    assert set(answers[0]) == {expected}
 
 
 def test_anothers_malformed_requests_fail_none_of_the_clients(server, channel):

@@ -51,7 +51,7 @@ class Hold:
         monkeypatch.setattr(server.watcher.current.engine, "run", held)
 
     def until_waiting(self, rows):
-        until(lambda: self.batches and self.server._scheduler.queued_rows == rows)
+        until(lambda: self.batches and self.server.models["translator"].queued_rows() == rows)
 
 
 def until(condition):

@@ -1,0 +1,65 @@
+"""`serve --engine`"""
+
+import gc
+import subprocess
+import sys
+import weakref
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from keras_transformer.cli.main import main
+from keras_transformer.inference.loading import find_ctranslate2, load_ctranslate2
+from serving.client import Client
+from serving.embedded.watcher import VersionWatcher
+from serving.errors import ServingError
+from serving.versions import choose_rollback, publish, republish
+
+
+def test_ctranslate2_follows_releases_and_rollbacks_that_hold_its_model(
+    with_ctranslate2, saved_model, tmp_path
+):
+    publish(with_ctranslate2, tmp_path, 1)
+    watcher = VersionWatcher(tmp_path, load_ctranslate2)
+    publish(saved_model, tmp_path, 2)
+    watcher.refresh()
+    assert (watcher.current.number, "export.ctranslate2" in watcher.broken.cause) == (1, True)
+
+    watcher.current.signatures_used.add("n_best")
+    replaced = weakref.ref(watcher.current.engine.search)
+    republish(choose_rollback(tmp_path, 1))
+    watcher.refresh()
+    assert (watcher.current.number, watcher.broken) == (3, None)
+    assert watcher.current.engine.search.compute_type == "int8_float32"
+    gc.collect()
+    assert replaced() is None
+
+
+def test_a_model_that_the_engine_cannot_run_is_one_line(with_ctranslate2, saved_model):
+    for model, engine, message in (
+        (saved_model, "ctranslate2", "export.ctranslate2"),
+        (find_ctranslate2(with_ctranslate2), "savedmodel", "needs a SavedModel"),
+    ):
+        options = f"--model={model}", f"--engine={engine}", "--port=0", "--rest-port=0"
+        result = CliRunner().invoke(main, ["serve", *options])
+        (line,) = result.stderr.splitlines()
+        assert (result.exit_code, message in line) == (2, True)
+
+
+@pytest.mark.slow
+def test_an_export_is_served_by_its_format_and_says_what_it_lacks(with_ctranslate2):
+    export = find_ctranslate2(with_ctranslate2)
+    program = Path(sys.executable).with_name("keras-transformer")
+    command = [program, "serve", f"--model={export}", "--port=0", "--rest-port=0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as server:
+        try:
+            with Client(server.stdout.readline().split()[-1]) as client:
+                assert "12345" in client.translate(["A dog sees 12345."])[0].text
+                with pytest.raises(ServingError, match=r"FAILED_PRECONDITION: .* cannot score"):
+                    client.score(["A"], ["A"])
+            assert server.stdout.readline().endswith(": sample, score, align\n")
+        finally:
+            server.terminate()
+        assert (server.stderr.read(), server.wait()) == ("", 0)
