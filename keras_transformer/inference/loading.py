@@ -12,7 +12,7 @@ from keras_transformer.fingerprint import files_fingerprint
 from keras_transformer.workdir import VOCABULARY_FILE, Workdir
 from serving.engine import Engine
 from serving.manifest import CTRANSLATE2_FOLDER, MANIFEST, extra_asset, read_manifest
-from serving.versions import is_saved_model, list_versions
+from serving.versions import canary_folder, is_saved_model, list_versions
 
 
 class Description(BaseModel):
@@ -71,6 +71,12 @@ def find_servable(path: Path) -> Path:
     for versions in (workdir.versions, path):
         if list_versions(versions):
             return versions
+    for canaries in map(canary_folder, (workdir.versions, path)):
+        if list_versions(canaries):
+            raise InputError(
+                f"{path} has a canary, but no released version. "
+                f"Run `keras-transformer promote`, or name {canaries}."
+            )
     if is_saved_model(workdir.trained_export):
         raise InputError(
             f"{path} has no released version. For the model that `train` wrote, "

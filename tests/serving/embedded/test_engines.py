@@ -47,6 +47,13 @@ def test_a_model_that_the_engine_cannot_run_is_one_line(with_ctranslate2, saved_
         assert (result.exit_code, message in line) == (2, True)
 
 
+def test_a_work_folder_with_only_a_canary_says_what_to_do(tmp_path):
+    (tmp_path / "serving/translator-canary/1").mkdir(parents=True)
+    result = CliRunner().invoke(main, ["serve", f"--model={tmp_path}", "--port=0", "--rest-port=0"])
+    assert result.exit_code == 2
+    assert f"promote`, or name {tmp_path}/serving/translator-canary." in result.stderr
+
+
 @pytest.mark.slow
 def test_an_export_is_served_by_its_format_and_says_what_it_lacks(with_ctranslate2):
     export = find_ctranslate2(with_ctranslate2)
