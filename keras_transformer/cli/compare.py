@@ -1,14 +1,13 @@
 """`keras-transformer compare`"""
 
 import codecs
-import io
 import itertools
 import json
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import click
 from more_itertools import constrained_batches
@@ -16,7 +15,7 @@ from more_itertools import constrained_batches
 from keras_transformer.cli.comparison_report import build_report, report_lines
 from keras_transformer.cli.connection import connect, timeout_option
 from keras_transformer.cli.options import BAD_INPUT, Command, load_quietly, report_line
-from keras_transformer.cli.standard_input import STDIN, line_batches, progress_bar
+from keras_transformer.cli.standard_input import STDIN, line_batches, progress_bar, standard_input
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.comparison import UNTRANSLATED, Comparison
 from keras_transformer.evaluation.latency import measure_latency
@@ -123,10 +122,10 @@ def _check_options(context: click.Context, places: Sequence[Path | _Server]) -> 
 
 
 def _run_standard_input(pair: Sequence[Signatures], comparison: Comparison) -> None:
-    stdin, numbers = cast(io.BufferedIOBase, sys.stdin.buffer), itertools.count(1)
+    stdin, numbers = standard_input(), itertools.count(1)
     # Nobody waits for a line's answer, so a slow pipe still makes full batches.
     lines = itertools.chain.from_iterable(line_batches(stdin))
-    with progress_bar(stdin, sys.stderr.isatty() and not sys.stdin.isatty()) as advance:
+    with progress_bar(stdin, sys.stderr.isatty() and not stdin.isatty()) as advance:
         for batch in constrained_batches(lines, MAX_ROW_BYTES, BATCH_ROWS, strict=False):
             stripped = (line.removeprefix(codecs.BOM_UTF8).strip() for line in batch)
             sources = {

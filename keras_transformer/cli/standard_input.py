@@ -4,15 +4,24 @@ import contextlib
 import io
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
+from typing import cast
 
 from rich import progress
 from rich.console import Console
 
+from keras_transformer.errors import InputError
 from serving.signature import BATCH_ROWS, MAX_ROW_BYTES
 
 STDIN = "standard input"
 _READ_BYTES = 2**16
+
+
+def standard_input() -> io.BufferedIOBase:
+    if sys.stdin is None:
+        raise InputError("Standard input is closed. Send it the text, as with < FILE.")
+    return cast(io.BufferedIOBase, sys.stdin.buffer)
 
 
 def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:

@@ -5,14 +5,20 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 from more_itertools import chunked
 
 from keras_transformer.cli.connection import connect, timeout_option
 from keras_transformer.cli.options import BAD_INPUT, MODEL_HELP, Command, load_quietly, report_line
-from keras_transformer.cli.standard_input import STDIN, bytes_bar, line_batches, progress_bar
+from keras_transformer.cli.standard_input import (
+    STDIN,
+    bytes_bar,
+    line_batches,
+    progress_bar,
+    standard_input,
+)
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
@@ -113,6 +119,7 @@ def translate(
     unit then stays as it was.
     """
     _check_options(click.get_current_context())
+    stdin = standard_input()
     pair = _languages(languages, model) if glossary or file_format != "text" else None
     terms = _read_terms(glossary, pair) if glossary else None
     document = (
@@ -129,11 +136,11 @@ def translate(
         return [[row] for row in translator.translate(lines, beam_size, glossary=terms)]
 
     if progress is None:
-        progress = sys.stderr.isatty() and not (sys.stdin.isatty() or sys.stdout.isatty())
+        progress = sys.stderr.isatty() and not (stdin.isatty() or sys.stdout.isatty())
     if document:
         complete = _translate_document(document, answer, progress)
     else:
-        complete = _stream(answer, numbered=bool(n_best), progress=progress)
+        complete = _stream(stdin, answer, numbered=bool(n_best), progress=progress)
     if not complete:
         raise click.exceptions.Exit(BAD_INPUT)
 
@@ -178,9 +185,9 @@ def _read_terms(path: str, languages: tuple[str, str] | None) -> dict[str, str]:
     return terms
 
 
-def _stream(answer: _Answer, numbered: bool, progress: bool) -> bool:
+def _stream(stdin: io.BufferedIOBase, answer: _Answer, numbered: bool, progress: bool) -> bool:
     """Returns whether every line was translated."""
-    stdin, numbers, complete = cast(io.BufferedIOBase, sys.stdin.buffer), range(1), True
+    numbers, complete = range(1), True
     with progress_bar(stdin, progress) as advance:
         for lines in line_batches(stdin):
             numbers = range(numbers.stop, numbers.stop + len(lines))

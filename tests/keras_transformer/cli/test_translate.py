@@ -5,8 +5,9 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli import translate as command
-from keras_transformer.cli.standard_input import line_batches
+from keras_transformer.cli.standard_input import line_batches, standard_input
 from keras_transformer.documents.po import Catalogue
+from keras_transformer.errors import InputError
 from serving.signature import MAX_ROW_BYTES
 
 
@@ -72,6 +73,12 @@ def test_a_line_is_given_out_before_the_next_one_comes():
         os.write(writing, b"o")
         os.close(writing)
         assert list(batches) == [[b"two"]]
+
+
+def test_closed_standard_input_is_bad_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(InputError, match="closed"):
+        standard_input()
 
 
 def test_an_endless_line_is_not_kept():
