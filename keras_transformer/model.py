@@ -125,9 +125,9 @@ class Transformer(ModelWithOwnSample):
     ) -> tuple[Tensor, DecoderCache]:
         """Reads tokens [batch, beam] at `position`; gives logits [batch, beam, vocabulary]."""
         x = self._embed(ops.reshape(tokens, (-1, 1)), position, training=False)
-        x = ops.reshape(x, (*ops.shape(tokens), self.config.d_model))
-        x, cache = self.decoder.step(x, position, cache)
-        return self._project(x).multiply(), cache
+        x, cache = self.decoder.step(ops.reshape(x, (-1, self.config.d_model)), position, cache)
+        logits = self._project(x).multiply()
+        return ops.reshape(logits, (*ops.shape(tokens), logits.shape[-1])), cache
 
     def attention_weights(self, inputs: tuple[Tensor, Tensor]) -> AttentionWeights:
         """Where each head looks in `call`."""

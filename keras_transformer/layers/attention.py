@@ -53,7 +53,7 @@ def _softmax_of_scores(
     if score_bias is not None:
         scores += ops.cast(score_bias, "float32")
     if attention_mask is not None:
-        scores += ops.where(attention_mask, 0.0, MASKED_SCORE)
+        scores += as_score_bias(attention_mask)
     return ops.softmax(scores)
 
 
@@ -142,6 +142,17 @@ class MultiHeadAttention(keras.layers.Layer):
         )
         return self.to_output(self._join_heads(heads))
 
+    def attend_step(self, x: Tensor, projected: KeysAndValues, score_bias: Tensor) -> Tensor:
+        """`attend` for x [batch * beam, d_model], whose mask is in `score_bias`.
+
+        A decoding step is bound by its number of ops, and a matrix needs the fewest reshapes.
+        """
+        shape = ops.shape(projected.keys)[0], -1, self.heads, projected.keys.shape[-1]
+        queries = ops.transpose(ops.reshape(self.to_queries(x), shape), (0, 2, 1, 3))
+        heads = scaled_dot_product_attention(queries, *projected, score_bias=score_bias)
+        width = self.heads * projected.values.shape[-1]
+        return self.to_output(ops.reshape(ops.transpose(heads, (0, 2, 1, 3)), (-1, width)))
+
     def attention_weights(
         self, x: Tensor, memory: Tensor, attention_mask: Tensor, score_bias: Tensor | None = None
     ) -> Tensor:
@@ -151,8 +162,9 @@ class MultiHeadAttention(keras.layers.Layer):
 
     def _to_heads(self, linear: Linear, x: Tensor) -> Tensor:
         """[batch, length, d_model] -> [batch, heads, length, depth]"""
-        batch, length, _ = ops.shape(x)
-        x = ops.reshape(linear(x), (batch, length, self.heads, linear.units // self.heads))
+        batch, length, width = ops.shape(x)
+        x = linear(ops.reshape(x, (-1, width)))
+        x = ops.reshape(x, (batch, length, self.heads, linear.units // self.heads))
         return ops.transpose(x, (0, 2, 1, 3))
 
     def _join_heads(self, x: Tensor) -> Tensor:
@@ -190,6 +202,10 @@ def causal_mask(length: int | Tensor) -> Tensor:
 def from_keras_mask(mask: Tensor | None) -> Tensor | None:
     """The attention mask for keys that Keras has masked, as after `Embedding(mask_zero=True)`."""
     return None if mask is None else ops.expand_dims(mask, 1)
+
+
+def as_score_bias(attention_mask: Tensor) -> Tensor:
+    return ops.where(attention_mask, 0.0, MASKED_SCORE)
 
 
 def combine_masks(*masks: Tensor | None) -> Tensor | None:

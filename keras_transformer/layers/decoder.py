@@ -8,6 +8,7 @@ from keras import ops
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.layers.attention import (
     KeysAndValues,
+    as_score_bias,
     causal_mask,
     combine_masks,
     from_keras_mask,
@@ -27,7 +28,7 @@ class DecoderCache(NamedTuple):
     past: tuple[KeysAndValues, ...]  # [batch, heads, slots, depth]
     past_mask: Tensor  # [batch, beam, slots]
     memory: tuple[KeysAndValues, ...]  # [batch, heads, source_length, depth]
-    source_mask: Tensor  # [batch, 1, source_length]
+    source_bias: Tensor  # [batch, 1, 1, source_length], which hides the padding
 
 
 def claim_slots(cache: DecoderCache, position: Tensor) -> tuple[DecoderCache, Tensor]:
@@ -38,20 +39,16 @@ def claim_slots(cache: DecoderCache, position: Tensor) -> tuple[DecoderCache, Te
     mask = ops.logical_or(
         cache.past_mask, ops.equal(own[:, None], ops.arange(slots, dtype="int32"))
     )
-    places = ops.arange(batch * heads, dtype="int32")[:, None] * slots + own
-    return cache._replace(past_mask=mask), ops.reshape(places, (-1, 1))
+    # A sentence, a head and a slot for each head of each hypothesis.
+    each = ops.arange(batch * beam * heads, dtype="int32")
+    places = [each // (beam * heads), each % heads, position * beam + each // heads % beam]
+    return cache._replace(past_mask=mask), ops.stack(places, axis=1)
 
 
-def write_slots(past: KeysAndValues, new: KeysAndValues, places: Tensor) -> KeysAndValues:
-    """Stores `new` [batch, heads, beam, depth], in place."""
-
+def write_slots(past: Tensor, new: Tensor, places: Tensor) -> Tensor:
+    """Stores keys or values, [batch * beam, heads * depth], in place."""
     # `ops.slice_update` is an XLA op in TensorFlow, which TF Serving does not run by default.
-    def write(old: Tensor, vectors: Tensor) -> Tensor:
-        flat = (-1, old.shape[-1])
-        written = ops.scatter_update(ops.reshape(old, flat), places, ops.reshape(vectors, flat))
-        return ops.reshape(written, ops.shape(old))
-
-    return KeysAndValues(write(past.keys, new.keys), write(past.values, new.values))
+    return ops.scatter_update(past, places, ops.reshape(new, (-1, past.shape[-1])))
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -104,18 +101,26 @@ class DecoderLayer(StackLayer):
         return self._run_feed_forward(x, training)
 
     def step(
-        self, x: Tensor, cache: DecoderCache, number: int, places: Tensor, score_bias: Tensor | None
+        self, x: Tensor, cache: DecoderCache, number: int, places: Tensor, score_bias: Tensor
     ) -> tuple[Tensor, KeysAndValues]:
-        """As layer `number`, runs the newest token of each hypothesis: x [batch, beam, d_model].
+        """As layer `number`, runs the newest token of each hypothesis: x [batch * beam, d_model].
 
         Also returns the layer's past, with these tokens' keys and values at `places`.
         """
-        new = self.self_attention.project(self.after_self_attention.sublayer_input(x))
-        past = write_slots(cache.past[number], new, places)
-        x = self.after_self_attention(
-            x, sublayer=lambda x: self.self_attention.attend(x, past, cache.past_mask, score_bias)
+        own, cross, past = self.self_attention, self.cross_attention, cache.past[number]
+
+        def attend_to_past(x: Tensor) -> Tensor:
+            nonlocal past
+            past = KeysAndValues(
+                write_slots(past.keys, own.to_keys(x), places),
+                write_slots(past.values, own.to_values(x), places),
+            )
+            return own.attend_step(x, past, score_bias)
+
+        x = self.after_self_attention(x, sublayer=attend_to_past)
+        x = self.after_cross_attention(
+            x, sublayer=lambda x: cross.attend_step(x, cache.memory[number], cache.source_bias)
         )
-        x = self._run_cross_attention(x, cache.memory[number], cache.source_mask, training=False)
         return self._run_feed_forward(x, training=False), past
 
     def attention_weights(
@@ -168,16 +173,16 @@ class Decoder(Stack):
             lambda x: ops.zeros((batch, x.shape[1], slots, x.shape[3]), x.dtype), projected
         )
         nothing = ops.zeros((batch, beam_size, slots), "bool")
-        return DecoderCache(past, nothing, projected, source_mask)
+        return DecoderCache(past, nothing, projected, as_score_bias(source_mask[:, None]))
 
     def step(self, x: Tensor, position: Tensor, cache: DecoderCache) -> tuple[Tensor, DecoderCache]:
-        """Runs each hypothesis's token at `position`: x [batch, beam, d_model]."""
+        """Runs each hypothesis's token at `position`: x [batch * beam, d_model]."""
         cache, places = claim_slots(cache, position)
-        updated, score_bias = [], None
+        updated, score_bias = [], as_score_bias(ops.expand_dims(cache.past_mask, 1))
         if self.relative_positions:
             _, beam, slots = ops.shape(cache.past_mask)
             of_slots = ops.arange(slots, dtype="int32") // beam
-            score_bias = self.relative_positions(ops.reshape(position, (1,)), of_slots)
+            score_bias += self.relative_positions(ops.reshape(position, (1,)), of_slots)
         for number, layer in enumerate(self.layers):
             x, past = layer.step(x, cache, number, places, score_bias)
             updated.append(past)

@@ -14,10 +14,11 @@ BRANCH_GAIN = 0.5
 
 def matmul_positions(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ matrix + bias` as one 2-D product: TensorFlow would multiply sentence by sentence."""
-    flat = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
-    if bias is not None:
-        flat = ops.add(flat, bias)  # Unlike `+`, this is fused with the product.
-    return ops.reshape(flat, (*ops.shape(x)[:-1], matrix.shape[1]))
+    if len(x.shape) != 2:
+        flat = matmul_positions(ops.reshape(x, (-1, matrix.shape[0])), matrix, bias)
+        return ops.reshape(flat, (*ops.shape(x)[:-1], matrix.shape[1]))
+    product = ops.matmul(x, matrix)
+    return product if bias is None else ops.add(product, bias)  # Unlike `+`, fused with it.
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
