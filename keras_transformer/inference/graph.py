@@ -41,20 +41,16 @@ class TranslationGraph(tf.Module):
         self._scorer = PairScorer(model, tokenizer, settings)
         limits = TokenLimits(model.config, settings)
         self._segmenter = task.segmenter(tokenizer, settings, limits, self._scorer.attend)
-        self._search = _over_rows(
-            self._search_rows,
+        # Every signature that translates calls this, so the SavedModel holds one search.
+        self._answer = _over_rows(
+            self._answer_rows,
             text=tf.string,
             terms=tf.string,
-            errors=tf.string,
+            option_errors=tf.string,
             beam_size=tf.int32,
             n=tf.int32,
-        )
-        self._errors = _over_rows(
-            self._row_errors,
-            text=tf.string,
-            terms=tf.string,
-            of_option=tf.string,
-            beam_sizes=tf.int32,
+            seed=tf.int64,
+            temperature=tf.float32,
         )
         self.translate = _over_rows(self._translate, text=tf.string)
 
@@ -73,44 +69,28 @@ class TranslationGraph(tf.Module):
         }
 
     def _translate(self, text: tf.Tensor) -> Outputs:
-        return self._beam(text, tf.fill(tf.shape(text), self._settings.beam_size))
+        return _best(self._ask(text))
 
     def _greedy(self, text: tf.Tensor) -> Outputs:
-        return self._beam(text, tf.ones_like(text, tf.int32))
+        return _best(self._ask(text, beam_size=1))
 
     def _glossary(self, text: tf.Tensor, terms: tf.Tensor) -> Outputs:
-        return self._best(text, terms, tf.fill(tf.shape(text), self._settings.beam_size))
+        return _best(self._ask(text, terms=terms))
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
-        return self._best(text, tf.zeros_like(text), beam_size)
-
-    def _best(self, text: tf.Tensor, terms: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
         outside = _range_errors(beam_size, "beam_size", 1, MAX_BEAM_SIZE)
-        errors = self._errors(text, terms, outside, beam_size)
-        translation, score = self._search(text, terms, errors, beam_size, tf.ones_like(beam_size))
-        return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
+        return _best(self._ask(text, option_errors=outside, beam_size=beam_size))
 
     def _n_best(self, text: tf.Tensor, n: tf.Tensor) -> Outputs:
-        no_terms = tf.zeros_like(text)
-        errors = self._errors(text, no_terms, _range_errors(n, "n", 1, MAX_BEAM_SIZE), n)
-        n = tf.where(errors == "", n, 0)
+        outside = _range_errors(n, "n", 1, MAX_BEAM_SIZE)
         beam_size = tf.maximum(n, self._settings.beam_size)
-        translation, score = self._search(text, no_terms, errors, beam_size, n)
-        return {"translation": translation, "score": score, "error": errors}
+        return self._ask(text, option_errors=outside, beam_size=beam_size, n=n)
 
     def _sample(self, text: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor) -> Outputs:
-        no_terms, ones = tf.zeros_like(text), tf.ones_like(text, tf.int32)
         outside = _range_errors(temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
-        errors = self._errors(text, no_terms, outside, ones)
-
-        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            seeds = tf.strings.as_string(tf.gather(seed, rows)) + " " + sentences
-            return tuple(self._decoder.sample(sentences, seeds, tf.gather(temperature, rows)))
-
-        translation, score = self._segmenter.translate(
-            without_failed(text, errors), no_terms, ones, decode
+        return _best(
+            self._ask(text, option_errors=outside, beam_size=1, seed=seed, temperature=temperature)
         )
-        return {"translation": translation[:, 0], "score": score[:, 0], "error": errors}
 
     def _score(self, text: tf.Tensor, translation: tf.Tensor) -> Outputs:
         errors = first_errors(
@@ -129,31 +109,51 @@ class TranslationGraph(tf.Module):
         aligned = self._scorer.align(text, translation, errors)
         return {**aligned, "translation": without_failed(translation, errors), "error": errors}
 
-    def _search_rows(
+    def _ask(self, text: tf.Tensor, **given: tf.Tensor | int) -> Outputs:
+        """Calls `_answer`, with a default for each input that a signature lacks."""
+        defaults = {
+            "terms": "",
+            "option_errors": "",
+            "beam_size": self._settings.beam_size,
+            "n": 1,
+            "seed": tf.constant(0, tf.int64),
+            "temperature": 0.0,
+        }
+        inputs = {k: tf.broadcast_to(v, tf.shape(text)) for k, v in (defaults | given).items()}
+        return dict(self._answer(text, **inputs))
+
+    def _answer_rows(
         self,
         text: tf.Tensor,
         terms: tf.Tensor,
-        errors: tf.Tensor,
+        option_errors: tf.Tensor,
         beam_size: tf.Tensor,
         n: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+        seed: tf.Tensor,
+        temperature: tf.Tensor,
+    ) -> Outputs:
+        settings = self._settings
+        # Checks that need no tokenizing come first, so that too much work is refused at once.
+        errors = first_errors(
+            text_errors(text, settings), terms_errors(terms, settings), option_errors
+        )
+        too_much = work_errors(
+            without_failed(text, errors), beam_size, settings.beam_size, settings.max_input_bytes
+        )
+        errors = self._segmenter.check(text, terms, first_errors(errors, too_much))
+        n = tf.where(errors == "", n, 0)
+
         def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            found = self._decoder.search(sentences, tf.gather(beam_size, rows), tf.gather(n, rows))
-            return tuple(found)
+            options = (tf.gather(each, rows) for each in (beam_size, n, seed, temperature))
+            return self._decoder.decode(sentences, *options)
 
         text, terms = without_failed(text, errors), without_failed(terms, errors)
-        return self._segmenter.translate(text, terms, n, decode)
+        translation, score = self._segmenter.translate(text, terms, n, decode)
+        return {"translation": translation, "score": score, "error": errors}
 
-    def _row_errors(
-        self, text: tf.Tensor, terms: tf.Tensor, of_option: tf.Tensor, beam_sizes: tf.Tensor
-    ) -> tf.Tensor:
-        """Checks that need no tokenizing come first, so that too much work is refused at once."""
-        settings = self._settings
-        errors = first_errors(text_errors(text, settings), terms_errors(terms, settings), of_option)
-        too_much = work_errors(
-            without_failed(text, errors), beam_sizes, settings.beam_size, settings.max_input_bytes
-        )
-        return self._segmenter.check(text, terms, first_errors(errors, too_much))
+
+def _best(answer: Outputs) -> Outputs:
+    return answer | {name: answer[name][:, 0] for name in ("translation", "score")}
 
 
 def _range_errors(option: tf.Tensor, name: str, least: float, most: float) -> tf.Tensor:

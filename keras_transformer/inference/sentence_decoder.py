@@ -5,12 +5,11 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
-from keras_transformer.decoding.beam_search import BeamSearch
+from keras_transformer.decoding.beam_search import BeamSearch, SearchState
 from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.shrinking_search import shrinking_search
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
-from keras_transformer.text.cuts import INTEGERS, STRINGS, subgraph
 from keras_transformer.text.segments import TokenLimits, widen
 from keras_transformer.text.tokenizer import Tokenizer
 
@@ -19,12 +18,19 @@ CHUNK_TOKENS = 8192
 _DRAW_STEPS = 2**23  # With more, float32 would round the highest draw up to 1.
 
 
+class _SearchOrSampling(Sampling):
+    """Searches where the temperature is 0, so that one graph of the model serves both."""
+
+    def _next_tokens(self, logits: tf.Tensor, state: SearchState) -> tuple[tf.Tensor, tf.Tensor]:
+        values, tokens = tf.cond(
+            state.extras[0][0] > 0,
+            lambda: Sampling._next_tokens(self, logits, state),
+            lambda: BeamSearch._next_tokens(self, logits, state),
+        )
+        return values, tokens
+
+
 class SentenceDecoder:
-    """`search` and `sample` give translations and scores, [sentences, n].
-
-    Every argument has a value for each sentence.
-    """
-
     def __init__(
         self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings, task: Task
     ) -> None:
@@ -35,52 +41,37 @@ class SentenceDecoder:
         banned = [*tokenizer.unwritable_ids(), *without_piece]
         pieces = [*tokenizer.pieces(), *("<none>" for _ in without_piece)]
         constraint = task.constraint(pieces, tokenizer.special_ids)
-        arguments = model, settings.length_penalty, banned, constraint
-        self._beam_search, self._sampling = BeamSearch(*arguments), Sampling(*arguments)
-        self.search = subgraph(self._search, STRINGS, INTEGERS, INTEGERS)
-        self.sample = subgraph(self._sample, STRINGS, STRINGS, tf.TensorSpec([None]))
+        self._search = _SearchOrSampling(model, settings.length_penalty, banned, constraint)
 
-    def _sample(
-        self, sentences: tf.Tensor, seeds: tf.Tensor, temperatures: tf.Tensor
-    ) -> tuple[tf.Tensor, ...]:
-        """`seeds` are strings. The draws are their hashes, so no random state is kept."""
-        positions = tf.strings.as_string(tf.range(self._max_tokens))
-        ones = tf.ones_like(sentences, tf.int32)
-
-        def extras(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            keys = tf.gather(seeds, rows)[:, None] + " " + positions
-            draws = tf.cast(tf.strings.to_hash_bucket_fast(keys, _DRAW_STEPS), tf.float32)
-            return tf.gather(temperatures, rows), draws / _DRAW_STEPS
-
-        return self._decode(self._sampling, sentences, ones, ones, extras)
-
-    def _search(
-        self, sentences: tf.Tensor, beam_sizes: tf.Tensor, n_best: tf.Tensor
-    ) -> tuple[tf.Tensor, ...]:
-        return self._decode(self._beam_search, sentences, beam_sizes, n_best, lambda _: ())
-
-    def _decode(
+    def decode(
         self,
-        search: BeamSearch,
         sentences: tf.Tensor,
         beam_sizes: tf.Tensor,
         n_best: tf.Tensor,
-        extras: Callable[[tf.Tensor], tuple[tf.Tensor, ...]],
+        seeds: tf.Tensor,
+        temperatures: tf.Tensor,
     ) -> tuple[tf.Tensor, ...]:
-        source, special = self._tokenizer.source.encode_tensor(sentences), search.special_ids
+        """Translations and scores, [sentences, n]. Every argument has a value for each sentence.
+
+        The temperatures are all 0, for a search, or none is, for samples with a beam of 1.
+        """
+        source, special = self._tokenizer.source.encode_tensor(sentences), self._search.special_ids
         # A sentence grows when its terms are put in, and must not outgrow the model's positions.
         source = source[:, : self._max_tokens]
         lengths = tf.cast(source.row_lengths(), tf.int32)
         limits = tf.minimum(lengths + self._extra_tokens, self._max_tokens)
 
         def decode_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            temperature = tf.gather(temperatures, rows)
+            count = tf.where(temperature[0] > 0, self._max_tokens, 0)
+            draws = _draws(tf.gather(seeds, rows), tf.gather(sentences, rows), count)
             best = shrinking_search(
-                search,
+                self._search,
                 tf.gather(source, rows).to_tensor(special.pad),
                 tf.gather(limits, rows),
                 beam_sizes[rows[0]],
                 n_best[rows[0]],
-                extras(rows),
+                (temperature, draws),
             )
             ids = tf.reshape(best.ids, [tf.size(best.scores), -1])
             words = tf.ragged.boolean_mask(ids, (ids != special.pad) & (ids != special.end))
@@ -96,6 +87,13 @@ class SentenceDecoder:
             budget=CHUNK_TOKENS,
             kinds=beam_sizes * (MAX_BEAM_SIZE + 1) + n_best,
         )
+
+
+def _draws(seeds: tf.Tensor, sentences: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """From [0, 1), [sentences, count]. They are hashes, so no random state is kept."""
+    keys = tf.strings.as_string(seeds) + " " + sentences + " "
+    keys = keys[:, None] + tf.strings.as_string(tf.range(count))
+    return tf.cast(tf.strings.to_hash_bucket_fast(keys, _DRAW_STEPS), tf.float32) / _DRAW_STEPS
 
 
 def in_chunks(
