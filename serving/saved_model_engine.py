@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the SentencePiece ops)
+from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
@@ -14,6 +15,16 @@ from serving.manifest import read_manifest
 from serving.signature import DEFAULT_SIGNATURE, Columns
 
 THREADS = 2  # How many calls can run side by side.
+# A `Session` optimizes the graph anew for each signature. These passes take a third of the time of
+# the default ones, and the result runs as fast. deploy/session.config has them for TF Serving.
+SESSION_CONFIG = """
+graph_options {
+  rewrite_options {
+    optimizers: ["pruning", "function", "arithmetic", "dependency"]
+    meta_optimizer_iterations: ONE
+  }
+}
+"""
 _DAMAGE = OSError, ValueError, LookupError, RuntimeError, DecodeError, tf.errors.OpError
 
 
@@ -21,10 +32,10 @@ class SavedModelEngine(Engine):
     def __init__(self, path: Path) -> None:
         read_manifest(path)  # Refuses a format from a later release.
         # A step's ops are too small to hand between threads. Large ones still use every core.
-        threads = tf.compat.v1.ConfigProto(
-            session_inter_op_thread_pool=[{"num_threads": 1}] * THREADS
-        )
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=threads)
+        pools = [{"num_threads": 1}] * THREADS
+        config = tf.compat.v1.ConfigProto(session_inter_op_thread_pool=pools)
+        text_format.Merge(SESSION_CONFIG, config)
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default():
                 loader = tf.compat.v1.saved_model.loader

@@ -16,7 +16,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 import serving
 from serving.errors import ServingError
-from serving.saved_model_engine import SavedModelEngine
+from serving.saved_model_engine import SESSION_CONFIG, SavedModelEngine
 from serving.signature import MODEL_NAME
 from serving.tensors import to_columns
 from serving.warmup import read_warmup, require_answer, warm_up
@@ -67,6 +67,8 @@ def check_in_model_server(program: str, model: Path) -> None:
         Path(base, "1").symlink_to(model.resolve())
         port = _free_port()
         flags = [f"--model_name={MODEL_NAME}", f"--model_base_path={base}", f"--port={port}"]
+        Path(base, "session.config").write_text(SESSION_CONFIG)
+        flags.append(f"--tensorflow_session_config_file={base}/session.config")
         # A model that fails to load would otherwise be tried again for minutes.
         command = [program, *flags, "--max_num_load_retries=0"]
         off_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}  # The process that trained has it.
