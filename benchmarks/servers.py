@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import socket
@@ -70,7 +71,9 @@ def tf_serving(
             re.sub("(?:^|(?<==))(850[01]|/config)", lambda found: local[found[0]], word)
             for word in (*service["entrypoint"], *service["command"])
         ]
-        settings = [f"{key}={value}" for key, value in service.get("environment", {}).items()]
+        # As a default, so that a benchmark can try another value.
+        own = service.get("environment", {})
+        settings = [f"{key}={value}" for key, value in own.items() if key not in os.environ]
         with _running(["env", *settings, *command, *flags], port, rest_port) as server:
             yield server
 
