@@ -108,7 +108,7 @@ class CTranslate2Search:
 
         if len(sentences) == 1:
             search_chunk([0])
-        else:
+        elif sentences:
             # With threads for each call, another call waits for one chunk, and not for all.
             with ThreadPoolExecutor(self._cores) as threads:
                 list(threads.map(search_chunk, _chunks(sentences, self._cores)))
@@ -118,7 +118,7 @@ class CTranslate2Search:
 def _chunks(sentences: Sequence[Sentence], cores: int) -> Iterator[Sequence[int]]:
     """The numbers of sentences with one beam and limit, longest first, and enough for each core."""
     costs = [(len(each.pieces) + 1) * each.beam_size for each in sentences]
-    budget = min(CHUNK_TOKENS, math.ceil(sum(costs) / cores) + max(costs, default=0) // 2)
+    budget = min(CHUNK_TOKENS, math.ceil(sum(costs) / cores) + max(costs) // 2)
     alike = defaultdict(list)
     for number in sorted(range(len(costs)), key=costs.__getitem__, reverse=True):
         alike[sentences[number].beam_size, sentences[number].limit].append(number)
