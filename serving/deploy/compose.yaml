@@ -7,6 +7,7 @@ services:
     command:
       - --port=8500
       - --rest_api_port=8501
+      - --tensorflow_session_config_file=/config/session.config
       - --enable_batching
       - --batching_parameters_file=/config/batching.config
       - --monitoring_config_file=/config/monitoring.config

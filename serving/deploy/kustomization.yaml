@@ -9,5 +9,6 @@ configMapGenerator:
       - start.sh
       - models.config
       - canary.config
+      - session.config
       - batching.config
       - monitoring.config

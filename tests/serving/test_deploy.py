@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 from google.protobuf import descriptor_pb2, message_factory, text_format, wrappers_pb2
+from tensorflow.core.protobuf.config_pb2 import ConfigProto
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfigList, ModelServerConfig
 
 import serving
 from keras_transformer.workdir import Workdir
 from serving.embedded.rest_api import METRICS_PATH
+from serving.saved_model_engine import SESSION_CONFIG
 from serving.signature import CANARY_SUFFIX, MAX_QUEUED_ROWS, MAX_REQUEST_ROWS, MODEL_NAME
 from serving.versions import canary_folder
 
@@ -66,6 +68,12 @@ def test_the_canary_differs_only_in_its_name_and_folder(model_config):
     model_config.name += CANARY_SUFFIX
     model_config.base_path = str(canary_folder(Path(model_config.base_path)))
     assert list(parse("canary.config", ModelConfigList()).config) == [model_config]
+
+
+def test_the_graph_is_optimized_as_in_the_embedded_server():
+    assert parse("session.config", ConfigProto()) == text_format.Parse(
+        SESSION_CONFIG, ConfigProto()
+    )
 
 
 def test_batching_and_monitoring_match_the_embedded_server():
