@@ -2,9 +2,12 @@
 
 import contextlib
 import logging
+import os
 import signal
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -12,6 +15,7 @@ from keras_transformer.cli.options import Command
 from keras_transformer.errors import require_extra
 from keras_transformer.inference.loading import ENGINES, find_for_server, load_engine
 from keras_transformer.screen import silenced
+from serving.engine import Engine
 from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
 
 _PORT = click.IntRange(0, 65535)
@@ -66,18 +70,21 @@ def serve(
     max_queued_rows: int,
 ) -> None:
     """Serve a model over TF Serving's protocol, taking up each new version and canary."""
-    path, load = find_for_server(model), ENGINES[engine] if engine else load_engine
+    path = find_for_server(model)
     for module in ("aiohttp", "grpc_health", "grpc_reflection", "prometheus_client"):
         require_extra("serving", module)
     with contextlib.ExitStack() as running:
+        terminal = running.enter_context(open(os.dup(2), "w", errors="backslashreplace"))
+        load = _QuietLoader(ENGINES[engine] if engine else load_engine)
         with silenced():
             from serving.embedded.server import Server
             from serving.tensors import SIGNATURES
 
             server = Server(path, load, model_name, host, port, rest_port or None, max_queued_rows)
             running.enter_context(server)
+        load.terminal = terminal
         logger = logging.getLogger("serving")
-        logger.addHandler(logging.StreamHandler())
+        logger.addHandler(logging.StreamHandler(terminal))
         logger.setLevel(logging.INFO)
         logger.propagate = False
 
@@ -92,3 +99,27 @@ def serve(
         if lacking := [name for name in SIGNATURES if name not in version.engine.signatures]:
             click.echo(f"It lacks these signatures, and refuses their calls: {', '.join(lacking)}")
         stop.wait()
+
+
+class _QuietLoader:
+    """SentencePiece logs from C++ on a model's first call, and has no setting against it.
+
+    `silenced` is not for threads, and would also hide the server's own lines.
+    """
+
+    def __init__(self, load: Callable[[Path], Engine]) -> None:
+        self._load = load
+        self.terminal: TextIO | None = None  # Standard error, once the server has started.
+
+    def __call__(self, path: Path) -> Engine:
+        if not self.terminal:
+            return self._load(path)
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        try:
+            engine = self._load(path)
+            with contextlib.suppress(Exception):  # The server's warm-up says what is wrong.
+                engine.translate(["A"])
+            return engine
+        finally:
+            os.dup2(self.terminal.fileno(), 2)

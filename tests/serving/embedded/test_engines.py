@@ -1,6 +1,7 @@
 """`serve --engine`"""
 
 import gc
+import shutil
 import subprocess
 import sys
 import weakref
@@ -10,11 +11,16 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
-from keras_transformer.inference.loading import find_ctranslate2, load_ctranslate2
+from keras_transformer.inference.loading import (
+    find_ctranslate2,
+    find_for_server,
+    load_ctranslate2,
+    load_engine,
+)
 from serving.client import Client
 from serving.embedded.watcher import VersionWatcher
 from serving.errors import ServingError
-from serving.versions import choose_rollback, publish, republish
+from serving.versions import canary_folder, choose_rollback, publish, republish
 
 
 def test_ctranslate2_follows_releases_and_rollbacks_that_hold_its_model(
@@ -36,6 +42,13 @@ def test_ctranslate2_follows_releases_and_rollbacks_that_hold_its_model(
     assert replaced() is None
 
 
+def test_one_export_is_served_as_version_1(with_ctranslate2):
+    version = VersionWatcher(
+        find_for_server(find_ctranslate2(with_ctranslate2)), load_engine
+    ).current
+    assert (version.number, version.signatures_used) == (1, {"serving_default"})
+
+
 def test_a_model_that_the_engine_cannot_run_is_one_line(with_ctranslate2, saved_model):
     for model, engine, message in (
         (saved_model, "ctranslate2", "export.ctranslate2"),
@@ -55,18 +68,22 @@ def test_a_work_folder_with_only_a_canary_says_what_to_do(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_export_is_served_by_its_format_and_says_what_it_lacks(with_ctranslate2):
-    export = find_ctranslate2(with_ctranslate2)
+def test_it_says_what_it_lacks_and_serves_and_nothing_else(with_ctranslate2, tmp_path):
+    """The canary is an export of its own, and the served version holds one."""
+    versions = publish(with_ctranslate2, tmp_path / "translator", 1).parent
+    shutil.copytree(find_ctranslate2(with_ctranslate2), canary_folder(versions) / "1")
     program = Path(sys.executable).with_name("keras-transformer")
-    command = [program, "serve", f"--model={export}", "--port=0", "--rest-port=0"]
+    options = f"--model={versions}", "--engine=ctranslate2", "--port=0", "--rest-port=0"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as server:
+    with subprocess.Popen([program, "serve", *options], **pipes) as server:
         try:
-            with Client(server.stdout.readline().split()[-1]) as client:
+            address = server.stdout.readline().split()[-1]
+            assert server.stdout.readline().endswith(": sample, score, align\n")
+            assert server.stderr.readline() == "Now serving canary version 1.\n"
+            with Client(address, model_name="translator-canary") as client:
                 assert "12345" in client.translate(["A dog sees 12345."])[0].text
                 with pytest.raises(ServingError, match=r"FAILED_PRECONDITION: .* cannot score"):
                     client.score(["A"], ["A"])
-            assert server.stdout.readline().endswith(": sample, score, align\n")
         finally:
             server.terminate()
         assert (server.stderr.read(), server.wait()) == ("", 0)
