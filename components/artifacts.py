@@ -24,8 +24,8 @@ class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
     Its custom properties are `found_at`, `version` (0 if there is none), `path`, `languages`,
-    `released` (the number and `export_identity` of each version), and `canary` (the same of the
-    one that is waiting, if any).
+    `released` (the number, state and `export_identity` of each version), and `canary` (the number
+    and identity of the one that is waiting, if any).
     """
 
     TYPE_NAME = "components.ServedVersion"

@@ -129,12 +129,19 @@ def BleuEvaluator(
 
 
 def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
-    """0 if it is new. Only the served model counts as new again, once it is exported otherwise."""
+    """0 if it is new, or counts as new again.
+
+    The served model does in any other export, and one that was never withdrawn does once it has a
+    CTranslate2 model that it lacked.
+    """
     released = json.loads(served.get_string_custom_property("released"))
     model_id, *export = export_identity(manifest)
-    same = {n: theirs for n, model, *theirs in released if model == model_id}
+    same = {n: theirs for n, _, model, *theirs in released if model == model_id}
     if served.get_int_custom_property("version") in same:
         return max((n for n, theirs in same.items() if theirs == export), default=0)
+    is_withdrawn = any(n in same and state == "withdrawn" for n, state, *_ in released)
+    if (weights := manifest.get("ctranslate2")) and not is_withdrawn:
+        return max((n for n, (_, theirs) in same.items() if theirs == weights), default=0)
     return max(same, default=0)
 
 

@@ -22,7 +22,7 @@ def ServedModel(
     folder.create()  # On a cluster, no command has done so.
     history = read_history(folder.versions)
     served.set_string_custom_property("found_at", datetime.now(timezone.utc).isoformat())
-    released = [[release.version, *export_identity(release.manifest)] for release in history]
+    released = [[each.version, each.state, *export_identity(each.manifest)] for each in history]
     waiting = [each for each in read_canaries(folder.versions) if each.state == "waiting"]
     canary = [[each.number, *export_identity(each.manifest)] for each in waiting]
     # As text, because Kubeflow wraps a list in an object on its way to the next step.

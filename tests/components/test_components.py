@@ -311,6 +311,20 @@ def test_the_served_model_is_released_again_for_ctranslate2_and_need_not_gain(
     assert "require_gain" in evaluate(examples, versions, **gate).get_custom_property("summary")
 
 
+def test_ctranslate2_renews_a_replaced_model_but_not_a_withdrawn_one(
+    new, evaluate, candidate, saved_model, write_corpus, versions
+):
+    examples = ingest(new, write_corpus())
+    publish(saved_model, versions, 1, model_id="earlier")
+    publish(saved_model, versions, 2)
+    publish(saved_model, versions, 3, model_id="later")
+    assert evaluate(examples, versions).get_custom_property("released_as") == 2
+    add_ctranslate2(model_folder(candidate), "int8")
+    assert not evaluate(examples, versions).has_custom_property("released_as")
+    republish(choose_rollback(versions, 1))
+    assert evaluate(examples, versions).get_custom_property("released_as") == 2
+
+
 def test_only_the_canary_that_waits_is_not_judged_again(
     new, evaluate, saved_model, write_corpus, versions
 ):
