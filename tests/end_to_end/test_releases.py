@@ -22,6 +22,8 @@ from serving.versions import list_versions
 PIPELINE = Path(__file__).parents[2] / "pipeline"
 BIN = Path(sys.executable).parent
 NEW_DECODING = ("--set", "decode.length_penalty=1", "--set", "gate.max_drop=1")
+CTRANSLATE2 = ("--set", "export.ctranslate2=int8")
+CANARY = (*NEW_DECODING, *CTRANSLATE2, "--set", "release.canary=true")
 UNDERTRAINED = ("--set", "train.max_steps=20", "--set", "gate.min_bleu=0")
 
 
@@ -73,6 +75,11 @@ def server(first_run, workdir):
 @pytest.fixture(scope="module")
 def worse_run(first_run, shell):
     return shell("tfx", "run", "create", f"--pipeline_path={PIPELINE}", *UNDERTRAINED, status=3)
+
+
+@pytest.fixture(scope="module")
+def canary_run(worse_run, shell):
+    return shell("keras-transformer", "run", *CANARY)
 
 
 def versions(workdir):
@@ -152,7 +159,7 @@ def test_a_worse_model_is_refused_and_the_old_one_stays(worse_run, workdir, serv
 
 
 def test_train_gives_the_pipelines_model_without_releasing_it(worse_run, workdir, home, shell):
-    shell("keras-transformer", "train", "--workdir", "alone", *UNDERTRAINED)
+    shell("keras-transformer", "train", "--workdir", "alone", *UNDERTRAINED, *CTRANSLATE2)
     in_pipeline = max(workdir.glob("artifacts/Trainer/model/*"), key=lambda path: int(path.name))
     ours, theirs = (
         keras.saving.load_model(folder / "model.keras").get_weights()
@@ -161,6 +168,7 @@ def test_train_gives_the_pipelines_model_without_releasing_it(worse_run, workdir
     for alone, piped in zip(ours, theirs, strict=True):
         assert_allclose(alone, piped, atol=1e-4)
     assert (home / "alone/trained/saved_model/saved_model.pb").exists()
+    assert (home / "alone/trained/saved_model/assets.extra/ctranslate2/model.bin").exists()
     assert not (home / "alone/serving").exists()
 
 
@@ -187,18 +195,37 @@ def test_a_mandated_term_is_not_held_against_the_model(worse_run, workdir, home,
     assert len(list(home.glob("copy/artifacts/Trainer/model/*"))) == 3
 
 
-def test_new_decoding_is_released_without_training_and_served(worse_run, workdir, server, shell):
+def test_new_decoding_becomes_a_canary_without_training(canary_run, workdir):
+    assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1], 2)
+    assert "canary 1 in runs/demo/serving/translator-canary. Version 1 stays served" in canary_run
+    assert "compare --model runs/demo --model runs/demo/serving/translator-canary\n" in canary_run
+    assert "keras-transformer promote --model runs/demo\n" in canary_run
+    assert "<h1>Published as canary 1</h1>" in (workdir / "report.html").read_text()
+
+
+def test_the_gate_has_scored_the_canarys_own_ctranslate2_model(canary_run, workdir, shell):
+    canary, val = workdir / "serving/translator-canary/1", workdir / "datasets/demo/val"
+    files = f"--source={val}.en", f"--reference={val}.de", "--json"
+    model = f"--model={canary}/assets.extra/ctranslate2"
+    bleu = json.loads(shell("keras-transformer", "evaluate", model, *files))["bleu"]
+    assert read_manifest(canary)["scores"]["ctranslate2"]["bleu"] == pytest.approx(bleu, abs=0.01)
+    assert f"in CTranslate2 int8, {bleu:.2f} on validation" in canary_run
+    assert f"CTranslate2 int8</th><td>{bleu:.2f}" in (workdir / "report.html").read_text()
+
+
+def test_the_canary_is_served_once_it_is_promoted(canary_run, workdir, server, shell):
     before = ask(server).score
-    shell("keras-transformer", "run", *NEW_DECODING)
-    assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1, 2], 2)
+    assert "Version 2 is now served" in shell("keras-transformer", "promote", "--model", workdir)
     assert before < changed_score(server, before) < 0
+    run_id = read_manifest(versions(workdir)[2])["run_id"]
+    assert metadata(workdir).get_context_by_type_and_name("pipeline_run", run_id)
 
 
 def test_a_rollback_is_served_and_a_rerun_does_not_undo_it(workdir, server, shell):
     before = ask(server).score
     assert "Version 3 is now served" in shell("keras-transformer", "rollback", "--model", workdir)
     assert changed_score(server, before) < before
-    rerun = shell("keras-transformer", "run", *NEW_DECODING, "--set", "pipeline.keep_runs=1")
+    rerun = shell("keras-transformer", "run", *CANARY, "--set", "pipeline.keep_runs=1")
     for pruned in ("artifacts/Trainer/model", "artifacts/Exporter/saved_model", "checkpoints"):
         assert len(list((workdir / pruned).iterdir())) == 1
     assert "as version 2, and withdrawn. Version 3 stays served" in rerun
