@@ -18,6 +18,7 @@ from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
+from keras_transformer.text.cuts import STRINGS, subgraph
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs
 from keras_transformer.training.loss import loss_sums, real_tokens
@@ -60,7 +61,7 @@ class Validator:
         self._references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
         self.metric = metric
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
-        self._decoder = SentenceDecoder(model, tokenizer, limits, task)
+        self._greedy = subgraph(SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS)
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
@@ -77,9 +78,7 @@ class Validator:
         return [ScoredRow(*row, error="") for row in rows]
 
     def _translate(self, sources: list[str]) -> list[str]:
-        ones = tf.ones(len(sources), tf.int32)
-        best, _ = self._decoder.search(tf.constant(sources), ones, ones)
-        return [output.decode() for output in best[:, 0].numpy()]
+        return [output.decode() for output in self._greedy(tf.constant(sources)).numpy()]
 
     def _sum_losses(self, batch: Batch) -> tf.Tensor:
         (inputs, labels), pad_id = batch, self.tokenizer.special_ids.pad
