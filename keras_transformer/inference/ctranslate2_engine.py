@@ -49,7 +49,7 @@ class CTranslate2Engine(Engine):
         self._pieces = tokenizer.pieces()
         self._ids = {piece: number for number, piece in enumerate(self._pieces)}
         banned = [self._pieces[number] for number in tokenizer.unwritable_ids()]
-        self.search = CTranslate2Search(path, banned, limits.output - 1)
+        self.search = CTranslate2Search(path, banned, limits.output - 1, model.d_model)
         self._paragraphs = ParagraphSegmenter(tokenizer, settings, limits, self._attend)
         specs = [tf.TensorSpec([None], kind) for kind in 3 * [tf.string] + 2 * [tf.int32]]
         specs.append(tf.TensorSpec([], tf.float64))

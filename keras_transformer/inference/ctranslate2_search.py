@@ -17,6 +17,8 @@ from serving.manifest import read_manifest
 # Source tokens times beam size that one core decodes together.
 CHUNK_TOKENS = 4096
 MAX_CORES_A_SENTENCE = 4  # CTranslate2's default.
+# A narrower model's products are over before cores have met, above all when one of them is busy.
+MIN_WIDTH_TO_SHARE = 512
 
 
 class Sentence(NamedTuple):
@@ -33,14 +35,16 @@ class Hypothesis(NamedTuple):
 class CTranslate2Search:
     """What it finds for a sentence does not depend on the others. Threads may share it."""
 
-    def __init__(self, path: Path, banned_pieces: Sequence[str], max_pieces: int) -> None:
+    def __init__(
+        self, path: Path, banned_pieces: Sequence[str], max_pieces: int, d_model: int
+    ) -> None:
         self._banned = [[piece] for piece in banned_pieces]
         self._max_pieces = max_pieces
         self._cores = cores = usable_cores()
         # Many sentences are fastest with a chunk for each core, and a lone one when cores share
         # each product. CTranslate2 fixes that choice as it loads, so the weights are loaded twice.
         self._for_many = self._for_one = _load(path, workers=cores, threads=1)
-        if cores > 1:
+        if cores > 1 and d_model >= MIN_WIDTH_TO_SHARE:
             self._for_one = _load(path, workers=1, threads=min(cores, MAX_CORES_A_SENTENCE))
 
     @property

@@ -118,7 +118,7 @@ def test_each_sentence_is_searched_as_if_alone_with_its_limit(converted, tokeniz
     monkeypatch.setattr("keras_transformer.inference.ctranslate2_search.usable_cores", lambda: 3)
     pieces, bare = tokenizer.pieces(), ctranslate2.Translator(str(converted))
     sentences = [Sentence(pieces[300 : 301 + n], 1, limit=n + 1) for n in range(12)]
-    found = CTranslate2Search(converted, [], 40)(sentences, is_late=lambda: False)
+    found = CTranslate2Search(converted, [], 40, d_model=512)(sentences, is_late=lambda: False)
     for sentence, (hypothesis,) in zip(sentences, found, strict=True):
         options = {"beam_size": 1, "max_decoding_length": sentence.limit, "length_penalty": 0}
         (alone,) = bare.translate_batch([sentence.pieces], return_scores=True, **options)
@@ -179,7 +179,7 @@ def test_only_older_int8_weights_compute_in_float32_where_their_sums_could_overf
 ):
     def compute_type(flags):
         (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
-        return CTranslate2Search(folder, [], 9).compute_type
+        return CTranslate2Search(folder, [], 9, d_model=16).compute_type
 
     folder = tmp_path / "int8"
     export_ctranslate2(make_model(vocabulary_size=400), tokenizer, DecodeSettings(), folder, "int8")
