@@ -1,6 +1,8 @@
 """A SavedModel in this process, in a `Session`, which is how TF Serving runs it."""
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import tensorflow as tf
@@ -13,8 +15,11 @@ from serving.engine import Engine
 from serving.errors import ServingError, first_line
 from serving.manifest import read_manifest
 from serving.signature import DEFAULT_SIGNATURE, Columns
+from serving.work import MAX_BATCH_WORK, as_rows, concatenate, row_work
 
 THREADS = 2  # How many calls can run side by side.
+MIN_HALF_ROWS = 8
+NARROW_MODEL = 128  # Up to this d_model, ops are too small for two cores to share well.
 # A `Session` optimizes the graph anew for each signature. These passes take a third of the time of
 # the default ones, and the result runs as fast. deploy/session.config has them for TF Serving.
 SESSION_CONFIG = """
@@ -30,10 +35,15 @@ _DAMAGE = OSError, ValueError, LookupError, RuntimeError, DecodeError, tf.errors
 
 class SavedModelEngine(Engine):
     def __init__(self, path: Path) -> None:
-        read_manifest(path)  # Refuses a format from a later release.
+        manifest = read_manifest(path)  # Refuses a format from a later release.
+        self._is_narrow = manifest.get("model", {}).get("d_model", math.inf) <= NARROW_MODEL
         # A step's ops are too small to hand between threads. Large ones still use every core.
-        pools = [{"num_threads": 1}] * THREADS
+        pools = [{"num_threads": 1}] * THREADS * 2  # For each call, and for its other half.
         config = tf.compat.v1.ConfigProto(session_inter_op_thread_pool=pools)
+        if self._is_narrow and os.cpu_count() == THREADS:  # Each half has a core to itself.
+            config.intra_op_parallelism_threads = 1
+            # Otherwise the first session's number would hold for every model of the process.
+            os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "true"
         text_format.Merge(SESSION_CONFIG, config)
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
@@ -54,6 +64,19 @@ class SavedModelEngine(Engine):
     def run(
         self, signature: str, inputs: Columns, timeout: float = math.inf, thread: int = 0
     ) -> Columns:
+        """A narrow model leaves cores idle, so it runs a batch as two halves side by side."""
+        middle = len(inputs["text"]) // 2
+        is_halved = self._is_narrow and middle >= MIN_HALF_ROWS
+        # The graph must see the whole of a batch that is too much work.
+        if not is_halved or sum(map(row_work, as_rows(inputs))) > MAX_BATCH_WORK:
+            return self._run(signature, inputs, timeout, thread)
+        first = {name: column[:middle] for name, column in inputs.items()}
+        second = {name: column[middle:] for name, column in inputs.items()}
+        with ThreadPoolExecutor(1) as beside:
+            other = beside.submit(self._run, signature, second, timeout, THREADS + thread)
+            return concatenate([self._run(signature, first, timeout, thread), other.result()])
+
+    def _run(self, signature: str, inputs: Columns, timeout: float, thread: int) -> Columns:
         tensors = self.signatures[signature]
         milliseconds = 0 if timeout == math.inf else max(round(timeout * 1000), 1)
         try:

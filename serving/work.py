@@ -4,7 +4,7 @@ Work is counted in bytes of text. A beam wider than the model's own multiplies t
 one by its square, since its hypotheses attend over one cache.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -86,3 +86,18 @@ def split_by_work(
     for part in constrained_batches(as_rows(inputs), max_work, max_rows, row_work, strict=False):
         yield {name: column[start : start + len(part)] for name, column in inputs.items()}
         start += len(part)
+
+
+def concatenate(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The outputs of consecutive parts, as if they had been one batch."""
+    return {name: _padded_rows([part[name] for part in parts]) for name in parts[0]}
+
+
+def _padded_rows(parts: Sequence[Any]) -> Any:
+    """An output such as `n_best`'s is as wide as its widest row, and padded as the graph pads."""
+    shape = sum(map(len, parts)), *np.max([part.shape for part in parts], axis=0)[1:]
+    whole, start = np.full(shape, b"" if parts[0].dtype == object else 0, parts[0].dtype), 0
+    for part in parts:
+        whole[(slice(start, start + len(part)), *map(slice, part.shape[1:]))] = part
+        start += len(part)
+    return whole

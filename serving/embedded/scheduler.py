@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,15 @@ from numpy.typing import NDArray
 from serving.embedded.watcher import Version
 from serving.engine import Engine
 from serving.signature import MAX_REQUEST_ROWS, Columns
-from serving.work import BEAM_INPUTS, MAX_ROW_WORK, as_rows, request_errors, row_work, split_by_work
+from serving.work import (
+    BEAM_INPUTS,
+    MAX_ROW_WORK,
+    as_rows,
+    concatenate,
+    request_errors,
+    row_work,
+    split_by_work,
+)
 
 # Clients that were just answered are about to ask again, and a larger batch is much cheaper.
 # So the next batch waits for them, for up to this share of the last one's time.
@@ -182,7 +189,7 @@ class Scheduler:
                 answers.append(await batcher.submit(version.engine, signature, part, deadline))
         finally:
             self._later_rows, self._held_bytes = self._later_rows - later, self._held_bytes - size
-        outputs = {name: _concatenate([each[name] for each in answers]) for name in answers[0]}
+        outputs = concatenate(answers)
         return outputs | {"error": np.where(errors == b"", outputs["error"], errors)}
 
 
@@ -191,13 +198,3 @@ def _without(refused: NDArray[np.bool_], name: str, column: NDArray[Any]) -> NDA
     if name == "text" or name in BEAM_INPUTS:
         return np.where(refused, np.array(b"" if name == "text" else 1, column.dtype), column)
     return column
-
-
-def _concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """An output such as `n_best`'s is as wide as its widest row, and padded as the graph pads."""
-    shape = sum(map(len, parts)), *np.max([part.shape for part in parts], axis=0)[1:]
-    whole, start = np.full(shape, b"" if parts[0].dtype == object else 0, parts[0].dtype), 0
-    for part in parts:
-        whole[(slice(start, start + len(part)), *map(slice, part.shape[1:]))] = part
-        start += len(part)
-    return whole

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import keras_transformer as kt
 from keras_transformer.config.settings import MAX_INPUT_BYTES, DecodeSettings
 from keras_transformer.inference.graph import TranslationGraph
 from keras_transformer.inference.sentence_decoder import CHUNK_TOKENS
 from keras_transformer.tasks import DEFAULT_TASK
+from serving.saved_model_engine import MIN_HALF_ROWS
 from serving.signature import MAX_ROW_BYTES
 from serving.tensors import SIGNATURES, describe_signatures, to_columns
 from serving.warmup import read_warmup
@@ -50,6 +52,22 @@ def test_a_translator_takes_an_exports_engine(translator, loaded, tmp_path):
     assert over_export.translate(TEXTS) == translator.translate(TEXTS)
     with pytest.raises(TypeError, match="SavedModelEngine has none"):
         over_export.export(tmp_path)
+
+
+def test_all_signatures_share_one_search(saved_model):
+    (graph,) = SavedModel.FromString((saved_model / "saved_model.pb").read_bytes()).meta_graphs
+    ops = ({node.op for node in each.node_def} for each in graph.graph_def.library.function)
+    assert sum({"MatMul", "TopKV2"} <= each for each in ops) == 1
+
+
+def test_a_list_that_runs_in_halves_keeps_its_order(loaded):
+    texts = [f"{TEXTS[n % 2]} {'A cat. ' * (n % 3)}" for n in range(2 * MIN_HALF_ROWS + 1)]
+    alone = {text: loaded.translate([text])[0].text for text in set(texts)}
+    assert len(set(alone.values())) > 2
+    assert [row.text for row in loaded.translate(texts)] == [alone[text] for text in texts]
+    n = [1] * (len(texts) - 1) + [3]  # So the halves' outputs differ in width.
+    found = loaded.run("n_best", {"text": [text.encode() for text in texts], "n": n})
+    assert np.count_nonzero(found["translation"], axis=1).tolist() == n
 
 
 def test_it_loads_in_python_too(saved_model, loaded):
