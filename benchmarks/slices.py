@@ -8,7 +8,7 @@ from keras_transformer.config.architecture import TransformerConfig
 
 BATCH_TOKENS = 8192
 BATCHES = 3
-A_CORE_EACH = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "2"}
+CORES_SHARED = {"TF_NUM_INTRAOP_THREADS": "2"}
 
 
 @click.command()
@@ -25,7 +25,7 @@ def main(data: str | None, rounds: int) -> None:
 
     contenders = {
         "4,096 tokens, as two slices side by side": contender(4096, side_by_side=True),
-        "the same, with one thread an op": contender(4096, side_by_side=True, **A_CORE_EACH),
+        "the same, with cores sharing each op": contender(4096, side_by_side=True, **CORES_SHARED),
         "4,096 tokens, as one slice": contender(4096, side_by_side=False),
         "1,024 tokens, as two slices side by side": contender(1024, side_by_side=True),
     }

@@ -27,7 +27,9 @@ def _run(job: Job) -> None:
         screen.say(f"Pipeline {job.name}, logging to {job.workdir.log}", "dim")
         screen.warn(*job.warnings)
         with screen.waiting("start"):
+            from keras_transformer.training.devices import give_each_slice_a_core
             from pipeline.runner import run_locally
+        give_each_slice_a_core(job.config.model, job.config.train)
         join_machines(screen)
         if run_locally(job, screen) == "refused":
             raise click.exceptions.Exit(REFUSED)

@@ -18,10 +18,11 @@ def prepare(
         return fit_round(model, batches)
 
     from keras_transformer.config.settings import TrainSettings
-    from keras_transformer.training.devices import mirrored_strategy
+    from keras_transformer.training.devices import give_each_slice_a_core, mirrored_strategy
     from keras_transformer.training.train import compile_trainer
 
     settings = TrainSettings(batch_tokens=pipeline_tokens, **train)
+    give_each_slice_a_core(config, settings)
     with mirrored_strategy().scope():
         trainer = compile_trainer(kt.Transformer(config, dtype=precision), settings)
     return fit_round(trainer, batches)

@@ -38,6 +38,8 @@ def train_without_tfx(job: Job) -> None:
             from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
             from keras_transformer.export.trained import add_ctranslate2, export_trained
             from keras_transformer.training import train as training
+            from keras_transformer.training.devices import give_each_slice_a_core
+        give_each_slice_a_core(config.model, config.train)
         join_machines(screen)
 
         examples, tokens, trained = (Path(scratch, name) for name in ("text", "ids", "trained"))

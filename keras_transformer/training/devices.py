@@ -1,18 +1,22 @@
 """Which devices train, in what precision, and whether under XLA."""
 
 import functools
+import os
 from collections import Counter
 
 import tensorflow as tf
 
 from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.settings import TrainSettings
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.hardware import has_bfloat16
+from keras_transformer.hardware import has_bfloat16, usable_cores
 
 # The first compute capability with tensor cores for each.
 GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
 # Up to this d_model, a layer's ops are too small for two cores to share well.
 NARROW_MODEL = 128
+# A smaller batch is not worth halving for that.
+MIN_HALVED_TOKENS = 2048
 
 
 # One for the process: a second would reuse the first's collective keys for other shapes.
@@ -56,3 +60,16 @@ def choose_xla(setting: str) -> bool:
 def slices_at_once(d_model: int, xla: bool) -> int:
     """How many slices of a batch a device runs side by side. XLA's cannot overlap."""
     return 1 if d_model > NARROW_MODEL or xla or tf.config.get_visible_devices("GPU") else 2
+
+
+def is_sliced(settings: TrainSettings, passes: int, at_once: int) -> bool:
+    """Whether a batch runs in slices: to fit the device, or to run them side by side."""
+    tokens = settings.batch_tokens * passes
+    return tokens > settings.device_tokens or (at_once > 1 and tokens >= MIN_HALVED_TOKENS)
+
+
+def give_each_slice_a_core(model: Architecture, settings: TrainSettings) -> None:
+    """On two cores, two slices are fastest with one thread an op. Call it before any op runs."""
+    is_halved = model.d_model <= NARROW_MODEL and is_sliced(settings, passes=1, at_once=2)
+    if is_halved and settings.xla != "on" and usable_cores() == 2:
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")

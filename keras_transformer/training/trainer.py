@@ -7,7 +7,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
 from keras_transformer.private_apis import ModelWithOwnSample, stop_summing_gradients
 from keras_transformer.tensors import Tensor
-from keras_transformer.training.devices import choose_xla, slices_at_once
+from keras_transformer.training.devices import choose_xla, is_sliced, slices_at_once
 from keras_transformer.training.loss import loss_sums, real_tokens, sum_over_replicas
 from keras_transformer.training.optimizers import without_loss_scaling
 
@@ -99,17 +99,17 @@ class AccumulatingTrainer(ModelWithOwnSample):
         differentiate = self._differentiate
         if self.uses_xla:  # XLA cannot compile the whole step, with its sums over replicas.
             differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
-        if self.settings.batch_tokens * self.passes <= self.settings.device_tokens:
+        at_once = slices_at_once(self.transformer.config.d_model, self.uses_xla)
+        if not is_sliced(self.settings, self.passes, at_once):
             return differentiate(data, tokens, scale)
 
-        at_once = slices_at_once(self.transformer.config.d_model, self.uses_xla)
         slice_tokens = self.settings.device_tokens // (self.passes * at_once)
         (source, target), _ = data
         count = tf.shape(source)[0]
         length = tf.maximum(tf.shape(source)[1], tf.shape(target)[1])
         most_rows = tf.maximum(slice_tokens // tf.maximum(length, 1), 1)
         # Slices of one shape, the last filled up with empty rows.
-        slices = tf.maximum(-(-count // most_rows), 1)
+        slices = tf.maximum(-(-count // (most_rows * at_once)), 1) * at_once
         rows = -(-count // slices)
         data = tf.nest.map_structure(
             lambda x: tf.pad(x, [[0, slices * rows - count], [0, 0]], constant_values=self.pad_id),

@@ -219,3 +219,31 @@ def test_float16_trains_with_muon_and_adam_on_two_replicas(make_model, uneven_ba
     losses = trainer.fit(batches, steps_per_epoch=1, epochs=15, verbose=0).history["loss"]
     assert losses[-1] < 0.7 * losses[0]
     assert float(trainer.optimizer.learning_rate) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("d_model", "batch_tokens", "cores", "threads"),
+    [(128, 3000, 2, "1"), (512, 3000, 2, None), (128, 600, 2, None), (128, 3000, 8, None)],
+)
+def test_only_halved_batches_on_two_cores_get_one_thread_an_op(
+    monkeypatch, d_model, batch_tokens, cores, threads
+):
+    monkeypatch.setattr(devices.os, "environ", environment := {})
+    monkeypatch.setattr(devices, "usable_cores", lambda: cores)
+    settings = TrainSettings(batch_tokens=batch_tokens)
+    devices.give_each_slice_a_core(Architecture(d_model=d_model), settings)
+    assert environment.get("TF_NUM_INTRAOP_THREADS") == threads
+
+
+def test_a_narrow_model_halves_a_large_batch_that_would_fit(make_model, uneven_batch, monkeypatch):
+    seen = []
+
+    def noting_rows(labels, *arguments):
+        seen.append(len(labels))
+        return loss_sums(labels, *arguments)
+
+    monkeypatch.setattr(trainer_module, "loss_sums", noting_rows)
+    trainer = AccumulatingTrainer(make_model(layers=1), TrainSettings(batch_tokens=3000))
+    trainer.compile(keras.optimizers.SGD(1.0))
+    trainer.train_step(tf.nest.map_structure(tf.constant, uneven_batch))
+    assert seen == [2, 2]
