@@ -11,6 +11,7 @@ from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
 from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.screen import silenced
+from serving.manifest import read_manifest
 
 BEAM_SIZE = 4
 SINGLE_SENTENCES = 20
@@ -30,18 +31,29 @@ def workloads(texts: Path, batched: int) -> dict[str, dict[str, Any]]:
 @multi30k.preset_option
 @multi30k.rounds_option
 @click.option("--model", type=Path, help="A trained model, in place of an untrained --preset.")
-def main(data: str | None, preset: str, rounds: int, model: Path | None) -> None:
-    texts = multi30k.validation_sources(data)
+@click.option("--texts", type=Path, help="Plain source lines, in place of Multi30k's validation.")
+@click.option("--batched", type=click.IntRange(1), default=1000, show_default=True)
+def main(
+    data: str | None, preset: str, rounds: int, model: Path | None, texts: Path | None, batched: int
+) -> None:
+    """An imported model also races `transformers`' `generate`."""
+    texts = texts.resolve() if texts else multi30k.validation_sources(data)
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
         ours = find_saved_model(model.resolve()) if model else _untrained(preset, data, scratch)
         theirs = Path(scratch, "ctranslate2")
-        extra_tokens = _convert(ours, theirs)
-        for workload, job in workloads(texts, batched=1000).items():
-            peer = job | {"model": str(theirs), "extra_tokens": extra_tokens}
+        shared = _convert(ours, theirs)
+        origin = read_manifest(ours).get("pretrained")
+        for workload, job in workloads(texts, batched).items():
+            peer = job | shared | {"model": str(theirs)}
             contenders = {"SavedModel": Contender("saved_model", job | {"model": str(ours)})}
             for name, workers in (("cores shared", False), ("a worker a core", True)):
                 contenders[f"CTranslate2, {name}"] = Contender(
                     "stock_ctranslate2", peer | {"workers": workers}, PEER_PYTHON
+                )
+            if origin:
+                name = origin["name"].removeprefix("hf://")
+                contenders["transformers"] = Contender(
+                    "generate_in_transformers", job | shared | {"model": name}, PEER_PYTHON
                 )
             title = f"Decoding with {model or preset}, {rounds} rounds of {workload}"
             show(title, race(contenders, rounds), "sentences a second")
@@ -56,15 +68,18 @@ def _untrained(preset: str, data: str | None, scratch: str) -> Path:
     return path
 
 
-def _convert(saved_model: Path, output: Path) -> int:
-    """Returns how much longer than its source an output may be."""
+def _convert(saved_model: Path, output: Path) -> dict[str, Any]:
+    """Returns what a peer must know: each source's prefix, and how much longer an output may be."""
     with silenced():
         from keras_transformer.export.ctranslate2 import export_ctranslate2
         from keras_transformer.export.saved_model import read_saved_model
 
         restored = read_saved_model(saved_model)
         export_ctranslate2(restored.model, restored.tokenizer, restored.decode, output)
-    return restored.decode.max_extra_tokens
+    table = restored.tokenizer.table
+    (output / "source.model").write_bytes(restored.tokenizer.source.proto)
+    prefix = table.source_prefix if table else ""
+    return {"prefix": prefix, "extra_tokens": restored.decode.max_extra_tokens}
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ def prepare(
     count: int,
     singly: bool,
     beam_size: int,
+    prefix: str,
     extra_tokens: int,
     workers: bool,
 ) -> Callable[[], float]:
@@ -25,8 +26,8 @@ def prepare(
     cores = os.cpu_count()
     threads = {"inter_threads": cores, "intra_threads": 1} if workers else {"intra_threads": cores}
     translator = ctranslate2.Translator(model, compute_type="float32", **threads)
-    pieces = sentencepiece.SentencePieceProcessor(f"{model}/vocabulary.model")
-    lines = Path(texts).read_text("utf-8").splitlines()[:count]
+    pieces = sentencepiece.SentencePieceProcessor(f"{model}/source.model")
+    lines = [prefix + line for line in Path(texts).read_text("utf-8").splitlines()[:count]]
 
     def translate(request: list[str]) -> None:
         sources = sorted(pieces.encode(request, out_type=str), key=len)
