@@ -34,6 +34,8 @@ spec:
             - --enable_grpc_healthcheck_service
             - --max_num_load_retries=1
             - --load_retry_interval_micros=2000000
+          env:
+            - {name: TF_ENABLE_ONEDNN_OPTS, value: "1"}
           ports:
             - {name: grpc, containerPort: 8500}
             - {name: rest, containerPort: 8501}

@@ -102,6 +102,7 @@ def test_kubernetes_runs_the_same_server_and_probes_its_ports(compose, model_con
     pod = deployment["spec"]["template"]
     (container,) = pod["spec"]["containers"]
     assert (container["image"], container["args"]) == (compose["image"], compose["command"])
+    assert {each["name"]: each["value"] for each in container["env"]} == compose["environment"]
     assert set(files["files"]) == FILES
     assert container["command"] == compose["entrypoint"]
     assert service["spec"]["selector"] == pod["metadata"]["labels"]
