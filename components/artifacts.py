@@ -7,6 +7,8 @@ from typing import Any
 from tfx.types import Artifact
 from tfx.utils import path_utils
 
+from serving.manifest import read_manifest
+
 
 class SubwordVocabulary(Artifact):
     """A SentencePiece model file."""
@@ -64,3 +66,11 @@ def set_skipped(artifact: Artifact, why: str) -> None:
 
 def is_skipped(artifact: Artifact) -> bool:
     return bool(artifact.has_custom_property("skipped"))
+
+
+def waiting_canary(model: Path, served: ServedVersion) -> Path | None:
+    """The canary that `promote` would take, if it is this very export."""
+    if path := served.get_string_custom_property("canary"):
+        ours, theirs = (export_identity(read_manifest(each)) for each in (model, Path(path)))
+        return Path(path) if ours == theirs else None
+    return None

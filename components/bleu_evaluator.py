@@ -24,6 +24,7 @@ from components.artifacts import (
     model_folder,
     set_blessing,
     set_skipped,
+    waiting_canary,
 )
 from components.score_model import (
     CANDIDATE,
@@ -70,17 +71,14 @@ def BleuEvaluator(
     """The settings are `[gate]` and `[data]` as JSON. The test split decides nothing.
 
     While nothing is served, the `base_model` that was fine-tuned takes the served one's place.
-    `canary` says that a blessed model becomes one, so the canary that waits is not judged again.
+    `canary` says that a blessed model becomes one, so the canary that waits is judged again only
+    if the rules or the data have changed.
     """
     candidate, corpus, output = model_folder(saved_model), Path(examples.uri), Path(evaluation.uri)
     manifest = read_manifest(candidate)
     if version := _released_as(manifest, served):
         blessing.set_int_custom_property("released_as", version)
         set_skipped(blessing, f"this model is version {version}")
-        return
-    if canary and (number := _waiting_as(manifest, served)):
-        blessing.set_int_custom_property("waiting_as", number)
-        set_skipped(blessing, f"this model is canary {number}")
         return
 
     gate = GateSettings.model_validate_json(settings)
@@ -89,6 +87,12 @@ def BleuEvaluator(
     splits = {split: corpus for split in held_out if split != "train"}
     named = find_validation_sets(gate, data)
     checksums = {path: checksum for text in named for path, checksum in text.checksums().items()}
+    waiting = waiting_canary(candidate, served) if canary else None
+    if waiting and _was_judged_by(read_manifest(waiting), gate, data, examples, checksums):
+        blessing.set_int_custom_property("waiting_as", int(waiting.name))
+        set_skipped(blessing, f"this model is canary {waiting.name}")
+        return
+
     blessing.set_string_custom_property("checksums", json.dumps(checksums))
     for number, text in enumerate(named):
         with records.row_writer(records.part_path(output, text.split, number)) as write:
@@ -145,10 +149,21 @@ def _released_as(manifest: dict[str, Any], served: ServedVersion) -> int:
     return max(same, default=0)
 
 
-def _waiting_as(manifest: dict[str, Any], served: ServedVersion) -> int:
-    """0 unless this very export is the canary that `promote` would take."""
-    waiting = json.loads(served.get_string_custom_property("canary"))
-    return next((n for n, *theirs in waiting if theirs == export_identity(manifest)), 0)
+def _was_judged_by(
+    manifest: dict[str, Any],
+    gate: GateSettings,
+    data: DataSettings,
+    examples: Examples,
+    gate_checksums: dict[str, str],
+) -> bool:
+    """Whether a release passed these very rules, on these very sentences."""
+    rules = {"gate": gate.model_dump(mode="json"), "data": data.model_dump(mode="json")}
+    sentences = {
+        "data_checksums": json.loads(examples.get_string_custom_property("checksums")),
+        "gate_checksums": gate_checksums,
+    }
+    recorded = manifest.get("config", {}) | manifest
+    return all(recorded.get(key) == value for key, value in (rules | sentences).items())
 
 
 class _JudgedSentences:

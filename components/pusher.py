@@ -8,13 +8,21 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBlessing, PushedModel
 
-from components.artifacts import CorpusApproval, ServedVersion, model_folder, set_summary
+from components.artifacts import (
+    CorpusApproval,
+    ServedVersion,
+    is_skipped,
+    model_folder,
+    read_summary,
+    set_summary,
+    waiting_canary,
+)
 from components.corpus_gate import STATISTICS_FILE
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.inference.loading import inherited_fields
-from serving.canary import publish_canary
+from serving.canary import publish_canary, refuse_canary
 from serving.errors import ServingError
 from serving.manifest import extra_asset, read_manifest
 from serving.versions import list_versions, publish
@@ -37,11 +45,14 @@ def Pusher(
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
+    model, versions = model_folder(saved_model), Path(versions_dir)
+    is_refused = not (is_model_blessed(model_blessing) or is_skipped(model_blessing))
+    if is_refused and (waiting := waiting_canary(model, served)):
+        refuse_canary(waiting, read_summary(model_blessing))
     if not (is_model_blessed(model_blessing) and is_infra_validated(infra_blessing)):
         set_summary(pushed_model, "nothing")
         return
 
-    model, versions = model_folder(saved_model), Path(versions_dir)
     compared_with = served.get_int_custom_property("version")
     if max(list_versions(versions), default=0) != compared_with:
         raise ServingError(

@@ -24,10 +24,9 @@ def ServedModel(
     served.set_string_custom_property("found_at", datetime.now(timezone.utc).isoformat())
     released = [[each.version, each.state, *export_identity(each.manifest)] for each in history]
     waiting = [each for each in read_canaries(folder.versions) if each.state == "waiting"]
-    canary = [[each.number, *export_identity(each.manifest)] for each in waiting]
     # As text, because Kubeflow wraps a list in an object on its way to the next step.
     served.set_string_custom_property("released", json.dumps(released))
-    served.set_string_custom_property("canary", json.dumps(canary))
+    served.set_string_custom_property("canary", str(waiting[0].path) if waiting else "")
     served.set_int_custom_property("version", history[-1].version if history else 0)
     summary = f"version {history[-1].version}" if history else "nothing yet"
     set_summary(served, f"{summary}, and canary {waiting[0].number} waits" if waiting else summary)

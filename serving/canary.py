@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from serving.errors import ServingError
+from serving.manifest import extra_asset
 from serving.versions import Release, canary_folder, list_versions, publish, read_history
+
+_REFUSAL_FILE = "refusal.txt"
 
 
 class Canary(NamedTuple):
     number: int
-    state: str  # waiting, promoted, outdated, replaced or broken
+    state: str  # waiting, promoted, refused, outdated, replaced or broken
     path: Path
     manifest: dict[str, Any]
     damage: str  # Why it is broken.
@@ -36,6 +39,11 @@ def publish_canary(
     return publish(model, folder, number, *extra_assets, **manifest, compared_with=served)
 
 
+def refuse_canary(canary: Path, reason: str) -> None:
+    """Bars its promotion, when a later gate has judged the same model and refused it."""
+    extra_asset(canary, _REFUSAL_FILE).write_text(reason, "utf-8")
+
+
 def read_canaries(versions: Path) -> list[Canary]:
     """Oldest first. Only the last can be waiting, and only while the served version stays."""
     history, canaries = read_history(versions), read_history(canary_folder(versions))
@@ -48,6 +56,8 @@ def read_canaries(versions: Path) -> list[Canary]:
             state = "broken"
         elif promoted_as:
             state = "promoted"
+        elif extra_asset(canary.path, _REFUSAL_FILE).exists():
+            state = "refused"
         elif canary is not canaries[-1]:
             state = "replaced"
         elif canary.manifest.get("compared_with") != _served(history):
@@ -76,6 +86,9 @@ def choose_promotion(versions: Path) -> Canary:
         )
     if canary.damage:
         raise ServingError(f"Canary {canary.number} is broken: {canary.damage} {again}")
+    if canary.state == "refused":
+        reason = extra_asset(canary.path, _REFUSAL_FILE).read_text("utf-8")
+        raise ServingError(f"The gate has since refused canary {canary.number}: {reason}.")
     if canary.state != "waiting":
         raise ServingError(
             f"The gate did not compare canary {canary.number} with what is now served from "

@@ -28,7 +28,7 @@ from components.pusher import Pusher
 from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
 from components.vocabulary import Vocabulary
-from keras_transformer.config.settings import DataSettings
+from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records, shards
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
@@ -37,7 +37,7 @@ from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.export.trained import add_ctranslate2
 from keras_transformer.workdir import Workdir
 from pipeline.verdict import is_refusal
-from serving.canary import publish_canary, read_canaries
+from serving.canary import choose_promotion, publish_canary, read_canaries
 from serving.errors import ServingError
 from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest, write_manifest
 from serving.signature import Translation
@@ -325,19 +325,26 @@ def test_ctranslate2_renews_a_replaced_model_but_not_a_withdrawn_one(
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
-def test_only_the_canary_that_waits_is_not_judged_again(
+def test_the_canary_that_waits_is_judged_again_once_anything_has_changed(
     new, evaluate, saved_model, write_corpus, versions
 ):
-    def waiting_as(canary):
-        blessing = evaluate(examples, versions, canary)
+    def waiting_as(examples, canary=True, **gate):
+        blessing = evaluate(examples, versions, canary, **gate)
         assert blessing.has_custom_property("scores") != blessing.has_custom_property("waiting_as")
         return blessing.get_int_custom_property("waiting_as")
 
     examples = ingest(new, write_corpus())
-    publish_canary(saved_model, versions, 0)
-    assert (waiting_as(canary=True), waiting_as(canary=False)) == (1, 0)
+    config = {"gate": GateSettings().model_dump(), "data": DataSettings(dir="").model_dump()}
+    checksums = json.loads(examples.get_string_custom_property("checksums"))
+    publish_canary(
+        saved_model, versions, 0, config=config, data_checksums=checksums, gate_checksums={}
+    )
+    assert waiting_as(examples) == 1
+    assert waiting_as(examples, canary=False) == 0
+    assert waiting_as(examples, min_bleu=1.0) == 0
+    assert waiting_as(ingest(new, write_corpus(val_de=b"val 1\n" * 12))) == 0
     publish(saved_model, versions, 1, model_id="another")
-    assert waiting_as(canary=True) == 0
+    assert waiting_as(examples) == 0
 
 
 def test_a_broken_served_version_stops_the_run_at_once(new, versions):
@@ -358,16 +365,18 @@ def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate, by_ga
     assert is_refusal(blessing) == by_gate
 
 
-def push(new, candidate, versions, by_gate=True, by_validator=True, served=0, canary=False):
+def push(
+    new, candidate, versions, by_gate=True, by_validator=True, served=0, canary=False, looks=False
+):
     gate, validator = new(standard.ModelBlessing), new(standard.InfraBlessing)
-    set_blessing(gate, by_gate, "")
+    set_blessing(gate, by_gate, "its reason")
     set_blessing(validator, by_validator, "")
     examples, pushed = new(standard.Examples), new(standard.PushedModel)
     for artifact, name in ((gate, "scores"), (gate, "checksums"), (examples, "checksums")):
         artifact.set_string_custom_property(name, "{}")
     with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
         write("file", Row("a", "b", 1))
-    approval, found = new(CorpusApproval), new(ServedVersion)
+    approval, found = new(CorpusApproval), look_up(new, versions) if looks else new(ServedVersion)
     found.set_int_custom_property("version", served)
     for name in (PROFILE_FILE, STATISTICS_FILE):
         Path(approval.uri, name).touch()
@@ -405,6 +414,18 @@ def test_a_canary_leaves_the_served_version_alone(new, candidate, saved_model, v
     )
     assert pushed.get_custom_property("pushed_destination") == str(canary.path)
     assert read_manifest(canary.path)["run_id"] == "run"
+
+
+def test_a_canary_whose_model_is_then_refused_cannot_be_promoted(
+    new, candidate, saved_model, versions
+):
+    publish_canary(saved_model, versions, 0, model_id="another")
+    push(new, candidate, versions, by_gate=False, looks=True)
+    assert choose_promotion(versions).number == 1
+    publish_canary(saved_model, versions, 0)
+    push(new, candidate, versions, by_gate=False, looks=True)
+    with pytest.raises(ServingError, match="has since refused canary 2: its reason"):
+        choose_promotion(versions)
 
 
 def test_a_release_that_loses_its_ctranslate2_model_says_so(new, candidate, saved_model, versions):
