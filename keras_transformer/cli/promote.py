@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import Command, load_quietly, versions_option
-from keras_transformer.cli.versions import find_releases
+from keras_transformer.cli.versions import find_releases, warn_if_ctranslate2_stays_behind
 from serving.canary import choose_promotion, promote_canary
 
 
@@ -18,3 +18,4 @@ def promote(model: Path) -> None:
     load_quietly(canary.path)  # If the highest version is broken, no server starts.
     version = promote_canary(canary, versions)
     click.echo(f"Version {version} is now served. It is a copy of canary {canary.number}.")
+    warn_if_ctranslate2_stays_behind(versions)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import Command, load_quietly, versions_option
-from keras_transformer.cli.versions import find_releases
+from keras_transformer.cli.versions import find_releases, warn_if_ctranslate2_stays_behind
 from serving.canary import read_canaries
 from serving.versions import choose_rollback, read_history, republish
 
@@ -23,17 +23,11 @@ def rollback(model: Path, version: int | None) -> None:
     """Serve an earlier version again, under the next number. Nothing is deleted."""
     versions = find_releases(model)
     earlier = choose_rollback(versions, version)
-    served = read_history(versions)[-1]
     load_quietly(earlier.path)  # If the highest version is broken, no server starts.
     click.echo(
         f"Version {republish(earlier)} is now served. It is a copy of version {earlier.version}."
     )
-    if "ctranslate2" in served.manifest and "ctranslate2" not in earlier.manifest:
-        click.echo(
-            "Warning: it holds no CTranslate2 model, so `serve --engine ctranslate2` stays on "
-            f"version {served.version}. Restart such a server without --engine.",
-            err=True,
-        )
+    warn_if_ctranslate2_stays_behind(versions)
     withdrawn = {each.version for each in read_history(versions) if each.state == "withdrawn"}
     if (canaries := read_canaries(versions)) and canaries[-1].promoted_as in withdrawn:
         click.echo(

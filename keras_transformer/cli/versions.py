@@ -44,6 +44,18 @@ def versions(model: Path, as_json: bool) -> None:
         _show(f"canary {canary.number}", canary, described.get(canary.compared_with))
 
 
+def warn_if_ctranslate2_stays_behind(versions: Path) -> None:
+    """That engine cannot take up a version that lacks its model."""
+    history = read_history(versions)
+    holding = [each.version for each in history if "ctranslate2" in each.manifest]
+    if holding and holding[-1] != history[-1].version:
+        click.echo(
+            "Warning: it holds no CTranslate2 model, so any `serve --engine ctranslate2` stays on "
+            f"version {holding[-1]}. Restart such a server without --engine.",
+            err=True,
+        )
+
+
 def find_releases(path: Path) -> Path:
     """The version folder that `path` is or holds, though it may have only canaries so far."""
     if path.resolve().name.endswith(CANARY_SUFFIX) and list_versions(path):

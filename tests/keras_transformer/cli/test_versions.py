@@ -54,11 +54,14 @@ def test_a_version_that_does_not_load_is_not_restored(saved_model, tmp_path):
     assert "does not load" in result.stderr
 
 
-def test_a_rollback_warns_if_a_ctranslate2_server_cannot_follow_it(saved_model, tmp_path):
-    publish(saved_model, tmp_path, 1)
-    publish(saved_model, tmp_path, 2, ctranslate2="int8")
+def test_commands_warn_if_a_ctranslate2_server_cannot_follow_them(saved_model, tmp_path):
+    base = Workdir(tmp_path).versions
+    publish(saved_model, base, 1)
+    publish(saved_model, base, 2, ctranslate2="int8")
     assert "stays on version 2" in invoke("rollback", "--model", tmp_path).stderr
     assert invoke("rollback", "--model", tmp_path, "--to", 2).stderr == ""
+    publish_canary(saved_model, base, 4)
+    assert "stays on version 4" in invoke("promote", "--model", tmp_path).stderr
 
 
 def test_a_canary_is_listed_promoted_and_rolled_back(saved_model, tmp_path):
