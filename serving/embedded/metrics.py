@@ -27,18 +27,15 @@ class Metrics:
             buckets=[10 * 1.8**power for power in range(33)],
             registry=registry,
         )
-        self._version = Gauge(
-            "translator_version", "The version served, or 0.", ["model_name"], registry=registry
-        )
-        self._queued_rows = Gauge(
-            "translator_queued_rows", "Rows that wait.", ["model_name"], registry=registry
-        )
 
     def add_model(
-        self, name: str, version: Callable[[], float], queued_rows: Callable[[], float]
+        self, prefix: str, version: Callable[[], float], queued_rows: Callable[[], float]
     ) -> None:
-        self._version.labels(name).set_function(version)
-        self._queued_rows.labels(name).set_function(queued_rows)
+        for name, meaning, read in (
+            ("version", "The version served, or 0.", version),
+            ("queued_rows", "Rows that wait for a batch.", queued_rows),
+        ):
+            Gauge(f"{prefix}_{name}", meaning, registry=self._registry).set_function(read)
 
     @contextlib.contextmanager
     def predicting(self, model_name: str, api: str, entrypoint: str) -> Iterator[None]:

@@ -50,8 +50,10 @@ class ModelServices:
     def __init__(self, models: Mapping[str, ServedModel]) -> None:
         self._models = models
         self.metrics = Metrics()
-        for name, model in models.items():
-            self.metrics.add_model(name, model.version_number, model.queued_rows)
+        for prefix, model in zip(
+            ("translator", "translator_canary"), models.values(), strict=False
+        ):
+            self.metrics.add_model(prefix, model.version_number, model.queued_rows)
 
     def counting(
         self, model_name: str, api: str, entrypoint: str

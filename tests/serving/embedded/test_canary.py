@@ -119,6 +119,6 @@ def test_metrics_are_for_each_model(start, tmp_path):
             ask(server, name)
         page = get(server, METRICS_PATH)
     assert "other" not in page
-    for name, version, requests in (("de", 1, 1), ("de-canary", 2, 2)):
-        assert f'translator_version{{model_name="{name}"}} {version}.0' in page
+    assert {"translator_version 1.0", "translator_canary_version 2.0"} <= set(page.splitlines())
+    for name, requests in (("de", 1), ("de-canary", 2)):
         assert f'request_count{{model_name="{name}",status="OK"}} {requests}.0' in page
