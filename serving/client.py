@@ -29,6 +29,9 @@ class Client(Signatures):
         retries: How often to ask a busy or absent server again. At most 4.
         tls: True to trust gRPC's default roots, or credentials of your own.
 
+    Attributes:
+        versions_seen: The model's versions that have answered so far.
+
     Example:
         with Client("localhost:8500") as client:
             print(client.translate(["The cat has seen a bird."])[0].text)
@@ -45,6 +48,7 @@ class Client(Signatures):
     ) -> None:
         if not 0 <= retries <= MAX_RETRIES:
             raise ValueError(f"retries must be between 0 and {MAX_RETRIES}.")
+        self.versions_seen: set[int] = set()
         self._address = address
         self._model_name = model_name
         self._timeout = timeout
@@ -86,7 +90,8 @@ class Client(Signatures):
                         f"{self._address}: {error.code().name}: {details}"
                     ) from error
             else:
-                outputs = read_response(response)
+                outputs, version = read_response(response)
+                self.versions_seen.add(version)
                 crowded = BATCH_ERROR.encode() in outputs.get("error", ())
                 if not (self._asks_again and crowded):
                     return outputs

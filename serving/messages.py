@@ -47,9 +47,10 @@ _MESSAGES = {
         "int64_val": (10, "repeated int64"),
     },
     "NamedTensor": {"key": (1, "string"), "value": (2, "Tensor")},
-    "ModelSpec": {"name": (1, "string"), "signature_name": (3, "string")},
+    "Number": {"value": (1, "int64")},
+    "ModelSpec": {"name": (1, "string"), "version": (2, "Number"), "signature_name": (3, "string")},
     "Request": {"model_spec": (1, "ModelSpec"), "inputs": (2, "repeated NamedTensor")},
-    "Response": {"outputs": (1, "repeated NamedTensor")},
+    "Response": {"outputs": (1, "repeated NamedTensor"), "model_spec": (2, "ModelSpec")},
 }
 
 
@@ -62,8 +63,11 @@ def write_request(model_name: str, signature: str, inputs: Columns) -> bytes:
     return bytes(_Request(model_spec=spec, inputs=tensors).SerializeToString())
 
 
-def read_response(response: bytes) -> Columns:
-    return {each.key: to_array(each.value) for each in _Response.FromString(response).outputs}
+def read_response(response: bytes) -> tuple[Columns, int]:
+    """The outputs, and the version that gave them."""
+    message = _Response.FromString(response)
+    outputs = {each.key: to_array(each.value) for each in message.outputs}
+    return outputs, message.model_spec.version.value
 
 
 def tensor_fields(values: Any, dtype: int) -> Mapping[str, Any]:

@@ -92,7 +92,8 @@ def compare(
     timed = comparison.to_time.sample
     latencies = measure_latency([model.translate for model in pair], timed) if timed else []
 
-    report = build_report(list(map(str, places)), comparison, latencies)
+    versions = [sorted(getattr(model, "versions_seen", ())) for model in pair]
+    report = build_report(list(map(str, places)), versions, comparison, latencies)
     lines = [json.dumps(report)] if as_json else map(printable, report_lines(report))
     click.echo("\n".join(lines).encode())
     if any(faults[UNTRANSLATED] for faults in comparison.faults):

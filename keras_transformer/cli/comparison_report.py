@@ -10,12 +10,16 @@ SIDES = "a", "b"
 
 
 def build_report(
-    names: Sequence[str], comparison: Comparison, latencies: Sequence[Latency]
+    names: Sequence[str],
+    versions: Sequence[list[int]],
+    comparison: Comparison,
+    latencies: Sequence[Latency],
 ) -> dict[str, Any]:
-    """`latencies` is empty if there was no sentence that both models translated."""
+    """`versions` are a server's that answered. `latencies` is empty if no sentence was timed."""
     models = {
         side: {
             "model": names[index],
+            "versions": versions[index],
             "faults": {fault: comparison.faults[index][fault] for fault in COMPARED_FAULTS},
             "latency": latencies[index]._asdict() if latencies else None,
         }
@@ -40,8 +44,9 @@ def report_lines(report: dict[str, Any]) -> Iterator[str]:
     """They hold users' text as it came."""
     a, b = (report[side] for side in SIDES)
     changed, sentences = report["changed"], report["sentences"]
-    yield f"A  {a['model']}"
-    yield f"B  {b['model']}"
+    for side in SIDES:
+        versions = " and ".join(f"version {number}" for number in report[side]["versions"])
+        yield f"{side.upper()}  {report[side]['model']}  {versions}".rstrip()
     yield ""
     yield (
         f"{changed:,} of {sentences:,} outputs changed ({changed / sentences:.1%}). "

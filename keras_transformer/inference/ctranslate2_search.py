@@ -33,7 +33,7 @@ class Hypothesis(NamedTuple):
 
 
 class CTranslate2Search:
-    """What it finds for a sentence does not depend on the others. Threads may share it."""
+    """Other sentences change only the rounding of what it finds for one. Threads may share it."""
 
     def __init__(
         self, path: Path, banned_pieces: Sequence[str], max_pieces: int, d_model: int

@@ -91,7 +91,7 @@ def test_its_messages_are_tensorflows_on_the_wire():
     packed = {name: tf.make_tensor_proto(columns[name], DATA_TYPES[name]) for name in columns}
     for tensors in (dict(request.inputs), packed):
         response = predict_pb2.PredictResponse(model_spec=request.model_spec, outputs=tensors)
-        outputs = read_response(response.SerializeToString())
+        outputs, _ = read_response(response.SerializeToString())
         assert {name: array.tolist() for name, array in outputs.items()} == columns
 
 

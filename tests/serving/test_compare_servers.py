@@ -52,6 +52,7 @@ def test_it_finds_the_lines_that_the_canary_changes(address):
     assert (done.returncode, done.stderr) == (0, "")
     report = json.loads(done.stdout)
     assert (report["sentences"], report["changed"], report["timed"]) == (4, 2, 4)
+    assert [report[side]["versions"] for side in "ab"] == [[1], [2]]
     assert {
         change["line"]: ["Piepmatz" in change[side]["text"] for side in "ab"]
         for change in report["most_changed"]

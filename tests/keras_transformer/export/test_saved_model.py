@@ -56,7 +56,10 @@ def test_a_translator_takes_an_exports_engine(translator, loaded, tmp_path):
 
 def test_all_signatures_share_one_search(saved_model):
     (graph,) = SavedModel.FromString((saved_model / "saved_model.pb").read_bytes()).meta_graphs
-    ops = ({node.op for node in each.node_def} for each in graph.graph_def.library.function)
+    ops = (  # Sorting uses TopKV2 too.
+        {node.op for node in each.node_def if "sort/" not in node.name}
+        for each in graph.graph_def.library.function
+    )
     assert sum({"MatMul", "TopKV2"} <= each for each in ops) == 1
 
 
@@ -102,7 +105,7 @@ def test_a_request_of_many_chunks_keeps_its_order(loaded):
 
 def test_a_caller_in_this_process_may_pass_more_than_one_call_takes(translator, loaded):
     texts = ["A dog." + " " * 19_000] * 30
-    assert all(loaded.run("serving_default", {"text": texts})["error"])
+    assert all(loaded.run("serving_default", {"text": list(map(str.encode, texts))})["error"])
     expected = translator.translate(texts[:1]) * 30
     assert [row.text for row in loaded.translate(texts)] == translator.translate(texts) == expected
 
