@@ -162,9 +162,8 @@ class MultiHeadAttention(keras.layers.Layer):
 
     def _to_heads(self, linear: Linear, x: Tensor) -> Tensor:
         """[batch, length, d_model] -> [batch, heads, length, depth]"""
-        batch, length, width = ops.shape(x)
-        x = linear(ops.reshape(x, (-1, width)))
-        x = ops.reshape(x, (batch, length, self.heads, linear.units // self.heads))
+        batch, length, _ = ops.shape(x)
+        x = ops.reshape(linear(x), (batch, length, self.heads, linear.units // self.heads))
         return ops.transpose(x, (0, 2, 1, 3))
 
     def _join_heads(self, x: Tensor) -> Tensor:
