@@ -51,8 +51,7 @@ def warn_if_ctranslate2_stays_behind(versions: Path) -> None:
     if holding and holding[-1] != history[-1].version:
         click.echo(
             "Warning: it holds no CTranslate2 model, so any `serve --engine ctranslate2` stays on "
-            f"version {holding[-1]}. Restart such a server without --engine.",
-            err=True,
+            f"version {holding[-1]}. Restart such a server without --engine."
         )
 
 

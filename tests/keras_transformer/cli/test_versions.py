@@ -58,10 +58,10 @@ def test_commands_warn_if_a_ctranslate2_server_cannot_follow_them(saved_model, t
     base = Workdir(tmp_path).versions
     publish(saved_model, base, 1)
     publish(saved_model, base, 2, ctranslate2="int8")
-    assert "stays on version 2" in invoke("rollback", "--model", tmp_path).stderr
-    assert invoke("rollback", "--model", tmp_path, "--to", 2).stderr == ""
+    assert "stays on version 2" in invoke("rollback", "--model", tmp_path).stdout
+    assert "Warning" not in invoke("rollback", "--model", tmp_path, "--to", 2).stdout
     publish_canary(saved_model, base, 4)
-    assert "stays on version 4" in invoke("promote", "--model", tmp_path).stderr
+    assert "stays on version 4" in invoke("promote", "--model", tmp_path).stdout
 
 
 def test_a_canary_is_listed_promoted_and_rolled_back(saved_model, tmp_path):
