@@ -26,8 +26,8 @@ class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
     Its custom properties are `found_at`, `version` (0 if there is none), `path`, `languages`,
-    `released` (the number, state and `export_identity` of each version), and `canary` (the number
-    and identity of the one that is waiting, if any).
+    `released` (the number, state and `export_identity` of each version), and `canary` (the path
+    of the one that is waiting, if any).
     """
 
     TYPE_NAME = "components.ServedVersion"
@@ -66,6 +66,10 @@ def set_skipped(artifact: Artifact, why: str) -> None:
 
 def is_skipped(artifact: Artifact) -> bool:
     return bool(artifact.has_custom_property("skipped"))
+
+
+def is_refusal(artifact: Artifact) -> bool:
+    return artifact.get_custom_property("blessed") == 0 and not is_skipped(artifact)
 
 
 def waiting_canary(model: Path, served: ServedVersion) -> Path | None:

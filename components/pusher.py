@@ -11,7 +11,7 @@ from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBl
 from components.artifacts import (
     CorpusApproval,
     ServedVersion,
-    is_skipped,
+    is_refusal,
     model_folder,
     read_summary,
     set_summary,
@@ -46,8 +46,7 @@ def Pusher(
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
     model, versions = model_folder(saved_model), Path(versions_dir)
-    is_refused = not (is_model_blessed(model_blessing) or is_skipped(model_blessing))
-    if is_refused and (waiting := waiting_canary(model, served)):
+    if is_refusal(model_blessing) and (waiting := waiting_canary(model, served)):
         refuse_canary(waiting, read_summary(model_blessing))
     if not (is_model_blessed(model_blessing) and is_infra_validated(infra_blessing)):
         set_summary(pushed_model, "nothing")

@@ -15,7 +15,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.orchestration.portable.runtime_parameter_utils import substitute_runtime_parameter
 from tfx.proto.orchestration import pipeline_pb2
 
-from components.artifacts import is_skipped, read_summary
+from components.artifacts import is_refusal, is_skipped, read_summary
 from components.trainer import read_result
 from keras_transformer.config.settings import Config
 from keras_transformer.files import absolute
@@ -27,7 +27,7 @@ from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline
 from pipeline.history import Execution, RunHistory, prune_artifacts
 from pipeline.report.page import write_report
-from pipeline.verdict import Verdict, finished_verdict, is_refusal, show_outcome, stopped_verdict
+from pipeline.verdict import Verdict, finished_verdict, show_outcome, stopped_verdict
 
 STAGES = {
     "ServedModel": "served",

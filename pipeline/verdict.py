@@ -6,9 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from tfx.types import Artifact
-
-from components.artifacts import is_skipped, read_summary
+from components.artifacts import is_refusal, read_summary
 from components.score_model import CANDIDATE, read_translations
 from keras_transformer.job import Job
 from keras_transformer.screen import Screen, program, sample_lines, show_next_steps
@@ -40,10 +38,6 @@ class Verdict(NamedTuple):
             return None
         folder = canary_folder(workdir.versions) if self.canary else workdir.versions
         return folder / str(self.canary or self.version)
-
-
-def is_refusal(artifact: Artifact) -> bool:
-    return artifact.get_custom_property("blessed") == 0 and not is_skipped(artifact)
 
 
 def finished_verdict(executions: Mapping[str, Execution], workdir: Workdir) -> Verdict:

@@ -17,6 +17,7 @@ from components.artifacts import (
     CorpusApproval,
     ServedVersion,
     SubwordVocabulary,
+    is_refusal,
     model_folder,
     set_blessing,
 )
@@ -36,7 +37,6 @@ from keras_transformer.data.reading.rows import Row
 from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.export.trained import add_ctranslate2
 from keras_transformer.workdir import Workdir
-from pipeline.verdict import is_refusal
 from serving.canary import choose_promotion, publish_canary, read_canaries
 from serving.errors import ServingError
 from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest, write_manifest
