@@ -147,20 +147,10 @@ class DataSettings(ReaderSettings):
         return self.model_copy(update={"dataset": dataset, "dir": location or None})
 
 
-Reason = Literal[
-    "length_ratio",
-    "copy",
-    "duplicate",
-    "overlap",
-    "language",
-    "misaligned",
-    "mojibake",
-    "near_duplicate",
-]
-
-
 class CleanSettings(Section):
-    drop: list[Reason] = Field(default=["length_ratio", "copy", "duplicate", "overlap"])
+    drop: list[Literal["length_ratio", "copy", "duplicate", "overlap"]] = Field(
+        default=["length_ratio", "copy", "duplicate", "overlap"]
+    )
     """The [reasons](../guides/corpora.md#cleaning) for which a pair is dropped, beside being
     empty or too long."""
     max_characters: PositiveInt = 2000
