@@ -1,0 +1,113 @@
+"""The components that ingest a corpus, check it and learn its vocabulary."""
+
+from pathlib import Path
+
+import pytest
+from tfx.components import ExampleValidator, StatisticsGen
+from tfx.types import Channel
+from tfx.types import standard_artifacts as standard
+
+import keras_transformer as kt
+from components.artifacts import (
+    CorpusApproval,
+    SubwordVocabulary,
+)
+from components.corpus_gate import STATISTICS_FILE, CorpusGate
+from components.corpus_schema import CorpusSchema, statistics_options
+from components.vocabulary import Vocabulary
+from keras_transformer.data import records, shards
+from serving.manifest import extra_asset
+from serving.versions import publish
+
+
+def test_beam_ingests_every_shard(ingest, write_corpus, monkeypatch):
+    monkeypatch.setattr(shards, "MIN_PART_PAIRS", 5)
+    folder = write_corpus(train_en=b"dog val 3\n" + b"".join(b"dog %d\n" % n for n in range(11)))
+    examples = ingest(folder)
+    stored = records.read_pairs(records.parts(Path(examples.uri), "train"))
+    assert sorted(stored) == sorted(kt.load_corpus("demo", folder).train)
+    assert "11 training, 12 validation pairs; 1 of 24 dropped" in examples.get_custom_property(
+        "summary"
+    )
+
+
+def test_the_vocabulary_never_sees_validation_text(ingest, new, write_corpus):
+    examples, vocabulary = ingest(write_corpus(val_de=b"Zzz\n" * 12)), new(SubwordVocabulary)
+    Vocabulary.test_call(examples, vocabulary, "translation", 1000, "")
+    trained, unseen = kt.Tokenizer.load(f"{vocabulary.uri}/vocabulary.model").encode(
+        ["Hund", "Zzz"]
+    )
+    assert (len(trained), len(unseen)) == (2, 5)
+
+
+def test_another_language_pair_stops_the_run(look_up, saved_model, versions):
+    publish(saved_model, versions, 1, languages="de-en")
+    with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
+        CorpusGate.test_call(None, None, None, None, look_up(versions), None, "en-de", 1.0, "")
+
+
+def execute(component, inputs, outputs):
+    """One of TFX's own."""
+    executor = component.executor_spec.executor_class
+    options = {"beam_pipeline_args": ["--runner=FnApiRunner"]} if "examples" in inputs else {}
+    context = executor.Context(**options)
+    listed = ({name: [each] for name, each in side.items()} for side in (inputs, outputs))
+    executor(context).Do(*listed, component.exec_properties)
+
+
+@pytest.fixture
+def approve(new, ingest, look_up):
+    def approve(folder, versions):
+        """Every check, from the files on."""
+        examples, statistics = ingest(folder), new(standard.ExampleStatistics)
+        schema, anomalies = new(standard.Schema), new(standard.ExampleAnomalies)
+        describe = StatisticsGen(Channel(standard.Examples), stats_options=statistics_options())
+        execute(describe, {"examples": examples}, {"statistics": statistics})
+        CorpusSchema.test_call(schema, "{}", "")
+        validate = ExampleValidator(describe.outputs["statistics"], Channel(standard.Schema))
+        execute(validate, {"statistics": statistics, "schema": schema}, {"anomalies": anomalies})
+        inputs = examples, statistics, schema, anomalies, look_up(versions)
+        CorpusGate.test_call(
+            *inputs, approval := new(CorpusApproval), "en-de", 0.05, str(folder / "r")
+        )
+        return approval
+
+    return approve
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"train_de": b"a\n" * 9 + b"\n" * 3},
+            "at least 10 pairs, and the corpus gives 9 training",
+        ),
+        ({"train_de": b"a\n" * 10 + b"\n" * 2}, r"2 of 24 dropped \(2 empty\), which is more than"),
+        ({"val_en": b"17\n" * 7 + b"dog\n" * 5}, "sources of the validation split have no letter"),
+    ],
+)
+def test_unfit_data_stops_the_run(approve, write_corpus, versions, files, message):
+    with pytest.raises(kt.InputError, match=message):
+        approve(write_corpus(**files), versions)
+
+
+def test_the_corpus_is_held_to_bounds_and_compared_with_the_served_models(
+    approve, write_corpus, saved_model, versions
+):
+    def warning(**files):
+        return approve(write_corpus(**files), versions).get_custom_property("warning")
+
+    first = approve(write_corpus(), versions)
+    served = publish(saved_model, versions, 1, *Path(first.uri).iterdir())
+    assert warning() == ""
+
+    longer = "Собака видит кошку здесь\n".encode() * 12
+    found = warning(train_de=longer, val_de=b"Hund\n" * 11 + b"Hund " * 500)
+    assert "validation split has pairs that cleaning would drop, by length_ratio" in found
+    assert "by target_characters: Unexpectedly large value: 2499" in found
+    assert "target_characters differs by 1.00 (jensen shannon divergence" in found
+    assert "target_script differs by 1.00 (l infty" in found
+    assert "source_" not in found
+
+    extra_asset(served, STATISTICS_FILE).unlink()  # As in a version of format 1.
+    assert "has 24 Cyrillic characters, not 12" in warning(train_de=longer)

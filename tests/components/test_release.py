@@ -1,0 +1,111 @@
+"""The components that look up the served version, validate a model and push it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from tfx.types import standard_artifacts as standard
+
+from components.artifacts import (
+    CorpusApproval,
+    ServedVersion,
+    is_refusal,
+    model_folder,
+    set_blessing,
+)
+from components.corpus_gate import STATISTICS_FILE
+from components.pusher import Pusher
+from components.serving_validator import ServingValidator
+from keras_transformer.data import records
+from keras_transformer.data.cleaning.profile import PROFILE_FILE
+from keras_transformer.data.reading.rows import Row
+from serving.canary import choose_promotion, publish_canary, read_canaries
+from serving.errors import ServingError
+from serving.manifest import read_manifest
+from serving.versions import list_versions, publish
+
+
+def test_a_broken_served_version_stops_the_run_at_once(look_up, versions):
+    (versions / "4").mkdir(parents=True)
+    with pytest.raises(ServingError, match=r"has no saved_model\.pb.*rollback"):
+        look_up(versions)
+
+
+@pytest.mark.parametrize(("by_gate", "summary"), [(True, "bare Session"), (False, "skipped")])
+def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate, by_gate, summary):
+    shutil.rmtree(model_folder(candidate) / "variables")
+    (model_folder(candidate) / "saved_model.pb").write_text("damaged")
+    gate, blessing = new(standard.ModelBlessing), new(standard.InfraBlessing)
+    set_blessing(gate, by_gate, "")
+    ServingValidator.test_call(candidate, gate, blessing, "now")
+    assert blessing.get_custom_property("blessed") == 0
+    assert summary in blessing.get_custom_property("summary")
+    assert is_refusal(blessing) == by_gate
+
+
+@pytest.fixture
+def push(new, candidate, look_up):
+    def push(versions, by_gate=True, by_validator=True, served=0, canary=False, looks=False):
+        gate, validator = new(standard.ModelBlessing), new(standard.InfraBlessing)
+        set_blessing(gate, by_gate, "its reason")
+        set_blessing(validator, by_validator, "")
+        examples, pushed = new(standard.Examples), new(standard.PushedModel)
+        for artifact, name in ((gate, "scores"), (gate, "checksums"), (examples, "checksums")):
+            artifact.set_string_custom_property(name, "{}")
+        with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
+            write("file", Row("a", "b", 1))
+        approval, found = new(CorpusApproval), look_up(versions) if looks else new(ServedVersion)
+        found.set_int_custom_property("version", served)
+        for name in (PROFILE_FILE, STATISTICS_FILE):
+            Path(approval.uri, name).touch()
+        inputs = candidate, examples, found, approval, gate, validator
+        Pusher.test_call(*inputs, pushed, str(versions), "{}", "run", None, canary)
+        return pushed
+
+    return push
+
+
+@pytest.mark.parametrize(
+    ("by_gate", "by_validator", "versions"),
+    [(True, True, [1]), (True, False, []), (False, True, [])],
+)
+def test_a_push_takes_both_blessings(push, tmp_path, by_gate, by_validator, versions):
+    push(tmp_path, by_gate, by_validator)
+    assert list(list_versions(tmp_path)) == versions
+
+
+@pytest.mark.parametrize("canary", [False, True])
+def test_a_version_that_the_gate_never_saw_is_not_overtaken(push, saved_model, tmp_path, canary):
+    publish(saved_model, tmp_path, 5)
+    with pytest.raises(ServingError, match="changed during this run"):
+        push(tmp_path, canary=canary)
+
+
+def test_a_canary_leaves_the_served_version_alone(push, saved_model, versions):
+    publish(saved_model, versions, 5)
+    pushed = push(versions, served=5, canary=True)
+    (canary,) = read_canaries(versions)
+    assert (list(list_versions(versions)), canary.state, canary.compared_with) == (
+        [5],
+        "waiting",
+        5,
+    )
+    assert pushed.get_custom_property("pushed_destination") == str(canary.path)
+    assert read_manifest(canary.path)["run_id"] == "run"
+
+
+def test_a_canary_whose_model_is_then_refused_cannot_be_promoted(push, saved_model, versions):
+    publish_canary(saved_model, versions, 0, model_id="another")
+    push(versions, by_gate=False, looks=True)
+    assert choose_promotion(versions).number == 1
+    publish_canary(saved_model, versions, 0)
+    push(versions, by_gate=False, looks=True)
+    with pytest.raises(ServingError, match="has since refused canary 2: its reason"):
+        choose_promotion(versions)
+
+
+def test_a_release_that_loses_its_ctranslate2_model_says_so(push, saved_model, versions):
+    publish(saved_model, versions, 1, ctranslate2="int8")
+    warning = push(versions, served=1).get_custom_property("warning")
+    assert "Unlike version 1, this release holds no CTranslate2 model" in warning
+    assert not push(versions, served=2).has_custom_property("warning")
