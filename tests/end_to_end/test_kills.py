@@ -23,7 +23,7 @@ def within(function, call=1):
 
 
 POINTS = {
-    "cleaning": at("keras_transformer.data.cleaning.rules:_reason_to_drop", 100),
+    "cleaning": at("keras_transformer.data.cleaning.rules:reason_to_drop", 100),
     "storing pairs": at("keras_transformer.data.records:_text_example", 1000),
     "writing statistics": at("apache_beam.io.filebasedsink:FileBasedSink.finalize_write"),
     "saving the vocabulary": at("keras_transformer.text.tokenizer:Tokenizer.save"),

@@ -50,7 +50,7 @@ def scan(text: Input, cut: Sequence[str], settings: CleanSettings) -> Scan:
             destination = "malformed" if isinstance(row, MalformedRow) else "empty"
         elif cleaned:
             # By the source alone, so that its other translations go with it.
-            destination = _reason_to_drop(source, target, settings) or (
+            destination = reason_to_drop(source, target, settings) or (
                 cut[key // band] if key < band * len(cut) else destination
             )
         assignments.append(DESTINATIONS.index(destination))
@@ -90,7 +90,7 @@ def ratio_length(text: str) -> int:
     return len(text.encode()) + RATIO_SLACK_BYTES
 
 
-def _reason_to_drop(source: str, target: str, settings: CleanSettings) -> str | None:
+def reason_to_drop(source: str, target: str, settings: CleanSettings) -> str | None:
     if max(len(source), len(target)) > settings.max_characters:
         return "too_long"
     if "length_ratio" in settings.drop:
