@@ -44,6 +44,7 @@ setup(
     install_requires=[
         "babel>=2.17",
         "click>=8.2",
+        "ftfy>=6",
         "google-re2",
         "grpcio",
         "huggingface-hub>=2",
@@ -55,6 +56,7 @@ setup(
         "more-itertools",
         "numpy<2.6",  # With 2.6, TensorFlow 2.22 does not import.
         "pooch",
+        "pycld2>=0.42",
         "pydantic>=2",
         "pyyaml",
         "rich",
