@@ -1,0 +1,236 @@
+"""How well the words of two sentences translate each other, by IBM Model 1 in both directions.
+
+The directions are trained to agree, so they share one table: how often two stems were linked.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from more_itertools import chunked
+from numpy.typing import NDArray
+
+from keras_transformer.data.cleaning.words import (
+    BATCH_SENTENCES,
+    DIGIT,
+    Floats,
+    Hashes,
+    Indices,
+    buckets,
+    split_words,
+)
+
+_ITERATIONS = 3
+_MAX_CHARACTERS = 500
+_PLACES = 8  # A sentence has this many parts, and the model learns which translates which.
+_UNLINKED = 0.2  # The share of words that have no counterpart.
+_HALF_TRUSTED = 2.0  # A stem that was seen this often counts half as much as a common one.
+_FIRST_GUESS = 0.1  # The share of two stems' meetings that count as links before training.
+_MIN_LINKS = 0.1  # Entries with fewer are forgotten.
+_SAME_STEM = 0.7  # How often a stem that both languages have is taken to translate itself.
+
+
+class _Side(NamedTuple):
+    """The distinct stems of each sentence in a batch."""
+
+    counts: Indices  # Of the stems in each sentence.
+    characters: Floats  # Of each sentence.
+    sentences: Indices  # From here on, there is an element for each stem.
+    stems: Hashes
+    places: Indices
+    is_number: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, sentences: Sequence[str]) -> "_Side":
+        words = split_words(sentences)
+        _, firsts = np.unique(words.stems ^ words.sentences.astype(np.uint64), return_index=True)
+        firsts.sort()
+        numbers = words.sentences[firsts]
+        counts = np.bincount(numbers, minlength=len(sentences))
+        positions = np.arange(len(firsts)) - (np.cumsum(counts) - counts)[numbers]
+        places = (2 * positions + 1) * _PLACES // (2 * counts[numbers])
+        characters = np.array([len(sentence) + 1.0 for sentence in sentences])
+        is_number = words.kinds[firsts] == DIGIT
+        return cls(counts, characters, numbers, words.stems[firsts], places, is_number)
+
+
+class _Table:
+    """Numbers by hash. Entry 0 is always there, and has the hash 0."""
+
+    def __init__(self, keys: Hashes, values: Floats) -> None:
+        self.keys, self.values = keys, values.astype(np.float32)
+        # Most look-ups miss, which one bit tells sooner than a search does.
+        self._bits = (16 * len(keys)).bit_length()
+        taken = np.zeros(2**self._bits, bool)
+        taken[buckets(keys, self._bits)] = True
+        self._taken = np.packbits(taken, bitorder="little")
+
+    @classmethod
+    def count(cls, hashes: Sequence[Hashes], at_least: int) -> "_Table":
+        joined = np.concatenate([np.zeros(at_least, np.uint64), *hashes])
+        joined.sort()
+        repeats = joined[at_least - 1 :] == joined[: len(joined) - at_least + 1]
+        keys, counts = np.unique(joined[at_least - 1 :][repeats], return_counts=True)
+        return cls(keys, counts + at_least - 1.0)
+
+    def without_rare(self, at_least: float) -> "_Table":
+        kept = (self.values >= at_least) | (self.keys == 0)
+        return _Table(self.keys[kept], self.values[kept])
+
+    def find(self, hashes: Hashes) -> tuple[Indices, Indices]:
+        """Which of the hashes are in the table, and their entries."""
+        slots = buckets(hashes, self._bits)
+        bits = self._taken.take(slots >> 3) >> (slots.astype(np.uint8) & 7)
+        likely = np.flatnonzero((bits & 1).view(bool))
+        wanted = hashes[likely]
+        order = np.argsort(wanted)  # A search for sorted hashes stays in the cache.
+        entries = np.empty_like(order)
+        entries[order] = np.searchsorted(self.keys, wanted[order]).clip(max=len(self.keys) - 1)
+        found = self.keys[entries] == wanted
+        return likely[found], entries[found]
+
+    def get(self, hashes: Hashes) -> Floats:
+        values = np.zeros(len(hashes), np.float32)
+        found, entries = self.find(hashes)
+        values[found] = self.values[entries]
+        return values
+
+
+class _Candidates(NamedTuple):
+    """The source and target stems of a batch that the table may link."""
+
+    source: _Side
+    target: _Side
+    source_seen: Floats  # For each stem, how many sentences of the sample had it.
+    target_seen: Floats
+    rows: NDArray[np.int32]  # For each candidate: its source stem,
+    columns: NDArray[np.int32]  # its target stem,
+    entries: NDArray[np.int32]  # its entry in the table,
+    places: NDArray[np.uint8]  # and the places of both stems.
+
+    def support(self, odds: Floats) -> tuple[Floats, Floats]:
+        """Model 1's probability of each source stem and target stem, over that by chance."""
+        source, target = self.source, self.target
+        by_row = np.bincount(self.rows, odds, len(source.stems))
+        by_column = np.bincount(self.columns, odds, len(target.stems))
+        return (
+            by_row / np.maximum(target.counts, 1)[source.sentences],
+            by_column / np.maximum(source.counts, 1)[target.sentences],
+        )
+
+    def posteriors(self, odds: Floats) -> Floats:
+        """The geometric mean of each link's probabilities in the two directions."""
+        source, target = self.source, self.target
+        of_source, of_target = self.support(odds)
+        by_row = (of_source + _UNLINKED) * source.counts[source.sentences]
+        by_column = (of_target + _UNLINKED) * target.counts[target.sentences]
+        return np.asarray(odds / np.sqrt(by_row.take(self.rows) * by_column.take(self.columns)))
+
+
+class AlignmentModel:
+    """Learns a lexicon from pairs, many of which may be wrong."""
+
+    def __init__(self, pairs: Sequence[tuple[str, str]]) -> None:
+        batches = list(_batches(pairs))
+        self._sources = _Table.count([source.stems for source, _ in batches], at_least=1)
+        self._targets = _Table.count([target.stems for _, target in batches], at_least=1)
+        self._stems = float(self._sources.values.sum() + self._targets.values.sum()) / 2
+        ratios = [target.characters / source.characters for source, target in batches]
+        self._length_ratio = float(np.median(np.concatenate(ratios)))
+        self._places: Floats = np.ones(_PLACES**2)
+        self._links = _Table.count([_cells(*batch)[2] for batch in batches], at_least=2)
+        self._links.values *= _FIRST_GUESS
+        candidates = [self._candidates(*batch) for batch in batches]
+        for _ in range(_ITERATIONS):
+            self._reestimate(candidates)
+        self._links = self._links.without_rare(_MIN_LINKS)
+
+    def features(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """A row of evidence for each pair."""
+        batches = (self._candidates(*batch) for batch in _batches(pairs))
+        return np.concatenate([self._evidence(batch) for batch in batches])
+
+    @staticmethod
+    def spoil(pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+        """Each source with another pair's target."""
+        mixed = random.Random(0).sample(pairs, len(pairs))
+        return [(source, mixed[number - 1][1]) for number, (source, _) in enumerate(mixed)]
+
+    def _reestimate(self, batches: Sequence[_Candidates]) -> None:
+        """One step of expectation maximization."""
+        links, places = np.zeros(len(self._links.keys)), np.ones(_PLACES**2)
+        for batch in batches:
+            posteriors = batch.posteriors(self._odds(batch))
+            np.add.at(links, batch.entries, posteriors)
+            places += np.bincount(batch.places, posteriors, len(places))
+        self._links.values, self._places = links.astype(np.float32), places / places.mean()
+
+    def _candidates(self, source: _Side, target: _Side) -> _Candidates:
+        rows, columns, hashes = _cells(source, target)
+        found, entries = self._links.find(hashes)
+        rows, columns = rows[found], columns[found]
+        return _Candidates(
+            source,
+            target,
+            self._sources.get(source.stems),
+            self._targets.get(target.stems),
+            rows.astype(np.int32),
+            columns.astype(np.int32),
+            entries.astype(np.int32),
+            (source.places[rows] * _PLACES + target.places[columns]).astype(np.uint8),
+        )
+
+    def _odds(self, batch: _Candidates) -> Floats:
+        """t(target | source) / p(target), which is the same in the other direction."""
+        source, target = batch.source_seen.take(batch.rows), batch.target_seen.take(batch.columns)
+        links = self._links.values.take(batch.entries)
+        same = batch.entries == 0  # Names and numbers need not have been seen.
+        links[same] = _SAME_STEM * np.minimum(source[same], target[same]) + 1
+        by_chance = (source + 1) * (target + 1) / self._stems
+        return np.asarray(links / by_chance * self._places.take(batch.places))
+
+    def _evidence(self, batch: _Candidates) -> Floats:
+        ratios = batch.target.characters / batch.source.characters
+        columns = [np.abs(np.log(ratios / self._length_ratio))]
+        for side, seen, support in zip(
+            (batch.source, batch.target),
+            (batch.source_seen, batch.target_seen),
+            batch.support(self._odds(batch)),
+            strict=True,
+        ):
+            # It says little against a pair that a rare word's translation is not found.
+            trust = (1 - _UNLINKED) * (seen + 0.5) / (seen + 0.5 + _HALF_TRUSTED)
+            log_odds = np.log(1 - trust + trust * support)
+            lost_numbers = side.is_number & (support < 1)
+            scale = np.sqrt(side.counts + 1)
+            columns.append(scale)
+            for by_stem in (log_odds.clip(min=0), log_odds.clip(max=0), lost_numbers):
+                columns.append(np.bincount(side.sentences, by_stem, len(scale)) / scale)
+        return np.stack(columns, axis=1)
+
+
+def _cells(source: _Side, target: _Side) -> tuple[Indices, Indices, Hashes]:
+    """Each source stem with each target stem of its pair: their indices, and a hash of both.
+
+    The hash is 0 where the two stems are the same.
+    """
+    widths = target.counts[source.sentences]
+    rows = np.repeat(np.arange(len(widths)), widths)
+    first_columns = (np.cumsum(target.counts) - target.counts)[source.sentences]
+    columns = np.arange(len(rows)) + (first_columns - np.cumsum(widths) + widths).take(rows)
+    return rows, columns, source.stems.take(rows) - target.stems.take(columns)
+
+
+def _batches(pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[_Side, _Side]]:
+    for batch in chunked(map(_shorten, pairs), BATCH_SENTENCES):
+        sources, targets = zip(*batch, strict=True)
+        yield _Side.of(sources), _Side.of(targets)
+
+
+def _shorten(pair: tuple[str, str]) -> tuple[str, str]:
+    """The same share of both sides, since time and memory grow with the product of the lengths."""
+    source, target = pair
+    if (share := _MAX_CHARACTERS / max(len(source), len(target), 1)) >= 1:
+        return pair
+    return source[: int(share * len(source))], target[: int(share * len(target))]

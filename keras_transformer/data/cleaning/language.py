@@ -1,0 +1,53 @@
+"""Whether a sentence is in another language than it should be, by Google's CLD2."""
+
+import functools
+import re
+
+import pycld2
+
+# CLD2 has older or wider codes for these.
+_CLD2_CODES = {"he": "iw", "jv": "jw", "nb": "no", "fil": "tl"}
+# One sentence is too little to tell the languages of a group apart.
+_ALIKE = (
+    {"bs", "hr", "sr", "sr-ME"},
+    {"id", "ms"},
+    {"no", "nn", "da"},
+    {"zh", "zh-Hant"},
+    {"en", "sco"},
+    {"rw", "rn"},
+    {"xh", "zu", "nr", "ss"},
+    {"hi", "bh"},
+)
+_UNKNOWN = "un"
+# CLD2 refuses a text with a control character, a surrogate or a non-character.
+_REFUSED = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe-\U0010ffff]")
+# In fewer bytes of letters, a name or a loanword decides the guess.
+_MIN_BYTES = 20
+
+
+@functools.cache
+def known_language(name: str) -> str | None:
+    """CLD2's code for "de", "deu" or "de_AT". None for "src", and for a language that it lacks."""
+    import langcodes  # Its tables would slow the start of every command.
+
+    if not langcodes.tag_is_valid(name):
+        return None
+    code = langcodes.Language.get(name).prefer_macrolanguage().language
+    code = _CLD2_CODES.get(str(code), code)
+    detected = {each for title, each in pycld2.LANGUAGES if title in pycld2.DETECTED_LANGUAGES}
+    return code if code in detected else None
+
+
+def other_language(sentence: str, expected: str) -> str | None:
+    """The name of the sentence's language, unless it may be `expected`, a `known_language`."""
+    if not sentence.isprintable():
+        sentence = _REFUSED.sub(" ", sentence)
+    _, letter_bytes, guesses = pycld2.detect(
+        sentence, isPlainText=True, hintLanguage=expected, bestEffort=True
+    )
+    name, code, _, _ = guesses[0]
+    if code in (expected, _UNKNOWN) or letter_bytes < _MIN_BYTES:
+        return None
+    accepted = next((group for group in _ALIKE if expected in group), {expected})
+    # The runner-up counts too, since names and quotations may fill most of a sentence.
+    return None if any(guess[1] in accepted for guess in guesses) else str(name).title()
