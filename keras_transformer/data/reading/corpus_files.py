@@ -49,7 +49,10 @@ class Input:
         return ALIGNED if len(self.paths) == 2 else FORMATS[format_of(self.paths[0])]
 
     def rows(self) -> Iterator[Row]:
-        rows = self.format.read(*self.paths, self.settings)
+        return self._with_malformed(self.format.read(*self.paths, self.settings))
+
+    def _with_malformed(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Turns the rows that the line reader marked as unreadable into `MalformedRow`s."""
         return map(_as_malformed_if_marked, rows) if self.settings.skip_malformed else rows
 
     def check(self, task: str) -> None:

@@ -1,12 +1,13 @@
 """Text with a sentence on each line: two aligned files, or one side of a test set."""
 
+import functools
 import io
 import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.rows import Row
@@ -25,18 +26,31 @@ _XML = re.compile(r"<(?:\?xml|mteval|dataset)\b")
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*)</seg>", re.IGNORECASE)
 
 
+class LineSpan(NamedTuple):
+    """Some of a file's lines."""
+
+    start: int  # In bytes.
+    lines: range  # Their numbers.
+
+
 def read_lines(path: str | os.PathLike[str]) -> Iterator[str]:
     """The stripped lines of a file in UTF-8."""
     return map(str.strip, read_raw_lines(os.fspath(path)))
 
 
-def read_raw_lines(path: str, corpus: DataSettings | None = None) -> Iterator[str]:
+def read_raw_lines(
+    path: str, corpus: DataSettings | None = None, span: LineSpan | None = None
+) -> Iterator[str]:
     """`corpus` has the encoding, and whether a bad line is marked `UNREADABLE` or refused."""
     with open_content(path) as stream:
-        yield from _decode_lines(stream, path, corpus)
+        if span:
+            stream.seek(span.start)
+        yield from _decode_lines(stream, path, corpus, span.lines if span else itertools.count(1))
 
 
-def _decode_lines(stream: BinaryIO, name: str, corpus: DataSettings | None) -> Iterator[str]:
+def _decode_lines(
+    stream: BinaryIO, name: str, corpus: DataSettings | None, numbers: Iterable[int]
+) -> Iterator[str]:
     """Only LF ends a line. A lone CR, U+0085 or U+2028 would shift all later pairs."""
     encoding = corpus.encoding_of(name) if corpus else "utf-8"
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="\n")
@@ -49,17 +63,17 @@ def _decode_lines(stream: BinaryIO, name: str, corpus: DataSettings | None) -> I
         if not (corpus and corpus.skip_malformed):
             raise InputError(f"{name}, line {number:,}: {cause}{f' {SKIP_ADVICE}' * bool(corpus)}")
 
+    lines = iter(functools.partial(text.readline, MAX_LINE_CHARACTERS + 1), "")
     try:
-        while line := text.readline(MAX_LINE_CHARACTERS + 1):
-            number += 1
+        for number, line in zip(numbers, lines, strict=False):
             if number == 1 and line.startswith(_UTF16_MARKS):
                 raise InputError(f"{name}, line 1: not {encoding} text, but utf-16. {advice}")
             if number == 1 and not line.endswith("\n") and "\r" in line.strip():
                 raise InputError(f"{name}, line 1: lines end in CR alone. Save it with LF or CRLF.")
-            if NOT_TEXT.search(line):
+            if not _is_text(line):
                 refuse_unless_skipped(f"not {encoding} text. {advice}")
                 line = NOT_TEXT.sub(UNREADABLE, line)
-            if len(line.removesuffix("\n")) > MAX_LINE_CHARACTERS:
+            if len(line) > MAX_LINE_CHARACTERS and not line.endswith("\n"):
                 refuse_unless_skipped(
                     f"longer than {MAX_LINE_CHARACTERS:,} characters. "
                     "Put one sentence on each line."
@@ -71,6 +85,15 @@ def _decode_lines(stream: BinaryIO, name: str, corpus: DataSettings | None) -> I
     except UnicodeError:
         where = f"{name}, line {number + 1:,} or soon after"
         raise InputError(f"{where}: not {encoding} text. {advice}") from None
+
+
+def _is_text(line: str) -> bool:
+    """Whether it has nothing of `NOT_TEXT`, in a fraction of the time of a search."""
+    try:
+        line.encode()
+    except UnicodeEncodeError:
+        return False
+    return "\0" not in line
 
 
 def aligned_length(
@@ -98,12 +121,16 @@ def _count(lines: Iterable[str]) -> tuple[int, int]:
     return number, last_with_text
 
 
-def read_aligned(source: str, target: str, settings: DataSettings) -> Iterator[Row]:
-    def lines(path: str) -> Iterator[str]:
-        return map(str.strip, read_raw_lines(path, settings))
+def read_aligned(
+    source: str, target: str, settings: DataSettings, spans: tuple[LineSpan, LineSpan] | None = None
+) -> Iterator[Row]:
+    """`spans` are the same lines of each file, if not all are wanted."""
 
-    pairs = itertools.zip_longest(lines(source), lines(target))
-    for number, (one, other) in enumerate(pairs, start=1):
+    def lines(path: str, span: LineSpan | None = None) -> Iterator[str]:
+        return map(str.strip, read_raw_lines(path, settings, span))
+
+    pairs = itertools.zip_longest(*map(lines, (source, target), spans or (None, None)))
+    for number, (one, other) in enumerate(pairs, start=spans[0].lines.start if spans else 1):
         if one is None or other is None:
             aligned_length(source, lines(source), target, lines(target))
             return
