@@ -1,11 +1,14 @@
 """CorpusExampleGen: reads, cleans and splits the corpus, in Beam."""
 
 import json
+import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import apache_beam as beam
+import numpy as np
+from numpy.typing import NDArray
 from tfx.dsl.component.experimental.annotations import (
     BeamComponentParameter,
     OutputArtifact,
@@ -16,31 +19,17 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import set_summary
-from components.totals import WriteTotals, add_counters, read_total
+from components.totals import WriteTotals, add_counters, has_total, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.checks import require_enough_pairs
 from keras_transformer.data.cleaning.rejects import describe_counts
-from keras_transformer.data.cleaning.rules import Assignments, Scan, assign, scan
-from keras_transformer.data.reading.corpus_files import CorpusFiles, find_corpus
-from keras_transformer.data.shards import store_input
+from keras_transformer.data.cleaning.rules import Assignments
+from keras_transformer.data.cleaning.scan import Cleaner, Scan, in_corpus_order, without_hashes
+from keras_transformer.data.reading.corpus_files import Input, find_corpus
+from keras_transformer.data.reading.ranges import cut_into_ranges
+from keras_transformer.data.shards import StoringTask, plan_storing
 
-
-def _scan(number: int, files: CorpusFiles, settings: CleanSettings) -> tuple[str, tuple[int, Scan]]:
-    return "corpus", (number, scan(files.inputs[number], files.cut, settings))
-
-
-def _assign(
-    scans: tuple[str, Iterable[tuple[int, Scan]]], settings: CleanSettings
-) -> Iterator[tuple[int, Assignments]]:
-    by_input = dict(scans[1])
-    yield from enumerate(assign([by_input[number] for number in sorted(by_input)], settings))
-
-
-def _store(
-    assigned: tuple[int, Iterable[Assignments]], files: CorpusFiles, output: Path
-) -> tuple[str, Counter[str]]:
-    number, (assignments,) = assigned
-    return "counts", store_input(number, files.inputs[number], assignments, output)
+HASH_BUCKETS = 64
 
 
 @component(use_beam=True)
@@ -52,22 +41,106 @@ def CorpusExampleGen(
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     """The settings are `[data]` and `[clean]` as JSON."""
-    output, clean = Path(examples.uri), CleanSettings.model_validate_json(clean_settings)
+    output = Path(examples.uri)
     files = find_corpus(DataSettings.model_validate_json(settings), datasets=output)
     checksums = files.checksums()
-    with beam_pipeline as pipeline:
-        _ = (
-            pipeline
-            | "Inputs" >> beam.Create(range(len(files.inputs)))
-            | "Scan" >> beam.Map(_scan, files, clean)
-            | "Gather" >> beam.GroupByKey()
-            | "Decide" >> beam.FlatMap(_assign, clean)
-            | "Spread" >> beam.GroupByKey()
-            | "Store" >> beam.Map(_store, files, output)
-            | "Count" >> WriteTotals(output, add_counters)
-        )
-    counts = read_total(output, "counts")
+    cleaner = Cleaner.of(files, CleanSettings.model_validate_json(clean_settings))
+    with tempfile.TemporaryDirectory(dir=output) as spool, beam_pipeline as pipeline:
+        ranges = [
+            (number, each)
+            for number, text in enumerate(files.inputs)
+            for each in cut_into_ranges(text, Path(spool, str(number)))
+        ]
+        _ = pipeline | _Clean([each for _, each in ranges], cleaner) | _Store(ranges, output)
+    counts = read_total(output, "counts") if has_total(output, "counts") else {}
     require_enough_pairs(counts, files.splits)  # TFX's own components fail on an empty split.
     examples.split_names = artifact_utils.encode_split_names(files.splits)
     examples.set_string_custom_property("checksums", json.dumps(checksums))
+    examples.set_string_custom_property("warning", " ".join(cleaner.filters.warnings))
     set_summary(examples, describe_counts(counts))
+
+
+class _Clean(beam.PTransform):
+    """Gives each range's number with its assignments. Only hashes go from worker to worker."""
+
+    def __init__(self, ranges: list[Input], cleaner: Cleaner) -> None:
+        super().__init__()
+        self._ranges = ranges
+        self._cleaner = cleaner
+
+    def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
+        scans = (
+            start
+            | "Ranges" >> beam.Create(enumerate(self._ranges))
+            | "Scan" >> beam.MapTuple(self._cleaner.scan)
+        )
+        for column, mark in self._cleaner.comparisons():
+            scans = (
+                scans
+                | f"Deal out by {column}" >> beam.FlatMap(_by_hash, column)
+                | f"Group by {column}" >> beam.GroupByKey()
+                | f"Compare by {column}" >> beam.Map(_compare, mark)
+            )
+        return (
+            scans
+            | "Deal out by range" >> beam.FlatMap(_by_range)
+            | "Group by range" >> beam.GroupByKey()
+            | "Assign" >> beam.MapTuple(_assignments)
+        )
+
+
+class _Store(beam.PTransform):
+    """Writes parts and rejects, and counts them. `ranges` have the numbers of their inputs."""
+
+    def __init__(self, ranges: list[tuple[int, Input]], output: Path) -> None:
+        super().__init__()
+        self._ranges = ranges
+        self._output = output
+
+    def expand(self, assigned: beam.PCollection) -> beam.PCollection:
+        return (
+            assigned
+            | "Key by input" >> beam.Map(lambda each: (self._ranges[each[0]][0], each))
+            | "Group by input" >> beam.GroupByKey()
+            | "Plan" >> beam.FlatMapTuple(self._plan)
+            | "Spread" >> beam.GroupByKey()  # On Dask, `Reshuffle` does nothing.
+            | "Write" >> beam.FlatMapTuple(_run)
+            | "Count" >> WriteTotals(self._output, add_counters)
+        )
+
+    def _plan(
+        self, number: int, assigned: Iterable[tuple[int, Assignments]]
+    ) -> Iterator[tuple[str, StoringTask]]:
+        by_range = dict(assigned)
+        ranges = [(self._ranges[index][1], by_range[index]) for index in sorted(by_range)]
+        for index, task in enumerate(plan_storing(number, ranges, self._output)):
+            yield f"{number}-{index}", task
+
+
+def _by_hash(scan: Scan, column: str) -> Iterator[tuple[int, Scan]]:
+    return _split_by(scan[column] % HASH_BUCKETS, scan)
+
+
+def _by_range(scan: Scan) -> Iterator[tuple[int, Scan]]:
+    return _split_by(scan["range"], without_hashes(scan))
+
+
+def _split_by(keys: NDArray[np.uint64], scan: Scan) -> Iterator[tuple[int, Scan]]:
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    yield from zip(distinct.tolist(), np.split(scan[order], starts)[1:], strict=True)
+
+
+def _compare(bucket: tuple[int, Iterable[Scan]], mark: Callable[[Scan], None]) -> Scan:
+    scan = in_corpus_order(bucket[1])
+    mark(scan)
+    return scan
+
+
+def _assignments(number: int, scans: Iterable[Scan]) -> tuple[int, Assignments]:
+    return number, in_corpus_order(scans)["destination"].copy()
+
+
+def _run(_: str, tasks: Iterable[StoringTask]) -> Iterator[tuple[str, Counter[str]]]:
+    for task in tasks:
+        yield "counts", task()

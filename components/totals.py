@@ -34,5 +34,10 @@ class WriteTotals(beam.PTransform):
         (self._folder / f"{key}.json").write_text(json.dumps(self._add(values)))
 
 
+def has_total(folder: Path, key: str) -> bool:
+    """A key that got no value has none."""
+    return (folder / f"{key}.json").exists()
+
+
 def read_total(folder: Path, key: str) -> Any:
     return json.loads((folder / f"{key}.json").read_bytes())

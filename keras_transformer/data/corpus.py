@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.rejects import join_rejects, rejects_part
 from keras_transformer.data.cleaning.rules import (
     DESTINATIONS,
     SPLITS,
-    assign,
     assigned_rows,
     count_assignments,
-    scan,
 )
+from keras_transformer.data.cleaning.scan import Cleaner
 from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
 from keras_transformer.data.reading.rows import Row, one_line
 from keras_transformer.text.user_text import checked_pairs
@@ -33,7 +34,13 @@ class Corpus:
 
     def __init__(self, files: CorpusFiles, settings: CleanSettings) -> None:
         self.files = files
-        assignments = assign([scan(text, files.cut, settings) for text in files.inputs], settings)
+        cleaner = Cleaner.of(files, settings)
+        self.warnings = cleaner.filters.warnings  # Of filters that could not be learned.
+        scan = np.concatenate([cleaner.scan(*numbered) for numbered in enumerate(files.inputs)])
+        for _, mark in cleaner.comparisons():
+            mark(scan)
+        starts = np.searchsorted(scan["range"], range(1, len(files.inputs)))
+        assignments = np.split(scan["destination"].copy(), starts)
         self.inputs = list(zip(files.inputs, assignments, strict=True))
         self.counts = count_assignments(assignments)
         self.train, self.validation = Split(self, "train"), Split(self, "validation")

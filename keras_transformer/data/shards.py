@@ -1,18 +1,25 @@
 """The work that grows with the corpus, one piece at a time. Beam and `train` both map over it."""
 
 import contextlib
+import functools
 import itertools
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
+
+from more_itertools import chunked
 
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.rejects import rejects_part
 from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_rows
 from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.example_bytes import count_packed
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.data.word_cache import PackedEncoder
 from keras_transformer.text.new_pieces import with_pieces_for
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
@@ -21,12 +28,59 @@ MIN_PART_PAIRS = 50_000
 # Of one input. Training reads from all parts at once.
 MAX_PARTS = 16
 TOKENIZED_SPLITS = ("train", "validation")  # Training never sees the test split.
+_TOKENIZE_BATCH = 1024
+
+AssignedRange: TypeAlias = tuple[Input, Assignments]
+StoringTask: TypeAlias = Callable[[], Counter[str]]  # It writes one file, and counts its rows.
 
 
-def store_input(number: int, text: Input, assignments: Assignments, output: Path) -> Counter[str]:
-    """Writes an input's pairs to their splits, or to the rejects, and counts each destination."""
+def plan_storing(
+    number: int, ranges: Sequence[AssignedRange], output: Path
+) -> Iterator[StoringTask]:
+    """What `_store_input` writes of the input with these ranges, in tasks for any worker."""
+    size = _part_size(sum(len(assignments) for _, assignments in ranges))
+    for index, split in enumerate(SPLITS):
+        # How many of the split's pairs come before each range, and after the last.
+        before = [0, *itertools.accumulate(int((each == index).sum()) for _, each in ranges)]
+        for start in range(0, before[-1], size):
+            path = _part_path(output, split, number, start // size, ranges[0][0])
+            first, end = bisect_right(before, start) - 1, bisect_left(before, start + size)
+            skipped = start - before[first]
+            yield functools.partial(_store_part, ranges[first:end], split, skipped, size, path)
+    for index, (text, assignments) in enumerate(ranges):
+        if (assignments >= len(SPLITS)).any():
+            name = f"{number:05d}-{index:06d}"
+            yield functools.partial(_store_rejects, text, assignments, output, name)
+
+
+def _store_part(
+    ranges: Sequence[AssignedRange], split: str, skipped: int, size: int, path: Path
+) -> Counter[str]:
+    rows = (
+        row for each in ranges for row, destination in assigned_rows(*each) if destination == split
+    )
+    file, count = ranges[0][0].paths[0], 0
+    with records.row_writer(path) as write:
+        for row in itertools.islice(rows, skipped, skipped + size):
+            write(file, row)
+            count += 1
+    return Counter({split: count})
+
+
+def _store_rejects(text: Input, assignments: Assignments, output: Path, name: str) -> Counter[str]:
     counts: Counter[str] = Counter()
-    size = max(MIN_PART_PAIRS, math.ceil(len(assignments) / MAX_PARTS))
+    with rejects_part(output, name) as reject:
+        for row, destination in assigned_rows(text, assignments):
+            if destination not in SPLITS:
+                reject(destination, text.paths[0], row)
+                counts[destination] += 1
+    return counts
+
+
+def _store_input(number: int, text: Input, assignments: Assignments, output: Path) -> Counter[str]:
+    """Writes an input's pairs to their splits, or to the rejects, in one pass."""
+    counts: Counter[str] = Counter()
+    size = _part_size(len(assignments))
     writers: dict[str, Callable[[str, Row], None]] = {}
     with rejects_part(output, f"{number:05d}") as reject, contextlib.ExitStack() as parts:
         for row, destination in assigned_rows(text, assignments):
@@ -34,16 +88,20 @@ def store_input(number: int, text: Input, assignments: Assignments, output: Path
                 reject(destination, text.paths[0], row)
             else:
                 if counts[destination] % size == 0:
-                    path = records.part_path(
-                        output,
-                        destination,
-                        number * MAX_PARTS + counts[destination] // size,
-                        text.corpus,
-                    )
+                    part = counts[destination] // size
+                    path = _part_path(output, destination, number, part, text)
                     writers[destination] = parts.enter_context(records.row_writer(path))
                 writers[destination](text.paths[0], row)
             counts[destination] += 1
     return counts
+
+
+def _part_size(rows: int) -> int:
+    return max(MIN_PART_PAIRS, math.ceil(rows / MAX_PARTS))
+
+
+def _part_path(output: Path, split: str, number: int, part: int, text: Input) -> Path:
+    return records.part_path(output, split, number * MAX_PARTS + part, text.corpus)
 
 
 def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
@@ -52,24 +110,24 @@ def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
 
 
 def tokenize_part(
-    split: str, part: Path, tokenizer: Tokenizer, max_length: int, output: Path
+    split: str, part: Path, encoder: PackedEncoder, max_length: int, output: Path
 ) -> Counter[str]:
     """Stores a part's token ids. Counts pairs under the split's name, or as `too_many_tokens`."""
     counts: Counter[str] = Counter()
 
-    def fitting(reject: Callable[[str, str, Row], None]) -> Iterator[tuple[list[int], list[int]]]:
-        rows, ahead = itertools.tee(records.read_rows([part]))
-        encoded = tokenizer.encode_pairs((row[:2] for _, row in ahead), max_length)
-        for (path, row), pair in zip(rows, encoded, strict=True):
-            if pair:
-                counts[split] += 1
-                yield pair
-            else:
-                counts["too_many_tokens"] += 1
-                reject("too_many_tokens", path, row)
+    def fitting(reject: Callable[[str, str, Row], None]) -> Iterator[tuple[bytes, bytes]]:
+        for batch in chunked(records.read_rows([part]), _TOKENIZE_BATCH):
+            encoded = encoder.encode([row for _, row in batch])
+            for (path, row), (source, target) in zip(batch, encoded, strict=True):
+                if count_packed(source) <= max_length and count_packed(target) <= max_length:
+                    counts[split] += 1
+                    yield source, target
+                else:
+                    counts["too_many_tokens"] += 1
+                    reject("too_many_tokens", path, row)
 
     with rejects_part(output, f"{split}-{part.stem}") as reject:
-        records.write_id_pairs(output / part.parent.name / part.name, fitting(reject))
+        records.write_packed_pairs(output / part.parent.name / part.name, fitting(reject))
     return counts
 
 
@@ -92,7 +150,7 @@ def make_tokenizer(
 def store_corpus(corpus: Corpus, examples: Path) -> Counter[str]:
     """What CorpusExampleGen stores, in a plain loop."""
     stored = (
-        store_input(n, text, assignments, examples)
+        _store_input(n, text, assignments, examples)
         for n, (text, assignments) in enumerate(corpus.inputs)
     )
     return sum(stored, Counter())
@@ -103,7 +161,8 @@ def tokenize_corpus(
 ) -> Counter[str]:
     """What Tokenize stores, in a plain loop."""
     counts: Counter[str] = Counter()
+    encoder = PackedEncoder(tokenizer)
     for split, part in plan_tokenizing(examples):
-        counts.update(tokenize_part(split, part, tokenizer, max_length, tokens))
+        counts.update(tokenize_part(split, part, encoder, max_length, tokens))
     tokenizer.save(tokens / VOCABULARY_FILE)
     return counts

@@ -1,5 +1,6 @@
 """Each component's function is called with real artifacts and no orchestrator."""
 
+import json
 import shutil
 
 import apache_beam as beam
@@ -40,10 +41,10 @@ def local_beam():
 
 @pytest.fixture
 def ingest(new, local_beam):
-    def ingest(folder):
+    def ingest(folder, **clean):
         examples = new(standard.Examples)
         settings = DataSettings(dir=str(folder)).model_dump_json()
-        CorpusExampleGen.test_call(examples, settings, "{}", "", local_beam())
+        CorpusExampleGen.test_call(examples, settings, json.dumps(clean), "", local_beam())
         return examples
 
     return ingest

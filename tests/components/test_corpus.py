@@ -1,5 +1,7 @@
 """The components that ingest a corpus, check it and learn its vocabulary."""
 
+import gzip
+import itertools
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,12 @@ from components.artifacts import (
 from components.corpus_gate import STATISTICS_FILE, CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
 from components.vocabulary import Vocabulary
+from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data import records, shards
+from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
+from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.reading import ranges
+from keras_transformer.data.reading.corpus_files import find_corpus
 from serving.manifest import extra_asset
 from serving.versions import publish
 
@@ -29,6 +36,37 @@ def test_beam_ingests_every_shard(ingest, write_corpus, monkeypatch):
     assert "11 training, 12 validation pairs; 1 of 24 dropped" in examples.get_custom_property(
         "summary"
     )
+
+
+def stored_files(examples):
+    join_rejects([examples], examples / "rejects.csv")
+    paths = [examples / "rejects.csv", *examples.glob("Split-*/*")]
+    return {path.relative_to(examples): path.read_bytes() for path in paths}
+
+
+@pytest.mark.parametrize(("suffix", "compress"), [("", bytes), ("_gz", gzip.compress)])
+def test_ranges_in_beam_store_the_bytes_that_the_plain_loop_does(
+    ingest, write_corpus, corpus, tmp_path, monkeypatch, suffix, compress
+):
+    monkeypatch.setattr(shards, "MIN_PART_PAIRS", 5)
+    monkeypatch.setattr(ranges, "RANGE_ROWS", 130)
+    pairs = list(itertools.islice(corpus.train, 1000))
+    pairs += [("", "")] * 300 + pairs[:20] + [(one.upper(), other) for one, other in pairs[20:40]]
+    pairs += [(pairs[n].source, pairs[-n - 400].target) for n in range(30)]
+    contents = dict.fromkeys(("train_en", "train_de", "val_en", "val_de"))
+    for language, side in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
+        contents[f"train_{language}{suffix}"] = compress("\n".join(side).encode())
+    folder = write_corpus(**contents)
+    drop = ["duplicate", "overlap", "near_duplicate", "misaligned"]
+
+    examples = ingest(folder, drop=drop)
+
+    files = find_corpus(DataSettings(dir=str(folder)), tmp_path)
+    counts = shards.store_corpus(Corpus(files, CleanSettings(drop=drop)), tmp_path / "plain")
+    assert all(counts[reason] >= 15 for reason in ("duplicate", "near_duplicate", "misaligned"))
+    assert examples.get_custom_property("summary") == describe_counts(counts)
+    assert stored_files(Path(examples.uri)) == stored_files(tmp_path / "plain")
+    assert len(records.parts(tmp_path / "plain", "train")) > 10
 
 
 def test_the_vocabulary_never_sees_validation_text(ingest, new, write_corpus):
@@ -83,6 +121,7 @@ def approve(new, ingest, look_up):
             "at least 10 pairs, and the corpus gives 9 training",
         ),
         ({"train_de": b"a\n" * 10 + b"\n" * 2}, r"2 of 24 dropped \(2 empty\), which is more than"),
+        ({f"{s}_{n}": b"" for s in ("train", "val") for n in ("en", "de")}, "gives no pairs"),
         ({"val_en": b"17\n" * 7 + b"dog\n" * 5}, "sources of the validation split have no letter"),
     ],
 )

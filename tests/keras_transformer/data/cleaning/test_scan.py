@@ -1,0 +1,50 @@
+"""The filters and near-duplicates, as a corpus applies them."""
+
+import keras_transformer as kt
+from keras_transformer.config.settings import CleanSettings
+from keras_transformer.data.cleaning import scan
+from keras_transformer.data.cleaning.filters import Filters
+from keras_transformer.data.cleaning.rules import DESTINATIONS
+from keras_transformer.data.corpus import Corpus
+
+ROWS = [
+    ("A dog.", "Ein Hund.", "train"),
+    ("A dog.", "Ein Hund.", "duplicate"),
+    ("A DOG!", "Ein Hund", "near_duplicate"),
+    ("A dog.", "Ein Köter.", "train"),
+    ("A bear.", "Ein BÃ¤r lÃ¤uft Ã¼ber die StraÃŸe.", "mojibake"),
+    ("dog val 3", "Anders", "overlap"),
+    ("Dog val, 3.", "Anders", "near_duplicate"),
+]
+
+
+def test_filters_and_near_duplicates_leave_validation_files_alone(write_corpus):
+    sources, targets, expected = zip(*ROWS, strict=True)
+    folder = write_corpus(
+        train_en="\n".join(sources).encode(),
+        train_de="\n".join(targets).encode(),
+        val_de=f"{targets[4]}\n".encode() * 12,
+    )
+    drop = ["duplicate", "overlap", "near_duplicate", "mojibake", "misaligned"]
+    corpus = Corpus(kt.load_corpus("demo", folder).files, CleanSettings(drop=drop))
+    found = [DESTINATIONS[index] for _, assignments in corpus.inputs for index in assignments]
+    assert found == [*expected, *["validation"] * 12]
+    assert "No pair is dropped as misaligned" in corpus.warnings[0]
+
+
+def test_filters_learn_from_training_pairs_of_the_whole_corpus(tmp_path, monkeypatch):
+    for name, lines in (("a", range(500)), ("b", range(500, 1000))):
+        rows = (f"Dog {n}\t{'Hund' if n % 2 else 'Dog'} {n}\n" for n in lines)
+        (tmp_path / f"{name}.tsv").write_text("en\tde\n" + "".join(rows))
+    (tmp_path / "c.toml").write_text('[data]\ndir = "."\ntrain = "*.tsv"\nheld_out_share = 0.2')
+    samples = []
+    monkeypatch.setattr(scan, "SAMPLE_PAIRS", 100)
+    monkeypatch.setattr(Filters, "learn", lambda pairs, *_: samples.append(pairs) or Filters())
+
+    plain = kt.load_corpus(tmp_path / "c.toml")
+    assert not samples
+    for _ in range(2):
+        Corpus(plain.files, CleanSettings(drop=["copy", "misaligned"]))
+    assert samples[0] == samples[1]
+    assert len(set(samples[0]) & set(plain.train)) == 100
+    assert {int(source.split()[1]) // 100 for source, _ in samples[0]} == set(range(10))
