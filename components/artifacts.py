@@ -1,5 +1,6 @@
 """The artifacts that TFX has no standard type for, and the properties that components share."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,12 @@ class SubwordVocabulary(Artifact):
     """A SentencePiece model file."""
 
     TYPE_NAME = "components.SubwordVocabulary"
+
+
+class Sentences(Artifact):
+    """Cleaned text of one language, in shards. Its `checksums` are those of the user's files."""
+
+    TYPE_NAME = "components.Sentences"
 
 
 class CorpusApproval(Artifact):
@@ -41,6 +48,11 @@ def export_identity(manifest: Mapping[str, Any]) -> list[str | None]:
 def model_folder(model: Artifact) -> Path:
     """Where TFX keeps the files of a `Model`."""
     return Path(path_utils.serving_model_dir(model.uri))
+
+
+def synthetic_origins(examples: Artifact) -> dict[str, Any]:
+    """For each synthetic corpus in it: how many pairs, and which model made them."""
+    return dict(json.loads(examples.get_string_custom_property("synthetic") or "{}"))
 
 
 def set_summary(artifact: Artifact, summary: str) -> None:

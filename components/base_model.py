@@ -1,4 +1,4 @@
-"""BaseModel: takes in the model that `train.init_from` names, so that ML Metadata knows it."""
+"""BaseModel: takes in a base model, teacher or reverse model, so that ML Metadata knows it."""
 
 import shutil
 

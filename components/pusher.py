@@ -15,6 +15,7 @@ from components.artifacts import (
     model_folder,
     read_summary,
     set_summary,
+    synthetic_origins,
     waiting_canary,
 )
 from components.corpus_gate import STATISTICS_FILE
@@ -68,6 +69,7 @@ def Pusher(
         "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
         **inherited_fields(model_folder(base_model) if base_model else None),
         "data_checksums": json.loads(examples.get_string_custom_property("checksums")),
+        "synthetic_data": synthetic_origins(examples),
         "gate_checksums": json.loads(model_blessing.get_string_custom_property("checksums")),
         "scores": json.loads(model_blessing.get_string_custom_property("scores")),
         "run_id": run_id,

@@ -7,6 +7,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples
 
 from keras_transformer.data.cleaning.rejects import join_rejects
+from keras_transformer.synthesis.pairs import folders_with_rejects
 
 
 @component
@@ -17,4 +18,4 @@ def RejectList(
     cache_key: Parameter[str],
 ) -> None:
     """It is not part of Tokenize, because the file must be this run's when that is cached too."""
-    join_rejects([Path(examples.uri), Path(tokens.uri)], Path(path))
+    join_rejects([*folders_with_rejects(Path(examples.uri)), Path(tokens.uri)], Path(path))

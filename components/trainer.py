@@ -39,7 +39,7 @@ def make_trainer(
             "train": config.train.model_dump(),
             "augment": config.augment.model_dump(),
             "metric_choice": MetricChoice.of(config.gate, config.data),
-            "corpus_weights": config.data.weights,
+            "corpus_weights": config.corpus_weights,
             "workdir": str(workdir.root),
             "cache_key": cache_key,
             "resume": resume,

@@ -1,4 +1,4 @@
-"""What a run shows: a line for each stage, and a bar while it trains.
+"""What a run shows: a line for each stage, and a bar while it trains or translates.
 
 All else goes to the log. Much of that is written by C++ straight to the file descriptors, so those
 are what is redirected.
@@ -93,6 +93,7 @@ class Screen(logging.Handler):
     @contextlib.contextmanager
     def stage(self, label: str) -> Iterator[Stage]:
         stage, began = Stage(label), time.monotonic()
+        self._lines_printed = 0
         with self.waiting(label):
             yield stage
         minutes, seconds = divmod(round(time.monotonic() - began), 60)

@@ -42,6 +42,16 @@ class Workdir:
         return self.root / "datasets"
 
     @property
+    def translations(self) -> Path:
+        """Of back-translation and distillation, with a folder for each model."""
+        return self.root / "translations"
+
+    @property
+    def reverse(self) -> "Workdir":
+        """Has the checkpoints and curves of the model that back-translates."""
+        return Workdir(self.root / "reverse")
+
+    @property
     def trained(self) -> Path:
         """What `train` writes. No gate has seen it, so it is not among the versions."""
         return self.root / "trained"
@@ -113,7 +123,8 @@ class Workdir:
                 raise InputError(
                     f"Another run is using {self.root}. Wait for it, or pass another --workdir."
                 ) from None
-            shutil.rmtree(self.scratch, ignore_errors=True)  # What a killed run left.
+            for scratch in (self.scratch, self.reverse.scratch):
+                shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
             yield
 
     def discard(self, folder: Path) -> None:
@@ -122,8 +133,11 @@ class Workdir:
         shutil.rmtree(folder.rename(self.scratch / "discarded"))
 
     def prune_checkpoints(self, keep_runs: int) -> None:
-        folders = sorted(
-            self.checkpoints.glob("[0-9a-f]" * 12), key=lambda folder: folder.stat().st_mtime_ns
-        )
-        for folder in filter(Path.is_dir, folders[:-keep_runs]):
+        self._prune(self.checkpoints, keep_runs)
+        self._prune(self.reverse.checkpoints, keep_runs)
+        self._prune(self.translations, 2 * keep_runs)  # A run may back-translate and distil.
+
+    def _prune(self, parent: Path, keep: int) -> None:
+        folders = sorted(parent.glob("[0-9a-f]" * 12), key=lambda folder: folder.stat().st_mtime_ns)
+        for folder in filter(Path.is_dir, folders[:-keep]):
             self.discard(folder)

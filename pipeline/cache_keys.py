@@ -1,13 +1,15 @@
 """What TFX's cache cannot see for itself: code, the content of files, and the time."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from keras_transformer.config.tf_config import current_worker
+from keras_transformer.files import is_remote
 from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
 from keras_transformer.job import Job
+from keras_transformer.synthesis.corpus import synthetic_corpora
 
 
 class CacheKeys(NamedTuple):
@@ -15,19 +17,21 @@ class CacheKeys(NamedTuple):
 
     artifacts: str = ""  # Changes when the artifacts are moved or deleted.
     corpus: str = ""
-    base_model: str = ""
+    files: Mapping[str, str] = {}  # Of the other models and texts, by setting.
     this_run: str = "none"
     has_workers: bool = False
 
     @classmethod
     def of(cls, job: Job) -> "CacheKeys":
-        # A model on the Hub is named by its commit. A clone's .git holds the weights once more.
-        paths = job.base_model.rglob("*") if job.base_model else ()
-        base_files = sorted(path for path in paths if path.is_file() and ".git" not in path.parts)
+        files = {"train.init_from": _model_key(job.config.train.init_from)}
+        for corpus in synthetic_corpora(job.config):
+            held_out = [each.checksums() for each in corpus.validation_sets()]
+            files[f"{corpus.name}.text"] = fingerprint(corpus.checksums(), held_out)
+            files[f"{corpus.name}.model"] = _model_key(job.config.synthetic[corpus.name].model)
         return cls(
             artifacts=_folder_id(job.workdir.artifacts.resolve()),
             corpus=fingerprint(job.files.checksums()),
-            base_model=files_fingerprint(base_files),
+            files=files,
             this_run=uuid.uuid4().hex,
             has_workers=current_worker().machines > 1,
         )
@@ -37,6 +41,12 @@ class CacheKeys(NamedTuple):
         if not self.artifacts:
             return "none"
         return fingerprint(code_fingerprint(component.__module__), self.artifacts, contents)
+
+
+def _model_key(name: str | None) -> str:
+    # A model on the Hub is named by its commit. A clone's .git holds the weights once more.
+    paths = Path(name).rglob("*") if name and not is_remote(name) else ()
+    return files_fingerprint(sorted(p for p in paths if p.is_file() and ".git" not in p.parts))
 
 
 def _folder_id(artifacts: Path) -> str:

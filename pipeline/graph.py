@@ -16,10 +16,12 @@ from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
 from components.exporter import Exporter
+from components.monolingual_text import MonolingualText
 from components.pusher import Pusher
 from components.reject_list import RejectList
 from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
+from components.synthetic_pairs import ReverseCorpus, SyntheticPairs
 from components.tokenize import Tokenize
 from components.trainer import make_trainer
 from components.validation_scorer import ValidationScorer
@@ -27,6 +29,7 @@ from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.pretrained.repository import is_pretrained
+from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
 from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 
@@ -38,13 +41,30 @@ BEAM_OPTIONS = (
 )
 
 
+REVERSE = "Reverse"  # Before the names of the components that train a reverse model.
+
+
+class SyntheticIds(NamedTuple):
+    """The components of one synthetic corpus."""
+
+    text: str
+    model: str
+    pairs: BeamComponent
+
+
+SYNTHETIC_IDS = {
+    "back_translation": SyntheticIds("TargetText", "ReverseModel", "BackTranslator"),
+    "distillation": SyntheticIds("SourceText", "Teacher", "Distiller"),
+}
+
+
 class _Corpus(NamedTuple):
     """The outputs of ingesting and checking."""
 
     served: BaseChannel
     examples: BaseChannel
     approval: BaseChannel
-    gate: BaseNode
+    last: BaseNode  # What comes next waits for it.
 
 
 class _Candidate(NamedTuple):
@@ -67,10 +87,11 @@ def create_pipeline(
 ) -> Pipeline:
     """Reads none of the user's files, and takes every path as absolute.
 
-    `resume` is for training. Without `release`, the model is only scored, as a SavedModel.
+    `resume` is for training and translating. Without `release`, the model is only scored, as a
+    SavedModel.
     """
     graph = _Graph(config, workdir, keys)
-    corpus = graph.ingest()
+    corpus = graph.add_synthetic(graph.ingest(), resume)
     candidate = graph.train(corpus, resume, config.export.ctranslate2 if release else None)
     if release:
         graph.release(corpus, candidate, name, run_id)
@@ -125,34 +146,48 @@ class _Graph:
         self._add(gate)
         return _Corpus(served.outputs["served"], examples, gate.outputs["approval"], gate)
 
+    def add_synthetic(self, corpus: _Corpus, resume: bool) -> _Corpus:
+        """The corpus with back-translated and distilled pairs, if the config asks for them."""
+        config, keys, real = self._config, self._keys, corpus.examples
+        for synthetic in synthetic_corpora(config):
+            name, settings = synthetic.name, synthetic.model_dump_json()
+            ids, table = SYNTHETIC_IDS[name], config.synthetic[name]
+            # First, so that a fault in the text shows before a reverse model is trained.
+            text = MonolingualText(
+                examples=real,
+                settings=settings,
+                cache_key=keys.code(MonolingualText, keys.files.get(f"{name}.text", "")),
+            )
+            self._add(text.with_id(ids.text), after=corpus.last)
+            if table.model:
+                files = keys.files.get(f"{name}.model", "")
+                taken = _base_model(table.model, synthetic.languages, "{}", keys, files)
+                model = self._add(taken.with_id(ids.model), after=text).outputs["model"]
+            else:
+                model = self._train_reverse(real, text, resume)
+            pairs = SyntheticPairs(
+                examples=corpus.examples,
+                text=text.outputs["text"],
+                model=model,
+                settings=settings,
+                beam_size=table.beam_size,
+                workdir=str(self._workdir.root),
+                resume=resume,
+                cache_key=keys.code(SyntheticPairs),
+            )
+            self._add(pairs.with_id(ids.pairs), beam=ids.pairs)
+            corpus = corpus._replace(examples=pairs.outputs["extended"], last=pairs)
+        return corpus
+
     def train(self, corpus: _Corpus, resume: bool, ctranslate2: str | None) -> _Candidate:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
-        if config.train.init_from:
-            is_imported = is_pretrained(config.train.init_from)
-            base = BaseModel(
-                path=config.train.init_from,
-                source=config.data.source,
-                target=config.data.target,
-                settings=config.decode.model_dump_json() if is_imported else "{}",
-                cache_key=keys.code(BaseModel, keys.base_model),
-            )
-            base_model = self._add(base, after=corpus.gate).outputs["model"]
-        vocabulary = Vocabulary(
-            examples=corpus.examples,
-            base_model=base_model,
-            task=config.task,
-            size=config.vocabulary.size,
-            add_pieces=config.train.max_steps > 0,
-            cache_key=keys.code(Vocabulary),
-        )
-        tokenize = Tokenize(
-            examples=corpus.examples,
-            vocabulary=self._add(vocabulary, after=corpus.gate).outputs["vocabulary"],
-            max_length=config.train.max_length,
-            cache_key=keys.code(Tokenize),
-        )
-        tokens = self._add(tokenize, beam="Tokenize").outputs["tokens"]
+        if name := config.train.init_from:
+            languages = config.data.source, config.data.target
+            files = keys.files.get("train.init_from", "")
+            base = _base_model(name, languages, config.decode.model_dump_json(), keys, files)
+            base_model = self._add(base, after=corpus.last).outputs["model"]
+        tokens = self._tokenize(corpus.examples, base_model, corpus.last)
         rejects = RejectList(
             examples=corpus.examples,
             tokens=tokens,
@@ -162,14 +197,51 @@ class _Graph:
         # Other machines wait for the Trainer, if only to hear that training has ended.
         key = keys.this_run if keys.has_workers else keys.code(make_trainer)
         trainer = make_trainer(tokens, base_model, config, self._workdir, key, resume)
+        self._add(trainer, after=self._add(rejects))
+        return _Candidate(self._export(trainer, config, ctranslate2), base_model)
+
+    def _train_reverse(self, examples: BaseChannel, after: BaseNode, resume: bool) -> BaseChannel:
+        config, keys = reverse_config(self._config), self._keys
+        turned = ReverseCorpus(examples=examples, cache_key=keys.code(ReverseCorpus))
+        self._add(turned, after=after)
+        tokens = self._tokenize(turned.outputs["turned"], None, turned, REVERSE)
+        key = keys.code(make_trainer)
+        trainer = make_trainer(tokens, None, config, self._workdir.reverse, key, resume)
+        self._add(trainer.with_id(f"{REVERSE}Trainer"))
+        return self._export(trainer, config, None, REVERSE)
+
+    def _tokenize(
+        self, examples: BaseChannel, base_model: BaseChannel | None, after: BaseNode, role: str = ""
+    ) -> BaseChannel:
+        config, keys = self._config, self._keys
+        vocabulary = Vocabulary(
+            examples=examples,
+            base_model=base_model,
+            task=config.task,
+            size=config.vocabulary.size,
+            add_pieces=config.train.max_steps > 0,
+            cache_key=keys.code(Vocabulary),
+        )
+        self._add(vocabulary.with_id(f"{role}Vocabulary"), after=after)
+        tokenize = Tokenize(
+            examples=examples,
+            vocabulary=vocabulary.outputs["vocabulary"],
+            max_length=config.train.max_length,
+            cache_key=keys.code(Tokenize),
+        )
+        return self._add(tokenize.with_id(f"{role}Tokenize"), beam="Tokenize").outputs["tokens"]
+
+    def _export(
+        self, trainer: BaseNode, config: Config, ctranslate2: str | None, role: str = ""
+    ) -> BaseChannel:
         exporter = Exporter(
-            model=self._add(trainer, after=self._add(rejects)).outputs["model"],
+            model=trainer.outputs["model"],
             task=config.task,
             settings=config.decode_with_language().model_dump_json(),
-            cache_key=keys.code(Exporter),
+            cache_key=self._keys.code(Exporter),
             ctranslate2=ctranslate2,
         )
-        return _Candidate(self._add(exporter).outputs["saved_model"], base_model)
+        return self._add(exporter.with_id(f"{role}Exporter")).outputs["saved_model"]
 
     def score(self, corpus: _Corpus, candidate: _Candidate) -> None:
         scorer = ValidationScorer(
@@ -234,3 +306,16 @@ class _Graph:
             node.with_beam_pipeline_args(options)
         self.nodes.append(node)
         return node
+
+
+def _base_model(
+    name: str, languages: tuple[str, str], decode: str, keys: CacheKeys, files_key: str
+) -> BaseNode:
+    """`decode` counts only for a model that is imported. A SavedModel has its own."""
+    return BaseModel(
+        path=name,
+        source=languages[0],
+        target=languages[1],
+        settings=decode if is_pretrained(name) else "{}",
+        cache_key=keys.code(BaseModel, files_key),
+    )

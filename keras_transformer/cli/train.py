@@ -1,6 +1,5 @@
 """`keras-transformer train`"""
 
-import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -10,12 +9,8 @@ import click
 from keras_transformer.cli.check import check_corpus
 from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.inference.loading import inherited_fields, vocabulary_path
 from keras_transformer.job import Job
-from keras_transformer.pretrained.importing import Pretrained
-from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.screen import Screen, open_screen, show_next_steps
 
 
@@ -35,57 +30,20 @@ def train_without_tfx(job: Job) -> None:
     ):
         screen.warn(*job.warnings)
         with screen.waiting("start"):
-            from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
-            from keras_transformer.export.trained import add_ctranslate2, export_trained
-            from keras_transformer.training import train as training
+            from keras_transformer.stages import Stages
             from keras_transformer.training.devices import give_each_slice_a_core
         give_each_slice_a_core(config.model, config.train)
         join_machines(screen)
 
-        examples, tokens, trained = (Path(scratch, name) for name in ("text", "ids", "trained"))
+        stages = Stages(job, Path(scratch), screen)
         with screen.stage("ingest") as stage:
             corpus = Corpus(job.files, config.clean)
             _, warning = check_corpus(corpus, job)
-            stage.summary = describe_counts(store_corpus(corpus, examples))
+            stage.summary = stages.store(corpus)
         screen.warn(warning)
-        base = _base_saved_model(job, Path(scratch), screen)
-        with screen.stage("tokenize") as stage:
-            tokenizer = make_tokenizer(
-                examples,
-                config.vocabulary.size,
-                job.task.symbols,
-                base and vocabulary_path(base),
-                add_pieces=config.train.max_steps > 0,
-            )
-            counts = tokenize_corpus(examples, tokenizer, config.train.max_length, tokens)
-            stage.summary = describe_counts(counts)
-            join_rejects([examples, tokens], workdir.rejects)
-        with screen.stage("train") as stage:
-            result = training.train(
-                tokens,
-                config.model,
-                config.train,
-                workdir,
-                trained,
-                job.cached,
-                job.task,
-                job.metric_choice,
-                base,
-                config.data.weights,
-                config.augment,
-            )
-            stage.summary = str(result or "done; the chief has the model")
-        if result is None:
+        stages.add_synthetic_pairs()
+        if (result := stages.train_and_export()) is None:
             return
-        with screen.stage("export") as stage:
-            export, decode = trained / workdir.trained_export.name, config.decode_with_language()
-            export_trained(trained, decode, export, job.task, **inherited_fields(base))
-            stage.summary = f"a .keras file and a SavedModel in {workdir.trained}"
-            if weights := config.export.ctranslate2:
-                add_ctranslate2(export, weights)
-                stage.summary += f", with CTranslate2 in {weights}"
-            shutil.rmtree(workdir.trained, ignore_errors=True)
-            trained.rename(workdir.trained)
 
         workdir.prune_checkpoints(config.pipeline.keep_runs)
         screen.say()
@@ -93,16 +51,6 @@ def train_without_tfx(job: Job) -> None:
         screen.say(f"{metric.name} {result.score:.2f} on validation, decoding greedily", "bold")
         screen.say()
         show_next_steps(screen, workdir, workdir.trained_export)
-
-
-def _base_saved_model(job: Job, scratch: Path, screen: Screen) -> Path | None:
-    name, data = job.config.train.init_from, job.config.data
-    if not (name and is_pretrained(name)):
-        return job.base_model
-    with screen.stage("base model") as stage:
-        Pretrained(name, data.source, data.target).export(scratch / "base", job.config.decode)
-        stage.summary = name
-    return scratch / "base"
 
 
 def join_machines(screen: Screen) -> None:

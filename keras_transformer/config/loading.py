@@ -17,9 +17,9 @@ from keras_transformer.config.problems import (
     describe_problem,
     suggestion,
 )
-from keras_transformer.config.settings import FORMAT_VERSION, Config, DataSettings
+from keras_transformer.config.settings import FORMAT_VERSION, SYNTHETIC_NAMES, Config, DataSettings
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.files import locate
+from keras_transformer.files import is_remote, locate, matches
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_CONFIG_BYTES = 100_000
@@ -68,11 +68,28 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
 
     paths = [(table(values, "data"), "dir"), (table(values, "train"), "init_from")]
     paths.append((table(values, "decode"), "glossary"))
+    paths += [
+        (table(values, "back_translation"), "model"),
+        (table(values, "distillation"), "teacher"),
+    ]
     for named in (table(table(values, "gate"), "sets"), table(table(values, "data"), "corpora")):
         paths += [(table(named, name), "path") for name in named]
     for owner, key in paths:
         if isinstance(owner.get(key), str):
             owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
+
+    def if_found(name: object) -> object:
+        """Other names of monolingual text are looked for in `data.dir`."""
+        if not isinstance(name, str) or is_remote(name):
+            return name
+        pattern = os.path.abspath(locate(name, str(folder)))
+        return pattern if matches(pattern) else name
+
+    for owner in (table(values, name) for name in SYNTHETIC_NAMES):
+        if names := owner.get("text"):
+            owner["text"] = (
+                list(map(if_found, names)) if isinstance(names, list) else if_found(names)
+            )
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -89,7 +106,8 @@ def _locate(name: str, folder: Path) -> Path:
 def _file_sources(path: Path, seen: tuple[Path, ...]) -> list[ConfigSource]:
     """The file, after all that it extends."""
     source = read_source(path)
-    _anchor_paths(source.values, path.parent)
+    # A recipe's paths are the user's, and start from the current folder.
+    _anchor_paths(source.values, Path() if path.parent == RECIPES else path.parent)
 
     parent = source.values.pop("extends", None)
     if parent is None:

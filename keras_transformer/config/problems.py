@@ -58,6 +58,8 @@ def describe_problem(error: ValidationError, sources: Sequence[ConfigSource]) ->
     key = tuple(map(str, problem["loc"]))
     if key[0:1] == ("data",):  # After a key comes the type that pydantic tried for it.
         key = key[:4] if key[1:2] == ("corpora",) else key[:2]
+    elif key[1:2] == ("text",):
+        key = key[:2]
     name = ".".join(key)
     suspects = [key]
 
@@ -92,9 +94,10 @@ def _nearest_key(key: Key) -> str:
     known = {"extends": "extends", "preset": "model.preset"}
     if named := _NAMED_TABLES.get(key[:2]):
         return suggestion(".".join(key), (".".join((*key[:3], n)) for n in named.model_fields))
-    for table, field in Config.model_fields.items():
-        known[table] = table
+    # Several tables have a key of one name, so the table that was written comes last, and wins.
+    for table, field in sorted(Config.model_fields.items(), key=lambda item: item[0] == key[0]):
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             known |= {name: f"{table}.{name}" for name in field.annotation.model_fields}
+    known |= {table: table for table in Config.model_fields if table not in known or len(key) == 1}
     nearest = difflib.get_close_matches(key[-1].lower(), known, n=1)
     return f" Did you mean {known[nearest[0]]}?" if nearest else ""

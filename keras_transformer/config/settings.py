@@ -6,7 +6,7 @@
 import io
 import re
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 import re2
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
@@ -147,10 +147,20 @@ class DataSettings(ReaderSettings):
         return self.model_copy(update={"dataset": dataset, "dir": location or None})
 
 
+Reason = Literal[
+    "length_ratio",
+    "copy",
+    "duplicate",
+    "overlap",
+    "language",
+    "misaligned",
+    "mojibake",
+    "near_duplicate",
+]
+
+
 class CleanSettings(Section):
-    drop: list[Literal["length_ratio", "copy", "duplicate", "overlap"]] = Field(
-        default=["length_ratio", "copy", "duplicate", "overlap"]
-    )
+    drop: list[Reason] = Field(default=["length_ratio", "copy", "duplicate", "overlap"])
     """The [reasons](../guides/corpora.md#cleaning) for which a pair is dropped, beside being
     empty or too long."""
     max_characters: PositiveInt = 2000
@@ -248,6 +258,56 @@ class AugmentSettings(Section):
     terms: float = Field(default=0.0, ge=0, le=0.1)
     """A source word is replaced by its translation, as a [glossary's](../guides/terms.md) terms
     are, so that the model learns to take it over."""
+
+
+SyntheticName = Literal["back_translation", "distillation"]
+SYNTHETIC_NAMES: tuple[SyntheticName, ...] = get_args(SyntheticName)
+
+
+class BackTranslationSettings(Section):
+    text: str | list[str] = Field(default=[])
+    """The [files](../guides/better-data.md#monolingual-text) of target-language text, or a list of
+    such names. A name may have a `*`. Without it, nothing is back-translated."""
+    model: str | None = Field(default=None, min_length=1)
+    """The model that translates from target to source, named as in `train.init_from`. If unset, it
+    is trained on the real pairs, with this config's `[model]` and `[train]`."""
+    reverse_steps: PositiveInt | None = None
+    """The updates of that training; `train.max_steps` if unset."""
+    beam_size: int = Field(default=1, ge=1, le=MAX_BEAM_SIZE)
+    """Of the reverse model's search."""
+    weight: float | None = Field(default=None, ge=0.001, le=1000)
+    """The pairs' relative share of training tokens, as for one of `data.corpora`. If unset, they
+    count by their size."""
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> "BackTranslationSettings":
+        if self.model and not self.text:
+            raise ValueError("model has nothing to translate. Set text")
+        if self.model and self.reverse_steps:
+            raise ValueError("reverse_steps does nothing while model names a trained one")
+        return self
+
+
+class DistillationSettings(Section):
+    teacher: str | None = Field(default=None, min_length=1)
+    """The model that [translates](../guides/better-data.md#distil) the training sources and `text`,
+    named as in `train.init_from`. Without it, nothing is distilled."""
+    text: str | list[str] = Field(default=[])
+    """Files of further source-language text, as in `back_translation.text`."""
+    beam_size: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
+    """Of the teacher's search; its own if unset."""
+    weight: float | None = Field(default=None, ge=0.001, le=1000)
+    """As `back_translation.weight`."""
+
+    @model_validator(mode="after")
+    def _has_a_teacher(self) -> "DistillationSettings":
+        if self.text and not self.teacher:
+            raise ValueError("no model translates text. Set teacher")
+        return self
+
+    @property
+    def model(self) -> str | None:
+        return self.teacher
 
 
 class DecodeSettings(Section):
@@ -379,7 +439,9 @@ class ReleaseSettings(Section):
     beside the served one, until `promote`."""
 
 
-BeamComponent = Literal["CorpusExampleGen", "StatisticsGen", "Tokenize", "BleuEvaluator"]
+BeamComponent = Literal[
+    "CorpusExampleGen", "StatisticsGen", "BackTranslator", "Distiller", "Tokenize", "BleuEvaluator"
+]
 
 
 class PipelineSettings(Section):
@@ -388,8 +450,8 @@ class PipelineSettings(Section):
     beam_options: list[str] = Field(default=[])
     """Beam's pipeline options, for every Beam component."""
     component_beam_options: dict[BeamComponent, list[str]] = Field(default={})
-    """More of them for `CorpusExampleGen`, `StatisticsGen`, `Tokenize` or `BleuEvaluator`. A
-    sweep's `ValidationScorer` takes the last one's."""
+    """More of them for `CorpusExampleGen`, `StatisticsGen`, `BackTranslator`, `Distiller`,
+    `Tokenize` or `BleuEvaluator`. A sweep's `ValidationScorer` takes the last one's."""
 
 
 class Config(Section):
@@ -401,6 +463,8 @@ class Config(Section):
     model: Architecture = Architecture()
     train: TrainSettings = TrainSettings()
     augment: AugmentSettings = AugmentSettings()
+    back_translation: BackTranslationSettings = BackTranslationSettings()
+    distillation: DistillationSettings = DistillationSettings()
     decode: DecodeSettings = DecodeSettings()
     export: ExportSettings = ExportSettings()
     gate: GateSettings = GateSettings()
@@ -442,6 +506,35 @@ class Config(Section):
                 "train.placeholder_share is 0. Change one of them"
             )
         return self
+
+    @model_validator(mode="after")
+    def _can_make_its_synthetic_pairs(self) -> "Config":
+        if self.back_translation.text and self.train.init_from and not self.back_translation.model:
+            raise ValueError(
+                "train.init_from translates one way, so no reverse model can start from it. "
+                "Set back_translation.model"
+            )
+        for name in self.synthetic:
+            if name in self.data.corpora:
+                raise ValueError(f"[{name}] names its own pairs so. Rename data.corpora.{name}")
+            if not self.train.max_steps:
+                raise ValueError(f"[{name}] does nothing while train.max_steps is 0")
+        return self
+
+    @property
+    def synthetic(self) -> dict[SyntheticName, BackTranslationSettings | DistillationSettings]:
+        """The tables that are in use. Each gives a corpus of its name."""
+        in_use = {
+            "back_translation": self.back_translation.text,
+            "distillation": self.distillation.teacher,
+        }
+        return {name: getattr(self, name) for name in SYNTHETIC_NAMES if in_use[name]}
+
+    @property
+    def corpus_weights(self) -> dict[str, float]:
+        """Of the corpora that have one, real or synthetic."""
+        tables = self.synthetic.items()
+        return self.data.weights | {name: each.weight for name, each in tables if each.weight}
 
     def setting(self, name: str) -> Any:
         """By "table.key", with the depth or head width that applies if the config names none."""

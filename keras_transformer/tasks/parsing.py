@@ -33,6 +33,8 @@ class Parsing(Task):
     }
     unused_settings = (
         "train.placeholder_share",
+        "back_translation.text",
+        "distillation.teacher",
         "decode.split_sentences",
         "decode.protect_spans",
         "decode.glossary",

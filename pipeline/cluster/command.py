@@ -10,8 +10,10 @@ from keras_transformer.cli.options import Command, config_options
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.files import is_remote
-from keras_transformer.job import load_config, require_no_wildcard, with_base_model
+from keras_transformer.job import load_config, require_no_wildcard
+from keras_transformer.named_models import with_models
 from keras_transformer.screen import silenced
+from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.text.user_text import printable
 from keras_transformer.workdir import Workdir
 
@@ -46,7 +48,7 @@ def compile_command(
 ) -> None:
     """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
     require_extra("pipeline", "tfx")
-    checked = with_base_model(load_config(config, data=data, changes=changes))
+    checked = with_models(load_config(config, data=data, changes=changes))
     if not image.strip():
         raise InputError("--image is empty.")
     _require_shared(workdir, volumes)
@@ -78,7 +80,10 @@ def _require_shared(workdir: str, volumes: Sequence[tuple[str, str]]) -> None:
 def _require_portable(config: Config) -> None:
     paths = {f"gate.sets.{name}.path": each.path for name, each in config.gate.sets.items()}
     paths |= {f"data.corpora.{name}.path": each.path for name, each in config.data.corpora.items()}
-    for setting, path in {"data.dir": config.data.dir, **paths}.items():
+    texts = [
+        (f"{c.name}.text", c.locate(name)) for c in synthetic_corpora(config) for name in c.text
+    ]
+    for setting, path in [("data.dir", config.data.dir), *paths.items(), *texts]:
         if path is not None and not (is_remote(path) or os.path.isabs(path)):
             raise InputError(f"{setting} = {path} must be a full path in the containers, or a URL.")
     if "{{$" in config.model_dump_json():

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 from tfx.types import Artifact
 
-from components.artifacts import read_summary
+from components.artifacts import read_summary, synthetic_origins
 from components.score_model import CANDIDATE, SERVED, read_score_totals, read_spaced
 from components.totals import read_total
 from components.trainer import read_result
@@ -21,6 +21,7 @@ from keras_transformer.tasks import TASKS
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.tensorboard_runs import read_scalars
 from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
+from pipeline.graph import SYNTHETIC_IDS
 from pipeline.history import RunHistory, place_of
 from pipeline.report.comparison import Comparison
 from pipeline.report.pictures import draw_curves
@@ -138,8 +139,19 @@ def data(run: EndedRun) -> Section:
     if tokens := run.folder("Tokenize", "tokens"):
         stages.append(tokens)
         reasons |= dropped(read_total(tokens, "counts"))
+    synthetic = {}
+    for name, ids in SYNTHETIC_IDS.items():
+        if folder := run.folder(ids.pairs, "extended"):
+            pairs = run.executions[ids.pairs].outputs["extended"]
+            own = Counter(json.loads(pairs.get_string_custom_property("counts")))
+            listed = _listed_rejects([folder / name], dropped(own))
+            synthetic[name] = {"counts": own, **synthetic_origins(pairs)[name], **listed}
+    return {"counts": counts, "synthetic": synthetic, **_listed_rejects(stages, reasons)}
+
+
+def _listed_rejects(folders: list[Path], reasons: dict[str, int]) -> dict[str, Any]:
     wanted = {reason: min(count, LISTED_REJECTS) for reason, count in reasons.items()}
-    return {"counts": counts, "reasons": reasons, "examples": first_rejects(stages, wanted)}
+    return {"reasons": reasons, "examples": first_rejects(folders, wanted)}
 
 
 def lineage(run: EndedRun) -> Section:
@@ -153,9 +165,11 @@ def lineage(run: EndedRun) -> Section:
         }
         for component, execution in reversed(run.executions.items())
     ]
-    ingest = run.executions.get("CorpusExampleGen")
-    examples = ingest.outputs.get("examples") if ingest else None
-    files = json.loads(examples.get_string_custom_property("checksums")) if examples else {}
+    files: dict[str, str] = {}
+    readers = {"CorpusExampleGen", *(ids.text for ids in SYNTHETIC_IDS.values())}
+    for component in filter(readers.__contains__, run.executions):
+        for artifact in run.executions[component].outputs.values():
+            files |= json.loads(artifact.get_string_custom_property("checksums"))
     return {"steps": steps, "files": files | run.gate_record("checksums")}
 
 

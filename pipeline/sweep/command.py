@@ -8,7 +8,8 @@ import click
 from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.job import Job, with_base_model
+from keras_transformer.job import Job
+from keras_transformer.named_models import with_models
 from keras_transformer.screen import open_screen
 from pipeline.sweep.grid import grid_names, load_grid
 
@@ -33,7 +34,7 @@ def sweep(**options: object) -> None:
 def _sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
     variations = load_grid(grid, job.config, only)
     for variation in variations:
-        with_base_model(variation.config)
+        with_models(variation.config)
     with open_screen(job.workdir.log) as screen:
         screen.warn(*job.warnings)
         with screen.waiting("start"):

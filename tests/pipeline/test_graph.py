@@ -13,6 +13,7 @@ from pipeline.runner import STAGES, local_pipeline
 
 # These run every time, and so does all that takes their outputs.
 UNCACHED = {"ServedModel", "RejectList", "ServingValidator"}
+SYNTHETIC = "back_translation.text=val.de", "distillation.teacher=teacher"
 
 
 @pytest.fixture
@@ -33,7 +34,33 @@ def changed(before, after):
 
 
 def test_every_component_has_a_stage_on_the_screen(parameters):
-    assert set(parameters()) == set(STAGES) - {"BaseModel", "ValidationScorer"}
+    named = parameters("back_translation.text=val.de", "back_translation.model=x")
+    assert {*parameters(*SYNTHETIC), *named} == set(STAGES) - {"BaseModel", "ValidationScorer"}
+    assert not {"TargetText", "BackTranslator", "SourceText", "Distiller"} & set(parameters())
+
+
+@pytest.mark.parametrize(
+    ("change", "components"),
+    [
+        ("back_translation.weight=2.0", "Trainer"),
+        ("back_translation.beam_size=2", "BackTranslator"),
+        ("back_translation.reverse_steps=5", "ReverseTrainer"),
+        ("distillation.teacher=other", "Teacher"),
+        ("gate.min_bleu=1", "BleuEvaluator"),
+    ],
+)
+def test_a_setting_translates_nothing_again_without_need(parameters, change, components):
+    assert changed(parameters(*SYNTHETIC), parameters(*SYNTHETIC, change)) == {components}
+
+
+def test_an_edit_of_the_text_or_of_the_teacher_is_seen(parameters, tmp_path):
+    changes = f"back_translation.text={tmp_path}/text", f"distillation.teacher={tmp_path}/teacher"
+    (tmp_path / "teacher").mkdir()
+    (tmp_path / "text").write_text("Eins")
+    for path, component in (("text", "TargetText"), ("teacher/weights", "Teacher")):
+        before = parameters(*changes)
+        (tmp_path / path).write_text("Zwei")
+        assert changed(before, parameters(*changes)) == {component}
 
 
 def test_only_the_uncached_components_differ_between_runs(parameters):

@@ -4,7 +4,8 @@ import pytest
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError
-from keras_transformer.job import load_config, with_base_model
+from keras_transformer.job import load_config
+from keras_transformer.named_models import with_models
 from serving.manifest import write_manifest
 
 
@@ -231,9 +232,7 @@ def test_a_base_model_must_have_the_same_shape_however_that_is_written(tmp_path)
     write_manifest(tmp_path, model=described, decode={})
 
     def fine_tune(*changes):
-        return with_base_model(
-            load_config("demo", changes=[f"train.init_from={tmp_path}", *changes])
-        )
+        return with_models(load_config("demo", changes=[f"train.init_from={tmp_path}", *changes]))
 
     same = fine_tune("model.layers=5", "model.encoder_layers=2", "model.decoder_layers=2")
     assert same.train.init_from == str(tmp_path)

@@ -8,7 +8,8 @@ import pytest
 import keras_transformer as kt
 from keras_transformer.export.ctranslate2 import export_ctranslate2
 from keras_transformer.inference.loading import load_engine
-from keras_transformer.job import load_config, with_base_model
+from keras_transformer.job import load_config
+from keras_transformer.named_models import with_models
 from keras_transformer.pretrained.importing import STAND_INS
 
 NAME = "hf://google-t5/t5-small"
@@ -81,16 +82,16 @@ def test_ctranslate2_translates_the_same(t5, tmp_path):
 
 
 def test_it_brings_its_sizes_and_its_revision_to_a_config():
-    config = with_base_model(load_config("finetune", data="pairs.tsv"))
+    config = with_models(load_config("finetune", data="pairs.tsv"))
     assert re.fullmatch(rf"{NAME}@[0-9a-f]{{40}}", config.train.init_from)
     assert (config.model.positions, config.model.d_model, config.model.dropout) == (
         "relative",
         512,
         0,
     )
-    assert with_base_model(config) == config
+    assert with_models(config) == config
     with pytest.raises(kt.InputError, match="d_model = 512, and the config 64"):
-        with_base_model(load_config("demo", changes=[f"train.init_from={NAME}"]))
+        with_models(load_config("demo", changes=[f"train.init_from={NAME}"]))
 
 
 def test_another_language_pair_is_refused():

@@ -1,0 +1,119 @@
+"""The models that a config names: found, checked against it, and given names that cannot change."""
+
+from pathlib import Path
+
+from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.settings import Config
+from keras_transformer.errors import InputError
+from keras_transformer.inference.loading import find_saved_model, read_description
+from keras_transformer.pretrained.importing import Pretrained
+from keras_transformer.pretrained.repository import Repository, is_pretrained
+from keras_transformer.tasks import TASKS, task_in
+from serving.manifest import read_manifest
+
+
+def with_models(config: Config, download: bool = False) -> Config:
+    """The config with each model as a commit on the Hub, or as the full path of one model.
+
+    It also gets the `[model]` of `init_from`. With `download`, a model on the Hub has its weights
+    fetched now, while their progress can show.
+    """
+    forward = config.data.source, config.data.target
+    directions = {
+        "train.init_from": forward,
+        "back_translation.model": (forward[1], forward[0]),
+        "distillation.teacher": forward,
+    }
+    for setting, languages in directions.items():
+        if config.setting(setting) is None:
+            continue
+        name, architecture = _find(config, setting, *languages)
+        table, _, key = setting.partition(".")
+        pinned = getattr(config, table).model_copy(update={key: name})
+        config = config.model_copy(update={table: pinned})
+        if table == "train":
+            config = _with_base_architecture(config, architecture, name)
+        if download and is_pretrained(name):
+            Repository(name).weights_files()
+    return config
+
+
+def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, Architecture]:
+    name = config.setting(setting)
+    try:
+        if is_pretrained(name):
+            pretrained = Pretrained(name, source, target)
+            name, manifest = pretrained.repository.pinned_name, pretrained.manifest
+            architecture = pretrained.architecture
+        else:
+            path = find_saved_model(Path(name)).resolve()
+            name, manifest = str(path), read_manifest(path)
+            architecture = read_description(path).model
+    except InputError as error:
+        raise InputError(f"{setting}: {error}") from None
+    if (task := task_in(manifest).name) != config.task:
+        raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
+    needed, ours = f"{source}-{target}", config.data.languages
+    if (theirs := manifest.get("languages", needed)) != needed:
+        why = f"this corpus is {ours}" if needed == ours else f"{setting} must translate {needed}"
+        raise InputError(f"{name} translates {theirs}, and {why}.")
+    return name, architecture
+
+
+def _with_base_architecture(config: Config, base: Architecture, name: str) -> Config:
+    model = _with_shape_of(base, config.model, name)
+    if model.position_limit and config.train.max_length > model.position_limit:
+        raise InputError(f"{name} has {model.position_limit} positions. Lower train.max_length.")
+    config = config.model_copy(update={"model": model})
+    require_convertible(config, name)
+    return config
+
+
+def require_convertible(config: Config, where: str) -> None:
+    """The export would refuse it too, but only after training."""
+    if not config.export.ctranslate2:
+        return
+    model, reason = config.model, TASKS[config.task].why_not_converted
+    if not reason and model.key_width != model.value_width:
+        reason = (
+            "There, a head's keys and values are equally wide, and here "
+            f"d_k = {model.key_width} and d_v = {model.value_width}."
+        )
+    if reason:
+        raise InputError(
+            f"{where}: this model cannot be converted to CTranslate2. {reason} "
+            "Leave export.ctranslate2 out."
+        )
+
+
+def _with_shape_of(base: Architecture, wanted: Architecture, name: str) -> Architecture:
+    """Refuses the keys that the config sets otherwise than the base model, but for `dropout`."""
+    sizes = base.model_dump(include=set(Architecture.model_fields))
+    shaped = Architecture.model_validate(sizes | {"dropout": wanted.dropout})
+    stated = wanted.model_fields_set
+    theirs, ours = (
+        _shape(shaped),
+        _shape(shaped.model_copy(update=wanted.model_dump(include=stated))),
+    )
+    if differences := [
+        f"model.{key} = {theirs[key]}, and the config {ours[key]}"
+        for key in theirs
+        if theirs[key] != ours[key]
+    ]:
+        raise InputError(
+            f"{name} has {'; '.join(differences)}. Only dropout may differ. "
+            'Leave the sizes out, as the recipe "finetune" does.'
+        )
+    # As the config wrote it, if that is the same model: the names of its checkpoints depend on it.
+    return wanted if _shape(wanted) == theirs else shaped
+
+
+def _shape(model: Architecture) -> dict[str, object]:
+    """The keys of `[model]` that weights depend on, the same however they were written."""
+    usual = model.d_model / model.heads
+    return model.model_dump(exclude={"dropout", "layers"}) | {
+        "encoder_layers": model.encoder_depth,
+        "decoder_layers": model.decoder_depth,
+        "d_k": None if model.d_k == usual else model.d_k,
+        "d_v": None if model.d_v == usual else model.d_v,
+    }

@@ -1,0 +1,1 @@
+"""Back-translation and distillation: a model translates text, and the pairs join the corpus."""

@@ -1,0 +1,147 @@
+"""What `[back_translation]` and `[distillation]` ask for: which text, in which direction."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from keras_transformer import files
+from keras_transformer.config.section import Section
+from keras_transformer.config.settings import (
+    AugmentSettings,
+    BackTranslationSettings,
+    CleanSettings,
+    Config,
+    DataSettings,
+    DecodeSettings,
+    DistillationSettings,
+    GateSettings,
+    SyntheticName,
+    ValidationSet,
+)
+from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
+from keras_transformer.data.reading.corpus_files import Input, find_validation_sets
+from keras_transformer.data.reading.formats import FORMATS, format_of, suffix_of
+from keras_transformer.data.reading.lines import read_raw_lines
+from keras_transformer.data.reading.preprocessed import (
+    SAMPLE_ROWS,
+    encoding_warnings,
+    preprocessing_warnings,
+)
+from keras_transformer.data.reading.rows import Row
+from keras_transformer.errors import InputError
+
+
+@dataclass(frozen=True)
+class TextFile(Input):
+    """A sentence on each line. Its rows have no target."""
+
+    language: str
+
+    def rows(self) -> Iterator[Row]:
+        lines = map(str.strip, read_raw_lines(self.paths[0], self.settings))
+        return (Row(line, "", number) for number, line in enumerate(lines, start=1) if line)
+
+    def check(self, task: str) -> None:
+        if not sum(1 for _ in self.rows()):
+            raise InputError(f"{self.paths[0]} has no text. It is named in {self.corpus}.text.")
+
+    def warnings(self) -> Iterator[str]:
+        path, sample = self.paths[0], [r.source for r in itertools.islice(self.rows(), SAMPLE_ROWS)]
+        yield from encoding_warnings(path, sample, self.settings.encoding_of(path))
+        yield from preprocessing_warnings(f"The lines of {path}", sample)
+        if all("\t" in sentence for sentence in sample):
+            yield f"The lines of {path} have tabs, as pairs do. {self.corpus}.text takes one side."
+        foreign = sum(bool(reason_to_drop_sentence(s, self.language, ["language"])) for s in sample)
+        if 2 * foreign > len(sample):
+            yield (
+                f"{self.corpus}.text must be in {self.language}, and {foreign:,} of the first "
+                f"{len(sample):,} lines of {path} are not."
+            )
+
+
+class SyntheticCorpus(Section):
+    """All that decides its pairs, but for the model. Components take it as JSON."""
+
+    name: SyntheticName
+    text: list[str]
+    data: DataSettings
+    clean: CleanSettings
+    gate_sets: dict[str, str]
+
+    @property
+    def is_backward(self) -> bool:
+        return self.name == "back_translation"
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The one that the model reads, and the one that it writes."""
+        source, target = self.data.source, self.data.target
+        return (target, source) if self.is_backward else (source, target)
+
+    def text_files(self) -> list[TextFile]:
+        paths = dict.fromkeys(path for name in self.text for path in self._find(name))
+        return [
+            TextFile("train", (path,), self.data, self.languages[0], corpus=self.name)
+            for path in paths
+        ]
+
+    def checksums(self) -> dict[str, str]:
+        found = (item for text in self.text_files() for item in text.checksums().items())
+        return {f"{self.name}: {path}": checksum for path, checksum in found}
+
+    def validation_sets(self) -> list[Input]:
+        sets = {name: ValidationSet(path=path) for name, path in self.gate_sets.items()}
+        return find_validation_sets(GateSettings(sets=sets), self.data)
+
+    def locate(self, name: str) -> str:
+        """In `data.dir`. A name that fits files beside the config is a full path by now."""
+        folder = self.data.dir or ""
+        return files.locate(name, os.path.dirname(folder) if format_of(folder) else folder)
+
+    def _find(self, name: str) -> list[str]:
+        pattern = self.locate(name)
+        if not (found := files.matches(pattern)):
+            beside = f", nor {name} beside the config" if pattern != name else ""
+            advice = " For a folder's files, add /*." if os.path.isdir(pattern) else ""
+            raise InputError(f"{self.name}.text: no file fits {pattern}{beside}.{advice}")
+        for path in (each for each in found if suffix_of(each) in FORMATS):
+            raise InputError(
+                f"{self.name}.text: {path} is a file of pairs. "
+                f"Save its {self.languages[0]} side as plain text, a sentence on each line."
+            )
+        return found
+
+
+def synthetic_corpora(config: Config) -> list[SyntheticCorpus]:
+    """Weights and floors are left out, so that changing them translates nothing again."""
+    unweighted = {
+        name: each.model_copy(update={"weight": None}) for name, each in config.data.corpora.items()
+    }
+    return [
+        SyntheticCorpus(
+            name=name,
+            text=[table.text] if isinstance(table.text, str) else table.text,
+            data=config.data.model_copy(update={"corpora": unweighted}),
+            clean=config.clean,
+            gate_sets={name: each.path for name, each in config.gate.sets.items()},
+        )
+        for name, table in config.synthetic.items()
+    ]
+
+
+def reverse_config(config: Config) -> Config:
+    """For the model that back-translates: the same one, trained on the real pairs turned round."""
+    data, steps = config.data, config.back_translation.reverse_steps or config.train.max_steps
+    own_to_the_direction = {"source_language", "glossary", "max_sentence_tokens"}
+    return config.model_copy(
+        update={
+            "data": data.model_copy(update={"source": data.target, "target": data.source}),
+            "train": config.train.model_copy(update={"max_steps": steps}),
+            "augment": AugmentSettings(),
+            "decode": DecodeSettings(**config.decode.model_dump(exclude=own_to_the_direction)),
+            "gate": GateSettings(metric=config.gate.metric),
+            "back_translation": BackTranslationSettings(),
+            "distillation": DistillationSettings(),
+        }
+    )

@@ -1,0 +1,143 @@
+"""Joins sentences with their translations, and stores the good pairs as a corpus of their own."""
+
+import math
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from keras_transformer.config.settings import SYNTHETIC_NAMES
+from keras_transformer.data import records
+from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, count_seen
+from keras_transformer.data.cleaning.rejects import describe_dropped, dropped, rejects_part
+from keras_transformer.data.cleaning.rules import reason_to_drop
+from keras_transformer.data.reading.rows import Row
+from keras_transformer.errors import InputError
+from keras_transformer.evaluation.faults import find_fault, stand_in_reference
+from keras_transformer.inference.loading import inherited_fields
+from keras_transformer.synthesis.corpus import SyntheticCorpus
+from keras_transformer.synthesis.monolingual import StoredText, held_out_key, read_shard
+from keras_transformer.synthesis.translations import Translations
+from serving.manifest import extra_asset, read_manifest
+
+MIN_PART_SHARDS = 48
+MAX_PARTS = 16  # Training reads from all parts at once.
+
+
+@dataclass(frozen=True)
+class PairWriter:
+    """Adds parts to the training split in `examples`. Beam and `train` both map over it."""
+
+    corpus: SyntheticCorpus
+    text: StoredText
+    translations: Translations
+    examples: Path
+
+    @property
+    def own_folder(self) -> Path:
+        """For its rejects and counts, apart from those of the real pairs."""
+        return self.examples / self.corpus.name
+
+    def plan(self) -> list[tuple[int, Path]]:
+        """Each shard, after the number of the part that it goes to."""
+        shards = self.text.shards()
+        parts = min(MAX_PARTS, math.ceil(len(shards) / MIN_PART_SHARDS))
+        return [(number % parts, shard) for number, shard in enumerate(shards)]
+
+    def write_part(self, number: int, shards: Iterable[Path]) -> Counter[str]:
+        """From translated shards. Counts the kept pairs as "train", and the others by reason."""
+        counts: Counter[str] = Counter()
+        held_out = self.text.held_out()
+        with (
+            records.row_writer(
+                records.part_path(self.examples, "train", number, self.corpus.name)
+            ) as write,
+            rejects_part(self.own_folder, f"1-pairs-{number:05d}") as reject,
+        ):
+            for shard in sorted(shards):
+                translated = zip(read_shard(shard), self.translations.read(shard), strict=True)
+                for (path, line, sentence), translation in translated:
+                    sides = (sentence, translation)[:: -1 if self.corpus.is_backward else 1]
+                    row = Row(sides[0], sides[1], line)
+                    if reason := self._reason_to_drop(sentence, translation, held_out):
+                        reject(reason, path, row)
+                    else:
+                        write(path, row)
+                    counts[reason or "train"] += 1
+        return counts
+
+    def finish(self, pair_counts: Counter[str]) -> Counter[str]:
+        """Adds what cleaning the text had dropped, to the counts and to the rejects."""
+        shutil.copytree(
+            self.text.folder / "rejects", self.own_folder / "rejects", dirs_exist_ok=True
+        )
+        counts = pair_counts + Counter(dropped(self.text.counts()))
+        if not counts["train"]:
+            raise InputError(f"{self.corpus.name} gave no usable pair: {describe_dropped(counts)}.")
+        return counts
+
+    def write_all(self, resume: bool) -> Counter[str]:
+        """What BackTranslator and Distiller store, in a plain loop."""
+        plan = self.plan()
+        with self.translations.in_progress(self.text.shards(), resume):
+            for _, shard in plan:
+                self.translations.translate(shard)
+        parts = {number for number, _ in plan}
+        written = (self.write_part(part, [s for n, s in plan if n == part]) for part in parts)
+        return self.finish(sum(written, Counter()))
+
+    def _reason_to_drop(self, sentence: str, translation: str, held_out: set[int]) -> str | None:
+        clean = self.corpus.clean
+        if fault := find_fault(sentence, stand_in_reference(sentence), translation):
+            return fault.replace(" ", "_")
+        if held_out_key(translation) in held_out:
+            return "overlap"
+        return reason_to_drop(sentence, translation, clean) or reason_to_drop_sentence(
+            translation, self.corpus.languages[1], clean.drop
+        )
+
+
+def folders_with_rejects(examples: Path) -> list[Path]:
+    return [examples, *(examples / name for name in SYNTHETIC_NAMES)]
+
+
+def write_reversed(examples: Path, output: Path) -> None:
+    """The pairs that a reverse model is trained and validated on."""
+    for split in ("train", "validation"):
+        for part in records.parts(examples, split):
+            with records.row_writer(output / part.parent.name / part.name) as write:
+                for path, row in records.read_rows([part]):
+                    write(path, Row(row.target, row.source, row.line))
+
+
+def describe_pairs(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
+    kind = "back-translated" if corpus.is_backward else "distilled"
+    lost = f"; {describe_dropped(counts)}" if dropped(counts) else ""
+    return f"{counts['train']:,} {kind} pairs{lost}"
+
+
+def origin(model: Path, counts: Counter[str]) -> dict[str, Any]:
+    """What a released model's manifest says of these pairs."""
+    model_id = read_manifest(model)["model_id"]
+    return {"pairs": counts["train"], "model_id": model_id, **inherited_fields(model)}
+
+
+def warning(corpus: SyntheticCorpus, counts: Counter[str], model: Path, examples: Path) -> str:
+    """Empty unless much was dropped, or the model can pass validation sentences on."""
+    found = []
+    if sum(dropped(counts).values()) > corpus.clean.max_dropped_share * counts.total():
+        found.append(
+            f"In {corpus.name}, {describe_dropped(counts)}. "
+            "rejects.csv shows whether the text or the model is at fault."
+        )
+    if (trained_on := extra_asset(model, SEEN_FILE)).exists():
+        pairs = records.read_pairs(records.parts(examples, "validation"))
+        if seen := count_seen((pair[corpus.is_backward] for pair in pairs), trained_on):
+            found.append(
+                f"The model of {corpus.name} was trained on {seen:,} of today's validation "
+                "sentences, which may flatter the score of a model that learns from it."
+            )
+    return " ".join(found)

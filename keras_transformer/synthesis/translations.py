@@ -1,0 +1,123 @@
+"""A model's translations of shards, kept in the work folder, so that none is made twice."""
+
+import contextlib
+import functools
+import gzip
+import json
+import logging
+import os
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from keras_transformer.errors import InputError
+from keras_transformer.export.saved_model import read_saved_model
+from keras_transformer.fingerprint import code_fingerprint, fingerprint
+from keras_transformer.inference.loading import load_engine, read_description
+from keras_transformer.synthesis.monolingual import content_name, read_shard
+from keras_transformer.workdir import Workdir
+from serving.engine import Engine
+from serving.manifest import read_manifest
+
+logger = logging.getLogger(__name__)
+
+REPORT_SECONDS = 2
+_TRANSLATING_CODE = "keras_transformer.export.ctranslate2", "keras_transformer.inference.loading"
+
+
+class TranslationProgress(NamedTuple):
+    step: int
+    max_steps: int
+    seconds_left: float
+
+    def __str__(self) -> str:
+        minutes = self.seconds_left / 60
+        left = f"{minutes:,.0f} min" if minutes >= 1.5 else f"{self.seconds_left:.0f} s"
+        return f"shard {self.step:,}/{self.max_steps:,}  {left} left"
+
+
+class Translations:
+    """`model` is a SavedModel. Beam's workers get a copy of this object, and load the engine."""
+
+    def __init__(self, model: Path, beam_size: int | None, workdir: Workdir) -> None:
+        self._model, self._workdir = model, workdir
+        described = read_description(model)
+        self._beam_size = beam_size or described.decode.beam_size
+        code = list(map(code_fingerprint, _TRANSLATING_CODE))
+        made_by = read_manifest(model)["model_id"], self._beam_size, code
+        self._folder = workdir.translations / fingerprint(*made_by)[:12]
+        is_convertible = described.model.key_width == described.model.value_width
+        self._export = self._folder / "ctranslate2" if is_convertible else model
+
+    @contextlib.contextmanager
+    def in_progress(self, shards: Sequence[Path], resume: bool) -> Iterator[None]:
+        """Around all calls of `translate`: has the fastest engine's model ready, and reports."""
+        if self._folder.exists() and not resume:
+            self._workdir.discard(self._folder)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._folder.touch()  # Those that were not used for longest are pruned.
+        done = self._count_done(shards)
+        if done:
+            message = f"{done:,} of {len(shards):,} shards were translated before"
+            logger.info(message, extra={"shown": True})
+        if done < len(shards) and not self._export.exists():
+            _convert(self._model, self._export)
+        ended = threading.Event()
+        threading.Thread(target=self._report, args=(shards, done, ended), daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
+        if self._export != self._model and self._export.exists():
+            self._workdir.discard(self._export)
+
+    def translate(self, shard: Path) -> None:
+        """Its file appears whole or not at all, even if two workers are given the same shard."""
+        if self._path(shard).exists():
+            return
+        sentences = [sentence for *_, sentence in read_shard(shard)]
+        texts = [each.text for each in self._engine.translate(sentences, self._beam_size)]
+        unfinished = self._folder / f"{uuid.uuid4().hex}.unfinished"
+        with unfinished.open("wb") as file:
+            file.write(gzip.compress(json.dumps(texts).encode()))
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(self._path(shard))
+
+    def read(self, shard: Path) -> list[str]:
+        """A sentence that the model refused has an empty one."""
+        path = self._path(shard)
+        try:
+            return list(json.loads(gzip.decompress(path.read_bytes())))
+        except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+            raise InputError(f"{path} is damaged. Delete it and run again.") from None
+
+    @functools.cached_property
+    def _engine(self) -> Engine:
+        return load_engine(self._export)
+
+    def _path(self, shard: Path) -> Path:
+        return self._folder / content_name(shard)
+
+    def _count_done(self, shards: Sequence[Path]) -> int:
+        names = set(os.listdir(self._folder))
+        return sum(content_name(shard) in names for shard in shards)
+
+    def _report(self, shards: Sequence[Path], before: int, ended: threading.Event) -> None:
+        """From the files, since the workers may be other processes, or on other machines."""
+        began, reported = time.monotonic(), before
+        while not ended.wait(REPORT_SECONDS):
+            if (done := self._count_done(shards)) > reported:
+                reported, pace = done, (time.monotonic() - began) / (done - before)
+                progress = TranslationProgress(done, len(shards), pace * (len(shards) - done))
+                logger.info("%s", progress, extra={"progress": progress})
+
+
+def _convert(saved_model: Path, output: Path) -> None:
+    from keras_transformer.export.ctranslate2 import export_ctranslate2  # It needs an extra.
+
+    export_ctranslate2(*read_saved_model(saved_model), output, "int8")

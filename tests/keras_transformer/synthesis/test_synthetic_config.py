@@ -1,0 +1,107 @@
+import gzip
+import shutil
+
+import pytest
+
+from keras_transformer.errors import InputError
+from keras_transformer.job import load_config, open_job
+from keras_transformer.named_models import with_models
+from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
+from serving.manifest import write_manifest
+
+
+def text_paths(config):
+    return [text.paths[0] for each in synthetic_corpora(config) for text in each.text_files()]
+
+
+def test_text_is_found_beside_the_config_and_otherwise_in_the_corpus(write_corpus, tmp_path):
+    folder = write_corpus(news_de=b"Eins\n", more_de=b"Zwei\n")
+    (tmp_path / "news.de").write_text("Drei\n")
+    path = tmp_path / "run.toml"
+    path.write_text('data.dir = "corpus"\nback_translation.text = ["news.*", "more.de", "m*.de"]')
+    assert text_paths(load_config(path)) == [str(tmp_path / "news.de"), str(folder / "more.de")]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (["back_translation.model=x"], "has nothing to translate. Set text"),
+        (["distillation.text=x"], "Set teacher"),
+        (["back_translation.wieght=1.0"], "Did you mean back_translation.weight"),
+        (["back_translation.text=3"], "back_translation.text = 3: should be a valid string"),
+        (["back_translation.text=x", "train.init_from=y"], "Set back_translation.model"),
+        (["distillation.teacher=x", "data.corpora.distillation.path=y"], "Rename data.corpora"),
+        (["distillation.teacher=x", "train.init_from=y", "train.max_steps=0"], "does nothing"),
+    ],
+)
+def test_a_table_that_cannot_work_is_refused_where_it_was_set(changes, message):
+    with pytest.raises(InputError, match=f"^--set .*{message}"):
+        load_config("demo", changes=changes)
+
+
+def test_a_parser_is_not_distilled():
+    with pytest.raises(InputError, match="teacher has no meaning for task = 'parsing'"):
+        load_config("gum_parsing", data="gum", changes=["distillation.teacher=x"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("other.de", b"Eins\n", r"no file fits .*corpus/text\.\*, nor text\.\* beside the config"),
+        ("text.de", b"\n \n", r"text\.de has no text"),
+        ("text.de", b"Eins\nzw\xf6lf\n", r"text\.de, line 2: not utf-8 text. Set data.encoding"),
+        ("text.de.gz", gzip.compress(b"Eins\n")[:-5], r"text\.de\.gz cannot be read"),
+        ("text.tsv", b"One\tEins\n", "is a file of pairs. Save its de side"),
+    ],
+)
+def test_bad_text_is_refused_before_any_work(write_corpus, tmp_path, name, content, message):
+    folder = write_corpus(**{name: content})
+    config = load_config("demo", data=folder, changes=["back_translation.text=text.*"])
+    with pytest.raises(InputError, match=message), open_job("run", config, tmp_path / "work"):
+        pass
+    assert not (tmp_path / "work").exists()
+
+
+def test_text_in_the_other_language_gets_a_warning_and_is_not_passed_over(write_corpus, tmp_path):
+    def warnings(sentence):
+        folder = write_corpus(mono_txt=f"{sentence}\n".encode() * 30)
+        config = load_config("demo", data=folder, changes=["back_translation.text=mono.txt"])
+        with open_job("run", config, tmp_path / "work") as job:
+            return job.warnings
+
+    assert warnings("Die alte Frau hilft heute einem kleinen Hund über die Straße.") == []
+    (warning,) = warnings("The old woman is helping a small dog across the street today.")
+    assert warning.startswith("back_translation.text must be in de, and 30 of the first 30 lines")
+    assert "have tabs, as pairs do" in warnings("A dog.\tEin Hund.")[0]
+
+
+def test_each_model_must_translate_its_own_way(saved_model, tmp_path):
+    model = shutil.copytree(saved_model, tmp_path / "model")
+    write_manifest(model, languages="en-de")
+    taught = with_models(load_config("demo", changes=[f"distillation.teacher={model}/../model"]))
+    assert taught.distillation.teacher == str(model)
+
+    changes = ["back_translation.text=x", f"back_translation.model={model}"]
+    with pytest.raises(
+        InputError, match=r"en-de, and back_translation\.model must translate de-en"
+    ):
+        with_models(load_config("demo", changes=changes))
+
+
+def test_the_reverse_model_takes_nothing_that_belongs_to_the_other_direction():
+    changes = [
+        "back_translation.text=x",
+        "back_translation.reverse_steps=7",
+        "decode.glossary.dog=Hund",
+        "decode.source_language=en",
+        "gate.tokenizer=char",
+    ]
+    reverse = reverse_config(load_config("demo", changes=changes))
+    assert (reverse.data.languages, reverse.train.max_steps) == ("de-en", 7)
+    assert reverse.decode_with_language().source_language == "de"
+    assert (reverse.decode.glossary, reverse.gate.tokenizer, reverse.synthetic) == ({}, None, {})
+
+
+def test_only_the_tables_in_use_weigh_in():
+    changes = ["back_translation.text=x", "back_translation.weight=2.0", "distillation.weight=3.0"]
+    assert load_config("demo", changes=changes).corpus_weights == {"back_translation": 2.0}
