@@ -3,9 +3,13 @@
 Mojibake and near-duplicates are added to theirs.
 """
 
+import functools
 import random
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from sacrebleu.tokenizers.tokenizer_ja_mecab import TokenizerJaMecab
 
 # Each has an equal share of the noise, which the kinds within it divide.
 CRAWL_NOISE = (
@@ -17,7 +21,10 @@ CRAWL_NOISE = (
 )
 ALL_NOISE = (*CRAWL_NOISE, ("mojibake",), ("near-duplicate",))
 CLEAN = "clean"
-_CHARACTERS_A_WORD = 2  # In a script without spaces.
+_HAN = "\u3400-\u9fff"
+_KANA = re.compile("[\u3041-\u30fa]")
+_CHINESE_WORD = re.compile(rf"[{_HAN}]{{1,2}}|[^\s{_HAN}]+")  # Roughly.
+_japanese_tokenizer = functools.cache(TokenizerJaMecab)
 
 
 class Labelled(NamedTuple):
@@ -86,10 +93,11 @@ def _spoil(
 
 def _words(sentence: str) -> tuple[list[str], str]:
     """Also what joins them."""
-    if len(words := sentence.split()) * 15 > len(sentence) or sentence.isascii():
-        return words, " "
-    starts = range(0, len(sentence), _CHARACTERS_A_WORD)
-    return [sentence[start : start + _CHARACTERS_A_WORD] for start in starts], ""
+    if _KANA.search(sentence):
+        return _japanese_tokenizer()(sentence).split(), ""
+    if 3 * len(re.findall(f"[{_HAN}]", sentence)) > len(sentence):
+        return _CHINESE_WORD.findall(sentence), ""
+    return sentence.split(), " "
 
 
 def _shuffle_words(sentence: str, rng: random.Random) -> str:

@@ -5,14 +5,13 @@ import itertools
 import click
 
 from keras_transformer.cli.options import Command, job_options, pass_job
-from keras_transformer.data.cleaning.checks import (
-    vet_corpus,
-)
+from keras_transformer.data.cleaning.checks import TrainingSample, noise_warnings, vet_corpus
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, Profile, describe_drift
 from keras_transformer.data.cleaning.rejects import (
     describe_counts,
     dropped,
 )
+from keras_transformer.data.cleaning.slips import describe_slip
 from keras_transformer.data.corpus import Corpus, Split
 from keras_transformer.job import Job
 from keras_transformer.screen import sample_lines
@@ -39,17 +38,36 @@ def check(job: Job) -> None:
         for source, target in itertools.islice(split, FIRST_PAIRS):
             lines += sample_lines(data, source, target)
     click.echo("\n".join(map(printable, lines)) + "\n")
-    for warning in job.warnings:  # Before any refusal, which they may explain.
+    sample = TrainingSample.of(corpus.train, len(corpus.train))
+    # Before any refusal, which they may explain.
+    for warning in (*job.warnings, *_content_warnings(corpus, sample, job)):
         click.secho(printable(f"Warning: {warning}"), fg="yellow")
 
-    profile, warning = check_corpus(corpus, job)
+    profile, warning = _vet(corpus, sample, job)
     click.echo(f"In training, {profile}.")
     if warning:
         click.secho(f"Warning: {warning}", fg="yellow")
 
 
 def check_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
-    """Writes the rejects, and refuses what CorpusGate would. Also returns its warning, if any."""
+    """Writes the rejects, and refuses what CorpusGate would. Also returns the warnings, if any."""
+    sample = TrainingSample.of(corpus.train, len(corpus.train))
+    profile, drift = _vet(corpus, sample, job)
+    return profile, " ".join(filter(None, [*_content_warnings(corpus, sample, job), drift]))
+
+
+def _content_warnings(corpus: Corpus, sample: TrainingSample, job: Job) -> list[str]:
+    if job.config.task != "translation":
+        return list(corpus.warnings)
+    data = job.config.data
+    return [
+        *filter(None, map(describe_slip, job.files.inputs)),
+        *corpus.warnings,
+        *noise_warnings(sample, data.source, data.target, job.config.clean.drop),
+    ]
+
+
+def _vet(corpus: Corpus, sample: TrainingSample, job: Job) -> tuple[Profile, str]:
     corpus.write_rejects(job.workdir.rejects)
     versions = list_versions(job.workdir.versions)
     profile, drift = vet_corpus(
@@ -59,5 +77,6 @@ def check_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
         job.config.clean.max_dropped_share,
         job.workdir.rejects,
         extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None,
+        sample,
     )
     return profile, describe_drift(drift)

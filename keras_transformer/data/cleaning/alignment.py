@@ -3,9 +3,8 @@
 The directions are trained to agree, so they share one table: how often two stems were linked.
 """
 
-import random
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from more_itertools import chunked
@@ -54,17 +53,20 @@ class _Side(NamedTuple):
         is_number = words.kinds[firsts] == DIGIT
         return cls(counts, characters, numbers, words.stems[firsts], places, is_number)
 
+    def totals(self, by_stem: NDArray[Any]) -> Floats:
+        """For each sentence."""
+        return np.bincount(self.sentences, by_stem, len(self.counts)).astype(float)
+
 
 class _Table:
-    """Numbers by hash. Entry 0 is always there, and has the hash 0."""
+    """Numbers by hash, in the order of the hashes. Entry 0 is always there, and has the hash 0."""
 
     def __init__(self, keys: Hashes, values: Floats) -> None:
         self.keys, self.values = keys, values.astype(np.float32)
-        # Most look-ups miss, which one bit tells sooner than a search does.
-        self._bits = (16 * len(keys)).bit_length()
-        taken = np.zeros(2**self._bits, bool)
-        taken[buckets(keys, self._bits)] = True
-        self._taken = np.packbits(taken, bitorder="little")
+        # Where each bucket's keys start, which is several times as quick as a binary search.
+        self._bits = len(keys).bit_length() + 1
+        starts = np.searchsorted(buckets(keys, self._bits), np.arange(2**self._bits))
+        self._starts = starts.astype(np.int32)
 
     @classmethod
     def count(cls, hashes: Sequence[Hashes], at_least: int) -> "_Table":
@@ -78,17 +80,17 @@ class _Table:
         kept = (self.values >= at_least) | (self.keys == 0)
         return _Table(self.keys[kept], self.values[kept])
 
-    def find(self, hashes: Hashes) -> tuple[Indices, Indices]:
+    def find(self, hashes: Hashes) -> tuple[Indices, NDArray[np.int32]]:
         """Which of the hashes are in the table, and their entries."""
-        slots = buckets(hashes, self._bits)
-        bits = self._taken.take(slots >> 3) >> (slots.astype(np.uint8) & 7)
-        likely = np.flatnonzero((bits & 1).view(bool))
-        wanted = hashes[likely]
-        order = np.argsort(wanted)  # A search for sorted hashes stays in the cache.
-        entries = np.empty_like(order)
-        entries[order] = np.searchsorted(self.keys, wanted[order]).clip(max=len(self.keys) - 1)
-        found = self.keys[entries] == wanted
-        return likely[found], entries[found]
+        entries = self._starts.take(buckets(hashes, self._bits))
+        keys = self.keys.take(entries, mode="clip")
+        behind = np.flatnonzero(keys < hashes)
+        while len(behind := behind[entries[behind] + 1 < len(self.keys)]):
+            entries[behind] += 1
+            keys[behind] = self.keys[entries[behind]]
+            behind = behind[keys[behind] < hashes[behind]]
+        found = np.flatnonzero(keys == hashes)
+        return found, entries[found]
 
     def get(self, hashes: Hashes) -> Floats:
         values = np.zeros(len(hashes), np.float32)
@@ -118,6 +120,14 @@ class _Candidates(NamedTuple):
             by_row / np.maximum(target.counts, 1)[source.sentences],
             by_column / np.maximum(source.counts, 1)[target.sentences],
         )
+
+    def log_odds(self, odds: Floats) -> Iterator[Floats]:
+        """For each source stem, and then each target stem: that its pair is a translation."""
+        seen_by_side = self.source_seen, self.target_seen
+        for seen, support in zip(seen_by_side, self.support(odds), strict=True):
+            # It says little against a pair that a rare word's translation is not found.
+            trust = (1 - _UNLINKED) * (seen + 0.5) / (seen + 0.5 + _HALF_TRUSTED)
+            yield np.log(1 - trust + trust * support)
 
     def posteriors(self, odds: Floats) -> Floats:
         """The geometric mean of each link's probabilities in the two directions."""
@@ -151,11 +161,14 @@ class AlignmentModel:
         batches = (self._candidates(*batch) for batch in _batches(pairs))
         return np.concatenate([self._evidence(batch) for batch in batches])
 
-    @staticmethod
-    def spoil(pairs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Each source with another pair's target."""
-        mixed = random.Random(0).sample(pairs, len(pairs))
-        return [(source, mixed[number - 1][1]) for number, (source, _) in enumerate(mixed)]
+    def log_odds(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """That each pair is a translation, by its words alone."""
+        totals = []
+        for source, target in _batches(pairs):
+            batch = self._candidates(source, target)
+            of_source, of_target = batch.log_odds(self._odds(batch))
+            totals.append((source.totals(of_source) + target.totals(of_target)) / 2)
+        return np.concatenate(totals)
 
     def _reestimate(self, batches: Sequence[_Candidates]) -> None:
         """One step of expectation maximization."""
@@ -177,7 +190,7 @@ class AlignmentModel:
             self._targets.get(target.stems),
             rows.astype(np.int32),
             columns.astype(np.int32),
-            entries.astype(np.int32),
+            entries,
             (source.places[rows] * _PLACES + target.places[columns]).astype(np.uint8),
         )
 
@@ -191,23 +204,27 @@ class AlignmentModel:
         return np.asarray(links / by_chance * self._places.take(batch.places))
 
     def _evidence(self, batch: _Candidates) -> Floats:
+        odds = self._odds(batch)
         ratios = batch.target.characters / batch.source.characters
-        columns = [np.abs(np.log(ratios / self._length_ratio))]
-        for side, seen, support in zip(
-            (batch.source, batch.target),
-            (batch.source_seen, batch.target_seen),
-            batch.support(self._odds(batch)),
-            strict=True,
-        ):
-            # It says little against a pair that a rare word's translation is not found.
-            trust = (1 - _UNLINKED) * (seen + 0.5) / (seen + 0.5 + _HALF_TRUSTED)
-            log_odds = np.log(1 - trust + trust * support)
-            lost_numbers = side.is_number & (support < 1)
+        columns = [np.abs(np.log(ratios / self._length_ratio)), self._usual_places(batch, odds)]
+        sides = batch.source, batch.target
+        for side, log_odds in zip(sides, batch.log_odds(odds), strict=True):
             scale = np.sqrt(side.counts + 1)
             columns.append(scale)
+            lost_numbers = side.is_number & (log_odds < 0)
             for by_stem in (log_odds.clip(min=0), log_odds.clip(max=0), lost_numbers):
-                columns.append(np.bincount(side.sentences, by_stem, len(scale)) / scale)
+                columns.append(side.totals(by_stem) / scale)
         return np.stack(columns, axis=1)
+
+    def _usual_places(self, batch: _Candidates, odds: Floats) -> Floats:
+        """Whether the links lie where those of the sample do, as along the diagonal."""
+        source, links = batch.source, batch.posteriors(odds)
+        weighted = links * np.log(self._places).take(batch.places)
+        usual, total = (
+            source.totals(np.bincount(batch.rows, each, len(source.stems)))
+            for each in (weighted, links)
+        )
+        return np.asarray(usual / np.sqrt(total + 1))
 
 
 def _cells(source: _Side, target: _Side) -> tuple[Indices, Indices, Hashes]:

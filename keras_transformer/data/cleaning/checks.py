@@ -1,13 +1,48 @@
 """Whether a cleaned corpus is fit to train on. CorpusGate, `check` and `train` all ask here."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from keras_transformer.data.cleaning.profile import Profile
+import numpy as np
+
+from keras_transformer.data.cleaning.filters import FILTER_REASONS, Filters, near_duplicate_key
+from keras_transformer.data.cleaning.profile import SAMPLE_PAIRS, Profile
 from keras_transformer.data.cleaning.rejects import describe_counts, describe_dropped, dropped
 from keras_transformer.errors import InputError
 
 MIN_TRAINING_PAIRS = 10
+_FIRST_PAIRS = 20_000
+_FILTERED_PAIRS = 3000
+_MIN_NOISY_PAIRS = 5
+_NUMBER = re.compile(r"\d+")
+# What is said of each reason's pairs, and the share of them from which it is said.
+_NOISE = {
+    "mojibake": ("have garbled characters", 0.005),
+    "language": ("have a side in another language", 0.02),
+    "misaligned": ("are not translations, or have their words out of order", 0.03),
+    "near_duplicate": ("nearly repeat an earlier pair", 0.02),
+}
+
+
+class TrainingSample(NamedTuple):
+    """All that the checks need of the training pairs, from one pass over them."""
+
+    drawn: list[tuple[str, str]]
+    first: list[tuple[str, str]]  # A random draw would seldom hold both of two near-duplicates.
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[str, str]], count: int) -> "TrainingSample":
+        rng = np.random.default_rng(0)
+        chosen = set(rng.choice(count, min(count, SAMPLE_PAIRS), replace=False).tolist())
+        sample = cls([], [])
+        for number, pair in enumerate(pairs):
+            if number in chosen:
+                sample.drawn.append(pair)
+            if number < _FIRST_PAIRS:
+                sample.first.append(pair)
+        return sample
 
 
 def vet_corpus(
@@ -17,22 +52,53 @@ def vet_corpus(
     max_dropped_share: float,
     rejects: Path,
     served_profile: Path | None,
+    sample: TrainingSample | None = None,
 ) -> tuple[Profile, list[str]]:
     """Refuses a corpus that lost too many pairs, has too few, or has its languages swapped.
 
-    Returns the training split's profile, and how it has drifted from the served model's.
+    Returns the training split's profile, and how it has drifted from the served model's. With
+    `sample`, that split is not read again.
     """
     require_few_dropped(counts, max_dropped_share, rejects)
     require_enough_pairs(counts, splits)
-    training, validation = (
-        Profile.of(read_split(split), counts[split]) for split in ("train", "validation")
-    )
+    drawn = (sample or TrainingSample.of(read_split("train"), counts["train"])).drawn
+    training = Profile.of(drawn, len(drawn))
+    validation = Profile.of(read_split("validation"), counts["validation"])
     training.require_unswapped(validation, "the validation split")
     if served_profile is None or not served_profile.exists():
         return training, []
     earlier = Profile.read(served_profile)
     training.require_unswapped(earlier, "the served model's corpus")
     return training, list(training.drift_from(earlier))
+
+
+def noise_warnings(
+    sample: TrainingSample, source: str, target: str, drop: Collection[str]
+) -> list[str]:
+    """Of the noise in a corpus of translations that `drop` leaves in."""
+    unused = [reason for reason in FILTER_REASONS if reason not in drop]
+    pairs = sample.drawn[:: len(sample.drawn) // _FILTERED_PAIRS + 1]
+    filters = Filters.learn(pairs, source, target, unused, rough=True)
+    reasons = filters.reasons(pairs)
+    found = {reason: (reasons.count(reason), len(pairs)) for reason in unused}
+    if "near_duplicate" not in drop:
+        distinct = set(sample.first)
+        # Pairs that differ in their numbers, as in any table or manual, are no cause for alarm.
+        keys = {(near_duplicate_key(*pair), *_NUMBER.findall(pair[0])) for pair in distinct}
+        found["near_duplicate"] = len(distinct) - len(keys), len(sample.first)
+    shares = {
+        reason: count / total
+        for reason, (count, total) in found.items()
+        if count >= max(_MIN_NOISY_PAIRS, _NOISE[reason][1] * total)
+    }
+    warnings = [_describe_noise(shares)] if shares else []
+    return warnings + [f"{doubt} Check the files and their columns." for doubt in filters.doubts]
+
+
+def _describe_noise(shares: Mapping[str, float]) -> str:
+    found = "; ".join(f"{share:.1%} {_NOISE[reason][0]}" for reason, share in shares.items())
+    names = ", ".join(f'"{reason}"' for reason in shares)
+    return f"In a sample of the training pairs, {found}. To drop them, add {names} to clean.drop."
 
 
 def require_few_dropped(counts: Mapping[str, int], max_share: float, rejects: object) -> None:

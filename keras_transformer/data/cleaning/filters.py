@@ -2,22 +2,23 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
-from keras_transformer.data.cleaning.alignment import AlignmentModel
-from keras_transformer.data.cleaning.classifier import MIN_SAMPLE, Classifier
-from keras_transformer.data.cleaning.language import known_language, other_language
-from keras_transformer.data.cleaning.word_order import WordOrderModel
+from keras_transformer.data.cleaning.classifier import MIN_SAMPLE, PairClassifier
+from keras_transformer.data.cleaning.language import is_foreign_side, known_language, other_language
 
 FILTER_REASONS = ("mojibake", "language", "misaligned")
 SAMPLE_PAIRS = 60_000
 _SIDES = ("source", "target")
 # With more of a side in other languages, its name or the identifier is wrong, and not its lines.
 _MAX_FOREIGN_SHARE = 0.6
-# UTF-8 that is read byte by byte gives several such characters in a row, unless one was lost.
-_MAY_BE_MOJIBAKE = re.compile("[^\x00-\x7f](?:[^\x00-\x7f]|(?<=[ÂÃ\x80-\x9f]))")
+_SURELY_ENOUGH_PAIRS = 1500  # If so many cannot be aligned, their number is hardly the cause.
+# UTF-8 that is read byte by byte gives several such characters in a row, unless one was lost. A
+# lone control character is most often a quotation mark from Windows-1252, in a good sentence.
+_MAY_BE_MOJIBAKE = re.compile("[^\x00-\x9f](?:[^\x00-\x7f]|(?<=[ÂÃ]))")
 
 
 @dataclass(frozen=True)
@@ -26,62 +27,69 @@ class Filters:
 
     mojibake: bool = False
     languages: tuple[str | None, ...] = (None, None)
-    word_orders: tuple[Classifier[str] | None, ...] = (None, None)
-    alignment: Classifier[tuple[str, str]] | None = None
+    classifier: PairClassifier | None = None
     warnings: tuple[str, ...] = ()  # What was asked for and cannot be done, for the user.
+    doubts: tuple[str, ...] = ()  # The causes of those that suggest a mistake in the corpus.
 
     @classmethod
     def learn(
-        cls, pairs: Sequence[tuple[str, str]], source: str, target: str, drop: Collection[str]
+        cls,
+        pairs: Sequence[tuple[str, str]],
+        source: str,
+        target: str,
+        drop: Collection[str],
+        *,
+        rough: bool = False,
     ) -> "Filters":
         """Learns the filters that `drop` names.
 
         Args:
-            pairs: Up to `SAMPLE_PAIRS` from all over the corpus. Half of them may be bad.
+            pairs: Up to `SAMPLE_PAIRS` from all over the corpus, best in runs of consecutive
+                pairs. Half of them may be bad.
             source: The source's language, or any other name for that side.
             target: The same for the target.
             drop: `clean.drop`.
+            rough: For an estimate of the noise, which is quicker, and lets fragments pass.
         """
         languages: list[str | None] = [None, None]
-        warnings = []
-        if "language" in drop:
-            for side, name in enumerate((source, target)):
-                if obstacle := _why_unidentifiable([pair[side] for pair in pairs], name):
-                    warnings.append(f"No {_SIDES[side]} is dropped for its language: {obstacle}.")
-                else:
-                    languages[side] = known_language(name)
-        plain = cls("mojibake" in drop, tuple(languages), warnings=tuple(warnings))
-        if "misaligned" not in drop:
-            return plain
-
-        kept = compress(pairs, (reason is None for reason in plain.reasons(pairs)))
-        sample = list({pair[0]: pair for pair in kept if pair[0] != pair[1]}.values())
-        orders = tuple(_learn_word_order([pair[side] for pair in sample]) for side in (0, 1))
-        alignment = Classifier(AlignmentModel, sample) if len(sample) >= MIN_SAMPLE else None
-        if alignment is None or not alignment.is_reliable:
-            warnings.append(_describe_unaligned(len(sample)))
-            return cls(plain.mojibake, plain.languages, warnings=tuple(warnings))
-        return cls(plain.mojibake, plain.languages, orders, alignment, plain.warnings)
+        warnings, doubts = [], []
+        for side, name in enumerate((source, target) if "language" in drop else ()):
+            unfiltered = f"No {_SIDES[side]} is dropped for its language."
+            if not (code := known_language(name)):
+                warnings.append(f"{unfiltered} {name!r} is no language that can be identified.")
+            elif doubt := _doubt_language([pair[side] for pair in pairs], code, _SIDES[side]):
+                warnings.append(f"{unfiltered} {doubt}")
+                doubts.append(doubt)
+            else:
+                languages[side] = code
+        plain = cls("mojibake" in drop, tuple(languages))
+        classifier = None
+        if "misaligned" in drop:
+            kept = compress(pairs, (reason is None for reason in plain.reasons(pairs)))
+            sample = list({pair[0]: pair for pair in kept if pair[0] != pair[1]}.values())
+            classifier, obstacle = _learn_classifier(sample, rough)
+            if obstacle:
+                warnings.append(f"No pair is dropped as misaligned. {obstacle}")
+                doubts += [obstacle] * (len(sample) >= _SURELY_ENOUGH_PAIRS)
+        return replace(plain, classifier=classifier, warnings=tuple(warnings), doubts=tuple(doubts))
 
     def reasons(self, batch: Sequence[tuple[str, str]]) -> list[str | None]:
         """For each pair, the first of `FILTER_REASONS` that holds. Large batches are quickest."""
         reasons = [self._plain_reason(*pair) for pair in batch]
-        if self.alignment:
+        if self.classifier:
             undecided = [number for number, reason in enumerate(reasons) if reason is None]
-            pairs = [batch[number] for number in undecided]
-            rejected = self.alignment.rejects(pairs)
-            for side, order in enumerate(self.word_orders):
-                if order:
-                    rejected |= order.rejects([pair[side] for pair in pairs])
-            for number in compress(undecided, rejected):
+            scores = self.classifier.scores([batch[number] for number in undecided])
+            for number in compress(undecided, scores < 0):
                 reasons[number] = "misaligned"
         return reasons
 
     def _plain_reason(self, source: str, target: str) -> str | None:
         if self.mojibake and (_is_mojibake(source) or _is_mojibake(target)):
             return "mojibake"
-        for sentence, language in zip((source, target), self.languages, strict=True):
-            if language and other_language(sentence, language):
+        for sentence, other, language in zip(
+            (source, target), (target, source), self.languages, strict=True
+        ):
+            if language and is_foreign_side(sentence, other, language):
                 return "language"
         return None
 
@@ -125,28 +133,23 @@ def _is_mojibake(sentence: str) -> bool:
     return ftfy.badness.is_bad(sentence) and ftfy.fix_encoding(sentence) != sentence
 
 
-def _why_unidentifiable(sentences: Sequence[str], name: str) -> str | None:
-    if not (code := known_language(name)):
-        return f"{name!r} is not the code of a language that can be identified"
-    foreign = list(filter(None, (other_language(sentence, code) for sentence in sentences)))
-    if len(foreign) > _MAX_FOREIGN_SHARE * len(sentences):
-        commonest = max(sorted(set(foreign)), key=foreign.count)
-        share = len(foreign) / len(sentences)
-        return f"{share:.0%} do not read as {name!r}, and most of those read as {commonest}"
-    return None
+def _doubt_language(sentences: Sequence[str], code: str, side: str) -> str:
+    foreign = Counter(filter(None, (other_language(sentence, code) for sentence in sentences)))
+    if foreign.total() <= _MAX_FOREIGN_SHARE * len(sentences):
+        return ""
+    share, ((commonest, _),) = foreign.total() / len(sentences), foreign.most_common(1)
+    return f"{share:.0%} of the {side}s do not read as {code!r}, but mostly as {commonest}."
 
 
-def _learn_word_order(sentences: Sequence[str]) -> Classifier[str] | None:
-    distinct = list(dict.fromkeys(sentences))
-    if len(distinct) < MIN_SAMPLE:
-        return None
-    order = Classifier(WordOrderModel, distinct)
-    return order if order.is_reliable else None
-
-
-def _describe_unaligned(pairs: int) -> str:
-    if pairs < MIN_SAMPLE:
-        cause = f"that takes {MIN_SAMPLE} distinct pairs to learn from, and there are {pairs}"
-    else:
-        cause = f"a sample of {pairs:,} pairs could not be told from the same pairs shuffled"
-    return f"No pair is dropped as misaligned: {cause}."
+def _learn_classifier(
+    sample: Sequence[tuple[str, str]], rough: bool
+) -> tuple[PairClassifier | None, str]:
+    """Or else, why there is none."""
+    if len(sample) < MIN_SAMPLE:
+        return None, f"That takes {MIN_SAMPLE} pairs to learn from, and there are {len(sample)}."
+    if (classifier := PairClassifier(sample, rough)).is_reliable:
+        return classifier, ""
+    return None, (
+        f"A sample of {len(sample):,} pairs could not be told from its sentences paired at random: "
+        "few are translations, or their words repeat too seldom to be learned."
+    )

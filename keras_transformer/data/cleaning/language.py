@@ -21,8 +21,11 @@ _ALIKE = (
 _UNKNOWN = "un"
 # CLD2 refuses a text with a control character, a surrogate or a non-character.
 _REFUSED = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe-\U0010ffff]")
+_MARKUP = re.compile(r"<[^<>]*>|https?://\S*")
 # In fewer bytes of letters, a name or a loanword decides the guess.
 _MIN_BYTES = 20
+_WORD = re.compile(r"[^\s!-@\[-`{-~]+")  # What lies between spaces, digits and ASCII punctuation.
+_MIN_OWN_SHARE = 0.2
 
 
 @functools.cache
@@ -40,10 +43,8 @@ def known_language(name: str) -> str | None:
 
 def other_language(sentence: str, expected: str) -> str | None:
     """The name of the sentence's language, unless it may be `expected`, a `known_language`."""
-    if not sentence.isprintable():
-        sentence = _REFUSED.sub(" ", sentence)
     _, letter_bytes, guesses = pycld2.detect(
-        sentence, isPlainText=True, hintLanguage=expected, bestEffort=True
+        _prose(sentence), isPlainText=True, hintLanguage=expected, bestEffort=True
     )
     name, code, _, _ = guesses[0]
     if code in (expected, _UNKNOWN) or letter_bytes < _MIN_BYTES:
@@ -51,3 +52,18 @@ def other_language(sentence: str, expected: str) -> str | None:
     accepted = next((group for group in _ALIKE if expected in group), {expected})
     # The runner-up counts too, since names and quotations may fill most of a sentence.
     return None if any(guess[1] in accepted for guess in guesses) else str(name).title()
+
+
+def is_foreign_side(sentence: str, other_side: str, expected: str) -> bool:
+    """Names and terms that a translation takes over do not count, unless they are most of it."""
+    if not other_language(sentence, expected):
+        return False
+    shared, words = set(_WORD.findall(other_side.lower())), _WORD.findall(_prose(sentence))
+    own = [word for word in words if word.lower() not in shared]
+    return len(own) <= _MIN_OWN_SHARE * len(words) or bool(other_language(" ".join(own), expected))
+
+
+def _prose(sentence: str) -> str:
+    if not sentence.isprintable():
+        sentence = _REFUSED.sub(" ", sentence)
+    return _MARKUP.sub(" ", sentence) if "<" in sentence or "://" in sentence else sentence

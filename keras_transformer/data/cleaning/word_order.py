@@ -32,7 +32,7 @@ _VIEWS = (
     (_SHAPE, _WORD),
     (_SHAPE, _SHAPE),
 )
-_FRAGMENT_SHARE, _MAX_FRAGMENT_WORDS = 0.2, 5
+_MAX_FRAGMENT_WORDS = 5
 _SCRIPTS = "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _UNSPACED = re.compile(f"[{_SCRIPTS}]")
 _PIECE = re.compile(rf"[{_SCRIPTS}]|[^\s{_SCRIPTS}]+\s*")
@@ -40,12 +40,14 @@ _WORDS_A_CHARACTER = 0.6
 
 
 class WordOrderModel:
-    """A naive Bayes model of bigrams, which tells sentences from their spoiled copies."""
+    """A naive Bayes model of bigrams, which tells sentences from their shuffled words."""
 
     def __init__(self, sentences: Sequence[str]) -> None:
         self._bits = min((4 * sum(map(len, sentences))).bit_length() + 1, _MAX_BITS)
         in_order = self._count(sentences)
-        shuffled = self._count(self.spoil(list(sentences) * _SHUFFLES)) / _SHUFFLES
+        rng = random.Random(0)
+        copies = [shuffle_words(sentence, rng) for sentence in sentences for _ in range(_SHUFFLES)]
+        shuffled = self._count(copies) / _SHUFFLES
         log_odds = np.log((in_order + _SMOOTHING) / (shuffled + _SMOOTHING))
         self._weights = np.round(log_odds * _STEPS_A_NAT).clip(-127, 127).astype(np.int8)
 
@@ -54,16 +56,14 @@ class WordOrderModel:
         rows = []
         for firsts, bigrams in _bigrams(sentences):
             weights = self._weights.take(buckets(bigrams, self._bits)) / _STEPS_A_NAT
-            scale = np.sqrt(np.diff(firsts, append=weights.shape[1]))
+            lengths = np.diff(firsts, append=weights.shape[1])
+            scale, totals = np.sqrt(lengths), weights.sum(axis=0)
             parts = np.concatenate([weights.clip(min=0), weights.clip(max=0)])
-            rows.append(np.vstack([np.add.reduceat(parts, firsts, axis=1) / scale, scale]).T)
+            sums = np.add.reduceat(parts, firsts, axis=1) / scale
+            edges = totals[firsts], totals[firsts + lengths - 1]
+            worst = np.minimum.reduceat(totals, firsts)
+            rows.append(np.vstack([sums, *edges, worst, scale, 1 / scale]).T)
         return np.concatenate(rows)
-
-    @staticmethod
-    def spoil(sentences: Sequence[str]) -> list[str]:
-        """Each with its words shuffled, or cut down to a few of them."""
-        rng = random.Random(0)
-        return [_spoil(sentence, rng) for sentence in sentences]
 
     def _count(self, sentences: Sequence[str]) -> Floats:
         counts = np.zeros(2**self._bits)
@@ -93,12 +93,17 @@ def _bigrams(sentences: Sequence[str]) -> Iterator[tuple[Indices, Hashes]]:
         yield np.cumsum(words.counts + 1) - words.counts - 1, np.stack(bigrams)
 
 
-def _spoil(sentence: str, rng: random.Random) -> str:
+def cut_fragments(pair: tuple[str, str], rng: random.Random) -> tuple[str, str]:
+    """A few words from the same place in both sides."""
+    length, place, fragments = rng.randint(1, _MAX_FRAGMENT_WORDS), rng.random(), []
+    for words, space in (_cut_into_words(sentence, rng) for sentence in pair):
+        start = round(place * max(len(words) - length, 0))
+        fragments.append(space.join(words[start : start + length]))
+    return fragments[0], fragments[1]
+
+
+def shuffle_words(sentence: str, rng: random.Random) -> str:
     words, space = _cut_into_words(sentence, rng)
-    if rng.random() < _FRAGMENT_SHARE:
-        length = rng.randint(1, _MAX_FRAGMENT_WORDS)
-        start = rng.randint(0, max(len(words) - length, 0))
-        return space.join(words[start : start + length])
     rng.shuffle(words)
     return space.join(words)
 

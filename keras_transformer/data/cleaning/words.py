@@ -6,14 +6,14 @@ All is done on the code points of a whole batch, so no Python runs for each word
 import functools
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Hashes: TypeAlias = NDArray[np.uint64]
 Indices: TypeAlias = NDArray[np.intp]
-Floats: TypeAlias = NDArray[np.floating]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 
 BATCH_SENTENCES = 256  # Few enough for their arrays to stay in the cache.
 
@@ -73,7 +73,7 @@ def split_words(sentences: Sequence[str]) -> Words:
 def combine(first: Hashes, second: Hashes) -> Hashes:
     """A hash of two, whose high bits are well mixed."""
     mixed = (first * _MIXER + second + np.uint64(1)) * _MIXER
-    return (mixed ^ (mixed >> np.uint64(32))) * _MIXER
+    return np.asarray((mixed ^ (mixed >> np.uint64(32))) * _MIXER)
 
 
 def buckets(hashes: Hashes, bits: int) -> Indices:

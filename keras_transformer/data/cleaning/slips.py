@@ -1,0 +1,124 @@
+"""Where the two sides of an input slip apart, because one has lost or gained a line.
+
+The lengths of the lines find the stretch, in any language and even if the whole input has slipped.
+A lexicon, learned from the lines around it, then finds the very line.
+"""
+
+import itertools
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_transformer.data.cleaning.alignment import AlignmentModel
+from keras_transformer.data.cleaning.words import Floats
+from keras_transformer.data.reading.corpus_files import Input
+from keras_transformer.data.reading.rows import Row
+
+_MAX_OFFSET = 20
+_BLOCK_ROWS = 8
+_TREND_ROWS = 41
+_MIN_DEVIATION = 0.01
+_CORRELATION = 0.85  # Of the logarithms of a sentence's length and its translation's.
+_MAX_EVIDENCE = 3.0  # Of one pair, for or against, in nats.
+_MIN_EVIDENCE = 25.0  # Chance would take about e^25 rows and offsets to gather as much.
+_UNSURE_ROWS = 50  # How far off the lengths alone may be.
+_LEXICON_ROWS = 1000  # On either side of those.
+
+
+class Slip(NamedTuple):
+    """From row `start` to before row `end`, source N is translated by target N + `offset`."""
+
+    start: int
+    end: int | None  # None if the sides do not meet again.
+    offset: int
+
+
+def describe_slip(text: Input) -> str:
+    """A warning of the first slip, or nothing."""
+    lengths = array("I")
+    for source, target, _ in text.rows():
+        lengths.extend((len(source), len(target)))
+    if not (slip := _find_slip(np.log1p(np.asarray(lengths, np.float32).reshape(-1, 2).T))):
+        return ""
+    start = _exact_line(text, slip.start, 0, slip.offset)
+    if len(text.paths) == 2:
+        sides, (source, target) = " and ".join(text.paths), text.paths
+    else:
+        sides, source, target = f"The sides of {text.paths[0]}", "the sources", "the targets"
+    ahead, behind = (source, target) if slip.offset > 0 else (target, source)
+    lines = "a line" if abs(slip.offset) == 1 else f"{abs(slip.offset)} lines"
+    until = (
+        "and are not seen to meet again"
+        if slip.end is None
+        else f"and meet again near line {_exact_line(text, slip.end, slip.offset, 0):,}"
+    )
+    return (
+        f"{sides} slip apart at line {start:,}, {until}. "
+        f"Look there for {lines} missing from {ahead}, or added to {behind}."
+    )
+
+
+def _find_slip(lengths: Floats) -> Slip | None:
+    """By Page's cumulative sums, in logarithms of the lengths as (2, rows)."""
+    if lengths.shape[1] <= _TREND_ROWS:
+        return None
+    lengths = np.stack([_standardize(side) for side in lengths])
+    in_step, found = _evidence(lengths, 0), []
+    for offset in filter(None, range(-_MAX_OFFSET, _MAX_OFFSET + 1)):
+        # An offset must do better than no offset, and also better than unrelated lines.
+        if run := _first_run(_evidence(lengths, offset) - in_step.clip(min=0)):
+            found.append((run, offset))
+    if not found:
+        return None
+    (proven, start), offset = min(found)
+    back = _first_run((in_step - _evidence(lengths, offset).clip(min=0))[proven:])
+    return Slip(start * _BLOCK_ROWS, back and (proven + back[1]) * _BLOCK_ROWS, offset)
+
+
+def _standardize(lengths: Floats) -> Floats:
+    """Without the local mean, by which any offset would fit a corpus that is sorted by length."""
+    padded = np.pad(lengths, _TREND_ROWS // 2, mode="reflect")
+    lengths = lengths - np.convolve(padded, np.full(_TREND_ROWS, 1 / _TREND_ROWS), mode="valid")
+    return np.asarray(lengths / max(lengths.std(), _MIN_DEVIATION), np.float32)
+
+
+def _evidence(lengths: Floats, offset: int) -> Floats:
+    """For each block of rows, the log odds that its lengths are those of translations."""
+    sources, targets = lengths[0], np.roll(lengths[1], -offset)
+    unexplained = 1 - _CORRELATION**2
+    residuals = (targets - _CORRELATION * sources) ** 2 / unexplained
+    log_odds = (targets**2 - residuals - float(np.log(unexplained))) / 2
+    starts = np.arange(0, len(sources), _BLOCK_ROWS)
+    return np.add.reduceat(log_odds.clip(-_MAX_EVIDENCE, _MAX_EVIDENCE), starts, dtype=float)
+
+
+def _first_run(evidence: Floats) -> tuple[int, int] | None:
+    """The block by which a run has first gathered enough evidence, and that where it began."""
+    totals = np.concatenate([[0], np.cumsum(evidence)])
+    enough = np.flatnonzero(totals - np.minimum.accumulate(totals) > _MIN_EVIDENCE)
+    return (int(enough[0]), int(totals[: enough[0]].argmin())) if len(enough) else None
+
+
+def _exact_line(text: Input, near: int, before: int, after: int) -> int:
+    """The line around row `near` at which the offset changes from `before` to `after`."""
+    reach = _UNSURE_ROWS + _LEXICON_ROWS
+    first = max(near - reach, 0)
+    rows = list(itertools.islice(text.rows(), first, near + reach))
+    low, high = max(near - first - _UNSURE_ROWS, 0), near - first + _UNSURE_ROWS
+    # Where the sides meet again, the lines that they were apart by are in no pair.
+    skipped = abs(before)
+    earlier, later = _pairs(rows, before), _pairs(rows[skipped:], after)
+    high = min(high, len(earlier), len(later))
+    low = min(low, high - 1)
+    model = AlignmentModel(earlier[:low] + later[high:] or later)
+    gains = model.log_odds(earlier[low:high]) - model.log_odds(later[low:high])
+    change = low + int(np.concatenate([[0], np.cumsum(gains)]).argmax()) + skipped
+    return rows[min(change, len(rows) - 1)].line
+
+
+def _pairs(rows: Sequence[Row], offset: int) -> list[tuple[str, str]]:
+    """Pair N is that whose earlier side is in row N."""
+    sides = zip(rows[max(-offset, 0) :], rows[max(offset, 0) :], strict=False)
+    return [(one.source, other.target) for one, other in sides]
