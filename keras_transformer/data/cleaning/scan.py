@@ -30,6 +30,7 @@ from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
 from keras_transformer.data.reading.rows import Row
 
 _BATCH_ROWS = 5000  # The filters are quickest on thousands at once.
+_RUN_ROWS = 8  # The filters learn from neighbours what a pair that is off by a line looks like.
 _INDEX = {destination: index for index, destination in enumerate(DESTINATIONS)}
 _NEVER_A_DUPLICATE = 0  # In place of a hash.
 _PLACE = [("range", np.uint32), ("row", np.uint32), ("destination", np.uint8)]
@@ -145,16 +146,19 @@ def _hash(corpus: str, key: str) -> int:
 
 
 def _sample(files: CorpusFiles, settings: CleanSettings) -> list[tuple[str, str]]:
-    """Of the pairs that the rules leave for training, those with the highest random tickets."""
+    """Random runs of the pairs that the rules leave for training, in the corpus's order."""
     draw = random.Random(0).random
-    winners: list[tuple[float, str, str]] = []  # A heap, with the lowest ticket first.
-    for text in (text for text in files.inputs if text.split == "train"):
-        for row in text.rows():
-            ticket, is_full = draw(), len(winners) == SAMPLE_PAIRS
-            if is_full and ticket < winners[0][0]:
-                continue
-            source = sentence_hash(row.source)
-            if destination_by_rules(row, source, text, files.cut, settings) == "train":
-                enter = heapq.heapreplace if is_full else heapq.heappush
-                enter(winners, (ticket, row.source, row.target))
-    return [(source, target) for _, source, target in sorted(winners)]
+    runs = (
+        (text, rows)
+        for text in files.inputs
+        if text.split == "train"
+        for rows in chunked(text.rows(), _RUN_ROWS)
+    )
+    drawn = heapq.nlargest(SAMPLE_PAIRS // _RUN_ROWS, enumerate(runs), key=lambda _: draw())
+    return [
+        (row.source, row.target)
+        for _, (text, rows) in sorted(drawn)
+        for row in rows
+        if destination_by_rules(row, sentence_hash(row.source), text, files.cut, settings)
+        == "train"
+    ]

@@ -1,5 +1,7 @@
 """The filters and near-duplicates, as a corpus applies them."""
 
+import pytest
+
 import keras_transformer as kt
 from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data.cleaning import scan
@@ -38,7 +40,7 @@ def test_filters_learn_from_training_pairs_of_the_whole_corpus(tmp_path, monkeyp
         (tmp_path / f"{name}.tsv").write_text("en\tde\n" + "".join(rows))
     (tmp_path / "c.toml").write_text('[data]\ndir = "."\ntrain = "*.tsv"\nheld_out_share = 0.2')
     samples = []
-    monkeypatch.setattr(scan, "SAMPLE_PAIRS", 100)
+    monkeypatch.setattr(scan, "SAMPLE_PAIRS", 400)
     monkeypatch.setattr(Filters, "learn", lambda pairs, *_: samples.append(pairs) or Filters())
 
     plain = kt.load_corpus(tmp_path / "c.toml")
@@ -46,5 +48,6 @@ def test_filters_learn_from_training_pairs_of_the_whole_corpus(tmp_path, monkeyp
     for _ in range(2):
         Corpus(plain.files, CleanSettings(drop=["copy", "misaligned"]))
     assert samples[0] == samples[1]
-    assert len(set(samples[0]) & set(plain.train)) == 100
-    assert {int(source.split()[1]) // 100 for source, _ in samples[0]} == set(range(10))
+    assert samples[0] == [pair for pair in plain.train if pair in samples[0]]
+    assert len(samples[0]) == pytest.approx(0.4 * len(plain.train), rel=0.2)
+    assert {int(source.split()[1]) // 200 for source, _ in samples[0]} == set(range(5))
