@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import apache_beam as beam
-from more_itertools import chunked
+from more_itertools import ilen
 
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
@@ -20,17 +20,27 @@ from keras_transformer.tasks import Task
 from keras_transformer.text.terms import Terms
 from serving.engine import Engine
 from serving.manifest import read_manifest
-from serving.signature import BATCH_ROWS
 
 CANDIDATE, CONVERTED, SERVED = "candidate", "ctranslate2", "served"
 # sacreBLEU holds all 1,000 resamples at once, in 50 kB a sentence.
 MAX_RESAMPLED_SENTENCES = 10_000
+# What a worker translates at once. With fewer, sorting by length would save less padding.
+RANGE_SENTENCES = 512
 
 
 class Scoring(NamedTuple):
     name: str
     model: Path
     splits: dict[str, Path]  # The examples folder that holds each.
+
+
+class _Range(NamedTuple):
+    """Up to `RANGE_SENTENCES` of a part, for one model."""
+
+    model: Path
+    folder: str
+    part: Path
+    start: int
 
 
 def choose_metrics(task: Task, choice: MetricChoice, examples: Path) -> list[Metric]:
@@ -53,19 +63,20 @@ class ScoreModels(beam.PTransform):
         self, scorings: Sequence[Scoring], task: Task, metrics: Sequence[Metric], output: Path
     ) -> None:
         super().__init__()
-        self._parts = [
-            (model, f"{name}/{split}", part)
+        self._ranges = [
+            _Range(model, f"{name}/{split}", part, start)
             for name, model, splits in scorings
             for split, examples in splits.items()
             for part in records.parts(examples, split)
+            for start in range(0, ilen(records.read_pairs([part])), RANGE_SENTENCES)
         ]
-        self._translate = _TranslatePart(task, metrics, output)
+        self._translate = _TranslateRange(task, metrics, output)
         self._output = output
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
         return (
             start
-            | "Parts" >> beam.Create(self._parts)
+            | "Ranges" >> beam.Create(self._ranges)
             | "Translate" >> beam.ParDo(self._translate)
             | "Count" >> WriteTotals(self._output, ScoreTotals.total)
         )
@@ -100,7 +111,7 @@ def read_sample(one: Path, other: Path) -> tuple[list[str], list[str], Evaluatio
     return [row.translation for row in first], [row.translation for row in second], data
 
 
-class _TranslatePart(beam.DoFn):
+class _TranslateRange(beam.DoFn):
     def __init__(self, task: Task, metrics: Sequence[Metric], output: Path) -> None:
         self._task = task
         self._metrics = metrics
@@ -108,20 +119,22 @@ class _TranslatePart(beam.DoFn):
 
     def setup(self) -> None:
         self._engines: dict[Path, Engine] = {}
+        self._terms: dict[Path, Terms] = {}
 
-    def process(self, element: tuple[Path, str, Path]) -> Iterator[tuple[str, ScoreTotals]]:
-        model, folder, part = element
+    def process(self, element: _Range) -> Iterator[tuple[str, ScoreTotals]]:
+        model, folder, part, start = element
         if model not in self._engines:
             self._engines[model] = load_engine(model)
-        terms = Terms(glossary) if (glossary := glossary_of(model)) else None
+            if glossary := glossary_of(model):
+                self._terms[model] = Terms(glossary)
+        pairs = list(itertools.islice(records.read_pairs([part]), start, start + RANGE_SENTENCES))
+        sources = [pair.source for pair in pairs]
+        rows = [
+            ScoredRow(*pair, answer.text, answer.error)
+            for pair, answer in zip(pairs, self._engines[model].translate(sources), strict=True)
+        ]
         (self._output / folder).mkdir(parents=True, exist_ok=True)
-        with (self._output / folder / f"{part.stem}.jsonl").open("w") as file:
-            for pairs in chunked(records.read_pairs([part]), BATCH_ROWS):
-                answers = self._engines[model].translate([pair.source for pair in pairs])
-                rows = [
-                    ScoredRow(*pair, answer.text, answer.error)
-                    for pair, answer in zip(pairs, answers, strict=True)
-                ]
-                file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
-                demanded = terms.find([row.source for row in rows]) if terms else ()
-                yield folder, ScoreTotals.of(rows, self._metrics, self._task.find_fault, demanded)
+        with (self._output / folder / f"{part.stem}-{start:09d}.jsonl").open("w") as file:
+            file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
+        demanded = self._terms[model].find(sources) if model in self._terms else ()
+        yield folder, ScoreTotals.of(rows, self._metrics, self._task.find_fault, demanded)

@@ -57,6 +57,7 @@ def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
     ingest, evaluate, saved_model, write_corpus, corpus, tmp_path, versions, monkeypatch
 ):
     monkeypatch.setattr(shards, "MIN_PART_PAIRS", 8)
+    monkeypatch.setattr(score_model, "RANGE_SENTENCES", 3)
     texts = [*[pair.source for pair in corpus.validation][:20], "a" * 501]
     lines = "\n".join(texts).encode()
     examples = ingest(write_corpus(val_en=lines, val_de=lines))

@@ -25,7 +25,7 @@ def dask():
         n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0"
     ) as cluster:
         address = f"--dask_client_address={cluster.scheduler_address}"
-        options = json.dumps([DASK_RUNNER, address, "--dask_partition_size=1"])
+        options = json.dumps([DASK_RUNNER, address, "--dask_npartitions=2"])
         yield [f"--set=pipeline.component_beam_options.{name}={options}" for name in OUR_COMPONENTS]
         assert cluster.scheduler.n_tasks > len(OUR_COMPONENTS)
 
