@@ -1,6 +1,7 @@
 """Tokenizes a corpus by looking its words up, since SentencePiece cuts each word anew."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 from keras_transformer.data.example_bytes import pack
 from keras_transformer.data.reading.rows import Row
@@ -18,37 +19,42 @@ class PackedEncoder:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._words = _WordCache(tokenizer.source) if _cuts_words_alone(tokenizer) else None
-        self._end = pack([tokenizer.special_ids.end])
+        self._cache = _WordCache(tokenizer.source) if _cuts_words_alone(tokenizer) else None
 
     def encode(self, rows: Sequence[Row]) -> Iterator[tuple[bytes, bytes]]:
         sources = self._encode([row.source for row in rows], self._tokenizer.source)
         targets = self._encode([row.target for row in rows], self._tokenizer.target)
         return zip(sources, targets, strict=True)
 
-    def _encode(self, texts: list[str], side: SideTokenizer) -> list[bytes]:
-        if self._words is None:
-            return list(map(pack, side.encode(texts)))
-        look_up = self._words.__getitem__
-        return [
-            b"".join(map(look_up, text.encode().split(b" ") if text else ())) + self._end
-            for text in texts
-        ]
+    def _encode(self, texts: list[str], side: SideTokenizer) -> Iterable[bytes]:
+        return self._cache.encode(texts) if self._cache else map(pack, side.encode(texts))
 
 
-class _WordCache(dict[bytes, bytes]):
-    """The packed ids of each word, with the space before it."""
+class _WordCache:
+    """The packed ids of each word, with the space that SentencePiece puts before it."""
 
     def __init__(self, side: SideTokenizer) -> None:
-        self._encode = side.processor.encode
-        # Between two spaces is an empty word. SentencePiece puts a space before any other text.
-        two_spaces = self._encode(" ")
-        self[b""] = pack(two_spaces[: len(two_spaces) // 2])
+        self._processor = side.processor
+        self._end = pack([side.special_ids.end])
+        # Between two spaces is an empty word, which alone would not get its space.
+        two_spaces = side.processor.encode(" ")
+        self.known = {b"": pack(two_spaces[: len(two_spaces) // 2])}
 
-    def __missing__(self, word: bytes) -> bytes:
-        packed = pack(self._encode(word))
-        if len(self) < MAX_WORDS and len(word) <= MAX_WORD_BYTES:
-            self[word] = packed
+    def encode(self, texts: list[str]) -> list[bytes]:
+        sentences = [text.encode().split(b" ") if text else [] for text in texts]
+        packed = self._look_up(list(itertools.chain.from_iterable(sentences)))
+        bounds = itertools.pairwise(itertools.accumulate(map(len, sentences), initial=0))
+        return [b"".join(packed[start:end]) + self._end for start, end in bounds]
+
+    def _look_up(self, words: list[bytes]) -> list[bytes]:
+        """Cuts the new ones in one call, which takes half the time of a call for each."""
+        packed = list(map(self.known.get, words, itertools.repeat(b"")))
+        places = [place for place, found in enumerate(packed) if not found]
+        new = [words[place] for place in places]
+        for place, word, ids in zip(places, new, self._processor.encode(new), strict=True):
+            packed[place] = pack(ids)
+            if len(self.known) < MAX_WORDS and len(word) <= MAX_WORD_BYTES:
+                self.known[word] = packed[place]
         return packed
 
 

@@ -44,4 +44,5 @@ def test_words_looked_up_give_the_ids_of_the_whole_sentence(
     encoder = word_cache.PackedEncoder(tokenizer)
     expected = [tuple(map(pack, pair)) for pair in tokenizer.encode_pairs(pairs)]
     assert list(encoder.encode([Row(*pair, 1) for pair in pairs])) == expected
-    assert len(encoder._words or ()) == (0 if options else 30)
+    assert list(encoder.encode([Row(*pair, 1) for pair in pairs[:1]])) == expected[:1]
+    assert options or len(encoder._cache.known) == 30
