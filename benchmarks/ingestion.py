@@ -1,6 +1,8 @@
 """From text files to token ids as the corpus grows, beside SentencePiece alone."""
 
 import contextlib
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from keras_transformer.config.settings import VocabularySettings
 from keras_transformer.screen import silenced
 
 SAMPLE_SECONDS = 0.2
+TWO_WORKERS = ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]
 
 
 class Cost(NamedTuple):
@@ -52,10 +55,14 @@ def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
         click.echo(f"{pairs:,} pairs in {size / 1e6:,.0f} MB")
         pieces = VocabularySettings().size
         options = [f"--set={change}" for change in (f"vocabulary.size={pieces}", *changes)]
-        ours = _measure("data_stages", "--data", corpus, "--workdir", workdir, *options)
+        stages = "data_stages", "--data", corpus, "--workdir", workdir, *options
+        one = _measure(*stages)
+        shutil.rmtree(workdir)
+        two = _measure(*stages, f"--set=pipeline.beam_options={json.dumps(TWO_WORKERS)}")
         (tokens,) = workdir.glob("artifacts/Tokenize/tokens/*")
         return {
-            "the pipeline": ours,
+            "the pipeline": one,
+            "the pipeline, two workers": two,
             "SentencePiece alone": _measure(
                 "stock_sentencepiece", corpus, peer, pieces, MAX_TRAINING_SENTENCES
             ),

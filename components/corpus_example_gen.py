@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import apache_beam as beam
@@ -21,13 +22,14 @@ from tfx.types.standard_artifacts import Examples
 from components.artifacts import set_summary
 from components.totals import WriteTotals, add_counters, has_total, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
-from keras_transformer.data.cleaning.checks import require_enough_pairs
+from keras_transformer.data.cleaning.checks import noise_warnings, require_enough_pairs
 from keras_transformer.data.cleaning.rejects import describe_counts
 from keras_transformer.data.cleaning.rules import Assignments
 from keras_transformer.data.cleaning.scan import Cleaner, Scan, in_corpus_order, without_hashes
-from keras_transformer.data.reading.corpus_files import Input, find_corpus
+from keras_transformer.data.cleaning.slips import describe_slip
+from keras_transformer.data.reading.corpus_files import CorpusFiles, Input, find_corpus
 from keras_transformer.data.reading.ranges import cut_into_ranges
-from keras_transformer.data.shards import StoringTask, plan_storing
+from keras_transformer.data.shards import StoringTask, plan_storing, sample_training
 
 HASH_BUCKETS = 64
 
@@ -41,23 +43,37 @@ def CorpusExampleGen(
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     """The settings are `[data]` and `[clean]` as JSON."""
-    output = Path(examples.uri)
-    files = find_corpus(DataSettings.model_validate_json(settings), datasets=output)
+    output, data = Path(examples.uri), DataSettings.model_validate_json(settings)
+    files = find_corpus(data, datasets=output)
     checksums = files.checksums()
     cleaner = Cleaner.of(files, CleanSettings.model_validate_json(clean_settings))
-    with tempfile.TemporaryDirectory(dir=output) as spool, beam_pipeline as pipeline:
+    translations = [text for text in files.inputs if text.format.task == "translation"]
+    # A slip shows only in a whole input, so this process looks for one while the workers clean.
+    with ThreadPool(1) as meanwhile:
+        slips = meanwhile.imap(describe_slip, translations)
+        counts = _ingest(files, cleaner, output, beam_pipeline)
+        require_enough_pairs(counts, files.splits)  # TFX's own components fail on an empty split.
+        warnings = [*filter(None, slips), *cleaner.filters.warnings]
+    if translations:
+        sample = sample_training(output, counts["train"])
+        warnings += noise_warnings(sample, data.source, data.target, cleaner.settings.drop)
+    examples.split_names = artifact_utils.encode_split_names(files.splits)
+    examples.set_string_custom_property("checksums", json.dumps(checksums))
+    examples.set_string_custom_property("warning", " ".join(warnings))
+    set_summary(examples, describe_counts(counts))
+
+
+def _ingest(
+    files: CorpusFiles, cleaner: Cleaner, output: Path, pipeline: beam.Pipeline
+) -> dict[str, int]:
+    with tempfile.TemporaryDirectory(dir=output) as spool, pipeline:
         ranges = [
             (number, each)
             for number, text in enumerate(files.inputs)
             for each in cut_into_ranges(text, Path(spool, str(number)))
         ]
         _ = pipeline | _Clean([each for _, each in ranges], cleaner) | _Store(ranges, output)
-    counts = read_total(output, "counts") if has_total(output, "counts") else {}
-    require_enough_pairs(counts, files.splits)  # TFX's own components fail on an empty split.
-    examples.split_names = artifact_utils.encode_split_names(files.splits)
-    examples.set_string_custom_property("checksums", json.dumps(checksums))
-    examples.set_string_custom_property("warning", " ".join(cleaner.filters.warnings))
-    set_summary(examples, describe_counts(counts))
+    return dict(read_total(output, "counts")) if has_total(output, "counts") else {}
 
 
 class _Clean(beam.PTransform):

@@ -21,6 +21,7 @@ from keras_transformer.data import records
 from keras_transformer.data.cleaning.checks import vet_corpus
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, describe_drift
 from keras_transformer.data.cleaning.rejects import join_rejects
+from keras_transformer.data.shards import sample_training
 from keras_transformer.errors import InputError
 from serving.manifest import extra_asset
 
@@ -57,6 +58,7 @@ def CorpusGate(
         max_dropped_share,
         Path(rejects),
         extra_asset(model, PROFILE_FILE) if model else None,
+        sample_training(corpus, counts["train"]),
     )
     kept = Path(approval.uri, STATISTICS_FILE)
     shutil.copy(_split_file(statistics, "train", SPLIT_STATISTICS_FILE), kept)

@@ -23,17 +23,17 @@ from keras_transformer.data.example_bytes import (
 )
 from keras_transformer.data.reading.rows import Row
 
-_PARSE_BATCH = 1024
+_PARSE_BATCH, _DESCRIPTIONS_BATCH = 1024, 8192
 OPEN_PARTS = 256
 _FAST_GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)  # Half the time, 5% more bytes.
 # What TensorFlow Data Validation describes. Statistics of the sentences themselves say nothing.
-DESCRIBED_FEATURES = (
-    "source_characters",
-    "target_characters",
-    "source_script",
-    "target_script",
-    "length_ratio",
-)
+DESCRIBED_FEATURES = {
+    "source_characters": tf.int64,
+    "target_characters": tf.int64,
+    "source_script": tf.string,
+    "target_script": tf.string,
+    "length_ratio": tf.float32,
+}
 
 
 def part_path(folder: Path, split: str, number: int, corpus: str = "") -> Path:
@@ -68,6 +68,12 @@ def read_pairs(paths: Sequence[Path]) -> Iterator[Pair]:
     feature = tf.io.FixedLenFeature([], tf.string)
     for batch in _read(paths, dict.fromkeys(Pair._fields, feature)):
         yield from map(Pair, *(map(bytes.decode, batch[side].numpy()) for side in Pair._fields))
+
+
+def read_descriptions(path: Path) -> Iterator[dict[str, tf.RaggedTensor]]:
+    """Batches of `DESCRIBED_FEATURES`. A sentence without a letter has no script."""
+    features = {name: tf.io.RaggedFeature(dtype) for name, dtype in DESCRIBED_FEATURES.items()}
+    return _read([path], features, _DESCRIPTIONS_BATCH)
 
 
 def write_id_pairs(path: Path, pairs: Iterable[tuple[list[int], list[int]]]) -> None:
@@ -135,12 +141,14 @@ def _writer(path: Path) -> Iterator[Callable[[bytes], None]]:
         yield writer.write
 
 
-def _read(paths: Sequence[Path], features: dict[str, object]) -> Iterator[dict[str, tf.Tensor]]:
+def _read(
+    paths: Sequence[Path], features: dict[str, object], batch: int = _PARSE_BATCH
+) -> Iterator[dict[str, tf.Tensor]]:
     """Takes from all parts in turn, so that the first pairs span the whole corpus."""
     records = tf.data.TFRecordDataset(
         [str(path) for path in paths], "GZIP", num_parallel_reads=min(len(paths), OPEN_PARTS)
     )
-    for serialized in without_autotuning(records.batch(_PARSE_BATCH)):
+    for serialized in without_autotuning(records.batch(batch)):
         yield tf.io.parse_example(serialized, features)
 
 

@@ -1,9 +1,11 @@
 """The work that grows with the corpus, one piece at a time. Beam and `train` both map over it."""
 
 import contextlib
+import ctypes
 import functools
 import itertools
 import math
+import platform
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +15,7 @@ from typing import TypeAlias
 from more_itertools import chunked
 
 from keras_transformer.data import records
+from keras_transformer.data.cleaning.checks import TrainingSample
 from keras_transformer.data.cleaning.rejects import rejects_part
 from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_rows
 from keras_transformer.data.corpus import Corpus
@@ -27,6 +30,7 @@ from keras_transformer.workdir import VOCABULARY_FILE
 MIN_PART_PAIRS = 50_000
 # Of one input. Training reads from all parts at once.
 MAX_PARTS = 16
+MAX_SAMPLED_PAIRS = 100_000
 TOKENIZED_SPLITS = ("train", "validation")  # Training never sees the test split.
 _TOKENIZE_BATCH = 1024
 
@@ -104,6 +108,18 @@ def _part_path(output: Path, split: str, number: int, part: int, text: Input) ->
     return records.part_path(output, split, number * MAX_PARTS + part, text.corpus)
 
 
+def sample_training(examples: Path, count: int) -> TrainingSample:
+    """Of `count` stored pairs, what `check` draws. Of very many, it sees the start of each part."""
+    parts = records.parts(examples, "train")
+    sizes = [part.stat().st_size for part in parts]
+    pairs: list[tuple[str, str]] = []
+    for part, size in zip(parts, sizes, strict=True):
+        share = math.ceil(MAX_SAMPLED_PAIRS * size / sum(sizes))
+        wanted = share if count > MAX_SAMPLED_PAIRS else count
+        pairs += itertools.islice(records.read_pairs([part]), wanted)
+    return TrainingSample.of(pairs, len(pairs))
+
+
 def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
     """The parts that training reads, with their splits."""
     return [(split, part) for split in TOKENIZED_SPLITS for part in records.parts(examples, split)]
@@ -144,7 +160,15 @@ def make_tokenizer(
         base = Tokenizer.load(base_vocabulary)
         return with_pieces_for(base, records.read_pairs(parts)) if add_pieces else base
     symbols = find_symbols(records.read_pairs(parts))
-    return Tokenizer.train(records.read_pairs(parts), size, symbols=symbols)
+    tokenizer = Tokenizer.train(records.read_pairs(parts), size, symbols=symbols)
+    _return_freed_memory()
+    return tokenizer
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep the gigabyte that SentencePiece has freed, and workers could not use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def store_corpus(corpus: Corpus, examples: Path) -> Counter[str]:

@@ -5,7 +5,9 @@ import itertools
 from pathlib import Path
 
 import pytest
-from tfx.components import ExampleValidator, StatisticsGen
+import tensorflow_data_validation as tfdv
+from tfx import components
+from tfx.components import ExampleValidator
 from tfx.types import Channel
 from tfx.types import standard_artifacts as standard
 
@@ -16,6 +18,7 @@ from components.artifacts import (
 )
 from components.corpus_gate import STATISTICS_FILE, CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
+from components.statistics_gen import StatisticsGen
 from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data import records, shards
@@ -67,6 +70,36 @@ def test_ranges_in_beam_store_the_bytes_that_the_plain_loop_does(
     assert examples.get_custom_property("summary") == describe_counts(counts)
     assert stored_files(Path(examples.uri)) == stored_files(tmp_path / "plain")
     assert len(records.parts(tmp_path / "plain", "train")) > 10
+
+
+def test_ingesting_warns_of_a_slip_and_of_noise(ingest, write_corpus, corpus):
+    sources, targets = map(list, zip(*itertools.islice(corpus.train, 1000), strict=True))
+    targets[:700] = [f"{text} Ã¼ber StraÃŸe" for text in targets[:20]] + targets[20:700]
+    targets.append(targets.pop(700))
+    folder = write_corpus(
+        train_en="\n".join(sources).encode(), train_de="\n".join(targets).encode()
+    )
+    warning = ingest(folder).get_custom_property("warning")
+    assert "slip apart at line 701" in warning
+    assert "2.0% have garbled characters" in warning
+
+
+def test_statistics_are_those_of_the_stock_executor(ingest, new, write_corpus):
+    targets = "17\nСобака\n".encode() + b"Hund 1\n" * 10
+    examples = ingest(write_corpus(train_de=targets))
+    examples.split_names = '["train"]'  # Each split takes seconds.
+    found = []
+    for component in (StatisticsGen, components.StatisticsGen):
+        describe = component(Channel(standard.Examples), stats_options=statistics_options())
+        execute(
+            describe,
+            {"examples": examples},
+            {"statistics": (stored := new(standard.ExampleStatistics))},
+        )
+        (split,) = tfdv.load_stats_binary(f"{stored.uri}/Split-train/FeatureStats.pb").datasets
+        found.append({feature.path.step[0]: feature for feature in split.features})
+    assert found[0] == found[1]
+    assert found[0]["target_script"].string_stats.common_stats.num_missing == 1
 
 
 def test_the_vocabulary_never_sees_validation_text(ingest, new, write_corpus):
