@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from tfx.components import ExampleValidator, StatisticsGen
+from tfx.components import ExampleValidator
 from tfx.dsl.components.base.base_node import BaseNode
 from tfx.dsl.placeholder.placeholder import Placeholder
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
@@ -21,6 +21,7 @@ from components.pusher import Pusher
 from components.reject_list import RejectList
 from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
+from components.statistics_gen import StatisticsGen
 from components.synthetic_pairs import ReverseCorpus, SyntheticPairs
 from components.tokenize import Tokenize
 from components.trainer import make_trainer
