@@ -58,6 +58,16 @@ def add_noise(
     return corpus + near_duplicates  # Last, since the first of two such pairs is kept.
 
 
+def slip(pairs: Sequence[tuple[str, str]], lines: int) -> list[Labelled]:
+    """A tenth of the sources get the next line's target, in runs of so many lines."""
+    return [
+        Labelled(source, pairs[(number + 1) % len(pairs)][1], "off by a line")
+        if number % (10 * lines) < lines
+        else Labelled(source, target, CLEAN)
+        for number, (source, target) in enumerate(pairs)
+    ]
+
+
 def _spoil(
     kind: str,
     pair: tuple[str, str],

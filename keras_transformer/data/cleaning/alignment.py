@@ -22,6 +22,7 @@ from keras_transformer.data.cleaning.words import (
 
 _ITERATIONS = 3
 _MAX_CHARACTERS = 500
+_MAX_CELLS = 25_000_000  # Bounds the memory of learning, which skips pairs if they are long.
 _PLACES = 8  # A sentence has this many parts, and the model learns which translates which.
 _UNLINKED = 0.2  # The share of words that have no counterpart.
 _HALF_TRUSTED = 2.0  # A stem that was seen this often counts half as much as a common one.
@@ -143,6 +144,8 @@ class AlignmentModel:
 
     def __init__(self, pairs: Sequence[tuple[str, str]]) -> None:
         batches = list(_batches(pairs))
+        cells = sum(int(source.counts @ target.counts) for source, target in batches)
+        batches = batches[:: cells // _MAX_CELLS + 1]
         self._sources = _Table.count([source.stems for source, _ in batches], at_least=1)
         self._targets = _Table.count([target.stems for _, target in batches], at_least=1)
         self._stems = float(self._sources.values.sum() + self._targets.values.sum()) / 2

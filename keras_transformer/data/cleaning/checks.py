@@ -22,7 +22,7 @@ _NOISE = {
     "mojibake": ("have garbled characters", 0.005),
     "language": ("have a side in another language", 0.02),
     "misaligned": ("are not translations, or have their words out of order", 0.03),
-    "near_duplicate": ("nearly repeat an earlier pair", 0.02),
+    "near_duplicate": ("nearly repeat an earlier pair", 0.05),
 }
 
 

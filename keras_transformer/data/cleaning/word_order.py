@@ -33,10 +33,11 @@ _VIEWS = (
     (_SHAPE, _SHAPE),
 )
 _MAX_FRAGMENT_WORDS = 5
-_SCRIPTS = "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_SCRIPTS = "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"  # Without spaces.
 _UNSPACED = re.compile(f"[{_SCRIPTS}]")
-_PIECE = re.compile(rf"[{_SCRIPTS}]|[^\s{_SCRIPTS}]+\s*")
-_WORDS_A_CHARACTER = 0.6
+# Cuts within words would make shuffled text easier to tell than it really is.
+_PIECE = re.compile(rf"[ァ-ー]+|[一-鿿]{{1,2}}|[ぁ-ゖ]{{1,3}}|[{_SCRIPTS}]|[^\s{_SCRIPTS}]+\s*")
+_WORDS_A_PIECE = 0.75
 
 
 class WordOrderModel:
@@ -52,7 +53,7 @@ class WordOrderModel:
         self._weights = np.round(log_odds * _STEPS_A_NAT).clip(-127, 127).astype(np.int8)
 
     def features(self, sentences: Sequence[str]) -> Floats:
-        """A row of evidence for each sentence."""
+        """A row of evidence for each sentence: by view, at its edges and its worst, and length."""
         rows = []
         for firsts, bigrams in _bigrams(sentences):
             weights = self._weights.take(buckets(bigrams, self._bits)) / _STEPS_A_NAT
@@ -114,7 +115,7 @@ def _cut_into_words(sentence: str, rng: random.Random) -> tuple[list[str], str]:
         return sentence.split(), " "
     words = [""]
     for piece in _PIECE.findall(sentence):
-        if rng.random() < _WORDS_A_CHARACTER:
+        if rng.random() < _WORDS_A_PIECE:
             words.append("")
         words[-1] += piece
     return list(filter(None, words)), ""

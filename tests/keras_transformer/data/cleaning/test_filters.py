@@ -1,0 +1,189 @@
+import itertools
+import pickle
+import random
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.noise import ALL_NOISE, CLEAN, CRAWL_NOISE, add_noise
+from keras_transformer.data.cleaning.alignment import AlignmentModel
+from keras_transformer.data.cleaning.filters import (
+    FILTER_REASONS,
+    Filters,
+    near_duplicate_key,
+    reason_to_drop_sentence,
+)
+from keras_transformer.data.cleaning.words import split_words
+from keras_transformer.data.reading.lines import read_lines
+
+SHARED = Path(__file__).parents[5] / "shared/data"
+needs_corpora = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+
+ENGLISH = "The children are playing with their dog in the garden."
+GERMAN = "Die Kinder spielen mit ihrem großen Hund im Garten."
+FRENCH = "Les enfants jouent avec leur chien dans le jardin de la maison."
+JAPANESE = "子供たちは庭で犬と遊んでいます。"
+
+
+def shares_dropped(corpus, target):
+    pairs = [pair[:2] for pair in corpus]
+    reasons = Filters.learn(pairs, "en", target, FILTER_REASONS).reasons(pairs)
+    dropped = Counter(pair.kind for pair in itertools.compress(corpus, reasons))
+    totals = Counter(pair.kind for pair in corpus)
+    return {kind: dropped[kind] / total for kind, total in totals.items()}
+
+
+@pytest.fixture(scope="module")
+def pairs(corpus):
+    return list(itertools.islice(corpus.train, 1000))
+
+
+@pytest.fixture(scope="module")
+def filters(pairs):
+    return Filters.learn(pairs, "en", "de", FILTER_REASONS)
+
+
+@needs_corpora
+def test_captions_are_told_from_as_much_noise():
+    english, german, french = (
+        list(itertools.islice(read_lines(SHARED / f"multi30k/train.{code}.gz"), 3000))
+        for code in ("en", "de", "fr")
+    )
+    pairs = list(zip(english, german, strict=True))
+    shares = shares_dropped(add_noise(pairs, pairs, french, CRAWL_NOISE, seed=0), "de")
+    assert shares.pop(CLEAN) < 0.02
+    assert min(shares.values()) > 0.8
+    assert shares["misaligned"] > 0.9
+
+
+@needs_corpora
+def test_two_thousand_japanese_pairs_are_enough_to_learn_from():
+    english, japanese, chinese = (
+        list(read_lines(SHARED / f"ntrex/newstest2019-{name}.txt"))
+        for name in ("src.eng", "ref.jpn", "ref.zho-CN")
+    )
+    pairs = list(zip(english, japanese, strict=True))
+    random.Random(0).shuffle(pairs)
+    noisy = add_noise(pairs[400:], pairs[:400], chinese, ALL_NOISE[:-1], seed=0)
+    shares = shares_dropped(noisy, "ja")
+    assert shares.pop(CLEAN) < 0.03
+    assert min(shares.values()) > 0.85
+
+
+def test_each_fault_gets_its_reason(filters, pairs):
+    source, target = max(pairs, key=lambda pair: len(pair[0]))
+    backwards = " ".join(reversed(target.split()))
+    batch = [
+        (source, target),
+        (ENGLISH, GERMAN.encode().decode("cp1252")),
+        (ENGLISH, FRENCH),
+        (source, pairs[0][1]),
+        (source, backwards),
+    ]
+    assert filters.reasons(batch) == [None, "mojibake", "language", "misaligned", "misaligned"]
+    assert filters.warnings == ()
+
+
+def test_a_score_depends_on_neither_the_batch_nor_the_process(filters, pairs):
+    odd = [("", ""), ("\x00\ud800", "…"), ("word " * 20_000, "\U0010ffff"), ("7", "𠀀 ก")]
+    batch = [*pairs[:30], *odd, *((one, two) for (one, _), (_, two) in itertools.pairwise(pairs))]
+    together = filters.classifier.scores(batch)
+    again = pickle.loads(pickle.dumps(Filters.learn(pairs, "en", "de", FILTER_REASONS)))
+    assert np.isfinite(together).all()
+    assert [again.classifier.scores([pair])[0] for pair in batch[:50]] == together[:50].tolist()
+    assert again.reasons(batch[::-1]) == filters.reasons(batch)[::-1]
+    assert filters.reasons([]) == []
+
+
+def test_the_lexicon_prefers_each_words_own_translation(pairs):
+    nouns = {"dog": "Hund", "horse": "Pferd", "child": "Kind", "Oslo": "Oslo"}  # Oslo is unseen.
+    odds = AlignmentModel(pairs).log_odds(list(itertools.product(nouns, nouns.values())))
+    assert odds.reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]
+
+
+def test_sentences_paired_at_random_do_not_vouch_for_themselves():
+    rng = random.Random(0)
+    words = ["".join(rng.choices("abcdefgh", k=5)) for _ in range(3000)]
+    pairs = [tuple(" ".join(rng.choices(words, k=8)) for _ in range(2)) for _ in range(600)]
+    filters = Filters.learn(pairs, "en", "de", ["misaligned"])
+    assert "could not be told from its sentences paired at random" in filters.warnings[0]
+    assert not any(filters.reasons(pairs))
+
+
+@pytest.mark.parametrize("count", [0, 499])
+def test_too_small_a_corpus_loses_nothing_and_is_told_so(pairs, count):
+    filters = Filters.learn(pairs[:count], "en", "de", FILTER_REASONS)
+    (warning,) = filters.warnings
+    assert f"takes 500 pairs to learn from, and there are {count}." in warning
+    assert filters.reasons([(ENGLISH, pairs[0][1])]) == [None]
+
+
+def test_only_what_drop_names_is_learned(pairs):
+    assert Filters.learn(pairs, "src", "tgt", ["copy"]) == Filters()
+    assert Filters().reasons([("Ã¼ber", FRENCH)]) == [None]
+
+
+def test_a_side_with_no_language_or_the_wrong_one_is_not_emptied(pairs):
+    filters = Filters.learn(pairs, "src", "fr", ["language"])
+    assert not any(filters.reasons(pairs))
+    assert "'src' is no language" in filters.warnings[0]
+    assert "targets do not read as 'fr', but mostly as German" in filters.warnings[1]
+
+
+def test_a_quoted_title_is_no_other_language_but_a_copy_is():
+    title = "The Intergovernmental Platform on Biodiversity and Ecosystem Services"
+    batch = [
+        (f"See the report of {title}", f"Siehe den Bericht der {title}"),
+        (ENGLISH, f"{ENGLISH}!"),
+    ]
+    assert reason_to_drop_sentence(batch[0][1], "de", ["language"]) == "language"
+    assert Filters.learn([], "en", "de", ["language"]).reasons(batch) == [None, "language"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "language", "reason"),
+    [
+        (GERMAN, "de", None),
+        (GERMAN, "deu", None),
+        (GERMAN, "en_US", "language"),
+        (GERMAN, "not a code", None),
+        (f"{FRENCH}\x00\ufdd0", "de", "language"),
+        (JAPANESE, "zh-Hans", "language"),
+        ("孩子們正在花園裡和他們的狗玩耍。", "zh", None),
+        ("הילדים משחקים עם הכלב שלהם בגינה.", "he", None),
+        (ENGLISH, "he", "language"),
+        ("Paris, 1999", "de", None),
+        (f'<a href="https://example.org/the/news/of/the/world/today">{GERMAN}</a>', "de", None),
+        (JAPANESE.encode().decode("latin-1"), "ja", "mojibake"),
+        ("Die gro\ufffden Hunde", "de", "mojibake"),
+        ("NÃO É AÇÃO", "pt", None),
+        (f"\x84{GERMAN}\x93", "de", None),
+    ],
+)
+def test_a_sentence_alone(sentence, language, reason):
+    assert reason_to_drop_sentence(sentence, language, FILTER_REASONS) == reason
+    assert reason_to_drop_sentence(sentence, language, ["copy"]) is None
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [
+        (("A big dog.", "Ein großer Hund."), ("3. “A BIG  DOG”", "3. „EIN GROSSER HUND“"), True),
+        (("Page 1", "Ｓeite 1"), ("Page 2", "Seite 2"), True),
+        (("already", "schon"), ("already", "schön"), False),
+        (("of", "का"), ("of", "की"), False),
+        (("1.5", "1,5"), ("2.5", "2,5"), False),
+        (("a b", "c"), ("a", "b c"), False),
+    ],
+)
+def test_near_duplicates(one, other, alike):
+    assert (near_duplicate_key(*one) == near_duplicate_key(*other)) == alike
+
+
+def test_words_are_split_by_script_and_stemmed_without_case_or_accent():
+    words = split_words(["Président, 12", "", "presidents １２", "犬とボール", "किताबें पढ़ो"])
+    assert words.counts.tolist() == [3, 0, 2, 3, 2]
+    assert words.stems[[0, 2]].tolist() == words.stems[[3, 4]].tolist()
+    assert len(set(words.stems.tolist())) == 8
