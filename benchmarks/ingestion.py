@@ -25,6 +25,7 @@ TWO_WORKERS = ["--direct_running_mode=multi_processing", "--direct_num_workers=2
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    megabytes_unshared: float  # Counts the libraries that all processes map only once.
 
 
 @click.command(help=__doc__)
@@ -37,10 +38,11 @@ def main(sizes: tuple[int, ...], changes: tuple[str, ...]) -> None:
     click.echo("| pairs | | seconds | over SentencePiece's | over the first size's | peak MB |")
     click.echo("|---|---|---|---|---|---|")
     for pairs, by_name in costs.items():
-        for name, (seconds, megabytes) in by_name.items():
+        for name, (seconds, summed, unshared) in by_name.items():
             over_peer = seconds / by_name["SentencePiece alone"].seconds
             growth = seconds / costs[sizes[0]][name].seconds
-            figures = f"{seconds:,.0f} | {over_peer:.2f} | {growth:.1f} | {megabytes:,.0f}"
+            memory = f"{summed:,.0f} ({unshared:,.0f} with libraries once)"
+            figures = f"{seconds:,.0f} | {over_peer:.2f} | {growth:.1f} | {memory}"
             click.echo(f"| {pairs:,} | {name} | {figures} |")
 
 
@@ -73,17 +75,19 @@ def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
 def _measure(contender: str, *arguments: object) -> Cost:
     """Memory is the highest sum over the process and all that it starts."""
     command = [sys.executable, "-m", f"benchmarks.contenders.{contender}", *map(str, arguments)]
-    began, peak = time.monotonic(), 0
+    began, peak, unshared = time.monotonic(), 0, 0
     with subprocess.Popen(command, cwd=ROOT) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 root = psutil.Process(process.pid)
-                family = [root, *root.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                family = [each.memory_info() for each in (root, *root.children(recursive=True))]
+                summed = sum(member.rss for member in family)
+                peak = max(peak, summed)
+                unshared = max(unshared, summed - sum(child.shared for child in family[1:]))
             time.sleep(SAMPLE_SECONDS)
     if process.returncode:
         raise click.ClickException(f"{contender} failed.")
-    cost = Cost(time.monotonic() - began, peak / 1e6)
+    cost = Cost(time.monotonic() - began, peak / 1e6, unshared / 1e6)
     click.echo(f"{contender}: {cost.seconds:,.0f} s, {cost.megabytes:,.0f} MB")
     return cost
 

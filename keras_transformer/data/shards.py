@@ -1,11 +1,9 @@
 """The work that grows with the corpus, one piece at a time. Beam and `train` both map over it."""
 
 import contextlib
-import ctypes
 import functools
 import itertools
 import math
-import platform
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +18,7 @@ from keras_transformer.data.cleaning.rejects import rejects_part
 from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_rows
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.example_bytes import count_packed
+from keras_transformer.data.freed_memory import returning_freed_memory
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.data.word_cache import PackedEncoder
@@ -160,15 +159,8 @@ def make_tokenizer(
         base = Tokenizer.load(base_vocabulary)
         return with_pieces_for(base, records.read_pairs(parts)) if add_pieces else base
     symbols = find_symbols(records.read_pairs(parts))
-    tokenizer = Tokenizer.train(records.read_pairs(parts), size, symbols=symbols)
-    _return_freed_memory()
-    return tokenizer
-
-
-def _return_freed_memory() -> None:
-    """glibc would keep the gigabyte that SentencePiece has freed, and workers could not use it."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    with returning_freed_memory():
+        return Tokenizer.train(records.read_pairs(parts), size, symbols=symbols)
 
 
 def store_corpus(corpus: Corpus, examples: Path) -> Counter[str]:
