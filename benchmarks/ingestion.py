@@ -57,10 +57,12 @@ def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
         click.echo(f"{pairs:,} pairs in {size / 1e6:,.0f} MB")
         pieces = VocabularySettings().size
         options = [f"--set={change}" for change in (f"vocabulary.size={pieces}", *changes)]
-        stages = "data_stages", "--data", corpus, "--workdir", workdir, *options
-        one = _measure(*stages)
+        stages = "--data", corpus, "--workdir", workdir, *options
+        one = _measure("data_stages", *stages)
         shutil.rmtree(workdir)
-        two = _measure(*stages, f"--set=pipeline.beam_options={json.dumps(TWO_WORKERS)}")
+        two = _measure(
+            "data_stages", *stages, f"--set=pipeline.beam_options={json.dumps(TWO_WORKERS)}"
+        )
         (tokens,) = workdir.glob("artifacts/Tokenize/tokens/*")
         return {
             "the pipeline": one,
