@@ -10,6 +10,7 @@ from tfx.types import BaseChannel
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import AugmentSettings, Config, TrainSettings
+from keras_transformer.data.mixing import limit_back_translated
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.train import TrainingResult, train
@@ -40,6 +41,7 @@ def make_trainer(
             "augment": config.augment.model_dump(),
             "metric_choice": MetricChoice.of(config.gate, config.data),
             "corpus_weights": config.corpus_weights,
+            "back_translates": "back_translation" in config.synthetic,
             "workdir": str(workdir.root),
             "cache_key": cache_key,
             "resume": resume,
@@ -49,6 +51,9 @@ def make_trainer(
 
 def run_fn(args: FnArgs) -> None:
     tokens = Path(args.train_files[0]).parent.parent  # From <artifact>/Split-train/*.
+    weights = args.custom_config["corpus_weights"]
+    if args.custom_config.get("back_translates"):
+        weights = limit_back_translated(tokens, weights)
     result = train(
         tokens,
         Architecture(**args.custom_config["model"]),
@@ -59,7 +64,7 @@ def run_fn(args: FnArgs) -> None:
         TASKS[args.custom_config["task"]],
         MetricChoice(*args.custom_config["metric_choice"]),
         Path(args.base_model) if args.base_model else None,
-        args.custom_config["corpus_weights"],
+        weights,
         AugmentSettings(**args.custom_config["augment"]),
     )
     assert result is not None  # Only the chief runs the pipeline.

@@ -7,6 +7,7 @@ from pathlib import Path
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.mixing import limit_back_translated
 from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
 from keras_transformer.export.trained import add_ctranslate2, export_trained
 from keras_transformer.inference.loading import inherited_fields, vocabulary_path
@@ -114,6 +115,9 @@ class Stages:
 
     def _train(self, base: Path | None) -> training.TrainingResult | None:
         job, config = self._job, self._job.config
+        weights = config.corpus_weights
+        if "back_translation" in config.synthetic:
+            weights = limit_back_translated(self._tokens, weights)
         return training.train(
             self._tokens,
             config.model,
@@ -124,7 +128,7 @@ class Stages:
             job.task,
             job.metric_choice,
             base,
-            config.corpus_weights,
+            weights,
             config.augment,
         )
 

@@ -277,7 +277,7 @@ class BackTranslationSettings(Section):
     """Of the reverse model's search."""
     weight: float | None = Field(default=None, ge=0.001, le=1000)
     """The pairs' relative share of training tokens, as for one of `data.corpora`. If unset, they
-    count by their size."""
+    count by their size, up to twice the other pairs that have no weight."""
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> "BackTranslationSettings":
@@ -297,7 +297,7 @@ class DistillationSettings(Section):
     beam_size: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
     """Of the teacher's search; its own if unset."""
     weight: float | None = Field(default=None, ge=0.001, le=1000)
-    """As `back_translation.weight`."""
+    """The pairs' relative share of training tokens. If unset, they count by their size."""
 
     @model_validator(mode="after")
     def _has_a_teacher(self) -> "DistillationSettings":

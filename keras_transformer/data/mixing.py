@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +15,8 @@ from keras_transformer.data.batching import IdPair
 # With weights, an epoch ends when the first corpus does, so that no batch holds a pair twice.
 # One that is shorter than this would make poor batches.
 MIN_EPOCH_PAIRS = 2000
+# At thirty times the real pairs, back-translated ones gained a quarter of what they gain at twice.
+MAX_BACK_TRANSLATED_WEIGHT = 2.0
 
 
 class CorpusShare(NamedTuple):
@@ -83,6 +85,20 @@ class Mixture:
         return [
             CorpusShare(name or "train", pairs[name], float(seen[name] / total)) for name in seen
         ]
+
+
+def limit_back_translated(tokens: Path, weights: Mapping[str, float]) -> dict[str, float]:
+    """Without a weight, that corpus counts by its size, but must not drown the real pairs."""
+    name = "back_translation"
+    if name in weights:
+        return dict(weights)
+    unweighted: Counter[str] = Counter()
+    for part in records.parts(tokens, "train"):
+        if (corpus := records.corpus_of(part)) not in weights:
+            unweighted[corpus] += records.count_id_pairs(part)[1]
+    own = unweighted.pop(name, 0)
+    is_too_large = own > MAX_BACK_TRANSLATED_WEIGHT * unweighted.total() > 0
+    return {**weights, name: MAX_BACK_TRANSLATED_WEIGHT} if is_too_large else dict(weights)
 
 
 def _lanes(parts: Sequence[Path]) -> list[_Lane]:

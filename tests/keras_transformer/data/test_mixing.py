@@ -26,6 +26,22 @@ def sources(mixture, *epochs):
     return [tuple(source) for epoch in epochs for source, _ in mixture.epoch(epoch)]
 
 
+@pytest.mark.parametrize(
+    ("pairs", "given", "expected"),
+    [
+        (20, {"memory": 5.0}, {"memory": 5.0}),
+        (21, {"memory": 5.0}, {"memory": 5.0, "back_translation": 2.0}),
+        (21, {}, {}),
+        (99, {"back_translation": 9.0}, {"back_translation": 9.0}),
+    ],
+)
+def test_back_translated_pairs_count_by_size_up_to_twice_the_others(
+    write_parts, tmp_path, pairs, given, expected
+):
+    write_parts(("", 10, 3), ("memory", 10, 3), ("back_translation", pairs, 3))
+    assert mixing.limit_back_translated(tmp_path, given) == expected
+
+
 def test_a_small_part_lasts_as_long_as_the_large_ones(write_parts):
     drawn = sources(Mixture(write_parts(*[("", 500, 3)] * 16, ("", 20, 3)), {}), 0)
     assert len(set(drawn)) == len(drawn) == 8020
