@@ -33,11 +33,11 @@ class _Lane(NamedTuple):
     pairs: int
     tokens: int
 
-    def read(self, start: int, count: int) -> Iterator[IdPair]:
+    def read_from(self, start: int) -> Iterator[IdPair]:
         again_and_again = (
             pair for part in itertools.cycle(self.parts) for pair in records.read_id_pairs([part])
         )
-        return itertools.islice(again_and_again, start % self.pairs, start % self.pairs + count)
+        return itertools.islice(again_and_again, start % self.pairs, None)
 
 
 class Mixture:
@@ -62,6 +62,8 @@ class Mixture:
         fewest_pairs = min(MIN_EPOCH_PAIRS, sum(lane.pairs for lane in lanes))
         length = max(1 / max(rates.values()), fewest_pairs / pairs_at_rates)
         self._passes = {corpus: rate * length for corpus, rate in rates.items()}  # In an epoch.
+        # By a lane's first part: where an epoch ended within it, and the reader that stands there.
+        self._paused: dict[Path, tuple[int, Iterator[IdPair]]] = {}
 
     def epoch(self, number: int) -> Iterator[IdPair]:
         """Each lane goes on where the last epoch left it, with its pairs evenly spaced."""
@@ -69,8 +71,14 @@ class Mixture:
         def spaced(lane: _Lane) -> Iterator[tuple[float, IdPair]]:
             per_epoch = self._passes[lane.corpus] * lane.pairs
             start, end = (math.floor(per_epoch * each) for each in (number, number + 1))
-            for index, pair in enumerate(lane.read(start, end - start)):
+            # Skipping to `start` in every epoch would make a pass over a large lane quadratic.
+            position, reader = self._paused.pop(lane.parts[0], (0, None))
+            if reader is None or position != start:
+                reader = lane.read_from(start)
+            for index, pair in enumerate(itertools.islice(reader, end - start)):
                 yield (index + 0.5) / (end - start), pair
+            if end % lane.pairs:
+                self._paused[lane.parts[0]] = end, reader
 
         merged = heapq.merge(*map(spaced, self._lanes), key=lambda placed: placed[0])
         return (pair for _, pair in merged)

@@ -42,6 +42,17 @@ def test_back_translated_pairs_count_by_size_up_to_twice_the_others(
     assert mixing.limit_back_translated(tmp_path, given) == expected
 
 
+def test_short_epochs_read_a_large_corpus_once_and_any_can_come_first(write_parts, monkeypatch):
+    parts = write_parts(("", 1000, 3), ("large", 8000, 3))
+    resumed = [sources(Mixture(parts, {"large": 2.0}), epoch) for epoch in range(3)]
+    opened, read = [], records.read_id_pairs
+    monkeypatch.setattr(records, "read_id_pairs", lambda paths: opened.extend(paths) or read(paths))
+    mixture = Mixture(parts, {"large": 2.0})
+    assert [sources(mixture, epoch) for epoch in range(3)] == resumed
+    assert opened.count(parts[1]) == 1
+    assert sources(mixture, 1) == resumed[1]
+
+
 def test_a_small_part_lasts_as_long_as_the_large_ones(write_parts):
     drawn = sources(Mixture(write_parts(*[("", 500, 3)] * 16, ("", 20, 3)), {}), 0)
     assert len(set(drawn)) == len(drawn) == 8020
