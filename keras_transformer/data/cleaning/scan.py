@@ -36,7 +36,8 @@ _NEVER_A_DUPLICATE = 0  # In place of a hash.
 _PLACE = [("range", np.uint32), ("row", np.uint32), ("destination", np.uint8)]
 
 # A record for each row: the number of its range or input, its own number in that, an index into
-# DESTINATIONS, and the hashes `source`, `pair` and, if that is asked for, `near_pair`.
+# DESTINATIONS, and the hashes `source`, `pair` and, if they are asked for, `near_pair` and
+# `near_pair_in_corpus`.
 Scan: TypeAlias = NDArray[Any]
 # A hash, and what sets the destinations of rows that are alike in it, given in the corpus's order.
 Comparison: TypeAlias = tuple[str, Callable[[Scan], None]]
@@ -72,11 +73,13 @@ class Cleaner:
         """To be made in this order. Equal pairs have equal sources, so those two share a step."""
         drop = self.settings.drop
         exact: Comparison = "source", functools.partial(_mark_duplicates_and_overlap, drop=drop)
-        near: Comparison = "near_pair", _mark_near_duplicates
+        near: Comparison = "near_pair", functools.partial(_mark_near_duplicates, drop=drop)
         return [exact, near] if "near_duplicate" in drop else [exact]
 
     def _blank(self, rows: int) -> Scan:
-        hashes = ["source", "pair"] + ["near_pair"] * ("near_duplicate" in self.settings.drop)
+        hashes = ["source", "pair"]
+        if "near_duplicate" in self.settings.drop:
+            hashes += ["near_pair", "near_pair_in_corpus"]
         return np.zeros(rows, _PLACE + [(name, np.uint64) for name in hashes])
 
     def _scan_batch(self, rows: Sequence[Row], text: Input) -> Scan:
@@ -86,11 +89,14 @@ class Cleaner:
             _INDEX[destination_by_rules(row, source, text, self.cut, self.settings)]
             for row, source in zip(rows, sources, strict=True)
         ]
+        if "near_duplicate" in self.settings.drop:
+            keys = [near_duplicate_key(row.source, row.target) for row in rows]
+            scan["near_pair"] = [_hash("", key) for key in keys]
+            if text.split == "train":
+                scan["near_pair_in_corpus"] = scan["near_pair"] ^ np.uint64(_hash(text.corpus, ""))
         if text.split != "train":
             return scan
         scan["pair"] = [_hash(text.corpus, f"{source}\n{target}") for source, target, _ in rows]
-        if "near_duplicate" in self.settings.drop:
-            scan["near_pair"] = [_hash(text.corpus, near_duplicate_key(*row[:2])) for row in rows]
         if set(self.settings.drop) & set(FILTER_REASONS):
             kept = np.flatnonzero(_is_kept(scan)).tolist()
             reasons = self.filters.reasons([rows[index][:2] for index in kept])
@@ -114,16 +120,23 @@ def _mark_duplicates_and_overlap(scan: Scan, drop: Collection[str]) -> None:
     if "duplicate" in drop:
         destinations[_is_repeat(scan["pair"], among=_is_kept(scan))] = _INDEX["duplicate"]
     if "overlap" in drop:
-        is_training = destinations == _INDEX["train"]
-        held_out = scan["source"][_is_kept(scan) & ~is_training]
-        destinations[is_training & np.isin(scan["source"], held_out)] = _INDEX["overlap"]
+        _mark_overlap(scan, "source")
 
 
-def _mark_near_duplicates(scan: Scan) -> None:
+def _mark_near_duplicates(scan: Scan, drop: Collection[str]) -> None:
     """A pair that overlaps counts as the first of its kind, so that its variants go too."""
-    is_kept = _is_kept(scan)
-    among = is_kept | (scan["destination"] == _INDEX["overlap"])
-    scan["destination"][is_kept & _is_repeat(scan["near_pair"], among)] = _INDEX["near_duplicate"]
+    destinations, is_kept = scan["destination"], _is_kept(scan)
+    among = is_kept | (destinations == _INDEX["overlap"])
+    is_repeat = _is_repeat(scan["near_pair_in_corpus"], among)
+    destinations[is_kept & is_repeat] = _INDEX["near_duplicate"]
+    if "overlap" in drop:
+        _mark_overlap(scan, "near_pair")
+
+
+def _mark_overlap(scan: Scan, by: str) -> None:
+    is_training = scan["destination"] == _INDEX["train"]
+    held_out = scan[by][_is_kept(scan) & ~is_training]
+    scan["destination"][is_training & np.isin(scan[by], held_out)] = _INDEX["overlap"]
 
 
 def _is_kept(scan: Scan) -> NDArray[np.bool_]:

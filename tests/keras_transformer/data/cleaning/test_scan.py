@@ -34,6 +34,20 @@ def test_filters_and_near_duplicates_leave_validation_files_alone(write_corpus):
     assert "No pair is dropped as misaligned" in corpus.warnings[0]
 
 
+def test_a_near_copy_of_a_validation_pair_overlaps_and_of_another_corpus_stays(write_corpus):
+    folder = write_corpus(
+        train_en=b"Dog val 5 .\nA cat.",
+        train_de=b"Hund val 5 .\nEine Katze.",
+        more_tsv=b"en\tde\nA cat!\tEine Katze!\nDOG, val\tHund, val",
+    )
+    (folder / "c.toml").write_text(
+        'data = { dir = ".", corpora.more.path = "more.tsv" }\n'
+        'clean.drop = ["overlap", "near_duplicate"]'
+    )
+    counts = kt.load_corpus(folder / "c.toml").counts
+    assert counts == {"train": 2, "overlap": 2, "validation": 12}
+
+
 def test_filters_learn_from_training_pairs_of_the_whole_corpus(tmp_path, monkeypatch):
     for name, lines in (("a", range(500)), ("b", range(500, 1000))):
         rows = (f"Dog {n}\t{'Hund' if n % 2 else 'Dog'} {n}\n" for n in lines)
