@@ -12,6 +12,7 @@ from keras_transformer.config.loading import merge_sources, read_sources
 from keras_transformer.config.problems import ConfigSource, last_to_set
 from keras_transformer.config.settings import Config, DataSettings
 from keras_transformer.config.tf_config import current_worker
+from keras_transformer.data.cleaning.slips import check_naming_slips
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import (
     CorpusFiles,
@@ -43,9 +44,13 @@ class Job:
     def warnings(self) -> list[str]:
         """Of files that read without an error, and may still be a mistake."""
         sets = find_validation_sets(self.config.gate, self.config.data)
-        others = [*sets, *_text_files(self.config)]
+        others = [*sets, *self.text_files]
         of_others = [warning for each in others for warning in each.warnings()]
         return self.files.without(others).warnings() + of_others
+
+    @property
+    def text_files(self) -> list[TextFile]:
+        return _text_files(self.config)
 
     @property
     def metric_choice(self) -> MetricChoice:
@@ -70,7 +75,7 @@ def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> It
         text.check(config.task)
 
     def checked_files() -> CorpusFiles:
-        return find_corpus(config.data, workdir.datasets).check(config.task)
+        return check_naming_slips(find_corpus(config.data, workdir.datasets), config.task)
 
     # Bad input should not leave a new folder behind, but a dataset is fetched into one.
     is_new = (config.data.dir or not config.data.dataset) and not workdir.root.is_dir()

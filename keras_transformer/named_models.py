@@ -25,10 +25,10 @@ def with_models(config: Config, download: bool = False) -> Config:
         "distillation.teacher": forward,
     }
     for setting, languages in directions.items():
-        if config.setting(setting) is None:
+        table, _, key = setting.partition(".")
+        if not config.setting(setting) or table not in ("train", *config.synthetic):
             continue
         name, architecture = _find(config, setting, *languages)
-        table, _, key = setting.partition(".")
         pinned = getattr(config, table).model_copy(update={key: name})
         config = config.model_copy(update={table: pinned})
         if table == "train":
@@ -57,6 +57,10 @@ def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, 
     if (theirs := manifest.get("languages", needed)) != needed:
         why = f"this corpus is {ours}" if needed == ours else f"{setting} must translate {needed}"
         raise InputError(f"{name} translates {theirs}, and {why}.")
+    # What `train` exports names no pair of languages, but it does name the one that it reads.
+    reads = manifest.get("decode", {}).get("source_language")
+    if setting != "train.init_from" and "languages" not in manifest and reads == target:
+        raise InputError(f"{name} translates from {reads}, and {setting} must translate {needed}.")
     return name, architecture
 
 

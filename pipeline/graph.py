@@ -122,7 +122,8 @@ class _Graph:
         example_gen = CorpusExampleGen(
             settings=config.data.model_dump_json(exclude={"corpora": {"__all__": {"weight"}}}),
             clean_settings=clean,
-            cache_key=keys.code(CorpusExampleGen, keys.corpus),
+            # StatisticsGen takes no key of its own, and runs again when these examples are new.
+            cache_key=keys.code(CorpusExampleGen, keys.corpus, keys.code(StatisticsGen)),
         )
         # After ServedModel, which is quick and may stop the run.
         self._add(example_gen, after=served, beam="CorpusExampleGen")

@@ -30,6 +30,9 @@ def check(job: Job) -> None:
     lines = [f"{text.split:<12}{', '.join(text.paths)}" for text in job.files.inputs]
     share = f"{data.held_out_share:.2%} of the training sources, by their hash"
     lines += [f"{split:<12}{share}" for split in job.files.cut]
+    for text in job.text_files:
+        sentences = sum(1 for _ in text.rows())
+        lines.append(f"{'text':<12}{text.paths[0]}: {sentences:,} lines for {text.corpus}")
     lines += ["", describe_counts(corpus.counts)]
     if dropped(corpus.counts):
         lines.append(f"The dropped pairs are in {job.workdir.rejects}.")

@@ -68,10 +68,9 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
 
     paths = [(table(values, "data"), "dir"), (table(values, "train"), "init_from")]
     paths.append((table(values, "decode"), "glossary"))
-    paths += [
-        (table(values, "back_translation"), "model"),
-        (table(values, "distillation"), "teacher"),
-    ]
+    for name, key in (("back_translation", "model"), ("distillation", "teacher")):
+        if table(values, name).get(key):  # "" takes back one that was inherited.
+            paths.append((table(values, name), key))
     for named in (table(table(values, "gate"), "sets"), table(table(values, "data"), "corpora")):
         paths += [(table(named, name), "path") for name in named]
     for owner, key in paths:
@@ -83,7 +82,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         if not isinstance(name, str) or is_remote(name):
             return name
         pattern = os.path.abspath(locate(name, str(folder)))
-        return pattern if matches(pattern) else name
+        return pattern if matches(pattern) or os.path.isdir(pattern) else name
 
     for owner in (table(values, name) for name in SYNTHETIC_NAMES):
         if names := owner.get("text"):

@@ -92,6 +92,8 @@ def _keys_named(message: str, within: Key) -> list[Key]:
 
 def _nearest_key(key: Key) -> str:
     known = {"extends": "extends", "preset": "model.preset"}
+    if key == ("distillation", "model"):
+        return " Did you mean distillation.teacher?"
     if named := _NAMED_TABLES.get(key[:2]):
         return suggestion(".".join(key), (".".join((*key[:3], n)) for n in named.model_fields))
     # Several tables have a key of one name, so the table that was written comes last, and wins.

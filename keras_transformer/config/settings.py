@@ -267,10 +267,10 @@ SYNTHETIC_NAMES: tuple[SyntheticName, ...] = get_args(SyntheticName)
 class BackTranslationSettings(Section):
     text: str | list[str] = Field(default=[])
     """The [files](../guides/better-data.md#monolingual-text) of target-language text, or a list of
-    such names. A name may have a `*`. Without it, nothing is back-translated."""
-    model: str | None = Field(default=None, min_length=1)
-    """The model that translates from target to source, named as in `train.init_from`. If unset, it
-    is trained on the real pairs, with this config's `[model]` and `[train]`."""
+    such names. A name may have a `*`. With none, or `[]`, nothing is back-translated."""
+    model: str | None = None
+    """The model that translates from target to source, named as in `train.init_from`. If unset or
+    `""`, it is trained on the real pairs, with this config's `[model]` and `[train]`."""
     reverse_steps: PositiveInt | None = None
     """The updates of that training; `train.max_steps` if unset."""
     beam_size: int = Field(default=1, ge=1, le=MAX_BEAM_SIZE)
@@ -281,17 +281,15 @@ class BackTranslationSettings(Section):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> "BackTranslationSettings":
-        if self.model and not self.text:
+        if self.model and "text" not in self.model_fields_set:
             raise ValueError("model has nothing to translate. Set text")
-        if self.model and self.reverse_steps:
-            raise ValueError("reverse_steps does nothing while model names a trained one")
         return self
 
 
 class DistillationSettings(Section):
-    teacher: str | None = Field(default=None, min_length=1)
+    teacher: str | None = None
     """The model that [translates](../guides/better-data.md#distil) the training sources and `text`,
-    named as in `train.init_from`. Without it, nothing is distilled."""
+    named as in `train.init_from`. With none, or `""`, nothing is distilled."""
     text: str | list[str] = Field(default=[])
     """Files of further source-language text, as in `back_translation.text`."""
     beam_size: int | None = Field(default=None, ge=1, le=MAX_BEAM_SIZE)
@@ -301,7 +299,7 @@ class DistillationSettings(Section):
 
     @model_validator(mode="after")
     def _has_a_teacher(self) -> "DistillationSettings":
-        if self.text and not self.teacher:
+        if self.text and self.teacher is None:
             raise ValueError("no model translates text. Set teacher")
         return self
 

@@ -133,13 +133,14 @@ def synthetic_corpora(config: Config) -> list[SyntheticCorpus]:
 def reverse_config(config: Config) -> Config:
     """For the model that back-translates: the same one, trained on the real pairs turned round."""
     data, steps = config.data, config.back_translation.reverse_steps or config.train.max_steps
-    own_to_the_direction = {"source_language", "glossary", "max_sentence_tokens"}
+    # With no more than these, a new setting of the search does not translate all text again.
+    of_text = config.decode.model_dump(include={"split_sentences", "protect_spans", "patterns"})
     return config.model_copy(
         update={
             "data": data.model_copy(update={"source": data.target, "target": data.source}),
             "train": config.train.model_copy(update={"max_steps": steps}),
             "augment": AugmentSettings(),
-            "decode": DecodeSettings(**config.decode.model_dump(exclude=own_to_the_direction)),
+            "decode": DecodeSettings(**of_text),
             "gate": GateSettings(metric=config.gate.metric),
             "back_translation": BackTranslationSettings(),
             "distillation": DistillationSettings(),

@@ -12,7 +12,12 @@ from keras_transformer.config.settings import SYNTHETIC_NAMES
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, count_seen
-from keras_transformer.data.cleaning.rejects import describe_dropped, dropped, rejects_part
+from keras_transformer.data.cleaning.rejects import (
+    describe_dropped,
+    dropped,
+    join_rejects,
+    rejects_part,
+)
 from keras_transformer.data.cleaning.rules import reason_to_drop
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
@@ -76,7 +81,12 @@ class PairWriter:
         )
         counts = pair_counts + Counter(dropped(self.text.counts()))
         if not counts["train"]:
-            raise InputError(f"{self.corpus.name} gave no usable pair: {describe_dropped(counts)}.")
+            rejects = self.translations.workdir.rejects
+            join_rejects(folders_with_rejects(self.examples), rejects)
+            raise InputError(
+                f"{self.corpus.name} gave no usable pair: {describe_dropped(counts)}. "
+                f"{rejects} lists them."
+            )
         return counts
 
     def write_all(self, resume: bool) -> Counter[str]:

@@ -22,6 +22,7 @@ from keras_transformer.synthesis.monolingual import content_name, read_shard
 from keras_transformer.workdir import Workdir
 from serving.engine import Engine
 from serving.manifest import read_manifest
+from serving.versions import remove_unfinished
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class Translations:
     """`model` is a SavedModel. Beam's workers get a copy of this object, and load the engine."""
 
     def __init__(self, model: Path, beam_size: int | None, workdir: Workdir) -> None:
-        self._model, self._workdir = model, workdir
+        self._model, self.workdir = model, workdir
         described = read_description(model)
         self._beam_size = beam_size or described.decode.beam_size
         code = list(map(code_fingerprint, _TRANSLATING_CODE))
@@ -57,9 +58,12 @@ class Translations:
     def in_progress(self, shards: Sequence[Path], resume: bool) -> Iterator[None]:
         """Around all calls of `translate`: has the fastest engine's model ready, and reports."""
         if self._folder.exists() and not resume:
-            self._workdir.discard(self._folder)
+            self.workdir.discard(self._folder)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._folder.touch()  # Those that were not used for longest are pruned.
+        for unfinished in self._folder.glob("*.unfinished"):  # What a kill left.
+            unfinished.unlink()
+        remove_unfinished(self._folder)
         done = self._count_done(shards)
         if done:
             message = f"{done:,} of {len(shards):,} shards were translated before"
@@ -73,7 +77,7 @@ class Translations:
         finally:
             ended.set()
         if self._export != self._model and self._export.exists():
-            self._workdir.discard(self._export)
+            self.workdir.discard(self._export)
 
     def translate(self, shard: Path) -> None:
         """Its file appears whole or not at all, even if two workers are given the same shard."""

@@ -46,6 +46,7 @@ def test_every_component_has_a_stage_on_the_screen(parameters):
         ("back_translation.beam_size=2", "BackTranslator"),
         ("back_translation.reverse_steps=5", "ReverseTrainer"),
         ("distillation.teacher=other", "Teacher"),
+        ("decode.beam_size=2", "Exporter"),
         ("gate.min_bleu=1", "BleuEvaluator"),
     ],
 )

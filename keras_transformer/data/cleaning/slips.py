@@ -4,17 +4,20 @@ The lengths of the lines find the stretch, in any language and even if the whole
 A lexicon, learned from the lines around it, then finds the very line.
 """
 
+import contextlib
 import itertools
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from keras_transformer.data.cleaning.alignment import AlignmentModel
 from keras_transformer.data.cleaning.words import Floats
-from keras_transformer.data.reading.corpus_files import Input
+from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
+from keras_transformer.data.reading.lines import UnequalLinesError
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.errors import InputError
 
 _MAX_OFFSET = 20
 _BLOCK_ROWS = 8
@@ -35,10 +38,20 @@ class Slip(NamedTuple):
     offset: int
 
 
+def check_naming_slips(files: CorpusFiles, task: str) -> CorpusFiles:
+    """`files.check`, which also says where a line was lost if two files have not as many."""
+    for text in files.inputs:
+        try:
+            text.check(task)
+        except UnequalLinesError as error:
+            raise InputError(f"{error} {describe_slip(text)}".strip()) from None
+    return files
+
+
 def describe_slip(text: Input) -> str:
     """A warning of the first slip, or nothing."""
     lengths = array("I")
-    for source, target, _ in text.rows():
+    for source, target, _ in _shared_rows(text):
         lengths.extend((len(source), len(target)))
     if not (slip := _find_slip(np.log1p(np.asarray(lengths, np.float32).reshape(-1, 2).T))):
         return ""
@@ -58,6 +71,11 @@ def describe_slip(text: Input) -> str:
         f"{sides} slip apart at line {start:,}, {until}. "
         f"Look there for {lines} missing from {ahead}, or added to {behind}."
     )
+
+
+def _shared_rows(text: Input) -> Iterator[Row]:
+    with contextlib.suppress(UnequalLinesError):
+        yield from text.rows()
 
 
 def _find_slip(lengths: Floats) -> Slip | None:
@@ -105,7 +123,7 @@ def _exact_line(text: Input, near: int, before: int, after: int) -> int:
     """The line around row `near` at which the offset changes from `before` to `after`."""
     reach = _UNSURE_ROWS + _LEXICON_ROWS
     first = max(near - reach, 0)
-    rows = list(itertools.islice(text.rows(), first, near + reach))
+    rows = list(itertools.islice(_shared_rows(text), first, near + reach))
     low, high = max(near - first - _UNSURE_ROWS, 0), near - first + _UNSURE_ROWS
     # Where the sides meet again, the lines that they were apart by are in no pair.
     skipped = abs(before)

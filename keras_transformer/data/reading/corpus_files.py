@@ -62,7 +62,7 @@ class Input:
         try:
             pairs = sum(bool(row.source and row.target) for row in self.rows())
         except InputError as error:
-            raise InputError(self._with_own_keys(str(error))) from None
+            raise type(error)(self._with_own_keys(str(error))) from None
         if not pairs:
             raise InputError(f"{' and '.join(self.paths)}: no line has both a source and a target.")
 

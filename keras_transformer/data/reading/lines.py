@@ -26,6 +26,10 @@ _XML = re.compile(r"<(?:\?xml|mteval|dataset)\b")
 _SEGMENT = re.compile(r"<seg\b[^>]*>(.*)</seg>", re.IGNORECASE)
 
 
+class UnequalLinesError(InputError):
+    """Two files that should translate each other line by line have not as many."""
+
+
 class LineSpan(NamedTuple):
     """Some of a file's lines."""
 
@@ -105,7 +109,7 @@ def aligned_length(
     )
     shared = min(first_count, second_count)
     if max(first_text, second_text) > shared:
-        raise InputError(
+        raise UnequalLinesError(
             f"{first} has {first_count:,} lines and {second} has {second_count:,}. "
             "Line N of one must translate line N of the other."
         )

@@ -27,6 +27,7 @@ def test_text_is_found_beside_the_config_and_otherwise_in_the_corpus(write_corpu
     [
         (["back_translation.model=x"], "has nothing to translate. Set text"),
         (["distillation.text=x"], "Set teacher"),
+        (["distillation.model=x"], "Did you mean distillation.teacher"),
         (["back_translation.wieght=1.0"], "Did you mean back_translation.weight"),
         (["back_translation.text=3"], "back_translation.text = 3: should be a valid string"),
         (["back_translation.text=x", "train.init_from=y"], "Set back_translation.model"),
@@ -86,6 +87,26 @@ def test_each_model_must_translate_its_own_way(saved_model, tmp_path):
         InputError, match=r"en-de, and back_translation\.model must translate de-en"
     ):
         with_models(load_config("demo", changes=changes))
+
+
+def test_a_model_from_train_must_read_the_right_language(saved_model, tmp_path):
+    model = shutil.copytree(saved_model, tmp_path / "model")
+    write_manifest(model, decode={"source_language": "de"})
+    with pytest.raises(
+        InputError, match=r"from de, and distillation\.teacher must translate en-de"
+    ):
+        with_models(load_config("demo", changes=[f"distillation.teacher={model}"]))
+
+
+def test_a_config_turns_off_the_tables_that_it_inherits(tmp_path):
+    (tmp_path / "on.toml").write_text(
+        'extends = "demo"\nback_translation = { text = "a", model = "b" }\n'
+        'distillation = { text = "c", teacher = "d" }'
+    )
+    (tmp_path / "off.toml").write_text(
+        'extends = "on.toml"\nback_translation.text = []\ndistillation.teacher = ""'
+    )
+    assert with_models(load_config(tmp_path / "off.toml")).synthetic == {}
 
 
 def test_the_reverse_model_takes_nothing_that_belongs_to_the_other_direction():

@@ -99,3 +99,13 @@ def test_check_warns_of_a_slip_with_no_setting(pairs, write, tmp_path):
     output = CliRunner().invoke(main, arguments, catch_exceptions=False).output
     assert "train.de slip apart at line 1,301," in output
     assert 'To drop them, add "misaligned" to clean.drop.' in output
+
+
+def test_the_error_of_a_lost_line_names_it(pairs, write, tmp_path):
+    sources, targets = sides(pairs)
+    write(sources, [*targets[:1300], *targets[1301:]])
+    result = CliRunner().invoke(
+        main, ["check", "--data", str(tmp_path), "--workdir", tmp_path / "w"]
+    )
+    assert (result.exit_code, "has 1,599. Line N" in result.output) == (2, True)
+    assert "train.de slip apart at line 1,301," in result.output
