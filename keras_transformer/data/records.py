@@ -76,6 +76,11 @@ def read_descriptions(path: Path) -> Iterator[dict[str, tf.RaggedTensor]]:
     return _read([path], features, _DESCRIPTIONS_BATCH)
 
 
+def count_records(paths: Sequence[Path]) -> int:
+    records = tf.data.TFRecordDataset([str(path) for path in paths], "GZIP")
+    return sum(map(len, without_autotuning(records.batch(_PARSE_BATCH))))
+
+
 def write_id_pairs(path: Path, pairs: Iterable[tuple[list[int], list[int]]]) -> None:
     write_packed_pairs(path, ((pack(source), pack(target)) for source, target in pairs))
 

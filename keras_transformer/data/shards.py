@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 from more_itertools import chunked
 
 from keras_transformer.data import records
@@ -23,7 +24,7 @@ from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.data.word_cache import PackedEncoder
 from keras_transformer.text.new_pieces import with_pieces_for
-from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.text.tokenizer import MAX_TRAINING_SENTENCES, Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
 
 MIN_PART_PAIRS = 50_000
@@ -160,7 +161,14 @@ def make_tokenizer(
         return with_pieces_for(base, records.read_pairs(parts)) if add_pieces else base
     symbols = find_symbols(records.read_pairs(parts))
     with returning_freed_memory():
-        return Tokenizer.train(records.read_pairs(parts), size, symbols=symbols)
+        return Tokenizer.train(_vocabulary_sample(parts), size, symbols=symbols)
+
+
+def _vocabulary_sample(parts: Sequence[Path]) -> Iterator[tuple[str, str]]:
+    """SentencePiece would draw its own sample of a large corpus, and another in every process."""
+    count = records.count_records(parts)
+    is_drawn = np.random.default_rng(0).permutation(count) < MAX_TRAINING_SENTENCES // 2
+    return itertools.compress(records.read_pairs(parts), is_drawn.tobytes())
 
 
 def store_corpus(corpus: Corpus, examples: Path) -> Counter[str]:

@@ -35,3 +35,16 @@ def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, 
         ("empty", path, "2", f"'{formula}"),
         ("too_many_tokens", path, "1", long.strip()),
     ]
+
+
+def test_a_large_corpus_gives_the_vocabulary_a_seeded_sample(corpus, tmp_path, monkeypatch):
+    shards.store_corpus(corpus, tmp_path)
+    monkeypatch.setattr(kt.Tokenizer, "train", lambda pairs, *_, **__: list(pairs))
+    pairs = list(corpus.train)
+    assert shards.make_tokenizer(tmp_path, 400, lambda _: []) == pairs
+
+    monkeypatch.setattr(shards, "MAX_TRAINING_SENTENCES", 200)
+    one, other = (shards.make_tokenizer(tmp_path, 400, lambda _: []) for _ in range(2))
+    assert one == other
+    assert len(set(one)) == 100
+    assert {4 * pairs.index(pair) // len(pairs) for pair in one} == {0, 1, 2, 3}
