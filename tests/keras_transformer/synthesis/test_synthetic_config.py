@@ -51,7 +51,7 @@ def test_a_parser_is_not_distilled():
         ("other.de", b"Eins\n", r"no file fits .*corpus/text\.\*, nor text\.\* beside the config"),
         ("text.de", b"\n \n", r"text\.de has no text"),
         ("text.de", b"Eins\nzw\xf6lf\n", r"text\.de, line 2: not utf-8 text. Set data.encoding"),
-        ("text.de.gz", gzip.compress(b"Eins\n")[:-5], r"text\.de\.gz cannot be read"),
+        ("text.de.gz", gzip.compress(b"Eins\n", mtime=0)[:-5], r"text\.de\.gz cannot be read"),
         ("text.tsv", b"One\tEins\n", "is a file of pairs. Save its de side"),
     ],
 )
