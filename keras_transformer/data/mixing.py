@@ -15,7 +15,7 @@ from keras_transformer.data.batching import IdPair
 # With weights, an epoch ends when the first corpus does, so that no batch holds a pair twice.
 # One that is shorter than this would make poor batches.
 MIN_EPOCH_PAIRS = 2000
-# At thirty times the real pairs, back-translated ones gained a quarter of what they gain at twice.
+# At 25 times the real pairs, back-translated ones gained a quarter of what they gain at twice.
 MAX_BACK_TRANSLATED_WEIGHT = 2.0
 
 
