@@ -33,9 +33,10 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     spec = ParseDict(written, pipeline_spec_pb2.PipelineSpec())
     deployment = ParseDict(written["deploymentSpec"], pipeline_spec_pb2.PipelineDeploymentConfig())
     tasks = spec.root.dag.tasks
+    optional = "text", "reverse", "translate", "teacher", "distil", "base model", "score"
     assert (spec.pipeline_info.name, set(tasks)) == (
         "multi30k-best",
-        set(STAGES) - {"BaseModel", "ValidationScorer"},
+        {component for component, stage in STAGES.items() if stage not in optional},
     )
     assert not any(task.caching_options.enable_cache for task in tasks.values())
     assert {"BleuEvaluator", "ServingValidator"} < set(tasks["Pusher"].dependent_tasks)
