@@ -54,7 +54,7 @@ def CorpusGate(
     training, drift = vet_corpus(
         counts,
         artifact_utils.decode_split_names(examples.split_names),
-        lambda split: records.read_pairs(records.parts(corpus, split)),
+        records.read_pairs(records.parts(corpus, "validation")),
         max_dropped_share,
         Path(rejects),
         extra_asset(model, PROFILE_FILE) if model else None,

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import apache_beam as beam
-from more_itertools import ilen
 
 from components.totals import WriteTotals, read_total
 from keras_transformer.data import records
@@ -68,7 +67,7 @@ class ScoreModels(beam.PTransform):
             for name, model, splits in scorings
             for split, examples in splits.items()
             for part in records.parts(examples, split)
-            for start in range(0, ilen(records.read_pairs([part])), RANGE_SENTENCES)
+            for start in range(0, records.count_records([part]), RANGE_SENTENCES)
         ]
         self._translate = _TranslateRange(task, metrics, output)
         self._output = output

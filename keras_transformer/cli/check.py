@@ -12,7 +12,7 @@ from keras_transformer.data.cleaning.rejects import (
     dropped,
 )
 from keras_transformer.data.cleaning.slips import describe_slip
-from keras_transformer.data.corpus import Corpus, Split
+from keras_transformer.data.corpus import Corpus
 from keras_transformer.job import Job
 from keras_transformer.screen import sample_lines
 from keras_transformer.text.user_text import printable
@@ -76,7 +76,7 @@ def _vet(corpus: Corpus, sample: TrainingSample, job: Job) -> tuple[Profile, str
     profile, drift = vet_corpus(
         corpus.counts,
         job.files.splits,
-        lambda name: Split(corpus, name),
+        corpus.validation,
         job.config.clean.max_dropped_share,
         job.workdir.rejects,
         extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None,

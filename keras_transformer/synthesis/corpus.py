@@ -79,6 +79,12 @@ class SyntheticCorpus(Section):
         source, target = self.data.source, self.data.target
         return (target, source) if self.is_backward else (source, target)
 
+    def row(self, sentence: str, translation: str, line: int) -> Row:
+        """With each side where the corpus has its language."""
+        if self.is_backward:
+            return Row(translation, sentence, line)
+        return Row(sentence, translation, line)
+
     def text_files(self) -> list[TextFile]:
         paths = dict.fromkeys(path for name in self.text for path in self._find(name))
         return [

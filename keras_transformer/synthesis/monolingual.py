@@ -15,9 +15,8 @@ from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.filters import near_duplicate_key, reason_to_drop_sentence
 from keras_transformer.data.cleaning.overlap import sentence_hash
-from keras_transformer.data.cleaning.rejects import describe_dropped, dropped, rejects_part
+from keras_transformer.data.cleaning.rejects import describe_dropped, rejects_part, with_dropped
 from keras_transformer.data.reading.lines import UNREADABLE
-from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import fingerprint
 from keras_transformer.synthesis.corpus import SyntheticCorpus
@@ -71,8 +70,7 @@ def store_text(corpus: SyntheticCorpus, examples: Path, output: Path) -> StoredT
                 for row in text.rows():
                     if reason := cleaner.reason_to_drop(row.source):
                         counts[reason] += 1
-                        sides = ("", row.source) if corpus.is_backward else (row.source, "")
-                        reject(reason, text.paths[0], Row(*sides, row.line))
+                        reject(reason, text.paths[0], corpus.row(row.source, "", row.line))
                     else:
                         yield text.paths[0], row.line, row.source
 
@@ -97,8 +95,7 @@ def store_text(corpus: SyntheticCorpus, examples: Path, output: Path) -> StoredT
 
 
 def describe_text(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
-    lost = f"; {describe_dropped(counts)}" if dropped(counts) else ""
-    return f"{counts['train']:,} sentences in {corpus.languages[0]}{lost}"
+    return with_dropped(f"{counts['train']:,} sentences in {corpus.languages[0]}", counts)
 
 
 def _held_out_sentences(corpus: SyntheticCorpus, examples: Path) -> Iterator[str]:

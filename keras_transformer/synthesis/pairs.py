@@ -17,9 +17,11 @@ from keras_transformer.data.cleaning.rejects import (
     dropped,
     join_rejects,
     rejects_part,
+    with_dropped,
 )
 from keras_transformer.data.cleaning.rules import reason_to_drop
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.data.shards import MAX_PARTS
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.faults import find_fault, stand_in_reference
 from keras_transformer.inference.loading import inherited_fields
@@ -29,7 +31,6 @@ from keras_transformer.synthesis.translations import Translations
 from serving.manifest import extra_asset, read_manifest
 
 MIN_PART_SHARDS = 48
-MAX_PARTS = 16  # Training reads from all parts at once.
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,7 @@ class PairWriter:
             for shard in sorted(shards):
                 translated = zip(read_shard(shard), self.translations.read(shard), strict=True)
                 for (path, line, sentence), translation in translated:
-                    sides = (sentence, translation)[:: -1 if self.corpus.is_backward else 1]
-                    row = Row(sides[0], sides[1], line)
+                    row = self.corpus.row(sentence, translation, line)
                     if reason := self._reason_to_drop(sentence, translation, held_out):
                         reject(reason, path, row)
                     else:
@@ -125,8 +125,7 @@ def write_reversed(examples: Path, output: Path) -> None:
 
 def describe_pairs(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
     kind = "back-translated" if corpus.is_backward else "distilled"
-    lost = f"; {describe_dropped(counts)}" if dropped(counts) else ""
-    return f"{counts['train']:,} {kind} pairs{lost}"
+    return with_dropped(f"{counts['train']:,} {kind} pairs", counts)
 
 
 def origin(model: Path, counts: Counter[str]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.inference.loading import load_engine, read_description
 from keras_transformer.synthesis.monolingual import content_name, read_shard
+from keras_transformer.training.reporter import time_left
 from keras_transformer.workdir import Workdir
 from serving.engine import Engine
 from serving.manifest import read_manifest
@@ -36,9 +37,7 @@ class TranslationProgress(NamedTuple):
     seconds_left: float
 
     def __str__(self) -> str:
-        minutes = self.seconds_left / 60
-        left = f"{minutes:,.0f} min" if minutes >= 1.5 else f"{self.seconds_left:.0f} s"
-        return f"shard {self.step:,}/{self.max_steps:,}  {left} left"
+        return f"shard {self.step:,}/{self.max_steps:,}  {time_left(self.seconds_left)}"
 
 
 class Translations:

@@ -30,6 +30,11 @@ MAX_PROJECTED_PIECES = 10_000
 _LABELS = "pieces.tsv"
 
 
+def time_left(seconds: float) -> str:
+    minutes = seconds / 60
+    return f"{minutes:,.0f} min left" if minutes >= 1.5 else f"{seconds:.0f} s left"
+
+
 class TrainingProgress(NamedTuple):
     step: int
     max_steps: int
@@ -41,11 +46,9 @@ class TrainingProgress(NamedTuple):
 
     def __str__(self) -> str:
         score = "" if self.score is None else f"  {self.metric} {self.score:.1f}"
-        minutes = self.seconds_left / 60
-        left = f"{minutes:,.0f} min" if minutes >= 1.5 else f"{self.seconds_left:.0f} s"
         return (
             f"step {self.step:,}/{self.max_steps:,}  loss {self.loss:.2f}{score}  "
-            f"{self.tokens_per_second:,.0f} tokens/s  {left} left"
+            f"{self.tokens_per_second:,.0f} tokens/s  {time_left(self.seconds_left)}"
         )
 
     def report(self) -> None:

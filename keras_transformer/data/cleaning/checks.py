@@ -1,7 +1,7 @@
 """Whether a cleaned corpus is fit to train on. CorpusGate, `check` and `train` all ask here."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,22 +48,20 @@ class TrainingSample(NamedTuple):
 def vet_corpus(
     counts: Mapping[str, int],
     splits: Sequence[str],
-    read_split: Callable[[str], Iterable[tuple[str, str]]],
+    validation_pairs: Iterable[tuple[str, str]],
     max_dropped_share: float,
     rejects: Path,
     served_profile: Path | None,
-    sample: TrainingSample | None = None,
+    sample: TrainingSample,
 ) -> tuple[Profile, list[str]]:
     """Refuses a corpus that lost too many pairs, has too few, or has its languages swapped.
 
-    Returns the training split's profile, and how it has drifted from the served model's. With
-    `sample`, that split is not read again.
+    Returns the training split's profile, and how it has drifted from the served model's.
     """
     require_few_dropped(counts, max_dropped_share, rejects)
     require_enough_pairs(counts, splits)
-    drawn = (sample or TrainingSample.of(read_split("train"), counts["train"])).drawn
-    training = Profile.of(drawn, len(drawn))
-    validation = Profile.of(read_split("validation"), counts["validation"])
+    training = Profile.of(sample.drawn, len(sample.drawn))
+    validation = Profile.of(validation_pairs, counts["validation"])
     training.require_unswapped(validation, "the validation split")
     if served_profile is None or not served_profile.exists():
         return training, []

@@ -90,4 +90,9 @@ def describe_dropped(counts: Mapping[str, int]) -> str:
 
 def describe_counts(counts: Mapping[str, int]) -> str:
     kept = ", ".join(f"{counts[key]:,} {name}" for key, name in _SPLITS.items() if counts.get(key))
-    return f"{kept or 'no'} pairs{f'; {describe_dropped(counts)}' if dropped(counts) else ''}"
+    return with_dropped(f"{kept or 'no'} pairs", counts)
+
+
+def with_dropped(kept: str, counts: Mapping[str, int]) -> str:
+    """A stage's summary: what it kept, and then what it dropped, if anything."""
+    return f"{kept}; {describe_dropped(counts)}" if dropped(counts) else kept
