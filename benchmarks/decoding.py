@@ -45,7 +45,7 @@ def main(
         origin = read_manifest(ours).get("pretrained")
         for workload, job in workloads(texts, batched).items():
             peer = job | shared | {"model": str(theirs)}
-            contenders = {"SavedModel": Contender("saved_model", job | {"model": str(ours)})}
+            contenders = {"SavedModel": Contender("our_engine", job | {"model": str(ours)})}
             for name, workers in (("cores shared", False), ("a worker a core", True)):
                 contenders[f"CTranslate2, {name}"] = Contender(
                     "stock_ctranslate2", peer | {"workers": workers}, PEER_PYTHON

@@ -1,16 +1,16 @@
-"""Our SavedModel, from raw text to raw text."""
+"""Our engine for the export's format, from raw text to raw text."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.contenders.protocol import compete
-from serving.saved_model_engine import SavedModelEngine
+from keras_transformer.inference.loading import load_engine
 
 
 def prepare(
     model: str, texts: str, count: int, singly: bool, beam_size: int
 ) -> Callable[[], float]:
-    loaded = SavedModelEngine(Path(model))
+    loaded = load_engine(Path(model))
     lines = Path(texts).read_text("utf-8").splitlines()[:count]
 
     def one_round() -> float:
