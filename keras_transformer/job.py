@@ -71,6 +71,8 @@ def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> It
     config = with_models(config, download=True)
     workdir = Workdir(folder).of_worker(current_worker().rank)
     require_no_wildcard(workdir.root.resolve())
+    if config.data.dir:  # Other files are looked for in it, and must not be blamed if it is wrong.
+        find_corpus(config.data, workdir.datasets)
     for text in (*find_validation_sets(config.gate, config.data), *_text_files(config)):
         text.check(config.task)
 

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.loading import recipe_names
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_saved_model, read_description
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import Repository, is_pretrained
 from keras_transformer.tasks import TASKS, task_in
+from keras_transformer.workdir import Workdir
 from serving.manifest import read_manifest
 
 
@@ -50,7 +52,7 @@ def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, 
             name, manifest = str(path), read_manifest(path)
             architecture = read_description(path).model
     except InputError as error:
-        raise InputError(f"{setting}: {error}") from None
+        raise InputError(f"{setting}: {error}{_how_to_make(name)}") from None
     if (task := task_in(manifest).name) != config.task:
         raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
     needed, ours = f"{source}-{target}", config.data.languages
@@ -62,6 +64,15 @@ def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, 
     if setting != "train.init_from" and "languages" not in manifest and reads == target:
         raise InputError(f"{name} translates from {reads}, and {setting} must translate {needed}.")
     return name, architecture
+
+
+def _how_to_make(name: str) -> str:
+    """A recipe may name the work folder of another, which has not run yet."""
+    path = Path(name)
+    is_of_recipe = path.parent.name == "runs" and path.name in recipe_names()
+    if is_of_recipe and not Workdir(path).versions.exists():
+        return f" `keras-transformer run --config {path.name}` releases a model there."
+    return ""
 
 
 def _with_base_architecture(config: Config, base: Architecture, name: str) -> Config:

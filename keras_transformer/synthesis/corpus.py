@@ -109,8 +109,13 @@ class SyntheticCorpus(Section):
         pattern = self.locate(name)
         if not (found := files.matches(pattern)):
             beside = f", nor {name} beside the config" if pattern != name else ""
-            advice = " For a folder's files, add /*." if os.path.isdir(pattern) else ""
-            raise InputError(f"{self.name}.text: no file fits {pattern}{beside}.{advice}")
+            if os.path.isdir(pattern):
+                advice = "For a folder's files, add /*."
+            elif self.data.dataset and not self.data.dir:
+                advice = f"The dataset {self.data.dataset} comes without such text. Pass --data."
+            else:
+                advice = "Put the text there, or name other files."
+            raise InputError(f"{self.name}.text: no file fits {pattern}{beside}. {advice}")
         for path in (each for each in found if suffix_of(each) in FORMATS):
             raise InputError(
                 f"{self.name}.text: {path} is a file of pairs. "
