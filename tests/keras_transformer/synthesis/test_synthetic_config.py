@@ -63,6 +63,30 @@ def test_bad_text_is_refused_before_any_work(write_corpus, tmp_path, name, conte
     assert not (tmp_path / "work").exists()
 
 
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (None, "The dataset multi30k comes without such text. Pass --data"),
+        ("nowhere", "nowhere is not a folder"),
+        ("corpus", "Put the text there"),
+    ],
+)
+def test_missing_text_is_traced_to_its_cause(write_corpus, tmp_path, monkeypatch, data, message):
+    write_corpus()
+    monkeypatch.chdir(tmp_path)
+    config = load_config("multi30k", data=data, changes=["back_translation.text=text.de"])
+    with pytest.raises(InputError, match=message), open_job("run", config, tmp_path / "work"):
+        pass
+
+
+def test_a_student_says_which_recipe_makes_its_teacher(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=r"does not exist\. .*run --config multi30k_t5` releases"):
+        with_models(load_config("multi30k_student"))
+    with pytest.raises(InputError, match=r"runs/mine does not exist\.$"):
+        with_models(load_config("multi30k_student", changes=["distillation.teacher=runs/mine"]))
+
+
 def test_text_in_the_other_language_gets_a_warning_and_is_not_passed_over(write_corpus, tmp_path):
     def warnings(sentence):
         folder = write_corpus(mono_txt=f"{sentence}\n".encode() * 30)
