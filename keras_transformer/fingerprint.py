@@ -35,7 +35,7 @@ _NOT_ARITHMETIC = tuple(
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "a572825e50d8456dd044b73633399cd175b21469854dc119a5aff8fa86d5242d": (
+    "dd70e630cfab7eb0b9527843b1b064f0c87b000260fe8b787692b11a4665bf26": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

@@ -114,8 +114,11 @@ class Architecture(Section):
 
     @property
     def alignment_layer(self) -> int:
-        """Of the decoder's layers, the last but one tends to follow word alignment best."""
-        return max(self.decoder_depth - 2, 0)
+        """Of the decoder's layers, the last but one tends to follow word alignment best.
+
+        The first is a last resort: it looks at the word before the one that is being written.
+        """
+        return self.decoder_depth - (2 if self.decoder_depth > 2 else 1)
 
     @property
     def decoder_depth(self) -> int:

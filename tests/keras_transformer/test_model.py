@@ -209,3 +209,8 @@ def test_the_weights_that_a_subclass_keeps_in_a_list_have_names(model):
 
     adapted = Adapted(model.config)
     assert len(adapted.named_weights()) == len(adapted.weights) == len(model.weights) + 2
+
+
+@pytest.mark.parametrize(("depth", "layer"), [(1, 0), (2, 1), (3, 1), (6, 4)])
+def test_tags_follow_the_first_decoder_layer_only_where_there_is_no_other(make_model, depth, layer):
+    assert make_model(decoder_layers=depth).config.alignment_layer == layer
