@@ -63,6 +63,7 @@ setup(
         "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.
         "sacremoses",
         "safetensors",
+        "scipy",
         "sentencepiece",
         "srt",
         "tensorboard",
@@ -70,6 +71,7 @@ setup(
         "tensorflow-serving-api",
         "tensorflow-text>=2.16",
         "tomli>=2.1",
+        "wordfreq>=3",
     ],
     extras_require={
         "pipeline": PIPELINE,
@@ -82,6 +84,7 @@ setup(
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": [
             "run = pipeline.local_runner:run",
+            "serve = serving.command:serve",
             "report = pipeline.report.command:report",
             "sweep = pipeline.sweep.command:sweep",
             "compile = pipeline.cluster.command:compile_command",

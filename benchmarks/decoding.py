@@ -10,8 +10,8 @@ import keras_transformer as kt
 from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
 from keras_transformer.inference.loading import find_saved_model
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.screen import silenced
-from serving.manifest import read_manifest
 
 BEAM_SIZE = 4
 SINGLE_SENTENCES = 20
@@ -42,7 +42,7 @@ def main(
         ours = find_saved_model(model.resolve()) if model else _untrained(preset, data, scratch)
         theirs = Path(scratch, "ctranslate2")
         shared = _convert(ours, theirs)
-        origin = read_manifest(ours).get("pretrained")
+        origin = read_manifest(ours).pretrained
         for workload, job in workloads(texts, batched).items():
             peer = job | shared | {"model": str(theirs)}
             contenders = {"SavedModel": Contender("our_engine", job | {"model": str(ours)})}

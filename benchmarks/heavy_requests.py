@@ -9,9 +9,9 @@ import grpc
 import psutil
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MODEL_NAME
+from keras_transformer.inference.signature_tensors import predict_request
 from serving.client import Client
-from serving.signature import DEFAULT_SIGNATURE, MODEL_NAME
-from serving.tensors import predict_request
 
 SENTENCE = "The old dog sees a cat. "
 DOCUMENT = (SENTENCE * 833).encode()  # 20 kB

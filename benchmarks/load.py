@@ -21,13 +21,13 @@ from benchmarks.race import SCRATCH, describe_machine
 from benchmarks.servers import RunningServer, embedded_server, tf_serving
 from keras_transformer.cli.options import Command, load_quietly
 from keras_transformer.data.reading.lines import read_lines
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, ServingError
 from keras_transformer.inference.loading import ENGINES, find_ctranslate2, find_model
+from keras_transformer.inference.signature import MAX_REQUEST_ROWS
+from keras_transformer.registry.integrity import is_saved_model
+from keras_transformer.registry.registry import Registry
 from keras_transformer.screen import silenced
 from serving.client import Client
-from serving.errors import ServingError
-from serving.signature import MAX_REQUEST_ROWS
-from serving.versions import choose_rollback, is_saved_model, publish, republish
 
 CLIENTS = 32
 LATENCY_SENTENCES = 40
@@ -129,7 +129,8 @@ def _baselines(path: Path, engine: str) -> dict[str, Translate]:
 def _versions(path: Path) -> Iterator[Path]:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
-        yield publish(path, Path(scratch, "translator"), 1).parent if is_saved_model(path) else path
+        registry = Registry(Path(scratch, "translator"))
+        yield registry.release(path, 0).parent if is_saved_model(path) else path
 
 
 def _seconds(translate: Translate, texts: list[str], rows: int) -> float:
@@ -224,8 +225,8 @@ def _release_under_load(
     with ThreadPoolExecutor(1) as thread:
         asking = thread.submit(_ask_together, server, requests)
         try:
-            wait_for(int(publish(model, versions, server.version() + 1).name))
-            wait_for(republish(choose_rollback(versions, None)))
+            wait_for(int(Registry(versions).release(model, server.version()).name))
+            wait_for(Registry(versions).rollback(None, check=is_saved_model)[0])
         finally:
             done.set()
     statuses, elapsed = asking.result(), time.monotonic() - began

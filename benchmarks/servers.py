@@ -19,8 +19,8 @@ import psutil
 import yaml
 
 import serving
-from serving.errors import ServingError
-from serving.signature import MODEL_NAME
+from keras_transformer.errors import ServingError
+from keras_transformer.inference.signature import MODEL_NAME
 
 DEPLOY = Path(serving.__file__).with_name("deploy")
 START_SECONDS = 600

@@ -12,8 +12,8 @@ import click
 from benchmarks.race import SCRATCH, describe_machine
 from benchmarks.servers import tf_serving
 from keras_transformer.inference.loading import find_saved_model
+from keras_transformer.registry.registry import Registry
 from keras_transformer.screen import program
-from serving.versions import publish
 
 EXPORT = """
 import pathlib, sys
@@ -39,7 +39,8 @@ def main(model: Path) -> None:
             "validating in a bare Session": [python, "-m", "serving.validation", str(path)],
         }
         times = {name: _times(command) for name, command in commands.items()}
-        versions, began = publish(path, Path(scratch, "translator"), 1).parent, time.monotonic()
+        versions = Registry(Path(scratch, "translator")).release(path, 0).parent
+        began = time.monotonic()
         with tf_serving(versions) as server:
             times["TF Serving, until ready"] = time.monotonic() - began, server.processor_seconds()
     click.echo(f"\n{describe_machine()}\n")

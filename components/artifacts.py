@@ -1,14 +1,21 @@
 """The artifacts that TFX has no standard type for, and the properties that components share."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
 from tfx.types import Artifact
 from tfx.utils import path_utils
 
-from serving.manifest import read_manifest
+from keras_transformer.evaluation.verdict import Verdict
+from keras_transformer.registry.manifest import Scores
+from keras_transformer.registry.passed_sets import PassedSet
+from keras_transformer.registry.registry import Registry
+from keras_transformer.stages.gate import Judgement
+
+_PASSED_FILE = "passed_sets.json"
+_PASSED = TypeAdapter(list[PassedSet])
 
 
 class SubwordVocabulary(Artifact):
@@ -32,17 +39,15 @@ class CorpusApproval(Artifact):
 class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
-    Its custom properties are `found_at`, `version` (0 if there is none), `path`, `languages`,
-    `released` (the number, state and `export_identity` of each version), and `canary` (the path
-    of the one that is waiting, if any).
+    Its custom properties are `found_at`, `versions` (that folder), and of the served one its
+    `version` (0 if there is none), `path` and `languages`.
     """
 
     TYPE_NAME = "components.ServedVersion"
 
 
-def export_identity(manifest: Mapping[str, Any]) -> list[str | None]:
-    """The model's id, and then what may differ between two exports of one model."""
-    return [manifest.get(key) for key in ("model_id", "code_id", "ctranslate2")]
+def registry_of(served: ServedVersion) -> Registry:
+    return Registry(Path(served.get_string_custom_property("versions")))
 
 
 def model_folder(model: Artifact) -> Path:
@@ -84,9 +89,21 @@ def is_refusal(artifact: Artifact) -> bool:
     return artifact.get_custom_property("blessed") == 0 and not is_skipped(artifact)
 
 
-def waiting_canary(model: Path, served: ServedVersion) -> Path | None:
-    """The canary that `promote` would take, if it is this very export."""
-    if path := served.get_string_custom_property("canary"):
-        ours, theirs = (export_identity(read_manifest(each)) for each in (model, Path(path)))
-        return Path(path) if ours == theirs else None
-    return None
+def set_judgement(blessing: Artifact, judgement: Judgement) -> None:
+    """The passed sets are users' text, and too large for ML Metadata, so they go in a file."""
+    verdict, scores, passed = judgement
+    set_blessing(blessing, verdict.blessed, str(verdict))
+    blessing.set_string_custom_property("verdict", verdict.model_dump_json())
+    blessing.set_string_custom_property("warning", " ".join(verdict.caveats))
+    blessing.set_string_custom_property("scores", json.dumps(scores.stored()))
+    Path(blessing.uri, _PASSED_FILE).write_bytes(_PASSED.dump_json(passed))
+
+
+def read_verdict(blessing: Artifact) -> Verdict:
+    return Verdict.model_validate_json(blessing.get_string_custom_property("verdict"))
+
+
+def read_judgement(blessing: Artifact) -> Judgement:
+    scores = Scores.model_validate_json(blessing.get_string_custom_property("scores"))
+    passed = _PASSED.validate_json(Path(blessing.uri, _PASSED_FILE).read_bytes())
+    return Judgement(read_verdict(blessing), scores, passed)

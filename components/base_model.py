@@ -10,7 +10,7 @@ from components.artifacts import model_folder, set_summary
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import is_pretrained
-from serving.manifest import read_manifest
+from keras_transformer.registry.manifest import read_manifest
 
 
 @component
@@ -33,7 +33,7 @@ def BaseModel(
         )
     else:
         shutil.copytree(path, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    model_id = read_manifest(folder).get("model_id", "")
+    model_id = read_manifest(folder).model_id or ""
     model.set_string_custom_property("copied_from", path)
     model.set_string_custom_property("model_id", model_id)
     set_summary(model, f"model {model_id[:12]} from {path}")

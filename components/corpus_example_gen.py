@@ -25,13 +25,13 @@ from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.checks import noise_warnings, require_enough_pairs
 from keras_transformer.data.cleaning.rejects import describe_counts
 from keras_transformer.data.cleaning.rules import Assignments
-from keras_transformer.data.cleaning.scan import Cleaner, Scan, in_corpus_order, without_hashes
+from keras_transformer.data.cleaning.scan import Cleaner, in_corpus_order, without_hashes
 from keras_transformer.data.cleaning.slips import describe_slip
+from keras_transformer.data.cleaning.splits import HASH_BUCKETS, Scan
 from keras_transformer.data.reading.corpus_files import CorpusFiles, Input, find_corpus
 from keras_transformer.data.reading.ranges import cut_into_ranges
 from keras_transformer.data.shards import StoringTask, plan_storing, sample_training
-
-HASH_BUCKETS = 64
+from keras_transformer.registry.held_out import HeldOut
 
 
 @component(use_beam=True)
@@ -41,12 +41,17 @@ def CorpusExampleGen(
     clean_settings: Parameter[str],
     cache_key: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
+    held_out: Parameter[str] = "{}",
 ) -> None:
-    """The settings are `[data]` and `[clean]` as JSON."""
+    """The settings are `[data]` and `[clean]` as JSON, and `held_out` a `HeldOut`."""
     output, data = Path(examples.uri), DataSettings.model_validate_json(settings)
     files = find_corpus(data, datasets=output)
     checksums = files.checksums()
-    cleaner = Cleaner.of(files, CleanSettings.model_validate_json(clean_settings))
+    clean, judged = (
+        CleanSettings.model_validate_json(clean_settings),
+        HeldOut.model_validate_json(held_out),
+    )
+    cleaner = Cleaner.of(files, clean, judged.pairs(data), judged.min_sentences)
     translations = [text for text in files.inputs if text.format.task == "translation"]
     # A slip shows only in a whole input, so this process looks for one while the workers clean.
     with ThreadPool(1) as meanwhile:

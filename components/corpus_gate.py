@@ -1,5 +1,6 @@
 """CorpusGate: stops the run before training if the data is unfit, and warns if it is doubtful."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,12 +19,13 @@ from components.artifacts import CorpusApproval, ServedVersion, set_summary
 from components.corpus_schema import SCHEMA_FILE
 from components.totals import read_total
 from keras_transformer.data import records
-from keras_transformer.data.cleaning.checks import vet_corpus
+from keras_transformer.data.cleaning.checks import require_evidence, vet_corpus
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, describe_drift
 from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.data.shards import sample_training
 from keras_transformer.errors import InputError
-from serving.manifest import extra_asset
+from keras_transformer.registry.held_out import leak_warnings
+from keras_transformer.registry.manifest import extra_asset
 
 STATISTICS_FILE = "corpus_statistics.pb"
 
@@ -39,7 +41,11 @@ def CorpusGate(
     languages: Parameter[str],
     max_dropped_share: Parameter[float],
     rejects: Parameter[str],
+    min_sentences: Parameter[int] = 0,
+    has_base_model: Parameter[bool] = False,
+    earlier_models: Parameter[str] = "{}",
 ) -> None:
+    """`min_sentences` is 0 where no gate follows. `earlier_models` is a JSON object."""
     model = served.get_string_custom_property("path")
     served_languages = served.get_string_custom_property("languages")
     if served_languages and served_languages != languages:
@@ -59,6 +65,11 @@ def CorpusGate(
         Path(rejects),
         extra_asset(model, PROFILE_FILE) if model else None,
         sample_training(corpus, counts["train"]),
+    )
+    if model or has_base_model:
+        require_evidence(records.read_pairs(records.parts(corpus, "validation")), min_sentences)
+    warnings += leak_warnings(
+        json.loads(earlier_models), lambda split: records.read_pairs(records.parts(corpus, split))
     )
     kept = Path(approval.uri, STATISTICS_FILE)
     shutil.copy(_split_file(statistics, "train", SPLIT_STATISTICS_FILE), kept)

@@ -13,20 +13,17 @@ from components.artifacts import (
     ServedVersion,
     is_refusal,
     model_folder,
+    read_judgement,
     read_summary,
+    registry_of,
     set_summary,
     synthetic_origins,
-    waiting_canary,
 )
 from components.corpus_gate import STATISTICS_FILE
-from keras_transformer.data import records
-from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
-from keras_transformer.inference.loading import inherited_fields
-from serving.canary import publish_canary, refuse_canary
-from serving.errors import ServingError
-from serving.manifest import extra_asset, read_manifest
-from serving.versions import list_versions, publish
+from keras_transformer.data.shards import write_training_sources
+from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, inherited_fields
+from keras_transformer.registry.manifest import read_manifest
 
 
 @component
@@ -38,7 +35,6 @@ def Pusher(
     model_blessing: InputArtifact[ModelBlessing],
     infra_blessing: InputArtifact[InfraBlessing],
     pushed_model: OutputArtifact[PushedModel],
-    versions_dir: Parameter[str],
     provenance: Parameter[str],
     run_id: Parameter[str],
     base_model: InputArtifact[Model] = None,
@@ -46,52 +42,45 @@ def Pusher(
 ) -> None:
     """`provenance` is a JSON object that goes into the version's manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
-    model, versions = model_folder(saved_model), Path(versions_dir)
-    if is_refusal(model_blessing) and (waiting := waiting_canary(model, served)):
-        refuse_canary(waiting, read_summary(model_blessing))
+    model, registry = model_folder(saved_model), registry_of(served)
+    if is_refusal(model_blessing):
+        registry.refuse_canary(read_manifest(model), read_summary(model_blessing))
     if not (is_model_blessed(model_blessing) and is_infra_validated(infra_blessing)):
         set_summary(pushed_model, "nothing")
         return
 
-    compared_with = served.get_int_custom_property("version")
-    if max(list_versions(versions), default=0) != compared_with:
-        raise ServingError(
-            f"{versions} changed during this run, so the gate compared with a model that is "
-            "no longer served. Run again: training comes from the cache."
-        )
-    seen = Path(pushed_model.uri, SEEN_FILE)
-    training_pairs = records.read_pairs(records.parts(Path(examples.uri), "train"))
-    inherited = extra_asset(model_folder(base_model), SEEN_FILE) if base_model else None
-    write_seen((pair.source for pair in training_pairs), seen, inherited)
+    verdict, scores, passed = read_judgement(model_blessing)
+    base = model_folder(base_model) if base_model else None
+    seen = write_training_sources(Path(examples.uri), base, Path(pushed_model.uri))
     assets = seen, *(Path(corpus_approval.uri, name) for name in (PROFILE_FILE, STATISTICS_FILE))
     manifest = {
         **json.loads(provenance),
         "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
-        **inherited_fields(model_folder(base_model) if base_model else None),
+        **inherited_fields(base),
         "data_checksums": json.loads(examples.get_string_custom_property("checksums")),
         "synthetic_data": synthetic_origins(examples),
         "gate_checksums": json.loads(model_blessing.get_string_custom_property("checksums")),
-        "scores": json.loads(model_blessing.get_string_custom_property("scores")),
+        "scores": scores.stored(),
+        "verdict": verdict.model_dump(),
         "run_id": run_id,
         "run_started": served.get_string_custom_property("found_at"),
         "artifact_id": saved_model.id,
     }
+    replacing = served.get_int_custom_property("version")
+    retired = manifest.get("config", {}).get("gate", {}).get("retired_sets", [])
+    destination = registry.release(
+        model, replacing, *assets, canary=canary, passed=passed, retired=retired, **manifest
+    )
     if canary:
-        destination = publish_canary(model, versions, compared_with, *assets, **manifest)
         pushed_model.set_int_custom_property("canary", int(destination.name))
-    else:
-        destination = publish(model, versions, compared_with + 1, *assets, **manifest)
     pushed_model.set_int_custom_property("pushed", 1)
     pushed_model.set_string_custom_property("pushed_version", destination.name)
     pushed_model.set_string_custom_property("pushed_destination", str(destination))
     set_summary(pushed_model, f"{'canary' if canary else 'version'} {destination.name}")
-    if _has_ctranslate2(versions / str(compared_with)) and not _has_ctranslate2(model):
+    had_it = read_manifest(registry.versions / str(replacing)).ctranslate2
+    if had_it and not read_manifest(model).ctranslate2:
         pushed_model.set_string_custom_property(
             "warning",
-            f"Unlike version {compared_with}, this release holds no CTranslate2 model, so "
-            "`serve --engine ctranslate2` cannot load it. For that, set export.ctranslate2.",
+            f"Unlike version {replacing}, this release holds no CTranslate2 model, so "
+            f"{WITHOUT_CTRANSLATE2}. For one, set export.ctranslate2.",
         )
-
-
-def _has_ctranslate2(model: Path) -> bool:
-    return "ctranslate2" in read_manifest(model)

@@ -9,7 +9,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing
 
 from components.artifacts import model_folder, set_blessing, set_skipped
-from serving.errors import ServingError
+from keras_transformer.errors import ServingError
 from serving.validation import PROGRAM, check_in_bare_session, check_in_model_server, unlinked_ops
 
 

@@ -82,9 +82,7 @@ def SyntheticPairs(
     extended.set_string_custom_property("checksums", json.dumps(real | own))
     extended.set_string_custom_property("synthetic", json.dumps(origins))
     extended.set_string_custom_property("counts", json.dumps(counts))
-    extended.set_string_custom_property(
-        "warning", pairs.warning(corpus, counts, saved_model, output)
-    )
+    extended.set_string_custom_property("warning", pairs.warning(corpus, counts))
     set_summary(extended, pairs.describe_pairs(corpus, counts))
 
 

@@ -14,14 +14,10 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelEvaluation
 
 from components.artifacts import model_folder, set_summary
-from components.score_model import (
-    CANDIDATE,
-    ScoreModels,
-    Scoring,
-    choose_metrics,
-    read_score_totals,
-)
+from components.score_model import Scoring, TranslateSplits, read_translations
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.evaluation.scored_set import score_rows
+from keras_transformer.stages.gate import CANDIDATE
 from keras_transformer.tasks import TASKS
 
 
@@ -37,9 +33,9 @@ def ValidationScorer(
 ) -> None:
     """`metric_choice` is a `MetricChoice` as JSON."""
     output, corpus = Path(evaluation.uri), Path(examples.uri)
-    metrics = choose_metrics(TASKS[task], MetricChoice(*json.loads(metric_choice)), corpus)
     scoring = Scoring(CANDIDATE, model_folder(saved_model), {"validation": corpus})
     with beam_pipeline as pipeline:
-        _ = pipeline | ScoreModels([scoring], TASKS[task], metrics, output)
-    score = read_score_totals(output / CANDIDATE, "validation").score(metrics[0])
-    set_summary(evaluation, f"validation {metrics[0].name} {score:.2f}")
+        _ = pipeline | TranslateSplits([scoring], output)
+    rows, choice = read_translations(output / CANDIDATE), MetricChoice(*json.loads(metric_choice))
+    metric = TASKS[task].metrics(choice, (row.reference for row in rows))[0]
+    set_summary(evaluation, f"validation {metric.name} {score_rows(rows, metric):.2f}")

@@ -4,8 +4,6 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from keras_transformer.own_packages import borrowed
-
 if TYPE_CHECKING:
     from keras_transformer import layers
     from keras_transformer.config.architecture import TransformerConfig
@@ -55,8 +53,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with borrowed("serving"):
-        module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
     _register_with_keras()
     return getattr(module, name) if name in _MODULES else module
 

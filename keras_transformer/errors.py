@@ -1,4 +1,4 @@
-"""The error that users can mend themselves."""
+"""The errors that users can mend themselves."""
 
 from collections.abc import Collection
 from importlib.util import find_spec
@@ -6,6 +6,14 @@ from importlib.util import find_spec
 
 class InputError(ValueError):
     """Bad data, config or model. The message is one line: where, what, and what to do."""
+
+
+class ServingError(Exception):
+    """A model, folder or server that cannot be used. The message is one line."""
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300]
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -23,8 +23,9 @@ from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.named_models import require_convertible, with_models
+from keras_transformer.registry.held_out import HeldOut
 from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
-from keras_transformer.tasks import TASKS, Task, task_in
+from keras_transformer.tasks import DEFAULT_TASK, TASKS, Task, task_named
 from keras_transformer.workdir import Workdir
 
 
@@ -53,6 +54,13 @@ class Job:
         return _text_files(self.config)
 
     @property
+    def held_out(self) -> HeldOut:
+        return HeldOut.of(self.config, self.workdir.versions)
+
+    def read_corpus(self) -> Corpus:
+        return _corpus(self.files, self.config, self.held_out)
+
+    @property
     def metric_choice(self) -> MetricChoice:
         return MetricChoice.of(self.config.gate, self.config.data)
 
@@ -75,6 +83,8 @@ def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> It
         find_corpus(config.data, workdir.datasets)
     for text in (*find_validation_sets(config.gate, config.data), *_text_files(config)):
         text.check(config.task)
+
+    HeldOut.of(config, workdir.versions).require_known_sets()
 
     def checked_files() -> CorpusFiles:
         return check_naming_slips(find_corpus(config.data, workdir.datasets), config.task)
@@ -117,7 +127,11 @@ def load_corpus(
     files = find_corpus(settings.data, cache / "keras-transformer")
     for warning in files.check(settings.task).warnings():
         warnings.warn(warning, stacklevel=2)
-    return Corpus(files, settings.clean)
+    return _corpus(files, settings, HeldOut.of(settings, None))
+
+
+def _corpus(files: CorpusFiles, config: Config, held_out: HeldOut) -> Corpus:
+    return Corpus(files, config.clean, held_out.pairs(config.data), held_out.min_sentences)
 
 
 def _text_files(config: Config) -> list[TextFile]:
@@ -135,7 +149,7 @@ def require_no_wildcard(workdir: Path) -> None:
 def _named_task(sources: Sequence[ConfigSource]) -> Task:
     named = next((source for source in reversed(sources) if "task" in source.values), sources[0])
     try:
-        return task_in(named.values)
+        return task_named(named.values.get("task", DEFAULT_TASK.name))
     except InputError as error:
         raise InputError(f"{named.where(('task',))}: {error}") from None
 

@@ -9,9 +9,9 @@ from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_saved_model, read_description
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import Repository, is_pretrained
-from keras_transformer.tasks import TASKS, task_in
+from keras_transformer.registry.manifest import Manifest, read_manifest
+from keras_transformer.tasks import TASKS, task_named
 from keras_transformer.workdir import Workdir
-from serving.manifest import read_manifest
 
 
 def with_models(config: Config, download: bool = False) -> Config:
@@ -45,7 +45,7 @@ def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, 
     try:
         if is_pretrained(name):
             pretrained = Pretrained(name, source, target)
-            name, manifest = pretrained.repository.pinned_name, pretrained.manifest
+            name, manifest = pretrained.repository.pinned_name, Manifest(**pretrained.manifest)
             architecture = pretrained.architecture
         else:
             path = find_saved_model(Path(name)).resolve()
@@ -53,15 +53,15 @@ def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, 
             architecture = read_description(path).model
     except InputError as error:
         raise InputError(f"{setting}: {error}{_how_to_make(name)}") from None
-    if (task := task_in(manifest).name) != config.task:
+    if (task := task_named(manifest.task).name) != config.task:
         raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
     needed, ours = f"{source}-{target}", config.data.languages
-    if (theirs := manifest.get("languages", needed)) != needed:
+    if (theirs := manifest.languages or needed) != needed:
         why = f"this corpus is {ours}" if needed == ours else f"{setting} must translate {needed}"
         raise InputError(f"{name} translates {theirs}, and {why}.")
     # What `train` exports names no pair of languages, but it does name the one that it reads.
-    reads = manifest.get("decode", {}).get("source_language")
-    if setting != "train.init_from" and "languages" not in manifest and reads == target:
+    reads = manifest.decode and manifest.decode.source_language
+    if setting != "train.init_from" and not manifest.languages and reads == target:
         raise InputError(f"{name} translates from {reads}, and {setting} must translate {needed}.")
     return name, architecture
 

@@ -29,10 +29,9 @@ from rich.table import Table
 from rich.text import Text
 
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, ServingError
 from keras_transformer.text.user_text import printable
 from keras_transformer.workdir import Workdir
-from serving.errors import ServingError
 
 LABEL_WIDTH = 11
 # Without a terminal there is no bar, so training prints this many lines instead.

@@ -1,6 +1,7 @@
 """`Translator`, the Python API's way to translate and to export."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,17 @@ from typing import Any
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.attention import AttentionMaps, read_attention
 from keras_transformer.export.saved_model import write_saved_model
+from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
 from keras_transformer.pretrained.importing import Pretrained
-from keras_transformer.tasks import DEFAULT_TASK, task_in
+from keras_transformer.storage.atomic import require_unused
+from keras_transformer.tasks import DEFAULT_TASK, task_named
 from keras_transformer.text.new_pieces import with_pieces_for
+from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 from keras_transformer.training.base_model import with_vocabulary
-from serving.engine import Engine
-from serving.errors import ServingError
-from serving.versions import require_unused
 
 
 class Translator:
@@ -46,7 +47,7 @@ class Translator:
         task: str = DEFAULT_TASK.name,
         **decode: Any,
     ) -> None:
-        chosen = task_in({"task": task})
+        chosen = task_named(task)
         self.engine: Engine = KerasEngine(
             model, tokenizer, chosen.decode_settings(**decode), chosen
         )
@@ -105,6 +106,8 @@ class Translator:
     ) -> list[str]:
         """The translation of each text. One that cannot be translated raises `InputError`.
 
+        One that the model failed on, or lacks a letter for, gives a `UserWarning`.
+
         Args:
             texts: Sentences or paragraphs.
             glossary: Source terms for these texts, each with the target term that it must become.
@@ -115,6 +118,8 @@ class Translator:
         for index, row in enumerate(rows):
             if row.error:
                 raise InputError(f"texts[{index}]: {row.error}.")
+            for name in row.warnings:
+                warnings.warn(f"texts[{index}]: {describe_warning(name)}.", stacklevel=2)
         return [row.text for row in rows]
 
     def attention(self, text: str) -> AttentionMaps:
@@ -132,10 +137,7 @@ class Translator:
         Args:
             path: A folder that is new or empty.
         """
-        try:
-            require_unused(Path(path))
-        except ServingError as error:
-            raise InputError(str(error)) from None
+        require_unused(Path(path))
         write_saved_model(self._keras_engine(), Path(path), **self._manifest)
 
     def _keras_engine(self) -> KerasEngine:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keras_transformer.errors import InputError, require_format
+from keras_transformer.storage.atomic import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 has no records beside its versions.
 _MARKER = "workdir.json"
 MODEL_FILE = "model.keras"
 VOCABULARY_FILE = "vocabulary.model"
@@ -88,19 +89,25 @@ class Workdir:
         """Each machine but the chief has a folder of its own, so they may share a disk."""
         return Workdir(self.root / "workers" / str(rank)) if rank else self
 
-    def require_known_format(self) -> None:
+    def require_known_format(self) -> int:
         marker = self.root / _MARKER
         try:
             found = int(json.loads(marker.read_bytes())["format_version"])
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{marker} is damaged. Delete it and run again.") from None
         require_format(found, FORMAT_VERSION, self.root)
+        return found
 
     def create(self) -> None:
         marker = self.root / _MARKER
-        if marker.exists():
-            self.require_known_format()
+        if not marker.exists():
+            self._require_nothing_to_lose()
+        elif self.require_known_format() == FORMAT_VERSION:
             return
+        self.root.mkdir(parents=True, exist_ok=True)
+        write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}).encode())
+
+    def _require_nothing_to_lose(self) -> None:
         folders = self.checkpoints, self.artifacts, self.trained, self.sweeps, self.scratch
         for path in (*folders, self.rejects, self.report):
             if path.exists():
@@ -108,10 +115,6 @@ class Workdir:
                     f"{self.root} is no work folder, and a run would delete from its {path.name}. "
                     "Choose another --workdir."
                 )
-        self.root.mkdir(parents=True, exist_ok=True)
-        unfinished = marker.with_suffix(".unfinished")
-        unfinished.write_text(json.dumps({"format_version": FORMAT_VERSION}))
-        unfinished.replace(marker)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

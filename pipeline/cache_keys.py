@@ -25,12 +25,12 @@ class CacheKeys(NamedTuple):
     def of(cls, job: Job) -> "CacheKeys":
         files = {"train.init_from": _model_key(job.config.train.init_from)}
         for corpus in synthetic_corpora(job.config):
-            held_out = [each.checksums() for each in corpus.validation_sets()]
-            files[f"{corpus.name}.text"] = fingerprint(corpus.checksums(), held_out)
+            files[f"{corpus.name}.text"] = fingerprint(corpus.checksums())
             files[f"{corpus.name}.model"] = _model_key(job.config.synthetic[corpus.name].model)
+        checksums = job.files.checksums()
         return cls(
             artifacts=_folder_id(job.workdir.artifacts.resolve()),
-            corpus=fingerprint(job.files.checksums()),
+            corpus=fingerprint(checksums, job.held_out.content(checksums, job.config.data)),
             files=files,
             this_run=uuid.uuid4().hex,
             has_workers=current_worker().machines > 1,

@@ -30,6 +30,7 @@ from components.vocabulary import Vocabulary
 from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.pretrained.repository import is_pretrained
+from keras_transformer.registry.held_out import HeldOut, earlier_models
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
 from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
@@ -92,7 +93,7 @@ def create_pipeline(
     SavedModel.
     """
     graph = _Graph(config, workdir, keys)
-    corpus = graph.add_synthetic(graph.ingest(), resume)
+    corpus = graph.add_synthetic(graph.ingest(is_gated=release), resume)
     candidate = graph.train(corpus, resume, config.export.ctranslate2 if release else None)
     if release:
         graph.release(corpus, candidate, name, run_id)
@@ -113,15 +114,17 @@ class _Graph:
 
     def __init__(self, config: Config, workdir: Workdir, keys: CacheKeys) -> None:
         self._config, self._workdir, self._keys = config, workdir, keys
+        self._held_out = HeldOut.of(config, workdir.versions).model_dump_json()
         self.nodes: list[BaseNode] = []
 
-    def ingest(self) -> _Corpus:
+    def ingest(self, is_gated: bool) -> _Corpus:
         config, keys = self._config, self._keys
         served = self._add(ServedModel(workdir=str(self._workdir.root), cache_key=keys.this_run))
         clean = config.clean.model_dump_json(exclude={"max_dropped_share"})
         example_gen = CorpusExampleGen(
             settings=config.data.model_dump_json(exclude={"corpora": {"__all__": {"weight"}}}),
             clean_settings=clean,
+            held_out=self._held_out,
             # StatisticsGen takes no key of its own, and runs again when these examples are new.
             cache_key=keys.code(CorpusExampleGen, keys.corpus, keys.code(StatisticsGen)),
         )
@@ -144,6 +147,9 @@ class _Graph:
             languages=config.data.languages,
             max_dropped_share=config.clean.max_dropped_share,
             rejects=str(self._workdir.rejects),
+            min_sentences=config.gate.min_sentences if is_gated else 0,
+            has_base_model=config.trains_from_base,
+            earlier_models=json.dumps(earlier_models(config)),
         )
         self._add(gate)
         return _Corpus(served.outputs["served"], examples, gate.outputs["approval"], gate)
@@ -158,6 +164,7 @@ class _Graph:
             text = MonolingualText(
                 examples=real,
                 settings=settings,
+                held_out=self._held_out,
                 cache_key=keys.code(MonolingualText, keys.files.get(f"{name}.text", "")),
             )
             self._add(text.with_id(ids.text), after=corpus.last)
@@ -263,12 +270,12 @@ class _Graph:
             saved_model=candidate.saved_model,
             examples=corpus.examples,
             served=corpus.served,
-            # Without training, the candidate is the base model.
-            base_model=candidate.base_model if config.train.max_steps else None,
+            base_model=candidate.base_model if config.trains_from_base else None,
             task=config.task,
             settings=config.gate.model_dump_json(),
             data_settings=config.data.model_dump_json(),
             canary=config.release.canary,
+            init_from=config.train.init_from,
         )
         blessing = self._add(evaluator, beam="BleuEvaluator").outputs["blessing"]
         # Uncached: a refusal may be the machine's fault, such as running out of memory.
@@ -291,7 +298,6 @@ class _Graph:
             corpus_approval=corpus.approval,
             model_blessing=blessing,
             infra_blessing=self._add(validator).outputs["blessing"],
-            versions_dir=str(self._workdir.versions),
             provenance=json.dumps(provenance),
             run_id=run_id,
             canary=config.release.canary,

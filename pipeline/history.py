@@ -10,7 +10,6 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.types import Artifact, artifact_utils
 
 from keras_transformer.workdir import Workdir
-from serving.versions import canary_folder, remove_unfinished
 
 _RUN = "pipeline_run"
 _ENDING = "ending"
@@ -103,8 +102,6 @@ def _runs(store: MetadataStore) -> list[mlmd.Context]:
 
 def prune_artifacts(workdir: Workdir, history: RunHistory, keep_runs: int) -> None:
     """TFX takes nothing from the cache whose folder is gone."""
-    remove_unfinished(workdir.versions)
-    remove_unfinished(canary_folder(workdir.versions))
     used = set(map(place_of, history.recent_artifacts(keep_runs)))
     for folder in workdir.artifacts.glob("*/[!.]*/[0-9]*"):  # component/output/execution
         if folder.relative_to(workdir.root) not in used:

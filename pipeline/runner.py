@@ -24,10 +24,10 @@ from keras_transformer.job import Job
 from keras_transformer.screen import Screen, as_one_line
 from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
+from pipeline.ending import Ending, finished_ending, show_outcome, stopped_ending
 from pipeline.graph import create_pipeline
 from pipeline.history import Execution, RunHistory, prune_artifacts
 from pipeline.report.page import write_report
-from pipeline.verdict import Verdict, finished_verdict, show_outcome, stopped_verdict
 
 STAGES = {
     "ServedModel": "served",
@@ -138,34 +138,34 @@ def local_pipeline(job: Job, release: bool = True) -> Pipeline:
 
 
 def run_locally(job: Job, screen: Screen) -> str | None:
-    """Returns the verdict's outcome."""
+    """Returns the outcome."""
     runner = StagedRunner(job.workdir, screen)
     try:
         runner.run(local_pipeline(job))
     except Exception as error:
         if runner.history:
             cause = str(as_one_line(error, job.workdir.log))
-            _report(job, runner.history, stopped_verdict(cause, job.workdir), screen)
+            _report(job, runner.history, stopped_ending(cause, job.workdir), screen)
         raise
     if runner.history is None:
         return None  # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.
 
-    verdict = finished_verdict(runner.history.executions(), job.workdir)
+    ending = finished_ending(runner.history.executions(), job.workdir)
     prune_artifacts(job.workdir, runner.history, job.config.pipeline.keep_runs)
     job.workdir.prune_checkpoints(job.config.pipeline.keep_runs)
-    _report(job, runner.history, verdict, screen)
-    show_outcome(job, runner.history, verdict, screen)
-    return verdict.outcome
+    _report(job, runner.history, ending, screen)
+    show_outcome(job, runner.history, ending, screen)
+    return ending.outcome
 
 
-def _report(job: Job, history: RunHistory, verdict: Verdict, screen: Screen) -> None:
+def _report(job: Job, history: RunHistory, ending: Ending, screen: Screen) -> None:
     """A failure here must not hide a release, or the error that stopped the run."""
     try:
         job.workdir.report.unlink(missing_ok=True)  # It has an earlier run's verdict.
         with screen.waiting("report"):
             # Beam's options may hold credentials.
             config = located_config(job).model_dump(exclude={"pipeline"})
-            history.record_ending(name=job.name, verdict=verdict._asdict(), config=config)
+            history.record_ending(name=job.name, verdict=ending._asdict(), config=config)
             write_report(job.workdir, history)
     except Exception as error:
         logger.exception("The report was not written.")

@@ -1,1 +1,1 @@
-"""SavedModels in a version folder, and servers for them. It knows nothing of the library."""
+"""Servers for a folder of versions: the embedded one, and the files and checks for TF Serving."""

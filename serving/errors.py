@@ -1,9 +1,5 @@
-"""The error that users can mend themselves."""
+"""What a failed call of the client raises."""
 
+from keras_transformer.errors import ServingError
 
-class ServingError(Exception):
-    """A model, folder or server that cannot be used. The message is one line."""
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]
+__all__ = ["ServingError"]

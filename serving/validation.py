@@ -15,11 +15,11 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import serving
-from serving.errors import ServingError
-from serving.saved_model_engine import SESSION_CONFIG, SavedModelEngine
-from serving.signature import MODEL_NAME
-from serving.tensors import to_columns
-from serving.warmup import read_warmup, require_answer, warm_up
+from keras_transformer.errors import ServingError
+from keras_transformer.export.warmup import read_warmup, require_answer, warm_up
+from keras_transformer.inference.saved_model_engine import SESSION_CONFIG, SavedModelEngine
+from keras_transformer.inference.signature import MODEL_NAME
+from keras_transformer.inference.signature_tensors import to_columns
 
 # TF Serving 2.16 links TensorFlow's own ops and those of tensorflow-text 2.12. Of the latter, these
 # are for subwords, normalising and splitting.

@@ -88,7 +88,9 @@ def saved_model(translator, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def loaded(saved_model):
-    from serving.saved_model_engine import SavedModelEngine  # The tests on JAX have no TensorFlow.
+    from keras_transformer.inference.saved_model_engine import (
+        SavedModelEngine,  # The tests on JAX have no TensorFlow.
+    )
 
     return SavedModelEngine(saved_model)
 

@@ -5,7 +5,12 @@ import itertools
 import click
 
 from keras_transformer.cli.options import Command, job_options, pass_job
-from keras_transformer.data.cleaning.checks import TrainingSample, noise_warnings, vet_corpus
+from keras_transformer.data.cleaning.checks import (
+    TrainingSample,
+    noise_warnings,
+    require_evidence,
+    vet_corpus,
+)
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, Profile, describe_drift
 from keras_transformer.data.cleaning.rejects import (
     describe_counts,
@@ -14,10 +19,11 @@ from keras_transformer.data.cleaning.rejects import (
 from keras_transformer.data.cleaning.slips import describe_slip
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.job import Job
+from keras_transformer.registry.held_out import earlier_models, leak_warnings
+from keras_transformer.registry.manifest import extra_asset
+from keras_transformer.registry.versions import list_versions
 from keras_transformer.screen import sample_lines
 from keras_transformer.text.user_text import printable
-from serving.manifest import extra_asset
-from serving.versions import list_versions
 
 FIRST_PAIRS = 3
 
@@ -26,7 +32,7 @@ FIRST_PAIRS = 3
 @pass_job
 def check(job: Job) -> None:
     """Read and clean the corpus, and show what would be trained on."""
-    corpus, data = Corpus(job.files, job.config.clean), job.config.data
+    corpus, data = job.read_corpus(), job.config.data
     lines = [f"{text.split:<12}{', '.join(text.paths)}" for text in job.files.inputs]
     share = f"{data.held_out_share:.2%} of the training sources, by their hash"
     lines += [f"{split:<12}{share}" for split in job.files.cut]
@@ -47,6 +53,8 @@ def check(job: Job) -> None:
         click.secho(printable(f"Warning: {warning}"), fg="yellow")
 
     profile, warning = _vet(corpus, sample, job)
+    if job.config.trains_from_base or list_versions(job.workdir.versions):
+        require_evidence(corpus.validation, job.config.gate.min_sentences)
     click.echo(f"In training, {profile}.")
     if warning:
         click.secho(f"Warning: {warning}", fg="yellow")
@@ -60,12 +68,14 @@ def check_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
 
 
 def _content_warnings(corpus: Corpus, sample: TrainingSample, job: Job) -> list[str]:
+    leaks = leak_warnings(earlier_models(job.config), lambda split: getattr(corpus, split))
     if job.config.task != "translation":
-        return list(corpus.warnings)
+        return [*corpus.warnings, *leaks]
     data = job.config.data
     return [
         *filter(None, map(describe_slip, job.files.inputs)),
         *corpus.warnings,
+        *leaks,
         *noise_warnings(sample, data.source, data.target, job.config.clean.drop),
     ]
 

@@ -20,10 +20,16 @@ from keras_transformer.errors import InputError
 from keras_transformer.evaluation.comparison import UNTRANSLATED, Comparison
 from keras_transformer.evaluation.latency import measure_latency
 from keras_transformer.inference.loading import find_model
-from keras_transformer.tasks import task_in
+from keras_transformer.inference.signature import (
+    BATCH_ROWS,
+    MAX_ROW_BYTES,
+    MODEL_NAME,
+    Signatures,
+    Translation,
+)
+from keras_transformer.registry.manifest import Manifest, read_manifest
+from keras_transformer.tasks import task_named
 from keras_transformer.text.user_text import printable
-from serving.manifest import read_manifest
-from serving.signature import BATCH_ROWS, MAX_ROW_BYTES, MODEL_NAME, Signatures, Translation
 
 _SERVER_SYNTAX = "grpc://HOST:PORT/NAME"
 _SERVER = re.compile(r"grpc(?P<tls>s?)://(?P<address>[^/\s]+:(?P<port>\d+))(?:/(?P<name>[^/]+))?/?")
@@ -77,7 +83,8 @@ def compare(
     places = list(map(_locate, models))
     _check_options(click.get_current_context(), places)
     # A server does not say what its task is.
-    task = task_in(next((read_manifest(p) for p in places if isinstance(p, Path)), {}))
+    manifests = (read_manifest(place) for place in places if isinstance(place, Path))
+    task = task_named(next(manifests, Manifest()).task)
     pair = [
         load_quietly(place)
         if isinstance(place, Path)
@@ -85,7 +92,7 @@ def compare(
         for place in places
     ]
 
-    comparison = Comparison(task.find_fault, listed=show)
+    comparison = Comparison(task.fault_finder(), listed=show)
     _run_standard_input(pair, comparison)
     if not comparison.sentences:
         raise InputError("Standard input has no text. Send it the sources, one a line.")

@@ -34,7 +34,10 @@ def build_report(
         "new_faults": dict(comparison.new_faults),
         "most_changed": [
             {"line": change.line, "chrf": change.chrf, "source": change.source}
-            | {side: output._asdict() for side, output in zip(SIDES, change.outputs, strict=True)}
+            | {
+                side: {"text": output.text, "fault": ", ".join(output.faults) or None}
+                for side, output in zip(SIDES, change.outputs, strict=True)
+            }
             for change in comparison.most_changed
         ],
     }

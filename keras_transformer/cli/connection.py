@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from keras_transformer.inference.signature import Signatures
 from keras_transformer.screen import silenced
-from serving.signature import Signatures
 
 timeout_option = click.option(
     "--timeout",
@@ -27,7 +27,7 @@ def connect(
     with silenced():
         import grpc
 
-        from serving.client import Client
+        from keras_transformer.inference.client import Client
 
     credentials = tls and grpc.ssl_channel_credentials(roots)
     return Client(address, model_name=model_name, timeout=timeout, tls=credentials)

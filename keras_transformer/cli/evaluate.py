@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import click
 from more_itertools import chunked
@@ -14,6 +14,7 @@ from keras_transformer.cli.options import (
     load_quietly,
     model_option,
     report_line,
+    report_warnings,
 )
 from keras_transformer.config.settings import BleuTokenizer, DataSettings
 from keras_transformer.data.reading.corpus_files import one_file
@@ -23,9 +24,9 @@ from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import EvaluationSet, Figure, MetricChoice
 from keras_transformer.evaluation.translation_metrics import moses_bleu, moses_languages
 from keras_transformer.inference.loading import find_model
-from keras_transformer.tasks import task_in
-from serving.manifest import read_manifest
-from serving.signature import BATCH_ROWS
+from keras_transformer.inference.signature import BATCH_ROWS
+from keras_transformer.registry.manifest import Manifest, read_manifest
+from keras_transformer.tasks import task_named
 
 
 @click.command(cls=Command)
@@ -65,15 +66,16 @@ def evaluate(
     """Translate a file, and score it: by BLEU and chrF, or a parser by its brackets.
 
     A line that cannot be translated is scored as empty, and gives a message and exit status 2.
+    One that the model fails on is scored as empty too, with a warning.
     """
     manifest = read_manifest(find_model(model))
-    task, config = task_in(manifest), manifest.get("config", {})
+    task = task_named(manifest.task)
     data, lines = _read_evaluation_set(source, references, manifest)
     if tokenizer and "bleu" not in task.metric_keys:
         raise InputError(f"--tokenizer is for BLEU, which does not score a {task.name} model.")
     choice = MetricChoice(
-        tokenizer=tokenizer or config.get("gate", {}).get("tokenizer"),
-        language=config.get("data", {}).get("target"),
+        tokenizer=tokenizer or manifest.setting("gate", "tokenizer"),
+        language=manifest.setting("data", "target"),
     )
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
@@ -83,8 +85,9 @@ def evaluate(
     for number, row in zip(lines, rows, strict=True):
         if row.error:
             report_line(str(source or references[0]), number, row.error)
+        report_warnings(str(source or references[0]), number, row)
 
-    outputs = [row.text for row in rows]
+    outputs = [row.written for row in rows]
     metrics = task.metrics(choice, data.references[0])
     figures = [figure for metric in metrics for figure in metric.report(outputs, data)]
     if moses_language:
@@ -101,22 +104,20 @@ def evaluate(
         raise click.exceptions.Exit(BAD_INPUT)
 
 
-def _moses_language(model: Path, manifest: dict[str, Any], asked: str | None) -> str:
-    try:
-        language = asked or str(manifest["config"]["data"]["target"])
-    except (KeyError, TypeError):
-        raise InputError(f"{model} does not record its languages. Pass --language.") from None
+def _moses_language(model: Path, manifest: Manifest, asked: str | None) -> str:
+    if not (language := asked or manifest.setting("data", "target")):
+        raise InputError(f"{model} does not record its languages. Pass --language.")
     if language not in moses_languages():
         codes = ", ".join(moses_languages())
         raise InputError(f"Moses has no rules for {language!r}. Pass --language, one of: {codes}.")
-    return language
+    return str(language)
 
 
 def _read_evaluation_set(
-    source: Path | None, references: Sequence[Path], manifest: dict[str, Any]
+    source: Path | None, references: Sequence[Path], manifest: Manifest
 ) -> tuple[EvaluationSet, list[int]]:
     """Also the line of each source."""
-    task = task_in(manifest)
+    task = task_named(manifest.task)
     has_two_sides = task.name == ALIGNED.task
     if source and not has_two_sides:
         raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
@@ -125,7 +126,7 @@ def _read_evaluation_set(
     if len(references) > 1:
         raise InputError("Without --source, --reference names one file, which has both sides.")
     # It is read as the model's own corpus was, which says what column is the source.
-    trained_on, path = manifest.get("config", {}).get("data", {}), str(references[0])
+    trained_on, path = manifest.config.get("data", {}), str(references[0])
     if has_two_sides and not trained_on:
         raise InputError("This model does not record its languages. Pass --source.")
     text = one_file(path, DataSettings(**trained_on | {"dir": path}))

@@ -7,10 +7,10 @@ import click
 from keras_transformer.cli.options import Command, model_option
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.inference.loading import find_saved_model
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.screen import silenced
-from keras_transformer.tasks import task_in
-from serving.manifest import read_manifest
-from serving.versions import require_unused
+from keras_transformer.storage.atomic import require_unused
+from keras_transformer.tasks import task_named
 
 # Scores stay behind: another runtime, or int8, may translate a little differently.
 PROVENANCE = (
@@ -39,14 +39,14 @@ def export(model: Path, kind: str, quantize: str | None, output: Path) -> None:
     """Convert a model for another runtime."""
     path = find_saved_model(model)
     manifest = read_manifest(path)
-    if reason := task_in(manifest).why_not_converted:
+    if reason := task_named(manifest.task).why_not_converted:
         raise InputError(f"{path} cannot be converted. {reason}")
     require_unused(output)
     if kind == "ctranslate2":
         require_extra("ctranslate2", "ctranslate2")
     elif quantize:
         raise InputError("--quantize is for --format ctranslate2.")
-    provenance = {key: value for key, value in manifest.items() if key in PROVENANCE}
+    provenance = {key: value for key, value in manifest.stored().items() if key in PROVENANCE}
     with silenced():
         from keras_transformer.export.saved_model import read_saved_model
 

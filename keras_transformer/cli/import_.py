@@ -8,8 +8,8 @@ from keras_transformer.cli.options import Command
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.screen import silenced
+from keras_transformer.storage.atomic import require_unused
 from keras_transformer.text.user_text import printable
-from serving.versions import require_unused
 
 
 @click.command("import", cls=Command)

@@ -11,8 +11,8 @@ from keras_transformer.cli.evaluate import evaluate
 from keras_transformer.cli.export import export
 from keras_transformer.cli.import_ import import_
 from keras_transformer.cli.promote import promote
+from keras_transformer.cli.prune import prune
 from keras_transformer.cli.rollback import rollback
-from keras_transformer.cli.serve import serve
 from keras_transformer.cli.train import train
 from keras_transformer.cli.translate import translate
 from keras_transformer.cli.versions import versions
@@ -25,12 +25,12 @@ from keras_transformer.cli.versions import versions
         translate,
         evaluate,
         compare,
-        serve,
         import_,
         export,
         versions,
         promote,
         rollback,
+        prune,
     ]
 )
 @click.version_option(__version__, prog_name="keras-transformer")

@@ -1,5 +1,6 @@
 """What the commands share: their options, and how they end on an error."""
 
+import errno
 import functools
 import os
 from collections import Counter
@@ -10,13 +11,14 @@ from typing import Any
 import click
 
 from keras_transformer.config.loading import recipe_names
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, ServingError
+from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
+from keras_transformer.inference.signature import Translation
 from keras_transformer.job import load_config, open_job
 from keras_transformer.screen import silenced
+from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.user_text import printable
-from serving.engine import Engine
-from serving.errors import ServingError
 
 BAD_INPUT = 2
 REFUSED = 3
@@ -39,6 +41,11 @@ def report_line(name: str, number: int, cause: str) -> None:
     click.echo(printable(f"Error: {name}, line {number:,}: {cause}."), err=True)
 
 
+def report_warnings(name: str, number: int, row: Translation) -> None:
+    for cause in map(describe_warning, row.warnings):
+        click.echo(printable(f"Warning: {name}, line {number:,}: {cause}."), err=True)
+
+
 class BadInput(click.ClickException):
     exit_code = BAD_INPUT
 
@@ -58,6 +65,10 @@ class Command(click.Command):
         except BrokenPipeError:
             raise  # The reader has seen enough, and click ends quietly.
         except (InputError, ServingError, OSError) as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise click.ClickException(
+                    "The disk is full. Make room, and run the command again."
+                ) from None
             message = str(error)
             if isinstance(error, OSError) and error.filename:
                 message = f"{error.filename}: {error.strerror}."

@@ -5,9 +5,13 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import Command, load_quietly, versions_option
-from keras_transformer.cli.versions import find_releases, warn_if_ctranslate2_stays_behind
-from serving.canary import read_canaries
-from serving.versions import choose_rollback, read_history, republish
+from keras_transformer.cli.versions import (
+    find_registry,
+    say_if_ctranslate2_is_lost,
+)
+from keras_transformer.registry.versions import (
+    list_versions,
+)
 
 
 @click.command(cls=Command)
@@ -21,16 +25,10 @@ from serving.versions import choose_rollback, read_history, republish
 )
 def rollback(model: Path, version: int | None) -> None:
     """Serve an earlier version again, under the next number. Nothing is deleted."""
-    versions = find_releases(model)
-    earlier = choose_rollback(versions, version)
-    load_quietly(earlier.path)  # If the highest version is broken, no server starts.
-    click.echo(
-        f"Version {republish(earlier)} is now served. It is a copy of version {earlier.version}."
-    )
-    warn_if_ctranslate2_stays_behind(versions)
-    withdrawn = {each.version for each in read_history(versions) if each.state == "withdrawn"}
-    if (canaries := read_canaries(versions)) and canaries[-1].promoted_as in withdrawn:
-        click.echo(
-            f"Servers still answer with the withdrawn model as canary {canaries[-1].number}, "
-            "so send no traffic to the canary."
-        )
+    registry = find_registry(model)
+    answering = list_versions(registry.canary_folder)
+    number, restored = registry.rollback(version, check=load_quietly)
+    click.echo(f"Version {number} is now served. It is a copy of version {restored.number}.")
+    say_if_ctranslate2_is_lost(registry)
+    if answering and not list_versions(registry.canary_folder):
+        click.echo(f"Canary {max(answering)} holds a withdrawn model, and no longer answers.")

@@ -12,7 +12,7 @@ from rich import progress
 from rich.console import Console
 
 from keras_transformer.errors import InputError
-from serving.signature import BATCH_ROWS, MAX_ROW_BYTES
+from keras_transformer.inference.signature import BATCH_ROWS, MAX_ROW_BYTES
 
 STDIN = "standard input"
 _READ_BYTES = 2**16

@@ -9,7 +9,6 @@ import click
 from keras_transformer.cli.check import check_corpus
 from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.data.corpus import Corpus
 from keras_transformer.job import Job
 from keras_transformer.screen import Screen, open_screen, show_next_steps
 
@@ -30,14 +29,14 @@ def train_without_tfx(job: Job) -> None:
     ):
         screen.warn(*job.warnings)
         with screen.waiting("start"):
-            from keras_transformer.stages import Stages
+            from keras_transformer.stages.without_tfx import Stages
             from keras_transformer.training.devices import give_each_slice_a_core
         give_each_slice_a_core(config.model, config.train)
         join_machines(screen)
 
         stages = Stages(job, Path(scratch), screen)
         with screen.stage("ingest") as stage:
-            corpus = Corpus(job.files, config.clean)
+            corpus = job.read_corpus()
             _, warning = check_corpus(corpus, job)
             stage.summary = stages.store(corpus)
         screen.warn(warning)

@@ -11,7 +11,14 @@ import click
 from more_itertools import chunked
 
 from keras_transformer.cli.connection import connect, timeout_option
-from keras_transformer.cli.options import BAD_INPUT, MODEL_HELP, Command, load_quietly, report_line
+from keras_transformer.cli.options import (
+    BAD_INPUT,
+    MODEL_HELP,
+    Command,
+    load_quietly,
+    report_line,
+    report_warnings,
+)
 from keras_transformer.cli.standard_input import (
     STDIN,
     bytes_bar,
@@ -26,14 +33,14 @@ from keras_transformer.documents import DOCUMENTS, read_document
 from keras_transformer.documents.document import Document, UnfitError
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_model
-from serving.manifest import read_manifest
-from serving.signature import (
+from keras_transformer.inference.signature import (
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
     MODEL_NAME,
     Translation,
 )
-from serving.terms import TermIndex
+from keras_transformer.inference.term_index import TermIndex
+from keras_transformer.registry.manifest import read_manifest
 
 _BEAM = click.IntRange(1, MAX_BEAM_SIZE)
 # An option on the left means nothing without the one on the right.
@@ -166,7 +173,7 @@ def _check_options(context: click.Context) -> None:
 def _languages(given: str | None, model: Path | None) -> tuple[str, str] | None:
     """A server does not say its model's, and nor does a model that was exported from Python."""
     if given is None:
-        given = read_manifest(find_model(model)).get("languages", "") if model else ""
+        given = (read_manifest(find_model(model)).languages if model else None) or ""
         found = _LANGUAGES.fullmatch(given)
     elif not (found := _LANGUAGES.fullmatch(given)):
         raise InputError(f"--languages {given}: write two codes, as in en-de or en-pt_BR.")
@@ -196,6 +203,7 @@ def _stream(stdin: io.BufferedIOBase, answer: _Answer, numbered: bool, progress:
                 if rows[0].error:
                     report_line(STDIN, number, rows[0].error)
                     complete = False
+                report_warnings(STDIN, number, rows[0])
                 for row in rows:
                     columns = f"{number}\t{row.score:.4f}\t" if numbered else ""
                     click.echo(f"{columns}{row.text}".encode())
@@ -217,6 +225,7 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
             if row.error:
                 raise UnfitError(row.error)
             translations.append(document.checked(index, row.text))
+            report_warnings(STDIN, unit.line, row)
         except UnfitError as error:
             report_line(STDIN, unit.line, str(error))
             translations.append(None)

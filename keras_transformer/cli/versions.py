@@ -12,13 +12,17 @@ from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.fingerprint import fingerprint
-from keras_transformer.inference.loading import find_versions
-from keras_transformer.tasks import task_in
+from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, find_versions
+from keras_transformer.registry.canaries import list_canaries, promoted_as
+from keras_transformer.registry.manifest import Scores, ServedVersion
+from keras_transformer.registry.registry import Registry
+from keras_transformer.registry.versions import (
+    CANARY_SUFFIX,
+    Release,
+)
+from keras_transformer.tasks import Task, task_named
 from keras_transformer.text.user_text import printable
 from keras_transformer.workdir import Workdir
-from serving.canary import Canary, read_canaries
-from serving.signature import CANARY_SUFFIX
-from serving.versions import Release, canary_folder, list_versions, read_history
 
 _COLORS = {"served": "green", "waiting": "yellow"}
 
@@ -27,54 +31,56 @@ _COLORS = {"served": "green", "waiting": "yellow"}
 @versions_option
 @click.option("--json", "as_json", is_flag=True, help="Print each version's whole manifest.")
 def versions(model: Path, as_json: bool) -> None:
-    """List each version and canary with its scores, data and config."""
-    folder = find_releases(model)
-    history, canaries = read_history(folder), read_canaries(folder)
+    """List each version and canary, and the sets that versions passed on."""
+    registry = find_registry(model)
+    history, canaries = registry.history(), registry.canaries()
     if as_json:
-        listed = [_record(each, version=each.version) for each in history]
+        listed = [_record(each, version=each.number) for each in history]
         listed += [_record(each, canary=each.number) for each in canaries]
         click.echo(json.dumps(listed, indent=2))
         return
     earlier, described = None, {}
     for release in history:
-        if _show(f"version {release.version}", release, earlier):
-            earlier = described[release.version] = release
+        if _show(f"version {release.number}", release, _lineage(release), earlier):
+            earlier = described[release.number] = release
     for canary in canaries:
+        version = promoted_as(canary, history)
+        lineage = f", and promoted as version {version}" if version else ""
         # Its config is shown beside that of the version which it was to replace.
-        _show(f"canary {canary.number}", canary, described.get(canary.compared_with))
+        rival = canary.manifest.compared_with or ServedVersion()
+        _show(f"canary {canary.number}", canary, lineage, described.get(rival.version))
+    for each in registry.passed_sets():
+        authors = ", ".join(result.author for result in each.results)
+        click.secho(f"set {each.name}", bold=True)
+        click.echo(f"  {len(each.pairs):,} pairs, with a floor from {authors}")
 
 
-def warn_if_ctranslate2_stays_behind(versions: Path) -> None:
-    """That engine cannot take up a version that lacks its model."""
-    history = read_history(versions)
-    holding = [each.version for each in history if "ctranslate2" in each.manifest]
-    if holding and holding[-1] != history[-1].version:
-        click.echo(
-            "Warning: it holds no CTranslate2 model, so any `serve --engine ctranslate2` stays on "
-            f"version {holding[-1]}. Restart such a server without --engine."
-        )
+def say_if_ctranslate2_is_lost(registry: Registry) -> None:
+    *earlier, served = registry.history()
+    if not served.manifest.ctranslate2 and any(each.manifest.ctranslate2 for each in earlier):
+        click.echo(f"It holds no CTranslate2 model, so {WITHOUT_CTRANSLATE2}.")
 
 
-def find_releases(path: Path) -> Path:
-    """The version folder that `path` is or holds, though it may have only canaries so far."""
-    if path.resolve().name.endswith(CANARY_SUFFIX) and list_versions(path):
+def find_registry(path: Path) -> Registry:
+    """Of the version folder that `path` is or holds, though it may have only canaries so far."""
+    if path.resolve().name.endswith(CANARY_SUFFIX) and list_canaries(path):
         raise InputError(f"{path} holds canaries. Pass the work folder, or its version folder.")
-    for folder in (Workdir(path).versions, path):
-        if list_versions(canary_folder(folder)):
-            return folder
-    return find_versions(path)
+    for registry in map(Registry, (Workdir(path).versions, path)):
+        if list_canaries(registry.canary_folder):
+            return registry
+    return Registry(find_versions(path))
 
 
-def _record(release: Release | Canary, **number: int) -> dict[str, Any]:
+def _record(release: Release, **number: int) -> dict[str, Any]:
     error = {"error": release.damage} if release.damage else {}
-    return {**release.manifest, **number, "state": release.state, **error}
+    return {**release.manifest.stored(), **number, "state": release.state, **error}
 
 
-def _show(name: str, release: Release | Canary, earlier: Release | None) -> bool:
+def _show(name: str, release: Release, lineage: str, earlier: Release | None) -> bool:
     """Returns whether it has a sound config, for later ones to be compared with."""
     click.secho(f"{name}  {release.state}", bold=True, fg=_COLORS.get(release.state))
     try:
-        facts = _facts(release, earlier)
+        facts = _facts(release, lineage, earlier)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         facts = {"error": f"The manifest of {release.path} is damaged: {error!r}."}
     for label, fact in facts.items():
@@ -82,52 +88,51 @@ def _show(name: str, release: Release | Canary, earlier: Release | None) -> bool
     return "config" in facts
 
 
-def _facts(release: Release | Canary, earlier: Release | None) -> dict[str, str]:
+def _facts(release: Release, lineage: str, earlier: Release | None) -> dict[str, str]:
     manifest = release.manifest
     if release.damage:
         return {"error": release.damage}
-    facts = {"released": f"{manifest.get('released_at', 'by hand')}{_lineage(release)}"}
-    if origin := manifest.get("pretrained"):
-        name = "@".join(filter(None, (origin["name"], origin["revision"])))
-        facts["origin"] = f"{name}, licence {origin['license'] or 'not stated'}"
-    if "config" not in manifest:
+    facts = {"released": f"{manifest.released_at or 'by hand'}{lineage}"}
+    if origin := manifest.pretrained:
+        name = "@".join(filter(None, (origin.name, origin.revision)))
+        facts["origin"] = f"{name}, licence {origin.license or 'not stated'}"
+    if not (manifest.config and manifest.scores):
         return facts | {"scores": "none: it did not come through the gate"}
-    if isinstance(release, Release) and manifest.get("restored_from"):
+    if manifest.restored_from:
         config = f"as version {release.original}"
     else:
-        config = _config(manifest["config"], earlier)
-    files, data = manifest["data_checksums"], manifest["config"]["data"]
+        config = _config(manifest.config, earlier)
+    data = manifest.config["data"]
     places = data["dir"], *(corpus["path"] for corpus in data.get("corpora", {}).values())
+    caveats = " ".join(manifest.verdict.caveats if manifest.verdict else ())
     return facts | {
-        "run": f"{manifest.get('pipeline', '')} {manifest.get('run_id', '')}",
-        **_scores(manifest),
-        "data": f"{manifest['languages']} in {', '.join(filter(None, places))}, "
-        f"fingerprint {fingerprint(files)[:12]}",
+        "run": f"{manifest.pipeline or ''} {manifest.run_id or ''}",
+        **_scores(manifest.scores, task_named(manifest.task)),
+        **({"caveat": caveats} if caveats else {}),
+        "data": f"{manifest.languages} in {', '.join(filter(None, places))}, "
+        f"fingerprint {fingerprint(manifest.data_checksums)[:12]}",
         "config": config,
     }
 
 
-def _lineage(release: Release | Canary) -> str:
-    if isinstance(release, Canary):
-        return f", and promoted as version {release.promoted_as}" if release.promoted_as else ""
-    if version := release.manifest.get("restored_from"):
+def _lineage(release: Release) -> str:
+    if version := release.manifest.restored_from:
         return f", as a copy of version {version}"
-    if origin := release.manifest.get("promoted_from"):
-        return f", as a copy of canary {origin['canary']} of {origin['released_at']}"
+    if origin := release.manifest.promoted_from:
+        return f", as a copy of canary {origin.canary} of {origin.released_at}"
     return ""
 
 
-def _scores(manifest: dict[str, Any]) -> dict[str, str]:
-    scores = manifest["scores"]
+def _scores(scores: Scores, task: Task) -> dict[str, str]:
     # A version of format 1 has no chrF.
-    metrics = [each for each in task_in(manifest).metrics(MetricChoice()) if scores.get(each.key)]
+    metrics = [each for each in task.metrics(MetricChoice()) if scores.of(each.key)]
     facts = {
-        metric.name: ", ".join(f"{n:.2f} on {split}" for split, n in scores[metric.key].items())
+        metric.name: ", ".join(f"{n:.2f} on {split}" for split, n in scores.of(metric.key).items())
         for metric in metrics
     }
-    if converted := scores.get("ctranslate2"):
-        figures = ", ".join(f"{metric.name} {converted[metric.key]:.2f}" for metric in metrics)
-        facts["engine"] = f"also CTranslate2 {converted['weights']}: {figures} on validation"
+    if converted := scores.ctranslate2:
+        figures = ", ".join(f"{metric.name} {converted.of(metric.key):.2f}" for metric in metrics)
+        facts["engine"] = f"also CTranslate2 {converted.weights}: {figures} on validation"
     return facts
 
 
@@ -139,13 +144,13 @@ def _config(config: dict[str, Any], earlier: Release | None) -> str:
             f"{' + '.join(depths)} layers, d_model {model.d_model}, "
             f"{config['train']['max_steps']:,} steps, beam {config['decode']['beam_size']}"
         )
-    before = _settings(earlier.manifest["config"])
+    before = _settings(earlier.manifest.config)
     changes = [
         f"another {key}" if isinstance(value, dict) else f"{key} = {json.dumps(value)}"
         for key, value in _settings(config).items()
         if before.get(key) != value
     ]
-    return f"as version {earlier.version}{', but ' if changes else ''}{', '.join(changes)}"
+    return f"as version {earlier.number}{', but ' if changes else ''}{', '.join(changes)}"
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:

@@ -406,9 +406,17 @@ class GateSettings(_Floors):
     """How far below the served model's score a release may be, in points of each metric."""
     require_gain: bool = False
     """Whether a release must beat the served model with p < 0.05."""
-    max_fault_rise: float = Field(default=0.0, ge=0, le=1)
-    """By what share of the validation sentences the outputs with each
-    [fault](../guides/releases.md#faults) may rise."""
+    max_regression: float = Field(default=1.0, ge=0, le=100)
+    """How far the deciding score may fall on each of `sets`, and on the
+    [sets of earlier versions](../guides/releases.md#what-the-gate-remembers)."""
+    retired_sets: list[str] = Field(default=[])
+    """The sets of earlier versions that no longer count, by the names that `versions` lists."""
+    min_sentences: PositiveInt = 100
+    """The fewest that may decide against a served or a base model. A smaller validation split is
+    [filled up](../guides/releases.md#evidence) from the training pairs."""
+    max_fault_rise: float | None = Field(default=None, ge=0, le=1)
+    """By what share of a set the outputs with each [fault](../guides/releases.md#faults) may rise,
+    and may exceed that fault's ceiling. If unset, they may rise as far as chance explains."""
     max_ctranslate2_drop: float = Field(default=1.0, ge=0, le=100)
     """How far below the SavedModel's score that of `export.ctranslate2` may be, in points of each
     metric."""
@@ -527,6 +535,11 @@ class Config(Section):
             "distillation": self.distillation.teacher,
         }
         return {name: getattr(self, name) for name in SYNTHETIC_NAMES if in_use[name]}
+
+    @property
+    def trains_from_base(self) -> bool:
+        """Without a step of training, the model of `init_from` is itself the candidate."""
+        return bool(self.train.init_from and self.train.max_steps)
 
     @property
     def corpus_weights(self) -> dict[str, float]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_transformer.config.settings import CleanSettings, DataSettings
+from keras_transformer.config.settings import CleanSettings, DataSettings, GateSettings
 from keras_transformer.data.cleaning.rejects import join_rejects, rejects_part
 from keras_transformer.data.cleaning.rules import (
     DESTINATIONS,
@@ -32,9 +32,15 @@ class Pair(NamedTuple):
 class Corpus:
     """`train`, `validation` and `test` stream their pairs from the files, each time anew."""
 
-    def __init__(self, files: CorpusFiles, settings: CleanSettings) -> None:
+    def __init__(
+        self,
+        files: CorpusFiles,
+        settings: CleanSettings,
+        judged: Iterable[tuple[str, str]] = (),
+        min_sentences: int = GateSettings().min_sentences,
+    ) -> None:
         self.files = files
-        cleaner = Cleaner.of(files, settings)
+        cleaner = Cleaner.of(files, settings, judged, min_sentences)
         self.warnings = cleaner.filters.warnings  # Of filters that could not be learned.
         scan = np.concatenate([cleaner.scan(*numbered) for numbered in enumerate(files.inputs)])
         for _, mark in cleaner.comparisons():

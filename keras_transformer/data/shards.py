@@ -15,6 +15,7 @@ from more_itertools import chunked
 
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.checks import TrainingSample
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, seen_file, write_seen
 from keras_transformer.data.cleaning.rejects import rejects_part
 from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_rows
 from keras_transformer.data.corpus import Corpus
@@ -118,6 +119,13 @@ def sample_training(examples: Path, count: int) -> TrainingSample:
         wanted = share if count > MAX_SAMPLED_PAIRS else count
         pairs += itertools.islice(records.read_pairs([part]), wanted)
     return TrainingSample.of(pairs, len(pairs))
+
+
+def write_training_sources(examples: Path, base_model: Path | None, folder: Path) -> Path:
+    """The hashes of all that a model was trained on, for later runs to check their splits by."""
+    sources = (pair.source for pair in records.read_pairs(records.parts(examples, "train")))
+    write_seen(sources, folder / SEEN_FILE, seen_file(base_model) if base_model else None)
+    return folder / SEEN_FILE
 
 
 def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:

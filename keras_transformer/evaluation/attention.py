@@ -8,7 +8,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_transformer.errors import require_choice
-from keras_transformer.evaluation.totals import ScoredRow
+from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import printable

@@ -2,17 +2,18 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from keras_transformer.evaluation.faults import FAULTS, stand_in_reference
+from keras_transformer.evaluation.faults import FAULTS, MISSED_TERMS, FaultFinder
 from keras_transformer.evaluation.latency import Reservoir
 from keras_transformer.evaluation.metric import EvaluationSet
 from keras_transformer.evaluation.translation_metrics import Chrf
 
 UNTRANSLATED = "untranslated"  # The row had an error.
-# A missed term cannot be told without the glossary, which a server does not give out.
-COMPARED_FAULTS = (UNTRANSLATED, *(fault for fault in FAULTS if fault != "missed terms"))
+# These need the glossary or the language, which a server does not give out, or a reference.
+_UNTOLD = MISSED_TERMS, "wrong language", "wrong length", "wrong ending"
+COMPARED_FAULTS = (UNTRANSLATED, *(fault for fault in FAULTS if fault not in _UNTOLD))
 NAMED_LINES = 5
 
 
@@ -26,7 +27,7 @@ class Answer(Protocol):
 
 class Output(NamedTuple):
     text: str
-    fault: str | None
+    faults: Sequence[str]
 
 
 class Change(NamedTuple):
@@ -42,11 +43,11 @@ class Comparison:
     """Running totals for two models, A and B. Its memory does not grow with the input.
 
     Args:
-        find_fault: The task's, which takes a source, a reference and an output.
+        find_faults: The task's.
         listed: How many of the most changed sentences to keep.
     """
 
-    def __init__(self, find_fault: Callable[[str, str, str], str | None], listed: int) -> None:
+    def __init__(self, find_faults: FaultFinder, listed: int) -> None:
         self.sentences = 0
         self.changed = 0
         self.faults: tuple[Counter[str], Counter[str]] = Counter(), Counter()
@@ -54,7 +55,7 @@ class Comparison:
         self.new_faults: defaultdict[str, list[int]] = defaultdict(list)
         self.most_changed: list[Change] = []
         self.to_time = Reservoir()
-        self._find_fault, self._listed = find_fault, listed
+        self._find_faults, self._listed = find_faults, listed
         self._metric = Chrf()
         self._statistics: list[int] = []
 
@@ -66,14 +67,14 @@ class Comparison:
     def add(self, line: int, text: bytes, answers: Sequence[Answer]) -> None:
         """Counts one source, with A's answer and B's."""
         source = text.decode(errors="replace")
-        a, b = (Output(answer.text, self._fault(source, answer)) for answer in answers)
+        a, b = (Output(answer.text, self._faults(source, answer)) for answer in answers)
         self.sentences += 1
         for counts, output in zip(self.faults, (a, b), strict=True):
-            if output.fault:
-                counts[output.fault] += 1
-        if b.fault and b.fault != a.fault and len(self.new_faults[b.fault]) < NAMED_LINES:
-            self.new_faults[b.fault].append(line)
-        if UNTRANSLATED not in (a.fault, b.fault):  # A refusal is quick, and would flatter.
+            counts.update(output.faults)
+        for fault in b.faults:
+            if fault not in a.faults and len(self.new_faults[fault]) < NAMED_LINES:
+                self.new_faults[fault].append(line)
+        if UNTRANSLATED not in (*a.faults, *b.faults):  # A refusal is quick, and would flatter.
             self.to_time.add(text)
 
         own = self._metric.count([b.text], EvaluationSet([source], [[a.text]]))
@@ -83,10 +84,8 @@ class Comparison:
             self.changed += 1
             self._rank(Change(self._metric.from_counts(own), line, source, (a, b)))
 
-    def _fault(self, source: str, answer: Answer) -> str | None:
-        if answer.error:
-            return UNTRANSLATED
-        return self._find_fault(source, stand_in_reference(source), answer.text)
+    def _faults(self, source: str, answer: Answer) -> list[str]:
+        return [UNTRANSLATED] if answer.error else self._find_faults(source, answer.text)
 
     def _rank(self, change: Change) -> None:
         # Real traffic repeats itself, and one sentence must not fill the list.

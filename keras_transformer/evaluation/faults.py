@@ -4,10 +4,30 @@ These checks share no pattern with the served graph, so that they can catch its 
 """
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Protocol
 
-FAULTS = ("empty", "copied", "looping", "broken markup", "changed numbers", "missed terms")
+from keras_transformer.data.cleaning.language import is_foreign_side, known_language
+
+EMPTY, COPIED, STRAY, MISSED_TERMS = "empty", "copied", "stray characters", "missed terms"
+# Each fault, with the share of a set's outputs that may have it in any release. They leave room
+# for `t5-small` on software messages, which it was not trained for.
+CEILINGS = {
+    EMPTY: 0.05,
+    COPIED: 0.20,
+    "looping": 0.05,
+    "broken markup": 0.10,
+    "changed numbers": 0.10,
+    MISSED_TERMS: 0.10,
+    STRAY: 0.02,
+    "unbalanced quotes": 0.10,
+    "wrong language": 0.20,
+    "wrong length": 0.15,
+    "wrong ending": 0.15,
+}
+FAULTS = tuple(CEILINGS)
 # A few words or part of one, four times in a row.
 _LOOP = re.compile(r"(.{2,60}?)\1{3}")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w:.-]*)(?:\s[^<>]*?)?(/?)>")
@@ -17,26 +37,85 @@ _PLACEHOLDER = re.compile(
 )
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
+# A good translation may have one of these for a word, as in "5 %" for "five percent".
+_SYMBOLS_FOR_WORDS = "%&°§+×"
+_ODD_PUNCTUATION = "#*@\\_{}[]⁇"
+_QUOTE = re.compile('["“”„«»「」『』‹›]')  # Single quotes cannot be told from apostrophes.
+_BRACKETS = ("(", ")"), ("[", "]"), ("（", "）")
+_ENDS = {**dict.fromkeys(".。।۔։።!！…", "stop"), **dict.fromkeys("?？؟", "question")}
+_AFTER_END = re.compile(r"""(?:[\s"'“”‘’«»‹›」』)）\]]|</[^<>]*>)+$""")
+MAX_LENGTH_RATIO = 2.0
+_LENGTH_SLACK = 10  # Characters, which a word or two may differ by.
 
 
-def find_fault(source: str, reference: str, translation: str) -> str | None:
-    """The first that it has, but for a missed term. What the reference does too is no fault."""
-    if not translation.strip():
-        return "empty"
-    checks: dict[str, Callable[[str], bool]] = {
-        "copied": lambda text: _words(text) == _words(source),
-        "looping": _loops,
-        "broken markup": lambda text: breaks_markup(source, text),
-    }
-    for fault, has_it in checks.items():
-        if has_it(translation) and not has_it(reference):
-            return fault
-    lost = lost_numbers(source, translation) - lost_numbers(source, reference)
-    return "changed numbers" if lost else None
+class FaultFinder(Protocol):
+    def __call__(self, source: str, output: str, reference: str | None = None) -> list[str]:
+        """All of `FAULTS` that the output has, but for a missed term."""
 
 
-def stand_in_reference(source: str) -> str:
-    """What `find_fault` needs of a reference, for a source that has none.
+class TranslationFaults:
+    """What the reference does too is no fault. Without one, fewer faults can be told.
+
+    Args:
+        pairs: Those that are judged. A letter that none of them has is stray.
+        language: The target's code.
+    """
+
+    def __init__(self, pairs: Iterable[tuple[str, str]] = (), language: str | None = None) -> None:
+        characters = set().union(*(set(source + target) for source, target in pairs))
+        self._alphabet = set(map(_letter_class, filter(str.isalpha, characters)))
+        self._language = language and known_language(language)
+
+    def __call__(self, source: str, output: str, reference: str | None = None) -> list[str]:
+        if not output.strip():
+            return [EMPTY]
+        model = _stand_in_reference(source) if reference is None else reference
+        checks: dict[str, Callable[[str], object]] = {
+            COPIED: lambda text: is_copy(source, text),
+            "looping": _loops,
+            "broken markup": lambda text: breaks_markup(source, text),
+            "unbalanced quotes": lambda text: _is_unbalanced(text) and not _is_unbalanced(source),
+            "wrong language": lambda text: self._is_foreign(text, source),
+        }
+        found = {fault: has_it(output) and not has_it(model) for fault, has_it in checks.items()}
+        found["changed numbers"] = bool(lost_numbers(source, output) - lost_numbers(source, model))
+        found[STRAY] = self._has_stray(output, source + model)
+        if reference is not None:
+            found["wrong length"] = _has_wrong_length(output, source, reference)
+            found["wrong ending"] = _ending(source) == _ending(reference) != _ending(output)
+        return [fault for fault in FAULTS if found.get(fault)]
+
+    def _is_foreign(self, text: str, source: str) -> bool:
+        language = self._language
+        return bool(
+            language and not is_copy(source, text) and is_foreign_side(text, source, language)
+        )
+
+    def _has_stray(self, output: str, known: str) -> bool:
+        for character in set(output) - set(known):
+            if not character.isalpha():
+                if _is_odd_symbol(character):
+                    return True
+            elif not character.isascii():
+                if self._alphabet and _letter_class(character) not in self._alphabet:
+                    return True
+                # As in IsraÈl. An ASCII capital may well stand inside a name.
+                before = re.findall(f"(.){character}", output)
+                if character.isupper() and any(map(str.islower, before)):
+                    return True
+        return False
+
+
+def describe_fault(fault: str) -> str:
+    return f"outputs with {fault}" if " " in fault else f"{fault} outputs"
+
+
+def is_copy(source: str, text: str) -> bool:
+    return _words(text) == _words(source)
+
+
+def _stand_in_reference(source: str) -> str:
+    """For a source that has none.
 
     It has the source's markup, numbers and repeats. One more word keeps it from being a copy,
     unless the source has no words to translate.
@@ -67,6 +146,35 @@ def lost_numbers(source: str, translation: str) -> set[str]:
 def has_term(translation: str, term: str) -> bool:
     """With any endings, and in any case."""
     return all(word in translation.casefold() for word in term.casefold().split())
+
+
+def _letter_class(letter: str) -> str:
+    """A script without case may have thousands of letters, so there only the script counts."""
+    if letter.lower() != letter.upper():
+        return letter.lower()
+    return unicodedata.name(letter, "unnamed").split()[0]
+
+
+def _is_odd_symbol(character: str) -> bool:
+    kind = unicodedata.category(character)
+    is_symbol = kind in ("Sm", "Sk", "So", "Cc", "Co", "Cn")
+    return character in _ODD_PUNCTUATION or (is_symbol and character not in _SYMBOLS_FOR_WORDS)
+
+
+def _is_unbalanced(text: str) -> bool:
+    has_odd_quotes = len(_QUOTE.findall(text)) % 2 == 1
+    return has_odd_quotes or any(text.count(one) != text.count(other) for one, other in _BRACKETS)
+
+
+def _has_wrong_length(output: str, source: str, reference: str) -> bool:
+    """Far shorter or longer than both. A reference may itself be free."""
+    shortest, longest = sorted(len(text) + _LENGTH_SLACK for text in (source, reference))
+    length = len(output) + _LENGTH_SLACK
+    return not shortest / MAX_LENGTH_RATIO <= length <= longest * MAX_LENGTH_RATIO
+
+
+def _ending(text: str) -> str | None:
+    return _ENDS.get(_AFTER_END.sub("", text[-100:])[-1:])
 
 
 def _value(number: str) -> str:

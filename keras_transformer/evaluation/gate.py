@@ -1,151 +1,285 @@
-"""Whether a model may replace the one that is served."""
+"""The rules by which a model may replace the one that is served."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from scipy.stats import binomtest
+
 from keras_transformer.config.settings import GateSettings
-from keras_transformer.evaluation.faults import FAULTS
-from keras_transformer.evaluation.metric import Metric
-from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
-from keras_transformer.text.terms import Terms
+from keras_transformer.evaluation.faults import CEILINGS, STRAY, describe_fault
+from keras_transformer.evaluation.metric import EvaluationSet, Metric
+from keras_transformer.evaluation.scored_set import ScoredSet, evenly_spaced
+from keras_transformer.evaluation.verdict import Reason, Verdict
 
 SIGNIFICANCE = 0.05
+# A dozen faults are tested on each set, and any retraining moves some of them. Stray characters
+# seldom come by chance, so three new ones are enough.
+FAULT_SIGNIFICANCE, STRAY_SIGNIFICANCE = 0.01, 0.15
 ZERO = 0.005  # A lower score is shown as 0.00.
+# If the glossary leaves a smaller share of a set's sentences to judge, the whole set is judged.
+MIN_JUDGED_SHARE = 0.1
 
 
-class GateDecision(NamedTuple):
-    blessed: bool
-    reason: str
+class Comparison(NamedTuple):
+    """Two models' rows for the same pairs."""
 
+    ours: ScoredSet
+    theirs: ScoredSet
+    rival: str  # As in "the served model".
 
-class Baseline(NamedTuple):
-    """The served model on today's validation set or, before a first release, the base model."""
+    def is_fair(self) -> list[bool]:
+        """For each row, whether both models must write the same terms, and the reference has them.
 
-    totals: ScoreTotals
-    p_values: Mapping[str, float]  # Of its difference from the candidate, by each metric's key.
-    role: str = "served"  # Or "base".
-
-
-def judge(
-    candidate: Mapping[str, ScoreTotals],
-    served: Baseline | None,
-    ceiling: float,
-    settings: GateSettings,
-    metrics: Sequence[Metric],
-    converted: ScoreTotals | None = None,
-) -> GateDecision:
-    """Blesses the candidate, or gives every reason not to.
-
-    Args:
-        candidate: Its totals on `validation`, and on each named set.
-        served: None if nothing is served, and the candidate was not fine-tuned.
-        ceiling: What the validation references score against themselves, by the first metric.
-        settings: The floors, and how much worse a release may be.
-        metrics: The one that decides comes first.
-        converted: The totals on `validation` of the candidate's CTranslate2 model, if it has one.
-    """
-    ours, first = candidate["validation"], metrics[0]
-    objections = [
-        *_blind_metric(ours, served, ceiling, metrics),
-        *_under_floors(candidate, settings, metrics),
-    ]
-    if served is None:
-        setting, floor = settings.floors(first.key)["validation"]
-        summary = f"{first.name} {ours.score(first):.2f} meets {setting} = {floor:g}"
-    else:
-        objections += _lower_scores(ours, served, settings, metrics)
-        objections += _more_faults(ours, served.totals, settings)
-        summary = ", ".join(_compared(ours, served, metric) for metric in metrics)
-    if converted:
-        objections += _lost_in_conversion(ours, converted, settings, metrics)
-        summary += f", and {first.name} {converted.score(first):.2f} in CTranslate2"
-    return GateDecision(not objections, "; ".join(objections) or f"validation {summary}")
-
-
-def _blind_metric(
-    ours: ScoreTotals, served: Baseline | None, ceiling: float, metrics: Sequence[Metric]
-) -> Iterator[str]:
-    """A score that is 0 whatever the model does would let any model through."""
-    first, *others = metrics
-    if ceiling < ZERO:
-        why = "the references themselves score 0.00"
-    elif served and max(ours.score(first), served.totals.score(first)) < ZERO:
-        why = f"both this model and the {served.role} one score 0.00"
-    else:
-        return
-    advice = f'. Set gate.metric = "{others[0].key}", or check gate.tokenizer' if others else ""
-    yield f"{first.name} cannot tell models apart on validation, where {why}{advice}"
-
-
-def _under_floors(
-    candidate: Mapping[str, ScoreTotals], settings: GateSettings, metrics: Sequence[Metric]
-) -> Iterator[str]:
-    for metric in metrics:
-        for name, (setting, floor) in settings.floors(metric.key).items():
-            if (score := candidate[name].score(metric)) < floor:
-                yield f"{name} {metric.name} {score:.2f} is under {setting} = {floor:g}"
-
-
-def _lower_scores(
-    ours: ScoreTotals, served: Baseline, settings: GateSettings, metrics: Sequence[Metric]
-) -> Iterator[str]:
-    """Any fall in the first metric counts, and in the others one that is not chance."""
-    for metric in metrics:
-        now, before = ours.score(metric), served.totals.score(metric)
-        p_value, decides = served.p_values[metric.key], metric is metrics[0]
-        significant = p_value < SIGNIFICANCE
-        subject = f"validation {metric.name} {now:.2f}"
-        theirs = f"the {served.role} model's {before:.2f} (p = {p_value:.3f})"
-        if now < before - settings.max_drop and (decides or significant):
-            allowed = f"gate.max_drop = {settings.max_drop:g}"
-            yield f"{subject} is {before - now:.2f} below {theirs}, and {allowed}"
-        elif decides and settings.require_gain and not (now > before and significant):
-            yield f"{subject} is no significant gain on {theirs}, and gate.require_gain is on"
-
-
-def _more_faults(ours: ScoreTotals, theirs: ScoreTotals, settings: GateSettings) -> Iterator[str]:
-    sentences = ours.counts["sentences"]
-    for fault in FAULTS:
-        before, after = theirs.counts[fault], ours.counts[fault]
-        if (after - before) / sentences > settings.max_fault_rise:
-            outputs = f"outputs with {fault}" if " " in fault else f"{fault} outputs"
-            yield (
-                f"{outputs} rise from {before:,} to {after:,} of {sentences:,}, "
-                f"and gate.max_fault_rise = {settings.max_fault_rise:g}"
-            )
-
-
-def _lost_in_conversion(
-    ours: ScoreTotals, converted: ScoreTotals, settings: GateSettings, metrics: Sequence[Metric]
-) -> Iterator[str]:
-    for metric in metrics:
-        before, after = ours.score(metric), converted.score(metric)
-        if after < before - settings.max_ctranslate2_drop:
-            yield (
-                f"validation {metric.name} {after:.2f} in CTranslate2 is {before - after:.2f} "
-                f"below the SavedModel's {before:.2f}, "
-                f"and gate.max_ctranslate2_drop = {settings.max_ctranslate2_drop:g}"
-            )
-
-
-def _compared(ours: ScoreTotals, served: Baseline, metric: Metric) -> str:
-    now, before = ours.score(metric), served.totals.score(metric)
-    return (
-        f"{metric.name} {now:.2f} against the {served.role} model's {before:.2f} "
-        f"({now - before:+.2f}, p = {served.p_values[metric.key]:.3f})"
-    )
-
-
-class MandatedTerms:
-    """`served` is the served model's glossary, or the candidate's again if none is served."""
-
-    def __init__(self, candidate: Mapping[str, str], served: Mapping[str, str]) -> None:
-        self._terms = [Terms(each) for each in (candidate, served)]
-
-    def is_fair(self, rows: Sequence[ScoredRow]) -> list[bool]:
-        """Whether both models must write the same terms, and the reference has them too."""
-        ours, theirs = (each.find([row.source for row in rows]) for each in self._terms)
-        return [
-            terms == others and all(term.casefold() in row.reference.casefold() for term in terms)
-            for row, terms, others in zip(rows, ours, theirs, strict=True)
+        A mandated term is the user's decision, and no fault of the model's.
+        """
+        fair = [
+            list(ours.terms) == list(theirs.terms)
+            and all(term.casefold() in ours.reference.casefold() for term in ours.terms)
+            for ours, theirs in zip(self.ours.rows, self.theirs.rows, strict=True)
         ]
+        return fair if sum(fair) >= MIN_JUDGED_SHARE * len(fair) else [True] * len(fair)
+
+    def fair(self) -> "Comparison":
+        fair = self.is_fair()
+        return self._replace(ours=self.ours.only(fair), theirs=self.theirs.only(fair))
+
+    def fall(self, metric: Metric) -> float:
+        fair = self.fair()
+        return fair.theirs.score(metric) - fair.ours.score(metric)
+
+    def p_value(self, metric: Metric) -> float:
+        theirs, ours = (evenly_spaced(each.rows) for each in (self.theirs, self.ours))
+        outputs = [row.written for row in theirs], [row.written for row in ours]
+        return metric.resample(*outputs, EvaluationSet.of(ours)).p_value
+
+
+@dataclass(frozen=True)
+class Evidence:
+    candidate: Mapping[str, ScoredSet]  # On `validation`, and on each of `gate.sets`.
+    # The same of the served model or, before a first release, of the base model. It may be empty.
+    baseline: Mapping[str, ScoredSet] = field(default_factory=dict)
+    is_served: bool = True  # Whether the baseline is.
+    # For each set that earlier versions passed on, the candidate beside the best of them.
+    earlier: Mapping[str, Comparison] = field(default_factory=dict)
+    converted: ScoredSet | None = None  # The candidate's CTranslate2 model, on `validation`.
+    withdrawn_as: int | None = None  # The withdrawn version that has the candidate's weights.
+    is_fine_tuned: bool = False
+
+    def comparison(self, name: str) -> Comparison:
+        """Without a baseline, the candidate stands beside itself."""
+        rival = "the served model" if self.is_served else "the base model"
+        ours = self.candidate[name]
+        return Comparison(ours, self.baseline.get(name, ours), rival)
+
+
+class Gate:
+    """Of `metrics`, the one that decides comes first."""
+
+    def __init__(
+        self, evidence: Evidence, settings: GateSettings, metrics: Sequence[Metric]
+    ) -> None:
+        self._evidence, self._settings, self._metrics = evidence, settings, metrics
+        self._validation = evidence.comparison("validation").fair()
+        # Of the baseline's difference from the candidate on validation, by each metric's key.
+        self.p_values = {
+            metric.key: self._validation.p_value(metric) for metric in metrics if evidence.baseline
+        }
+
+    def judge(self) -> Verdict:
+        """Gives every reason to refuse the candidate, and not only the first."""
+        rules = (
+            self._withdrawal,
+            self._blind_metric,
+            self._floors,
+            self._fall_on_validation,
+            self._regressions,
+            self._faults,
+            self._conversion,
+        )
+        reasons = [reason for rule in rules for reason in rule()]
+        return Verdict(reasons=reasons, summary=self._summary(), caveats=list(self._caveats()))
+
+    def _withdrawal(self) -> Iterator[Reason]:
+        if version := self._evidence.withdrawn_as:
+            message = f"it has the weights of version {version}, which a rollback has withdrawn"
+            yield Reason(rule="withdrawn", message=message)
+
+    def _blind_metric(self) -> Iterator[Reason]:
+        """A score that is 0 whatever the model does would let any model through."""
+        (first, *others), (ours, theirs, rival) = self._metrics, self._validation
+        data = EvaluationSet.of(evenly_spaced(ours.rows))
+        if first.score(data.references[0], data) < ZERO:
+            why = "the references themselves score 0.00"
+        elif self._evidence.baseline and max(ours.score(first), theirs.score(first)) < ZERO:
+            why = f"both this model and {rival} score 0.00"
+        else:
+            return
+        advice = f'. Set gate.metric = "{others[0].key}", or check gate.tokenizer' if others else ""
+        message = f"{first.name} cannot tell models apart on validation, where {why}{advice}"
+        yield Reason(rule="blind_metric", message=message)
+
+    def _floors(self) -> Iterator[Reason]:
+        for metric in self._metrics:
+            for name, (setting, floor) in self._settings.floors(metric.key).items():
+                if (score := self._evidence.comparison(name).fair().ours.score(metric)) < floor:
+                    message = f"{name} {metric.name} {score:.2f} is under {setting} = {floor:g}"
+                    yield Reason(rule="floor", message=message)
+
+    def _fall_on_validation(self) -> Iterator[Reason]:
+        """Any fall in the first metric counts, and in the others one that is not chance."""
+        settings, (ours, theirs, rival) = self._settings, self._validation
+        for metric in self._metrics if self._evidence.baseline else ():
+            now, before = ours.score(metric), theirs.score(metric)
+            p_value, decides = self.p_values[metric.key], metric is self._metrics[0]
+            significant = p_value < SIGNIFICANCE
+            subject = f"validation {metric.name} {now:.2f}"
+            other = f"{rival}'s {before:.2f} (p = {p_value:.3f})"
+            if now < before - settings.max_drop and (decides or significant):
+                allowed = f"gate.max_drop = {settings.max_drop:g}"
+                message = f"{subject} is {before - now:.2f} below {other}, and {allowed}"
+                yield Reason(rule="drop", message=message)
+            elif decides and settings.require_gain and not (now > before and significant):
+                message = (
+                    f"{subject} is no significant gain on {other}, and gate.require_gain is on"
+                )
+                yield Reason(rule="no_gain", message=message)
+
+    def _regressions(self) -> Iterator[Reason]:
+        settings, metric = self._settings, self._metrics[0]
+        validation = {row[:2] for row in self._evidence.candidate["validation"].rows}
+        for name, comparison in (self._compared_sets() | dict(self._evidence.earlier)).items():
+            setting, allowed = "gate.max_regression", settings.max_regression
+            # Where today's validation split holds the set, its own allowance holds too.
+            is_todays = validation.issuperset(row[:2] for row in comparison.ours.rows)
+            if is_todays and settings.max_drop > allowed:
+                setting, allowed = "gate.max_drop", settings.max_drop
+            ours, theirs, rival = comparison.fair()
+            now, before = ours.score(metric), theirs.score(metric)
+            if now < before - allowed:
+                message = (
+                    f"{name} {metric.name} {now:.2f} is {before - now:.2f} below "
+                    f"{rival}'s {before:.2f}, and {setting} = {allowed:g}"
+                )
+                if name in self._evidence.earlier and not is_todays:
+                    message += " (if that set no longer counts, name it in gate.retired_sets)"
+                yield Reason(rule="regression", message=message)
+
+    def _faults(self) -> Iterator[Reason]:
+        """They are counted on every sentence, since no glossary excuses them."""
+        evidence = self._evidence
+        for name in evidence.candidate:
+            served = evidence.baseline.get(name) if evidence.is_served else None
+            yield from self._over_ceilings(name, evidence.candidate[name], served)
+        if evidence.baseline:
+            yield from self._more_faults("validation", evidence.comparison("validation"))
+        for name, comparison in self._compared_sets().items():
+            yield from self._more_faults(name, comparison)
+        # On today's sentences, the rise from the served model is known already.
+        todays = {row.source for each in evidence.candidate.values() for row in each.rows}
+        for name, comparison in evidence.earlier.items():
+            if not todays.issuperset(row.source for row in comparison.ours.rows):
+                yield from self._more_faults(name, comparison)
+
+    def _over_ceilings(
+        self, name: str, ours: ScoredSet, served: ScoredSet | None
+    ) -> Iterator[Reason]:
+        """A refusal must not keep a served model that has the fault as often."""
+        counts, excused = ours.fault_counts, served.fault_counts if served else {}
+        for fault, ceiling in CEILINGS.items():
+            share = ceiling + (self._settings.max_fault_rise or 0)
+            if counts[fault] > max(math.ceil(share * len(ours)), excused.get(fault, 0)):
+                message = (
+                    f"{name} has {counts[fault]:,} {describe_fault(fault)} of {len(ours):,}, "
+                    f"over that fault's ceiling of {share:.0%}"
+                )
+                yield Reason(rule="fault_ceiling", message=message)
+
+    def _more_faults(self, name: str, comparison: Comparison) -> Iterator[Reason]:
+        (ours, theirs, rival), allowed = comparison, self._settings.max_fault_rise
+        rows = list(zip(ours.faults, theirs.faults, strict=True))
+        for fault in CEILINGS:
+            before, after = theirs.fault_counts[fault], ours.fault_counts[fault]
+            if after <= before:
+                continue
+            if allowed is None:
+                # McNemar's exact test: by chance, a row would lose the fault as often as gain it.
+                new = sum(fault in now and fault not in then for now, then in rows)
+                changed = 2 * new - (after - before)
+                p_value = binomtest(new, changed, alternative="greater").pvalue
+                is_refused = p_value < (
+                    STRAY_SIGNIFICANCE if fault == STRAY else FAULT_SIGNIFICANCE
+                )
+                why = f" (p = {p_value:.3f})"
+            else:
+                is_refused = (after - before) / len(ours) > allowed
+                why = f", and gate.max_fault_rise = {allowed:g}"
+            if is_refused:
+                message = (
+                    f"on {name}, {describe_fault(fault)} rise from {rival}'s {before:,} "
+                    f"to {after:,} of {len(ours):,}{why}"
+                )
+                yield Reason(rule="fault_rise", message=message)
+
+    def _conversion(self) -> Iterator[Reason]:
+        if (converted := self._evidence.converted) is None:
+            return
+        name, allowed = "validation in CTranslate2", self._settings.max_ctranslate2_drop
+        whole = Comparison(converted, self._evidence.candidate["validation"], "the SavedModel")
+        ours, theirs, _ = whole.fair()
+        for metric in self._metrics:
+            before, after = theirs.score(metric), ours.score(metric)
+            if after < before - allowed:
+                message = (
+                    f"validation {metric.name} {after:.2f} in CTranslate2 is {before - after:.2f} "
+                    f"below the SavedModel's {before:.2f}, "
+                    f"and gate.max_ctranslate2_drop = {allowed:g}"
+                )
+                yield Reason(rule="conversion", message=message)
+        yield from self._over_ceilings(name, converted, whole.theirs)
+        yield from self._more_faults(name, whole)
+
+    def _compared_sets(self) -> dict[str, Comparison]:
+        """Those of `gate.sets` that are large enough to decide against the baseline."""
+        evidence = self._evidence
+        return {
+            name: evidence.comparison(name)
+            for name, theirs in evidence.baseline.items()
+            if name != "validation" and len(theirs) >= self._settings.min_sentences
+        }
+
+    def _summary(self) -> str:
+        evidence, first, (ours, theirs, rival) = self._evidence, self._metrics[0], self._validation
+        setting, floor = self._settings.floors(first.key)["validation"]
+        parts = [
+            f"{metric.name} {ours.score(metric):.2f} against {rival}'s {theirs.score(metric):.2f} "
+            f"({ours.score(metric) - theirs.score(metric):+.2f}, "
+            f"p = {self.p_values[metric.key]:.3f})"
+            for metric in self._metrics
+            if evidence.baseline
+        ] or [f"{first.name} {ours.score(first):.2f} meets {setting} = {floor:g}"]
+        if evidence.converted:
+            parts.append(f"and {first.name} {evidence.converted.score(first):.2f} in CTranslate2")
+        summary = f"validation {', '.join(parts)}"
+        if aside := len(evidence.candidate["validation"]) - len(ours):
+            summary += f" (apart from {aside:,} validation sentences with a mandated term)"
+        for name, comparison in self._compared_sets().items():
+            summary += f"; {name} {first.name} {-comparison.fall(first) + 0:+.2f}"
+        if evidence.earlier:
+            worst = max(comparison.fall(first) for comparison in evidence.earlier.values())
+            summary += f"; at worst {-worst + 0:+.2f} on the sets of earlier versions"
+        return summary
+
+    def _caveats(self) -> Iterator[str]:
+        evidence, compared = self._evidence, self._compared_sets()
+        for name in sorted(evidence.baseline.keys() - compared.keys() - {"validation"}):
+            yield (
+                f"gate.sets.{name} has fewer than gate.min_sentences = "
+                f"{self._settings.min_sentences} sentences, so only its floors were applied."
+            )
+        if evidence.is_fine_tuned and not compared:
+            yield (
+                "No general text was judged, so it is unknown how much of that this model has "
+                "forgotten. Name some in gate.sets."
+            )

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keras_transformer.config.settings import DataSettings, GateSettings
 
@@ -14,7 +14,7 @@ class EvaluationSet(NamedTuple):
     references: Sequence[Sequence[str]]  # One or more translations of all the sources.
 
     @classmethod
-    def of(cls, pairs: Iterable[Sequence[str]]) -> "EvaluationSet":
+    def of(cls, pairs: Iterable[Sequence[Any]]) -> "EvaluationSet":
         """From rows that start with a source and its one reference."""
         sources, references, *_ = zip(*pairs, strict=True)
         return cls(sources, [references])

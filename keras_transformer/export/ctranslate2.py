@@ -19,11 +19,11 @@ from keras_transformer.layers.linear import Linear
 from keras_transformer.layers.residual import EPSILON, RMS_EPSILON, LayerNorm, Residual, RMSNorm
 from keras_transformer.layers.stack import StackLayer
 from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
+from keras_transformer.registry.manifest import write_manifest
+from keras_transformer.storage.atomic import atomic_folder
 from keras_transformer.text.segments import TokenLimits
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
-from serving.manifest import write_manifest
-from serving.versions import appearing_whole
 
 _TINY = 1e-30  # A row of smaller weights would need a scale beyond float32.
 
@@ -44,7 +44,7 @@ def export_ctranslate2(
     if quantize == "int8":
         _quantize(spec)
         manifest["int8_without_overflow"] = True
-    with appearing_whole(output) as folder:
+    with atomic_folder(output) as folder:
         spec.save(str(folder))
         tokenizer.save(folder / VOCABULARY_FILE)
         described = {"model": model.config.model_dump(), "decode": decode.model_dump()}

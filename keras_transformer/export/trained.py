@@ -12,10 +12,15 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.export.saved_model import read_saved_model, write_saved_model
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
+from keras_transformer.registry.manifest import (
+    CTRANSLATE2_FOLDER,
+    extra_asset,
+    read_manifest,
+    write_manifest,
+)
 from keras_transformer.tasks.task import Task
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE
-from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest, write_manifest
 
 RECORD_FILE = "training.json"
 MIN_SENTENCE_TOKENS = 32
@@ -51,6 +56,6 @@ def add_ctranslate2(saved_model: Path, weights: str) -> None:
         *read_saved_model(saved_model),
         extra_asset(saved_model, CTRANSLATE2_FOLDER),
         None if weights == "float32" else weights,
-        model_id=read_manifest(saved_model)["model_id"],
+        model_id=read_manifest(saved_model).model_id,
     )
     write_manifest(saved_model, ctranslate2=weights)

@@ -16,6 +16,11 @@ from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
 from keras_transformer.errors import InputError
 from keras_transformer.inference.ctranslate2_search import CTranslate2Search, Hypothesis, Sentence
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.saved_model_engine import THREADS
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
+from keras_transformer.inference.signature_tensors import SIGNATURES, describe_signatures
+from keras_transformer.inference.work import BEAM_INPUTS, work_errors
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
     TokenLimits,
@@ -26,11 +31,6 @@ from keras_transformer.text.segments import (
 )
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.workdir import VOCABULARY_FILE
-from serving.engine import Engine
-from serving.saved_model_engine import THREADS
-from serving.signature import DEFAULT_SIGNATURE, Columns
-from serving.tensors import SIGNATURES, describe_signatures
-from serving.work import BEAM_INPUTS, work_errors
 
 Array = npt.NDArray[Any]
 
@@ -76,7 +76,7 @@ class CTranslate2Engine(Engine):
             inputs.get("n", [1] * rows),
             deadline,
         )
-        translation, score, errors = self._session.run(
+        translation, score, warnings, errors = self._session.run(
             self._outputs,
             dict(zip(self._inputs, values, strict=True)),
             tf.compat.v1.RunOptions(inter_op_thread_pool=thread),
@@ -85,7 +85,7 @@ class CTranslate2Engine(Engine):
             raise TimeoutError(f"The batch took more than {timeout:g} s, or the model was closed.")
         if signature != "n_best":
             translation, score = translation[:, 0], score[:, 0]
-        return {"translation": translation, "score": score, "error": errors}
+        return {"translation": translation, "score": score, "error": errors, "warnings": warnings}
 
     def close(self) -> None:
         self._is_closed = True

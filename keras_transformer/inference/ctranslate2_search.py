@@ -12,7 +12,7 @@ from more_itertools import constrained_batches
 
 from keras_transformer.errors import InputError
 from keras_transformer.hardware import has_exact_int8, usable_cores
-from serving.manifest import read_manifest
+from keras_transformer.registry.manifest import read_manifest
 
 # Source tokens times beam size that one core decodes together.
 CHUNK_TOKENS = 4096
@@ -108,7 +108,10 @@ class CTranslate2Search:
                 max_decoding_length=first.limit,
             )
             for number, result in zip(numbers, results, strict=True):
-                found[number] = list(map(Hypothesis, result.scores, result.hypotheses))
+                found[number] = [
+                    _ended(translator, sentences[number], Hypothesis(*each))
+                    for each in zip(result.scores, result.hypotheses, strict=True)
+                ]
 
         if len(sentences) == 1:
             search_chunk([0])
@@ -117,6 +120,14 @@ class CTranslate2Search:
             with ThreadPoolExecutor(self._cores) as threads:
                 list(threads.map(search_chunk, _chunks(sentences, self._cores)))
         return found
+
+
+def _ended(translator: ctranslate2.Translator, source: Sentence, found: Hypothesis) -> Hypothesis:
+    """CTranslate2 cuts a hypothesis off at the limit for free. Ours must pay for its end token."""
+    if len(found.pieces) < source.limit:
+        return found
+    (scored,) = translator.score_batch([source.pieces], [found.pieces], max_input_length=0)
+    return Hypothesis(found.log_probability + scored.log_probs[-1], found.pieces)
 
 
 def _chunks(sentences: Sequence[Sentence], cores: int) -> Iterator[Sequence[int]]:
@@ -132,7 +143,7 @@ def _chunks(sentences: Sequence[Sentence], cores: int) -> Iterator[Sequence[int]
 
 def _load(path: Path, workers: int, threads: int) -> ctranslate2.Translator:
     # An earlier release wrote CTranslate2's own int8, whose sums can overflow.
-    is_exact = read_manifest(path).get("int8_without_overflow") or has_exact_int8()
+    is_exact = read_manifest(path).int8_without_overflow or has_exact_int8()
     try:
         return ctranslate2.Translator(
             str(path),

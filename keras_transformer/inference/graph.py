@@ -7,6 +7,12 @@ import tensorflow as tf
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.inference.pair_scorer import PairScorer
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
+from keras_transformer.inference.signature import (
+    DEFAULT_SIGNATURE,
+    MAX_TEMPERATURE,
+    MIN_TEMPERATURE,
+)
+from keras_transformer.inference.work import work_errors
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import (
@@ -17,8 +23,6 @@ from keras_transformer.text.segments import (
     without_failed,
 )
 from keras_transformer.text.tokenizer import Tokenizer
-from serving.signature import DEFAULT_SIGNATURE, MAX_TEMPERATURE, MIN_TEMPERATURE
-from serving.work import work_errors
 
 Outputs = dict[str, tf.Tensor]
 
@@ -107,7 +111,8 @@ class TranslationGraph(tf.Module):
         translation, errors = answer["translation"], first_errors(errors, answer["error"])
         errors = self._scorer.check_length(translation, errors, "translation")
         aligned = self._scorer.align(text, translation, errors)
-        return {**aligned, "translation": without_failed(translation, errors), "error": errors}
+        kept = {name: without_failed(answer[name], errors) for name in ("translation", "warnings")}
+        return {**aligned, **kept, "error": errors}
 
     def _ask(self, text: tf.Tensor, **given: tf.Tensor | int) -> Outputs:
         """Calls `_answer`, with a default for each input that a signature lacks."""
@@ -148,8 +153,7 @@ class TranslationGraph(tf.Module):
             return self._decoder.decode(sentences, *options)
 
         text, terms = without_failed(text, errors), without_failed(terms, errors)
-        translation, score = self._segmenter.translate(text, terms, n, decode)
-        return {"translation": translation, "score": score, "error": errors}
+        return {**self._segmenter.translate(text, terms, n, decode)._asdict(), "error": errors}
 
 
 def _best(answer: Outputs) -> Outputs:

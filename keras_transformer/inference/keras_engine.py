@@ -6,13 +6,13 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
+from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.graph import TranslationGraph
+from keras_transformer.inference.signature import Columns
+from keras_transformer.inference.signature_tensors import TENSOR_TYPES, describe_signatures
 from keras_transformer.model import Transformer
 from keras_transformer.tasks.task import Task
 from keras_transformer.text.tokenizer import Tokenizer
-from serving.engine import Engine
-from serving.signature import Columns
-from serving.tensors import TENSOR_TYPES, describe_signatures
 
 
 class KerasEngine(Engine):

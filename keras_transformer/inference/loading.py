@@ -1,21 +1,27 @@
 """Finding an exported model, reading what it is, and loading it in the engine for its format."""
 
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel, ValidationError
+from typing import Any, NamedTuple
 
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.fingerprint import files_fingerprint
+from keras_transformer.inference.engine import Engine
+from keras_transformer.registry.integrity import is_saved_model
+from keras_transformer.registry.manifest import (
+    CTRANSLATE2_FOLDER,
+    MANIFEST,
+    extra_asset,
+    read_manifest,
+)
+from keras_transformer.registry.versions import canary_folder, list_versions
 from keras_transformer.workdir import VOCABULARY_FILE, Workdir
-from serving.engine import Engine
-from serving.manifest import CTRANSLATE2_FOLDER, MANIFEST, extra_asset, read_manifest
-from serving.versions import canary_folder, is_saved_model, list_versions
+
+WITHOUT_CTRANSLATE2 = "a running `serve --engine ctranslate2` serves its SavedModel"
 
 
-class Description(BaseModel):
+class Description(NamedTuple):
     """The part of an export's manifest that says what the model is."""
 
     model: TransformerConfig
@@ -30,7 +36,7 @@ def load_engine(export: Path) -> Engine:
 def load_saved_model(export: Path) -> Engine:
     if _is_ctranslate2(export):
         raise InputError(f"{export} is a CTranslate2 model, and this engine needs a SavedModel.")
-    from serving.saved_model_engine import SavedModelEngine
+    from keras_transformer.inference.saved_model_engine import SavedModelEngine
 
     return SavedModelEngine(export)
 
@@ -111,20 +117,16 @@ def find_model(path: Path) -> Path:
 
 
 def read_description(export: Path) -> Description:
-    if not (manifest := read_manifest(export)):
-        raise InputError(f"{export} has no {MANIFEST}, so this project did not write it.")
-    try:
-        return Description.model_validate(manifest)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        raise InputError(f"{export / MANIFEST} is damaged: {key}: {first['msg']}.") from None
+    manifest = read_manifest(export)
+    if manifest.model is None or manifest.decode is None:
+        raise InputError(f"{export} has no whole {MANIFEST}, so this project did not write it.")
+    return Description(manifest.model, manifest.decode)
 
 
 def inherited_fields(base_model: Path | None) -> dict[str, Any]:
     """What a fine-tuned model's manifest repeats of its base model's: origin and licence."""
-    manifest = read_manifest(base_model) if base_model else {}
-    return {"pretrained": manifest["pretrained"]} if "pretrained" in manifest else {}
+    origin = read_manifest(base_model).pretrained if base_model else None
+    return {"pretrained": origin.stored()} if origin else {}
 
 
 def weights_fingerprint(export: Path) -> str:

@@ -14,10 +14,10 @@ from keras_transformer.model import Transformer
 from keras_transformer.pretrained.family import Array, Family
 from keras_transformer.pretrained.importing import FAMILIES
 from keras_transformer.pretrained.repository import CONFIG_FILE, WEIGHTS_FILE
+from keras_transformer.registry.manifest import write_manifest
+from keras_transformer.storage.atomic import atomic_folder
 from keras_transformer.text.segments import TokenLimits
 from keras_transformer.text.tokenizer import Tokenizer
-from serving.manifest import write_manifest
-from serving.versions import appearing_whole
 
 _T5_IDS = SpecialIds(pad=0, start=0, end=1, unknown=2)  # `T5Tokenizer` assumes them.
 
@@ -56,10 +56,11 @@ def export_huggingface(
         **special,
         "num_beams": decode.beam_size,
         "max_length": longest + 1,  # It counts the start token.
-        "suppress_tokens": [*tokenizer.unwritable_ids(), *without_piece],
+        # Nothing there would restore the letter that the unknown piece stands for.
+        "suppress_tokens": sorted({*tokenizer.unwritable_ids(), ids.unknown, *without_piece}),
         "begin_suppress_tokens": [ids.end],
     }
-    with appearing_whole(output) as folder:
+    with atomic_folder(output) as folder:
         folder.mkdir(exist_ok=True)
         save_file(_weights(model, family), folder / WEIGHTS_FILE, {"format": "pt"})
         _write_json(folder / CONFIG_FILE, config)

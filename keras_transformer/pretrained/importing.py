@@ -71,17 +71,10 @@ class Pretrained:
         }
 
     def load(self) -> tuple["Transformer", "Tokenizer"]:
-        """The model and its tokenizer, with the capitals that the vocabulary lacks.
+        """The model and its tokenizer, with spellings for the letters that that lacks."""
+        from keras_transformer.text.new_pieces import with_spellings
 
-        T5 learned to write the unknown piece for the Ö of Österreich. No translation may hold that
-        piece, and without an Ö the model would avoid the word.
-        """
-        from keras_transformer.text.new_pieces import with_capitals
-        from keras_transformer.training.base_model import with_vocabulary
-
-        own = self.tokenizer()
-        tokenizer = with_capitals(own)
-        return with_vocabulary(self.model(), own, tokenizer), tokenizer
+        return self.model(), with_spellings(self.tokenizer(), self._target)
 
     def model(self) -> "Transformer":
         """As it is stored. This needs no TensorFlow."""

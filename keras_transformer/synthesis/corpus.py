@@ -17,10 +17,9 @@ from keras_transformer.config.settings import (
     DistillationSettings,
     GateSettings,
     SyntheticName,
-    ValidationSet,
 )
 from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
-from keras_transformer.data.reading.corpus_files import Input, find_validation_sets
+from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.formats import FORMATS, format_of, suffix_of
 from keras_transformer.data.reading.lines import read_raw_lines
 from keras_transformer.data.reading.preprocessed import (
@@ -67,7 +66,6 @@ class SyntheticCorpus(Section):
     text: list[str]
     data: DataSettings
     clean: CleanSettings
-    gate_sets: dict[str, str]
 
     @property
     def is_backward(self) -> bool:
@@ -95,10 +93,6 @@ class SyntheticCorpus(Section):
     def checksums(self) -> dict[str, str]:
         found = (item for text in self.text_files() for item in text.checksums().items())
         return {f"{self.name}: {path}": checksum for path, checksum in found}
-
-    def validation_sets(self) -> list[Input]:
-        sets = {name: ValidationSet(path=path) for name, path in self.gate_sets.items()}
-        return find_validation_sets(GateSettings(sets=sets), self.data)
 
     def locate(self, name: str) -> str:
         """In `data.dir`. A name that fits files beside the config is a full path by now."""
@@ -135,7 +129,6 @@ def synthetic_corpora(config: Config) -> list[SyntheticCorpus]:
             text=[table.text] if isinstance(table.text, str) else table.text,
             data=config.data.model_copy(update={"corpora": unweighted}),
             clean=config.clean,
-            gate_sets={name: each.path for name, each in config.gate.sets.items()},
         )
         for name, table in config.synthetic.items()
     ]

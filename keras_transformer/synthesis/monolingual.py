@@ -4,31 +4,25 @@ import gzip
 import itertools
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from more_itertools import chunked
 
 from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.filters import near_duplicate_key, reason_to_drop_sentence
-from keras_transformer.data.cleaning.overlap import sentence_hash
 from keras_transformer.data.cleaning.rejects import describe_dropped, rejects_part, with_dropped
 from keras_transformer.data.reading.lines import UNREADABLE
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import fingerprint
 from keras_transformer.synthesis.corpus import SyntheticCorpus
+from keras_transformer.synthesis.held_out_text import HeldOutText
 
 SHARD_SENTENCES = 1024  # The most that a kill loses, for each worker.
 
 Sentence = tuple[str, int, str]  # Its file, its line and its text.
-
-
-def held_out_key(sentence: str) -> int:
-    """By letters and digits alone: a crawl has test sentences with other quotes or no full stop."""
-    return sentence_hash("".join(filter(str.isalnum, sentence)) or sentence)
 
 
 @dataclass(frozen=True)
@@ -44,9 +38,9 @@ class StoredText:
         """The kept sentences as "train", and the others by reason."""
         return Counter(json.loads((self.folder / "counts.json").read_bytes()))
 
-    def held_out(self) -> set[int]:
-        """The `held_out_key` of both sides of every validation and test pair."""
-        return set(np.load(self.folder / "held_out.npy").tolist())
+    def held_out(self) -> HeldOutText:
+        """Both sides of every pair that is scored."""
+        return HeldOutText(json.loads((self.folder / "held_out.json").read_bytes()))
 
 
 def read_shard(shard: Path) -> list[Sentence]:
@@ -57,11 +51,19 @@ def content_name(shard: Path) -> str:
     return shard.name.rpartition("-")[2]
 
 
-def store_text(corpus: SyntheticCorpus, examples: Path, output: Path) -> StoredText:
-    """`examples` has the real pairs alone. A teacher translates their sources too."""
+def store_text(
+    corpus: SyntheticCorpus, examples: Path, judged: Iterable[tuple[str, str]], output: Path
+) -> StoredText:
+    """`examples` has the real pairs alone. A teacher translates their sources too.
+
+    `judged` are the pairs that the gate judges by beside the validation split.
+    """
     output.mkdir(parents=True, exist_ok=True)
     counts: Counter[str] = Counter()
-    held_out = set(map(held_out_key, _held_out_sentences(corpus, examples)))
+    parts = [part for split in ("validation", "test") for part in records.parts(examples, split)]
+    scored = [text for pair in (*records.read_pairs(parts), *judged) for text in pair if text]
+    (output / "held_out.json").write_text(json.dumps(scored))
+    held_out = HeldOutText(scored)
     cleaner = _Cleaner(corpus.languages[0], corpus.clean, held_out)
 
     def kept_text() -> Iterator[Sentence]:
@@ -78,7 +80,7 @@ def store_text(corpus: SyntheticCorpus, examples: Path, output: Path) -> StoredT
         # A part at a time, so that pairs added at the end leave the earlier shards as they were.
         for part in [] if corpus.is_backward else records.parts(examples, "train"):
             for path, row in records.read_rows([part]):
-                if held_out_key(row.source) not in held_out and cleaner.is_new(row.source):
+                if not held_out.is_in(row.source) and cleaner.is_new(row.source):
                     yield path, row.line, row.source
 
     shards = (chunked(each, SHARD_SENTENCES) for each in (kept_text(), real_sources()))
@@ -89,7 +91,6 @@ def store_text(corpus: SyntheticCorpus, examples: Path, output: Path) -> StoredT
         counts["train"] += len(sentences)
     if not counts["train"]:
         raise InputError(f"{corpus.name}.text has no sentence left: {describe_dropped(counts)}.")
-    np.save(output / "held_out.npy", np.array(sorted(held_out), np.uint64))
     (output / "counts.json").write_text(json.dumps(counts))
     return StoredText(output)
 
@@ -98,19 +99,10 @@ def describe_text(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
     return with_dropped(f"{counts['train']:,} sentences in {corpus.languages[0]}", counts)
 
 
-def _held_out_sentences(corpus: SyntheticCorpus, examples: Path) -> Iterator[str]:
-    parts = [part for split in ("validation", "test") for part in records.parts(examples, split)]
-    for pair in records.read_pairs(parts):
-        yield from pair
-    for text in corpus.validation_sets():
-        for row in text.rows():
-            yield from (row.source, row.target)
-
-
 class _Cleaner:
     """The reasons of pairs that one side can have. Held-out sentences go whatever `drop` says."""
 
-    def __init__(self, language: str, settings: CleanSettings, held_out: set[int]) -> None:
+    def __init__(self, language: str, settings: CleanSettings, held_out: HeldOutText) -> None:
         self._language, self._settings, self._held_out = language, settings, held_out
         self._seen: set[int] = set()
         self._seen_nearly: set[int] = set()
@@ -121,7 +113,7 @@ class _Cleaner:
             return "malformed"
         if len(sentence) > self._settings.max_characters:
             return "too_long"
-        if held_out_key(sentence) in self._held_out:
+        if self._held_out.is_in(sentence):
             return "overlap"
         if reason := reason_to_drop_sentence(sentence, self._language, drop):
             return reason

@@ -11,7 +11,6 @@ from typing import Any
 from keras_transformer.config.settings import SYNTHETIC_NAMES
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
-from keras_transformer.data.cleaning.overlap import SEEN_FILE, count_seen
 from keras_transformer.data.cleaning.rejects import (
     describe_dropped,
     dropped,
@@ -23,14 +22,16 @@ from keras_transformer.data.cleaning.rules import reason_to_drop
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.data.shards import MAX_PARTS
 from keras_transformer.errors import InputError
-from keras_transformer.evaluation.faults import find_fault, stand_in_reference
+from keras_transformer.evaluation.faults import TranslationFaults
 from keras_transformer.inference.loading import inherited_fields
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.synthesis.corpus import SyntheticCorpus
-from keras_transformer.synthesis.monolingual import StoredText, held_out_key, read_shard
+from keras_transformer.synthesis.held_out_text import HeldOutText
+from keras_transformer.synthesis.monolingual import StoredText, read_shard
 from keras_transformer.synthesis.translations import Translations
-from serving.manifest import extra_asset, read_manifest
 
 MIN_PART_SHARDS = 48
+_find_faults = TranslationFaults()
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,11 @@ class PairWriter:
         written = (self.write_part(part, [s for n, s in plan if n == part]) for part in parts)
         return self.finish(sum(written, Counter()))
 
-    def _reason_to_drop(self, sentence: str, translation: str, held_out: set[int]) -> str | None:
+    def _reason_to_drop(self, sentence: str, translation: str, held_out: HeldOutText) -> str | None:
         clean = self.corpus.clean
-        if fault := find_fault(sentence, stand_in_reference(sentence), translation):
-            return fault.replace(" ", "_")
-        if held_out_key(translation) in held_out:
+        if faults := _find_faults(sentence, translation):
+            return faults[0].replace(" ", "_")
+        if held_out.is_in(translation):
             return "overlap"
         return reason_to_drop(sentence, translation, clean) or reason_to_drop_sentence(
             translation, self.corpus.languages[1], clean.drop
@@ -130,23 +131,15 @@ def describe_pairs(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
 
 def origin(model: Path, counts: Counter[str]) -> dict[str, Any]:
     """What a released model's manifest says of these pairs."""
-    model_id = read_manifest(model)["model_id"]
+    model_id = read_manifest(model).model_id
     return {"pairs": counts["train"], "model_id": model_id, **inherited_fields(model)}
 
 
-def warning(corpus: SyntheticCorpus, counts: Counter[str], model: Path, examples: Path) -> str:
-    """Empty unless much was dropped, or the model can pass validation sentences on."""
-    found = []
-    if sum(dropped(counts).values()) > corpus.clean.max_dropped_share * counts.total():
-        found.append(
-            f"In {corpus.name}, {describe_dropped(counts)}. "
-            "rejects.csv shows whether the text or the model is at fault."
-        )
-    if (trained_on := extra_asset(model, SEEN_FILE)).exists():
-        pairs = records.read_pairs(records.parts(examples, "validation"))
-        if seen := count_seen((pair[corpus.is_backward] for pair in pairs), trained_on):
-            found.append(
-                f"The model of {corpus.name} was trained on {seen:,} of today's validation "
-                "sentences, which may flatter the score of a model that learns from it."
-            )
-    return " ".join(found)
+def warning(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
+    """Empty unless much was dropped."""
+    if sum(dropped(counts).values()) <= corpus.clean.max_dropped_share * counts.total():
+        return ""
+    return (
+        f"In {corpus.name}, {describe_dropped(counts)}. "
+        "rejects.csv shows whether the text or the model is at fault."
+    )

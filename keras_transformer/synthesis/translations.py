@@ -8,7 +8,6 @@ import logging
 import os
 import threading
 import time
-import uuid
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,13 +16,13 @@ from typing import NamedTuple
 from keras_transformer.errors import InputError
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.fingerprint import code_fingerprint, fingerprint
+from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine, read_description
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.storage.atomic import remove_unfinished, write_atomically
 from keras_transformer.synthesis.monolingual import content_name, read_shard
 from keras_transformer.training.reporter import time_left
 from keras_transformer.workdir import Workdir
-from serving.engine import Engine
-from serving.manifest import read_manifest
-from serving.versions import remove_unfinished
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ class Translations:
         described = read_description(model)
         self._beam_size = beam_size or described.decode.beam_size
         code = list(map(code_fingerprint, _TRANSLATING_CODE))
-        made_by = read_manifest(model)["model_id"], self._beam_size, code
+        made_by = read_manifest(model).model_id, self._beam_size, code
         self._folder = workdir.translations / fingerprint(*made_by)[:12]
         is_convertible = described.model.key_width == described.model.value_width
         self._export = self._folder / "ctranslate2" if is_convertible else model
@@ -60,8 +59,6 @@ class Translations:
             self.workdir.discard(self._folder)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._folder.touch()  # Those that were not used for longest are pruned.
-        for unfinished in self._folder.glob("*.unfinished"):  # What a kill left.
-            unfinished.unlink()
         remove_unfinished(self._folder)
         done = self._count_done(shards)
         if done:
@@ -83,16 +80,12 @@ class Translations:
         if self._path(shard).exists():
             return
         sentences = [sentence for *_, sentence in read_shard(shard)]
-        texts = [each.text for each in self._engine.translate(sentences, self._beam_size)]
-        unfinished = self._folder / f"{uuid.uuid4().hex}.unfinished"
-        with unfinished.open("wb") as file:
-            file.write(gzip.compress(json.dumps(texts).encode()))
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(self._path(shard))
+        answers = self._engine.translate(sentences, self._beam_size)
+        texts = ["" if each.warnings else each.text for each in answers]
+        write_atomically(self._path(shard), gzip.compress(json.dumps(texts).encode()))
 
     def read(self, shard: Path) -> list[str]:
-        """A sentence that the model refused has an empty one."""
+        """A sentence that the model refused, or warned of, has an empty one."""
         path = self._path(shard)
         try:
             return list(json.loads(gzip.decompress(path.read_bytes())))

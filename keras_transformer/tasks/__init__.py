@@ -1,22 +1,17 @@
 """What differs between translation and parsing. Nothing else knows which of them it serves."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from keras_transformer.errors import InputError
 from keras_transformer.tasks.parsing import Parsing
 from keras_transformer.tasks.task import Task
 from keras_transformer.tasks.translation import Translation
 
-__all__ = ["DEFAULT_TASK", "TASKS", "Task", "task_in"]
+__all__ = ["DEFAULT_TASK", "TASKS", "Task", "task_named"]
 
 DEFAULT_TASK = Translation()
 TASKS: dict[str, Task] = {task.name: task for task in (DEFAULT_TASK, Parsing())}
 
 
-def task_in(described: Mapping[str, Any]) -> Task:
-    """That of a manifest, or of a config's values."""
-    name = described.get("task", DEFAULT_TASK.name)
+def task_named(name: object) -> Task:
     if not isinstance(name, str) or name not in TASKS:
         raise InputError(f"There is no task {name!r}. Choose one of: {', '.join(TASKS)}.")
     return TASKS[name]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.evaluation.faults import EMPTY, FaultFinder
 from keras_transformer.evaluation.metric import Metric, MetricChoice
 
 if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow are imported.
@@ -31,9 +32,11 @@ class Task(abc.ABC):
     def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:
         """The one that decides comes first. `references` show what script the target is in."""
 
-    def find_fault(self, source: str, reference: str, output: str) -> str | None:
-        """One of `FAULTS`."""
-        return None if output.strip() else "empty"
+    def fault_finder(
+        self, pairs: Iterable[tuple[str, str]] = (), language: str | None = None
+    ) -> FaultFinder:
+        """`pairs` are those that will be judged, and `language` is the target's."""
+        return lambda source, output, reference=None: [] if output.strip() else [EMPTY]
 
     def symbols(self, pairs: Iterable[tuple[str, str]]) -> list[str]:
         """The pieces that the vocabulary must have, and never cut or merge."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.evaluation.faults import find_fault
+from keras_transformer.evaluation.faults import FaultFinder, TranslationFaults
 from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.evaluation.translation_metrics import (
     translation_metrics,
@@ -22,8 +22,10 @@ class Translation(Task):
     def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:
         return translation_metrics(choice, references)
 
-    def find_fault(self, source: str, reference: str, output: str) -> str | None:
-        return find_fault(source, reference, output)
+    def fault_finder(
+        self, pairs: Iterable[tuple[str, str]] = (), language: str | None = None
+    ) -> FaultFinder:
+        return TranslationFaults(pairs, language)
 
     def segmenter(
         self,

@@ -21,6 +21,7 @@ from keras_transformer.errors import InputError
 from keras_transformer.tensors import Tensor
 from keras_transformer.text import cuts
 from keras_transformer.text.segments import (
+    Answers,
     Decode,
     Segmenter,
     TokenLimits,
@@ -66,7 +67,7 @@ class SentenceSegmenter(Segmenter):
 
     def translate(
         self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> Answers:
         text = _as_in_treebank(text)
         wanted = cuts.positions(text != "")
         trees, scores = decode(tf.gather(text, wanted), wanted)
@@ -77,7 +78,7 @@ class SentenceSegmenter(Segmenter):
             tf.tensor_scatter_nd_update(blank, wanted[:, None], widen(found, blank))
             for blank, found in ((tf.fill(shape, ""), trees), (tf.zeros(shape), scores))
         )
-        return trees, scores
+        return Answers(trees, scores, warnings=tf.fill(tf.shape(text), ""))
 
 
 def _as_in_treebank(text: tf.Tensor) -> tf.Tensor:

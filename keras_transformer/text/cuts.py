@@ -85,6 +85,12 @@ def single_spaced(text: tf.Tensor) -> tf.Tensor:
     return strip(tf.strings.regex_replace(text, f"[{SPACES}]+", " "))
 
 
+def without_double_spaces(text: tf.Tensor) -> tf.Tensor:
+    """As `single_spaced`, but a space of another kind stays, such as a no-break space."""
+    text = tf.strings.regex_replace(text, rf"[{SPACES}]*([^\P{{Zs}} ])[{SPACES}]*", r"\1")
+    return strip(tf.strings.regex_replace(text, rf"[ \t{LINE_BREAKS}]+", " "))
+
+
 def subgraph(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
     """Traced once, however many signatures call it."""
     traced: Callable[..., Any] = tf.function(function, input_signature=specs, autograph=False)

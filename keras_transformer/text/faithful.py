@@ -16,8 +16,8 @@ from keras_transformer.text.cuts import (
     contains,
     positions,
     repeats,
-    single_spaced,
     subgraph,
+    without_double_spaces,
 )
 from keras_transformer.text.masking import (
     KEPT,
@@ -39,6 +39,7 @@ from keras_transformer.text.placeholders import (
 )
 from keras_transformer.text.segments import Attention, Decode, widen
 from keras_transformer.text.spans import number_pattern
+from keras_transformer.text.spelling import GAP
 from keras_transformer.text.tags import TagPlacer, without_tags
 from keras_transformer.text.terms import term_pattern, term_sides
 from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
@@ -59,11 +60,12 @@ class Translations(NamedTuple):
     scores: tf.Tensor  # [sentences, n]
     # [sentences]: whether a pair of tags lost its words, or placeholders the order that they need
     is_broken: tf.Tensor
+    is_untranslated: tf.Tensor  # [sentences]: whether the source stands in for its best output
 
 
 class FaithfulTranslator:
     def __init__(self, tokenizer: Tokenizer, max_tokens: int, attend: Attention) -> None:
-        self._stand_ins = tokenizer.stand_ins
+        self._stand_ins, self._spell = tokenizer.stand_ins, tokenizer.spell
         self._place_tags = TagPlacer(tokenizer, max_tokens, attend)
         outputs = tf.TensorSpec([None, None], tf.string)
         self._restore = subgraph(self._restored, MASKED, INTEGERS, outputs, INTEGERS, BOOLEANS)
@@ -86,10 +88,10 @@ class FaithfulTranslator:
         `rows` has each sentence's row, and `counts` how many translations each row wants.
         """
         found, scores, levels = self._decode(sentences, rows, counts, decode)
-        text, is_broken = self._restore(
+        text, is_broken, is_untranslated = self._restore(
             sentences, levels, found, tf.gather(counts, rows), is_sequential
         )
-        return Translations(text, scores, is_broken)
+        return Translations(text, scores, is_broken, is_untranslated)
 
     def _restored(
         self,
@@ -98,8 +100,8 @@ class FaithfulTranslator:
         found: tf.Tensor,
         counts: tf.Tensor,
         is_sequential: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The model's outputs with their tags and spans, and which sentences' are broken."""
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The model's outputs with their tags and spans, and the two flags of `Translations`."""
         marks, owners = sentences.marks()
         (sentence, column), size = repeats(counts), tf.size(counts)
         places = tf.stack([sentence, column], axis=1)
@@ -117,7 +119,8 @@ class FaithfulTranslator:
         outputs = tf.where(is_copied, copies, fill_placeholders(outputs, *hidden))
         is_broken = has_lost | _is_out_of_order(outputs, is_sequential)
         restored = tf.tensor_scatter_nd_update(found, places, outputs)
-        return restored, any_of(is_broken, sentence, size)
+        is_untranslated = any_of(is_copied & (column == 0), sentence, size)
+        return restored, any_of(is_broken, sentence, size), is_untranslated
 
     def _reading(self, sentences: MaskedText, marks: tf.Tensor, levels: tf.Tensor) -> tf.Tensor:
         """The sentences as the model reads them, but still with the marks of their tags."""
@@ -146,11 +149,10 @@ class FaithfulTranslator:
             pending = positions(is_pending)
             readings = tf.gather(without_tags(self._reading(sentences, marks, levels)), pending)
             outputs, scores = decode(readings, tf.gather(rows, pending))
+            outputs = without_double_spaces(self._spell(clean_output(outputs), readings))
             found = tuple(
                 tf.tensor_scatter_nd_update(old, pending[:, None], widen(new, old))
-                for old, new in zip(
-                    found, (single_spaced(clean_output(outputs)), scores), strict=True
-                )
+                for old, new in zip(found, (outputs, scores), strict=True)
             )
             due = positions(is_checked & (levels != HIDDEN) & tf.gather(is_pending, owners))
             lacking = _is_lacking(
@@ -248,7 +250,7 @@ def _is_lacking(
 
 def _is_useless(outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
     """The model had nothing to say, or far too much for a word or two."""
-    is_silent = tf.strings.regex_full_match(outputs, f"[ {PLACEHOLDERS}]*")
+    is_silent = tf.strings.regex_full_match(outputs, rf"[\pZ{GAP}{PLACEHOLDERS}]*")
     size = tf.strings.length(sources)
     is_long = tf.strings.length(outputs, "UTF8_CHAR") > 2 * size + 16
     rambles = is_long | (_stutters(outputs) & ~_stutters(sources))
@@ -271,7 +273,9 @@ def _with_enclosure(outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
     is_lost = tf.strings.regex_full_match(sources, _ENCLOSED) & (written < wanted)
     bare = tf.strings.regex_replace(outputs, f"[{_QUOTES}]", "")
     has_stop = (closing != "") & (stop != "")
-    bare = single_spaced(tf.where(has_stop, tf.strings.regex_replace(bare, "[.!?]$", ""), bare))
+    bare = without_double_spaces(
+        tf.where(has_stop, tf.strings.regex_replace(bare, "[.!?]$", ""), bare)
+    )
     return tf.where(is_lost, opening + bare + closing + tf.where(has_stop, stop, ""), outputs)
 
 

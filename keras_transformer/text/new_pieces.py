@@ -1,76 +1,150 @@
-"""Adds the pieces that a corpus needs to a pretrained model's vocabulary."""
+"""Extends a pretrained model's vocabulary: with spellings for its missing letters, and pieces."""
 
 import struct
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from google.protobuf.wrappers_pb2 import BytesValue, StringValue
 from more_itertools import chunked
 from sentencepiece import SentencePieceProcessor
 
-from keras_transformer.text.tokenizer import SideTokenizer, Tokenizer
+from keras_transformer.text.spelling import GAP, WORD, is_whole_word, learn_spellings
+from keras_transformer.text.tokenizer import FORMAT_VERSION, SideTokenizer, Tokenizer
 
 # How often a piece must occur to be added. A source word with an unknown piece is copied, which
 # is right for a foreign name, so there it takes enough examples to do better than that.
 MIN_IN_SOURCES = 50
 MIN_IN_TARGETS = 3
+LISTED_WORDS = 200_000  # A language's commonest words, which spellings are learned from.
+# A missing letter that is in more of a language's words needs a piece, and not a spelling.
+MAX_SPELLED_SHARE = 0.01
 _BATCH = 1024
-_NORMAL, _UNUSED = 1, 5  # Types of piece, in sentencepiece_model.proto.
+_NORMAL, _USER_DEFINED, _UNUSED = 1, 4, 5  # Types of piece, in sentencepiece_model.proto.
+
+
+def with_spellings(tokenizer: Tokenizer, language: str) -> Tokenizer:
+    """Lets the model write a gap for each rare letter of the language that it has no piece for."""
+    listed = _word_frequencies(language)
+    shares: Counter[str] = Counter()
+    lacked = _lacked(tokenizer.target, set("".join(listed)))
+    for word, frequency in listed.items():
+        shares.update(dict.fromkeys(lacked.intersection(word), frequency))
+    capitalized = {word.capitalize(): frequency for word, frequency in listed.items()}
+    common = {letter for letter in lacked if shares[letter] > MAX_SPELLED_SHARE}
+    words = {w: f for w, f in (capitalized | listed).items() if common.isdisjoint(w.lower())}
+    if not (spellings := learn_spellings(words, _restored_forms(tokenizer.target, "".join(words)))):
+        return tokenizer
+    # `trainer_spec.unk_surface`. The default has spaces around it, which would cut the word.
+    surface = b"\xe2\x02" + StringValue(value=GAP).SerializeToString()[1:]
+    target = tokenizer.target.proto + b"\x12" + BytesValue(value=surface).SerializeToString()[1:]
+    return _changed(tokenizer, tokenizer.source.proto, target, spellings=spellings)
 
 
 def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tokenizer:
     """Every id keeps its piece. A vocabulary that was learned here lacks none, and is returned."""
-    if tokenizer.table is None:
+    if (table := tokenizer.table) is None:
         return tokenizer
-    known = set(tokenizer.pieces())
+    known, letters = set(table.pieces), "".join(table.spellings.values())
+    spelled = _restored_forms(tokenizer.target, letters + letters.upper())
     in_sources: Counter[str] = Counter()
     in_targets: Counter[str] = Counter()
+    characters: Counter[str] = Counter()
+    words: Counter[str] = Counter()
     for batch in chunked(pairs, _BATCH):
         sources, targets = zip(*batch, strict=True)
         in_sources.update(_unknown_pieces(tokenizer.source, sources, known))
         in_targets.update(_unknown_pieces(tokenizer.target, targets, known))
-    to_read = sorted(piece for piece, count in in_sources.items() if count >= MIN_IN_SOURCES)
-    to_write = sorted(piece for piece, count in in_targets.items() if count >= MIN_IN_TARGETS)
-    return _with_pieces(tokenizer, to_read, to_write)
+        text = unicodedata.normalize("NFC", "\n".join(targets))
+        characters.update(text)
+        words.update(word for word in WORD.findall(text) if not spelled.keys().isdisjoint(word))
 
-
-def with_capitals(tokenizer: Tokenizer) -> Tokenizer:
-    """Lets the target have the capital of every letter that it has in lower case."""
-    known = set(tokenizer.pieces())
-    letters = (piece for piece in tokenizer.target.own_pieces if len(piece) == 1 and piece in known)
-    capitals = {letter.upper() for letter in letters if letter.upper().lower() == letter}
-    return _with_pieces(tokenizer, [], sorted(capitals - known))
-
-
-def _with_pieces(tokenizer: Tokenizer, to_read: list[str], to_write: list[str]) -> Tokenizer:
-    """The target gets them all, in the order of their ids, so that it can copy any source."""
-    assert tokenizer.table is not None
-    known, added = set(tokenizer.pieces()), list(dict.fromkeys([*to_write, *to_read]))
-    pieces = [*tokenizer.pieces(), *(piece for piece in added if piece not in known)]
-    return Tokenizer(
+    to_read = _frequent(in_sources, MIN_IN_SOURCES)
+    to_write = [piece for piece in _frequent(in_targets, MIN_IN_TARGETS) if piece not in spelled]
+    folded = [c for c in _frequent(characters, MIN_IN_TARGETS) if _is_folded(tokenizer.target, c)]
+    # The target gets them all, in the order of their ids, so that it can copy any source.
+    added = list(dict.fromkeys([*to_write, *to_read]))
+    new = [piece for piece in (*added, *folded) if piece not in known]
+    # Where the corpus has a whole word, it knows better than the language's word list.
+    own = learn_spellings(words, spelled)
+    whole = {key: value for key, value in own.items() if is_whole_word(key)}
+    symbols = [p for p in added if p not in known and unicodedata.category(p[0])[0] in "PS"]
+    return _changed(
+        tokenizer,
         append_pieces(tokenizer.source.proto, to_read),
-        append_pieces(tokenizer.target.proto, added),
-        tokenizer.table.model_copy(update={"pieces": pieces}),
+        append_pieces(tokenizer.target.proto, [*added, *folded], unfolded=folded),
+        pieces=[*table.pieces, *new],
+        spellings=own | table.spellings | whole,
+        added_symbols=[*table.added_symbols, *(piece for piece in symbols if len(piece) == 1)],
     )
 
 
-def append_pieces(proto: bytes, pieces: Iterable[str]) -> bytes:
+def append_pieces(proto: bytes, pieces: Iterable[str], unfolded: Collection[str] = ()) -> bytes:
     """A SentencePiece model that can also decode these, and cuts the text that it knew as before.
 
-    It encodes with the new single characters, and never with the longer pieces.
+    It encodes with the new single characters, and never with the longer pieces. It no longer
+    normalizes those that are `unfolded`.
     """
     model = SentencePieceProcessor(model_proto=proto)
     numbers = list(range(len(model)))
     present, lowest = set(model.id_to_piece(numbers)), min(model.get_score(numbers))
+
+    def kind(piece: str) -> int:
+        return _USER_DEFINED if piece in unfolded else _NORMAL if len(piece) == 1 else _UNUSED
+
     # SentencePiece's own protobuf classes need a later protobuf than TFX allows. Serialized
     # messages merge by concatenation, and a wrapper writes field 1: `pieces`, and its `piece`.
     added = (
         StringValue(value=piece).SerializeToString()
-        + struct.pack("<BfBB", 0x15, lowest, 0x18, _NORMAL if len(piece) == 1 else _UNUSED)
+        + struct.pack("<BfBB", 0x15, lowest, 0x18, kind(piece))
         for piece in pieces
         if piece not in present
     )
     return proto + b"".join(BytesValue(value=each).SerializeToString() for each in added)
+
+
+def _changed(tokenizer: Tokenizer, source: bytes, target: bytes, **changes: object) -> Tokenizer:
+    assert tokenizer.table is not None
+    table = tokenizer.table.model_copy(update=changes)
+    if table != tokenizer.table:  # Otherwise it keeps its bytes, which name its checkpoints.
+        table.format_version = FORMAT_VERSION
+    return Tokenizer(source, target, table)
+
+
+def _word_frequencies(language: str) -> dict[str, float]:
+    """In lower case. Empty for a language that wordfreq has no list of."""
+    import langcodes
+    import wordfreq  # Slow to import, and only an import needs it.
+
+    code = langcodes.tag_is_valid(language) and langcodes.Language.get(language).language
+    if code not in wordfreq.available_languages():
+        return {}
+    frequencies = wordfreq.get_frequency_dict(code)
+    words = wordfreq.top_n_list(code, LISTED_WORDS)
+    return {word: frequencies[word] for word in words if WORD.fullmatch(word)}
+
+
+def _lacked(side: SideTokenizer, characters: Collection[str]) -> set[str]:
+    encoded = zip(characters, side.encode(list(characters)), strict=True)
+    return {character for character, ids in encoded if side.special_ids.unknown in ids}
+
+
+def _restored_forms(side: SideTokenizer, text: str) -> dict[str, str]:
+    """The text's letters that the vocabulary lacks. A gap for `œ` or `Œ` is restored as `œ`."""
+    letters = set(filter(str.isalpha, text))
+    lacked = _lacked(side, letters | set(map(str.lower, letters)))
+    return {c: c.lower() if c.lower() in lacked else c for c in sorted(letters & lacked)}
+
+
+def _is_folded(side: SideTokenizer, character: str) -> bool:
+    """Whether SentencePiece normalizes it away, as a no-break space to a space, or … to dots."""
+    if character.isascii() or unicodedata.category(character).startswith(("C", "M", "Zl", "Zp")):
+        return False
+    return character not in "".join(side.processor.encode(f"0{character}0", out_type=str))
+
+
+def _frequent(counts: Counter[str], least: int) -> list[str]:
+    return sorted(piece for piece, count in counts.items() if count >= least)
 
 
 def _unknown_pieces(side: SideTokenizer, texts: Sequence[str], known: set[str]) -> Iterable[str]:

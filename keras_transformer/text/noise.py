@@ -4,10 +4,11 @@ import tensorflow as tf
 import tensorflow_text
 
 from keras_transformer.text.cuts import LINE_BREAKS, strip
+from keras_transformer.text.spelling import GAP
 from keras_transformer.text.tokenizer import PLACEHOLDERS
 
-# SentencePiece writes a space as U+2581, and U+FFFD and U+2047 for what it cannot write.
-_MARKERS = r"\x{2581}\x{fffd}\x{2047}"
+# SentencePiece writes a space as U+2581, and U+FFFD for bytes that are no character.
+_MARKERS = r"\x{2581}\x{fffd}"
 _CONTROLS = r"\x0e-\x1b\x1f\x7f-\x{84}\x{86}-\x{9f}\x{feff}"
 _UNJOINED = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"  # Persian, Indic scripts and emoji need joiners.
 _NEEDS_ZERO_WIDTH_SPACE = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -16,7 +17,7 @@ _NEEDS_ZERO_WIDTH_SPACE = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 def without_controls(text: tf.Tensor) -> tf.Tensor:
     """This frees the characters that placeholders and marks are made of."""
     text = tf.strings.regex_replace(text, f"[{PLACEHOLDERS}{_CONTROLS}]", "")
-    return tf.strings.regex_replace(text, f"[{_MARKERS}]", " ")
+    return tf.strings.regex_replace(text, f"[{_MARKERS}{GAP}]", " ")
 
 
 def without_noise(text: tf.Tensor, composed: bool = True) -> tf.Tensor:

@@ -21,15 +21,19 @@ from keras_transformer.text.masking import (
     resolve,
 )
 from keras_transformer.text.noise import without_controls, without_noise
+from keras_transformer.text.row_warnings import MISSING_LETTER, UNTRANSLATED
 from keras_transformer.text.segments import (
+    Answers,
     Attention,
     Decode,
     Segmenter,
     TokenLimits,
     add_error,
+    list_warnings,
     without_failed,
 )
 from keras_transformer.text.sentences import SentenceSplitter, cut_at_markup, shorten
+from keras_transformer.text.spelling import GAP
 from keras_transformer.text.tags import MAX_TAGS
 from keras_transformer.text.terms import TERMS_ERROR, Terms, are_malformed, term_sides, with_sources
 from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
@@ -82,25 +86,28 @@ class ParagraphSegmenter(Segmenter):
 
     def translate(
         self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> Answers:
         segments, originals, rows, reserved = self._prepare(text, terms)
         sentence_rows = tf.gather(
             rows, tf.gather(segments.owner, cuts.positions(segments.is_wanted))
         )
-        found, scores = self._translate_sentences(
+        found = self._translate_sentences(
             segments.masked.take(segments.is_wanted),
             sentence_rows,
             counts,
             cuts.contains(originals, markup.SEQUENTIAL),
             decode,
         )
-        joined = _join(segments, found, tf.gather(counts, rows))
+        joined = _join(segments, found.text, tf.gather(counts, rows))
         reserved = tf.repeat(tf.gather(reserved, rows), tf.shape(joined)[1], axis=0)
         restored = resolve(markup.escape(tf.reshape(joined, [-1]), reserved), originals)
-        return (
-            plurals.put_back(tf.reshape(restored, tf.shape(joined)), tf.size(text)),
-            tf.math.unsorted_segment_sum(scores, sentence_rows, tf.size(text)),
-        )
+        outputs = plurals.put_back(tf.reshape(restored, tf.shape(joined)), tf.size(text))
+        warnings = {
+            UNTRANSLATED: cuts.any_of(found.is_untranslated, sentence_rows, tf.size(text)),
+            MISSING_LETTER: cuts.contains(outputs[:, 0], GAP),
+        }
+        scores = tf.math.unsorted_segment_sum(found.scores, sentence_rows, tf.size(text))
+        return Answers(outputs, scores, list_warnings(warnings))
 
     def _prepared(self, text: tf.Tensor, terms: tf.Tensor) -> _Request:
         text = without_controls(text)
@@ -194,7 +201,7 @@ class ParagraphSegmenter(Segmenter):
         counts: tf.Tensor,
         is_sequential: tf.Tensor,
         decode: Decode,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> Translations:
         """Each one whole and, where that breaks its markup, again in parts between the markup."""
         size, shape = tf.size(rows), [tf.size(rows), tf.maximum(tf.reduce_max(counts), 1)]
 
@@ -214,19 +221,25 @@ class ParagraphSegmenter(Segmenter):
                 tf.where(before.is_broken[:, None], text, before.text),
                 tf.where(before.is_broken[:, None], scores, before.scores),
                 cuts.any_of(found.is_broken, of_wanted, size) & ~in_parts,
+                tf.where(
+                    before.is_broken,
+                    cuts.any_of(found.is_untranslated, of_wanted, size),
+                    before.is_untranslated,
+                ),
             )
 
+        pending = tf.ones([size], tf.bool)
         vector, matrix = tf.TensorShape([None]), tf.TensorShape([None, None])
         _, found = tf.while_loop(
             lambda _, found: tf.reduce_any(found.is_broken),
             attempt,
             (
                 tf.constant(False),
-                Translations(tf.fill(shape, ""), tf.zeros(shape), tf.ones([size], tf.bool)),
+                Translations(tf.fill(shape, ""), tf.zeros(shape), pending, ~pending),
             ),
-            shape_invariants=(tf.TensorShape([]), Translations(matrix, matrix, vector)),
+            shape_invariants=(tf.TensorShape([]), Translations(matrix, matrix, vector, vector)),
         )
-        return found.text, found.scores
+        return Translations(*found)
 
 
 def _join(segments: Segments, translations: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:

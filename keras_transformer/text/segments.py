@@ -2,7 +2,8 @@
 
 import abc
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -16,6 +17,14 @@ Attention = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 Decode = Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
 
 
+class Answers(NamedTuple):
+    """Under the names of a signature's outputs."""
+
+    translation: tf.Tensor  # [rows, n]
+    score: tf.Tensor  # [rows, n]
+    warnings: tf.Tensor  # [rows], of each row's best translation
+
+
 class Segmenter(abc.ABC):
     """`text` and `terms` have a string for each row, of valid UTF-8 without NUL."""
 
@@ -26,11 +35,8 @@ class Segmenter(abc.ABC):
     @abc.abstractmethod
     def translate(
         self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The outputs and scores of the rows, [rows, n].
-
-        `counts` says how many outputs each row wants, and n is the most, and at least 1.
-        """
+    ) -> Answers:
+        """`counts` says how many outputs each row wants, and n is the most, and at least 1."""
 
 
 class TokenLimits:
@@ -63,6 +69,12 @@ def first_errors(*errors: tf.Tensor) -> tf.Tensor:
 def add_error(errors: tf.Tensor, failed: tf.Tensor, message: str | tf.Tensor) -> tf.Tensor:
     """A row keeps its first error."""
     return tf.where(failed & (errors == ""), message, errors)
+
+
+def list_warnings(applies: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """For each row, the names that apply to it, between commas."""
+    names = [tf.where(rows, f"{name},", "") for name, rows in applies.items()]
+    return tf.strings.regex_replace(tf.strings.join(names), ",$", "")
 
 
 def without_failed(text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:

@@ -19,9 +19,10 @@ from pydantic import BaseModel
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.private_apis import sentencepiece_layer, tokenize_with_offsets
+from keras_transformer.text.spelling import Speller
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 
-FORMAT_VERSION = 1  # Of the archive. A vocabulary that needs none is a plain SentencePiece model.
+FORMAT_VERSION = 2  # Of the archive. A vocabulary that needs none is a plain SentencePiece model.
 # They stand in for text that must not be translated. Every vocabulary learned here has control
 # characters as byte pieces, and real text has no use for them.
 PLACEHOLDERS = "\x01\x02\x03\x04\x05\x06\x07\x08"
@@ -41,6 +42,13 @@ class PieceTable(BaseModel):
     special_ids: SpecialIds
     source_prefix: str = ""  # Asks for the target language, before every source.
     stand_ins: list[str] = []  # Words that take the place of `PLACEHOLDERS`, which it never saw.
+    spellings: dict[str, str] = {}  # For the letters that it lacks, as `spelling.py` has them.
+    added_symbols: list[str] = []  # The pieces of punctuation and symbols that fine-tuning added.
+
+    def stored(self) -> bytes:
+        """A table of format 1 keeps its bytes, on which the ids of its models depend."""
+        later = {"spellings", "added_symbols"} if self.format_version == 1 else None
+        return self.model_dump_json(exclude=later).encode()
 
 
 class SideTokenizer:
@@ -158,6 +166,7 @@ class Tokenizer:
         self.source = self.target if is_alike else SideTokenizer(proto, table, prefix)
         self.special_ids = self.source.special_ids
         self.stand_ins = table.stand_ins if table else []
+        self.spell = Speller(table.spellings, table.added_symbols) if table else Speller({}, [])
 
     @classmethod
     def train(
@@ -236,7 +245,7 @@ class Tokenizer:
         """The same for equal vocabularies, so that it can name one."""
         if self.table is None:
             return self.source.proto
-        parts = self.source.proto, self.target.proto, self.table.model_dump_json().encode()
+        parts = self.source.proto, self.target.proto, self.table.stored()
         stored = io.BytesIO()
         with zipfile.ZipFile(stored, "w") as archive:
             for name, content in zip(_ARCHIVE_FILES, parts, strict=True):
@@ -278,11 +287,15 @@ class Tokenizer:
                 yield pair if max(map(len, pair)) <= max_length else None
 
     def unwritable_ids(self) -> list[int]:
-        """Ids that no translation may hold: markers, line breaks, and the source's own pieces."""
+        """Ids that no translation may hold: markers, line breaks, and the source's own pieces.
+
+        With spellings, the unknown piece may be written: it stands for a missing letter.
+        """
         ids = self.special_ids
         writable = set(self.target.own_pieces) - {"<0x00>", "<0x0A>", "<0x0D>"}
         banned = {n for n, piece in enumerate(self.pieces()) if piece not in writable}
-        return sorted((banned | {ids.pad, ids.unknown, ids.start}) - {ids.end})
+        allowed = {ids.end, ids.unknown} if self.table and self.table.spellings else {ids.end}
+        return sorted((banned | {ids.pad, ids.unknown, ids.start}) - allowed)
 
 
 def _checked_proto(proto: bytes) -> bytes:

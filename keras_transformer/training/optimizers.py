@@ -22,6 +22,14 @@ UPDATE_SIZE = 0.2
 class FusedAdam(AdamWithStepRate):
     """Keras's Adam as one TensorFlow kernel for each weight, where Keras takes twenty ops."""
 
+    def __init__(self, **adam: Any) -> None:
+        super().__init__(**adam)
+        self._faster_rows: dict[object, tuple[int, float]] = {}
+
+    def speed_up(self, weight: keras.Variable, first_row: int, factor: float) -> None:
+        """From that row on, the weight learns at `factor` times the rate. Call it before `fit`."""
+        self._faster_rows[weight_key(self, weight)] = first_row, factor
+
     def step_rate(self, learning_rate: tf.Tensor) -> tf.Tensor:
         """Corrects for the moments' bias once, in the rate, and not again for each weight."""
         step = tf.cast(self.iterations + 1, tf.float32)
@@ -43,6 +51,11 @@ class FusedAdam(AdamWithStepRate):
             epsilon=self.epsilon,
             grad=gradient,
         )
+        if faster := self._faster_rows.get(weight_key(self, variable)):
+            first, factor = faster
+            step = momentum.value[first:] / (tf.sqrt(velocity.value[first:]) + self.epsilon)
+            rows = tf.range(first, variable.shape[0])
+            variable.scatter_sub(tf.IndexedSlices((factor - 1) * learning_rate * step, rows))
 
 
 def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tensorboard.plugins import projector
 
 from keras_transformer.evaluation.attention import easiest_to_draw, read_attention
-from keras_transformer.evaluation.totals import ScoredRow
+from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import printable

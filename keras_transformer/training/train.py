@@ -40,7 +40,7 @@ from keras_transformer.training.machines import (
     noticing_lost_machines,
     require_same_training,
 )
-from keras_transformer.training.optimizers import make_optimizer
+from keras_transformer.training.optimizers import make_optimizer, without_loss_scaling
 from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.tensorboard_runs import copy_curves, open_run
 from keras_transformer.training.trainer import AccumulatingTrainer
@@ -136,6 +136,7 @@ def train(
     if base:
         trainer.transformer.set_weights(base.weights)
         trainer.frozen_pieces = base.own_pieces if settings.freeze_embeddings else 0
+        base.speed_up_new_pieces(trainer.transformer, without_loss_scaling(trainer.optimizer))
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
     follow_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
     resumed_from = state.step

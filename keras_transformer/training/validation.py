@@ -12,7 +12,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
-from keras_transformer.evaluation.totals import ScoredRow
+from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
@@ -58,7 +58,8 @@ class Validator:
             )
         )
         self._sources = [tokenizer.source.decode(source.tolist()) for source, _ in pairs]
-        self._references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
+        references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
+        self._references = self._spelled(tf.constant(references), self._sources)
         self.metric = metric
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
         self._greedy = subgraph(SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS)
@@ -78,7 +79,11 @@ class Validator:
         return [ScoredRow(*row, error="") for row in rows]
 
     def _translate(self, sources: list[str]) -> list[str]:
-        return [output.decode() for output in self._greedy(tf.constant(sources)).numpy()]
+        return self._spelled(self._greedy(tf.constant(sources)), sources)
+
+    def _spelled(self, targets: tf.Tensor, sources: list[str]) -> list[str]:
+        spelled = self.tokenizer.spell(targets[:, None], tf.constant(sources))
+        return [text.decode() for text in spelled[:, 0].numpy()]
 
     def _sum_losses(self, batch: Batch) -> tf.Tensor:
         (inputs, labels), pad_id = batch, self.tokenizer.special_ids.pad
@@ -89,8 +94,8 @@ class Validator:
 class BleuCallback(keras.callbacks.Callback):
     """Adds `val_bleu` to each epoch's logs. Put it before the callbacks that read them.
 
-    As in the gate, a source that is too long to translate counts as an empty translation, and
-    BLEU's tokenizer follows the script of the references.
+    As in the gate, a source that is too long, or that the model fails on, counts as an empty
+    translation. BLEU's tokenizer follows the script of the references.
 
     Args:
         pairs: `(source, reference)` sentences to score on.
@@ -113,5 +118,5 @@ class BleuCallback(keras.callbacks.Callback):
         self._engine = KerasEngine(self.model, self._tokenizer, self._settings, DEFAULT_TASK)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        outputs = [row.text for row in self._engine.translate(self._data.sources)]
+        outputs = [row.written for row in self._engine.translate(self._data.sources)]
         logs["val_bleu"] = self._bleu.score(outputs, self._data)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_transformer.evaluation.metric import EvaluationSet, Metric, Resampled
-from keras_transformer.evaluation.totals import ScoredRow
+from keras_transformer.evaluation.scored_set import ScoredRow
 
 LENGTH_BANDS = 5
 LISTED_SENTENCES = 5
@@ -48,8 +48,8 @@ class Comparison:
         self._metrics = metrics
         self.sentence_metric = next(metric for metric in metrics if metric.scores_sentences)
         self._references = [row.reference for row in ours]
-        self._ours = [row.translation for row in ours]
-        self._served = [row.translation for row in served] if served else None
+        self._ours = [row.written for row in ours]
+        self._served = [row.written for row in served] if served else None
 
     def scores(self) -> dict[str, Resampled]:
         """The served model's first, and ours second."""
@@ -72,9 +72,9 @@ class Comparison:
     def gained_and_lost(self) -> tuple[list[Sentence], list[Sentence]]:
         assert self._served is not None
         gains = [
-            (self._sentence_score(row.translation, row) - self._sentence_score(before, row), index)
+            (self._sentence_score(row.written, row) - self._sentence_score(before, row), index)
             for index, (row, before) in enumerate(zip(self.rows, self._served, strict=True))
-            if row.translation != before
+            if row.written != before
         ]
         gained = heapq.nlargest(LISTED_SENTENCES, (gain for gain in gains if gain[0] > 0))
         lost = heapq.nsmallest(LISTED_SENTENCES, (gain for gain in gains if gain[0] < 0))
@@ -82,9 +82,9 @@ class Comparison:
 
     def weakest(self) -> list[Sentence]:
         scores = (
-            (self._sentence_score(row.translation, row), index)
+            (self._sentence_score(row.written, row), index)
             for index, row in enumerate(self.rows)
-            if row.translation != row.reference
+            if row.written != row.reference
         )
         return self._mark(heapq.nsmallest(LISTED_SENTENCES, scores), self._references)
 

@@ -10,23 +10,25 @@ import keras
 from tfx.types import Artifact
 
 from components.artifacts import read_summary, synthetic_origins
-from components.score_model import CANDIDATE, SERVED, read_score_totals, read_spaced
+from components.score_model import read_translations
 from components.totals import read_total
 from components.trainer import read_result
 from keras_transformer.config.settings import Config
 from keras_transformer.data.cleaning.rejects import dropped, first_rejects
 from keras_transformer.evaluation.attention import easiest_to_draw, read_attention
 from keras_transformer.evaluation.metric import Metric, MetricChoice
+from keras_transformer.evaluation.scored_set import evenly_spaced
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.stages.gate import CANDIDATE, SERVED
 from keras_transformer.tasks import TASKS
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.tensorboard_runs import read_scalars
 from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
+from pipeline.ending import Ending
 from pipeline.graph import SYNTHETIC_IDS
 from pipeline.history import RunHistory, place_of
 from pipeline.report.comparison import Comparison
 from pipeline.report.pictures import draw_curves
-from pipeline.verdict import Verdict
-from serving.manifest import read_manifest
 
 Section = dict[str, Any] | None
 
@@ -40,13 +42,13 @@ class EndedRun:
         self.workdir = workdir
         self.history = history
         self.name: str = ending["name"]
-        self.verdict = Verdict(**ending["verdict"])
+        self.verdict = Ending(**ending["verdict"])
         self.config = Config.model_validate(ending["config"])
         self.executions = history.executions()
         # The gate skips a model that was released before, so what it found then is shown.
         self.judged_in: str | None = history.run_id
         if earlier := self.verdict.earlier_release(workdir):
-            self.judged_in = read_manifest(earlier).get("run_id")
+            self.judged_in = read_manifest(earlier).run_id
         judging = RunHistory(workdir, self.judged_in or "").executions().get("BleuEvaluator")
         self._gate = judging.outputs if judging else {}
         self.metric = self.metrics()[0]
@@ -80,15 +82,14 @@ def quality(run: EndedRun) -> Section:
     vocabulary = run.folder("Vocabulary", "vocabulary")
     if run.evaluation is None or vocabulary is None:
         return None
-    ours = read_spaced(run.evaluation / CANDIDATE)
-    served = read_spaced(run.evaluation / SERVED) if run.gate_record("scores")["served"] else None
+    rows = read_translations(run.evaluation / CANDIDATE)
+    theirs = read_translations(run.evaluation / SERVED)
+    ours, served = evenly_spaced(rows), evenly_spaced(theirs) if theirs else None
     comparison = Comparison(ours, served, run.metrics(row.reference for row in ours))
     sources = Tokenizer.load(vocabulary / VOCABULARY_FILE).encode([row.source for row in ours])
     gained, lost = comparison.gained_and_lost() if served else ([], [])
     return {
-        "sentences": read_score_totals(run.evaluation / CANDIDATE, "validation").counts[
-            "sentences"
-        ],
+        "sentences": len(rows),
         "compared": len(ours),
         "sentence_metric": comparison.sentence_metric.name,
         "scores": comparison.scores(),
@@ -126,7 +127,9 @@ def attention(run: EndedRun) -> Section:
         return None
     (model_file,) = folder.glob(f"*/{MODEL_FILE}")
     tokenizer = Tokenizer.load(model_file.with_name(VOCABULARY_FILE))
-    row = easiest_to_draw(read_spaced(run.evaluation / CANDIDATE)[:ATTENTION_CHOICES], tokenizer)
+    row = easiest_to_draw(
+        read_translations(run.evaluation / CANDIDATE)[:ATTENTION_CHOICES], tokenizer
+    )
     model = keras.saving.load_model(model_file, compile=False)
     return {"row": row, "maps": read_attention(model, tokenizer, row.source, row.translation)}
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from rich.table import Column, Table
 
-from components.score_model import read_sample, read_score_totals
-from keras_transformer.evaluation.metric import MetricChoice
+from components.score_model import read_translations
+from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice
+from keras_transformer.evaluation.scored_set import evenly_spaced, score_rows
 from keras_transformer.screen import Screen, program
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.tensorboard_runs import log_hparams
@@ -77,13 +78,18 @@ class Results:
         screen.show_command("TensorBoard", program("tensorboard"), "--logdir", self._tensorboard)
 
     def _figures(self, trial: Trial) -> dict[str, float]:
-        baseline, outputs, data = read_sample(self._baseline or trial.scored, trial.scored)
+        rows = read_translations(trial.scored)
+        theirs = read_translations(self._baseline) if self._baseline else rows
+        baseline, outputs = (
+            [row.written for row in evenly_spaced(each)] for each in (theirs, rows)
+        )
+        data = EvaluationSet.of(evenly_spaced(rows))
         metric = self._task.metrics(self._choice, data.references[0])[0]
         resampled = metric.resample(baseline, outputs, data)
         return {
             "parameters": trial.training.parameters,
             "perplexity": trial.training.perplexity,
-            metric.key: read_score_totals(trial.scored, "validation").score(metric),
+            metric.key: score_rows(rows, metric),
             "margin": resampled.margins[1],
             **({"p_value": resampled.p_value} if self._baseline else {}),
             "training_seconds": trial.training.seconds,

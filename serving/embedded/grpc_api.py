@@ -18,9 +18,9 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
+from keras_transformer.errors import ServingError
 from serving.embedded.scheduler import Refusal
 from serving.embedded.services import MAX_REQUEST_BYTES, UPLOAD_SECONDS, ModelServices
-from serving.errors import ServingError
 
 # A call that names no deadline still gets one, or it could hold the only worker for good.
 MAX_SECONDS = 600.0

@@ -15,6 +15,7 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
+from keras_transformer.errors import ServingError
 from serving.embedded import rest_json
 from serving.embedded.scheduler import Refusal
 from serving.embedded.services import (
@@ -23,7 +24,6 @@ from serving.embedded.services import (
     UPLOAD_SECONDS,
     ModelServices,
 )
-from serving.errors import ServingError
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
 TIMEOUT_SECONDS = 30.0  # TF Serving's default.

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
+from keras_transformer.inference.signature_tensors import to_columns, to_proto
 from serving.embedded.scheduler import Refusal
-from serving.tensors import to_columns, to_proto
 
 BY_ROW, BY_COLUMN = "instances", "inputs"
 

@@ -10,10 +10,9 @@ import numpy as np
 from grpc import StatusCode
 from numpy.typing import NDArray
 
-from serving.embedded.watcher import Version
-from serving.engine import Engine
-from serving.signature import MAX_REQUEST_ROWS, Columns
-from serving.work import (
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.signature import MAX_REQUEST_ROWS, Columns
+from keras_transformer.inference.work import (
     BEAM_INPUTS,
     MAX_ROW_WORK,
     as_rows,
@@ -22,6 +21,7 @@ from serving.work import (
     row_work,
     split_by_work,
 )
+from serving.embedded.watcher import Version
 
 # Clients that were just answered are about to ask again, and a larger batch is much cheaper.
 # So the next batch waits for them, for up to this share of the last one's time.

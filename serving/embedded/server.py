@@ -6,14 +6,14 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.signature import MAX_QUEUED_ROWS, MODEL_NAME
+from keras_transformer.registry.versions import CANARY_SUFFIX, canary_folder
 from serving.embedded.grpc_api import GrpcApi
 from serving.embedded.rest_api import RestApi
 from serving.embedded.scheduler import Scheduler
 from serving.embedded.services import ModelServices, ServedModel
 from serving.embedded.watcher import VersionWatcher, is_one_model
-from serving.engine import Engine
-from serving.signature import CANARY_SUFFIX, MAX_QUEUED_ROWS, MODEL_NAME
-from serving.versions import canary_folder
 
 DRAIN_SECONDS = 30
 

@@ -20,12 +20,12 @@ from tensorflow_serving.apis.get_model_status_pb2 import (
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 
+from keras_transformer.inference.messages import VALUE_FIELDS, to_array
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MAX_REQUEST_ROWS, Columns
+from keras_transformer.inference.signature_tensors import SIGNATURES, to_proto
 from serving.embedded.metrics import Metrics
 from serving.embedded.scheduler import Refusal, Scheduler
 from serving.embedded.watcher import Version, VersionWatcher
-from serving.messages import VALUE_FIELDS, to_array
-from serving.signature import DEFAULT_SIGNATURE, MAX_REQUEST_ROWS, Columns
-from serving.tensors import SIGNATURES, to_proto
 
 MAX_REQUEST_BYTES = 4 * 2**20
 UPLOAD_SECONDS = 30.0  # For a request to arrive whole, once it has begun.

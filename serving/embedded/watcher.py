@@ -6,15 +6,17 @@ import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from serving.engine import Engine
-from serving.errors import ServingError
-from serving.manifest import MANIFEST, read_manifest
-from serving.signature import DEFAULT_SIGNATURE, MODEL_NAME
-from serving.tensors import predict_request
-from serving.versions import is_saved_model, list_versions
-from serving.warmup import read_warmup, warm_up
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.errors import ServingError
+from keras_transformer.export.warmup import read_warmup, warm_up
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MODEL_NAME
+from keras_transformer.inference.signature_tensors import predict_request
+from keras_transformer.registry.integrity import is_saved_model
+from keras_transformer.registry.manifest import MANIFEST, read_manifest
+from keras_transformer.registry.versions import list_versions
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ _PLAIN_REQUEST = predict_request(MODEL_NAME, DEFAULT_SIGNATURE, {"text": [b"A"]}
 class Version(NamedTuple):
     number: int
     engine: Engine
-    decode: dict[str, Any]  # Its `[decode]` settings, which bound a request's work.
+    decode: DecodeSettings  # They bound a request's work.
     signatures_used: set[str]
 
 
@@ -102,7 +104,7 @@ class VersionWatcher:
         wanted = [first, *(each for each in others if each.model_spec.signature_name in in_use)]
         warm_up(engine, wanted)
         used = {request.model_spec.signature_name for request in wanted}
-        return Version(number, engine, read_manifest(path).get("decode", {}), used)
+        return Version(number, engine, read_manifest(path).decode or DecodeSettings(), used)
 
     def _highest(self) -> tuple[int, Path] | None:
         if is_one_model(self._path):

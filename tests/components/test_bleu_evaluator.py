@@ -17,10 +17,10 @@ from keras_transformer.data import shards
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.export.trained import add_ctranslate2
-from serving.canary import publish_canary
-from serving.manifest import CTRANSLATE2_FOLDER, write_manifest
-from serving.signature import Translation
-from serving.versions import choose_rollback, publish, republish
+from keras_transformer.inference.signature import Translation
+from keras_transformer.registry.canary import publish_canary
+from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, write_manifest
+from keras_transformer.registry.versions import choose_rollback, publish, republish
 
 
 class ForgetfulModel:

@@ -26,8 +26,8 @@ from keras_transformer.data.cleaning.rejects import describe_counts, join_reject
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading import ranges
 from keras_transformer.data.reading.corpus_files import find_corpus
-from serving.manifest import extra_asset
-from serving.versions import publish
+from keras_transformer.registry.manifest import extra_asset
+from keras_transformer.registry.versions import publish
 
 
 def test_beam_ingests_every_shard(ingest, write_corpus, monkeypatch):

@@ -19,10 +19,10 @@ from components.serving_validator import ServingValidator
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.reading.rows import Row
-from serving.canary import choose_promotion, publish_canary, read_canaries
-from serving.errors import ServingError
-from serving.manifest import read_manifest
-from serving.versions import list_versions, publish
+from keras_transformer.errors import ServingError
+from keras_transformer.registry.canary import choose_promotion, publish_canary, read_canaries
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import list_versions, publish
 
 
 def test_a_broken_served_version_stops_the_run_at_once(look_up, versions):

@@ -6,8 +6,8 @@ import pytest
 from distributed import LocalCluster
 
 from keras_transformer.data import records
+from keras_transformer.registry.manifest import read_manifest
 from processes import Command
-from serving.manifest import read_manifest
 
 OUR_COMPONENTS = "CorpusExampleGen", "Tokenize", "BleuEvaluator"
 DASK_RUNNER = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"

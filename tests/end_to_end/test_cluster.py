@@ -13,8 +13,8 @@ from pathlib import Path
 
 import yaml
 
+from keras_transformer.registry.manifest import read_manifest
 from processes import Command
-from serving.manifest import read_manifest
 
 BUCKET = "gs://bucket/"
 

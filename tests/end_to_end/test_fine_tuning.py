@@ -4,10 +4,10 @@ import ml_metadata
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
 from keras_transformer.inference.loading import vocabulary_path
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import list_versions
 from keras_transformer.workdir import Workdir
 from processes import Command
-from serving.manifest import read_manifest
-from serving.versions import list_versions
 
 
 def test_a_fine_tuned_model_is_released_only_if_the_first_domain_holds(

@@ -26,9 +26,9 @@ from keras_transformer.fingerprint import (
 )
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.job import load_config
+from keras_transformer.registry.manifest import MANIFEST, read_manifest
 from processes import Command
 from serving.embedded.server import Server
-from serving.manifest import MANIFEST, read_manifest
 
 RELEASED = "9315181"
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent

@@ -6,10 +6,10 @@ import subprocess
 import numpy as np
 import pytest
 
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import publish
 from keras_transformer.workdir import Workdir
 from processes import Command, content, fill
-from serving.manifest import read_manifest
-from serving.versions import publish
 
 POINTS = [
     ("components.served_model:read_history", 1),

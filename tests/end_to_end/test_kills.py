@@ -6,9 +6,9 @@ from collections import Counter
 import ml_metadata
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import list_versions
 from processes import Command, content, kill
-from serving.manifest import read_manifest
-from serving.versions import list_versions
 
 CHECKPOINTS = "keras_transformer.training.checkpoints:Checkpoints"
 LAUNCHER = "tfx.orchestration.portable.launcher:Launcher"
@@ -35,7 +35,7 @@ POINTS = {
     "between checkpoints": at("keras_transformer.training.reporter:Reporter._report_window", 2),
     "saving the trained model": at("keras_transformer.text.tokenizer:Tokenizer.save"),
     "exporting": at("keras_transformer.export.saved_model:write_manifest"),
-    "the gate": at("serving.saved_model_engine:SavedModelEngine.translate", 2),
+    "the gate": at("keras_transformer.inference.saved_model_engine:SavedModelEngine.translate", 2),
     "validating": at("components.serving_validator:check_in_bare_session"),
     "the middle of the push": within("components.pusher:publish") + at("shutil:copystat", 2),
 }

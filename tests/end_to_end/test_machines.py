@@ -7,9 +7,9 @@ import socket
 import numpy as np
 import pytest
 
+from keras_transformer.registry.versions import list_versions
 from keras_transformer.workdir import Workdir
 from processes import Command, kill, terminate
-from serving.versions import list_versions
 
 STEP = "keras_transformer.training.checkpointer:Checkpointer.on_train_batch_end"
 

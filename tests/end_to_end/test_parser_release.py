@@ -5,10 +5,10 @@ from pathlib import Path
 
 from nltk import Tree
 
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.workdir import Workdir
 from processes import Command
 from serving.client import Client
-from serving.manifest import read_manifest
 
 CONFIG = """
 task = "parsing"

@@ -15,9 +15,9 @@ import pytest
 from numpy.testing import assert_allclose
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import list_versions
 from serving.client import Client
-from serving.manifest import read_manifest
-from serving.versions import list_versions
 
 PIPELINE = Path(__file__).parents[2] / "pipeline"
 BIN = Path(sys.executable).parent

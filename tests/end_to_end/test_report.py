@@ -9,10 +9,10 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from keras_transformer.fingerprint import file_checksum
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import publish
 from keras_transformer.workdir import Workdir
 from processes import Command
-from serving.manifest import read_manifest
-from serving.versions import publish
 
 MARKUP = "<script>x=1</script><b>{{1}}"
 UNBROKEN = "W" * 150

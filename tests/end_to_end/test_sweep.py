@@ -5,9 +5,9 @@ import signal
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.workdir import Workdir
 from processes import Command, kill, kill_parent
-from serving.manifest import read_manifest
 
 GRID = """
 [variations]

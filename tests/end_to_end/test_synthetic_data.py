@@ -3,9 +3,9 @@
 import itertools
 import json
 
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.workdir import Workdir
 from processes import Command
-from serving.manifest import read_manifest
 
 
 def test_synthetic_pairs_are_traced_and_train_makes_the_same_model(small, corpus, tmp_path):

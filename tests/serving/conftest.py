@@ -11,9 +11,9 @@ import tensorflow as tf
 
 from benchmarks.servers import tf_serving
 from keras_transformer.export.ctranslate2 import export_ctranslate2
-from serving.manifest import CTRANSLATE2_FOLDER, extra_asset
+from keras_transformer.export.warmup import read_warmup, write_warmup
+from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset
 from serving.validation import PROGRAM
-from serving.warmup import read_warmup, write_warmup
 
 SHARED_BUILD = Path(__file__).parents[3] / "shared/tf_serving"
 

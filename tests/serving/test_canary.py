@@ -2,10 +2,15 @@ import shutil
 
 import pytest
 
-from serving.canary import choose_promotion, promote_canary, publish_canary, read_canaries
-from serving.errors import ServingError
-from serving.manifest import MANIFEST, write_manifest
-from serving.versions import (
+from keras_transformer.errors import ServingError
+from keras_transformer.registry.canary import (
+    choose_promotion,
+    promote_canary,
+    publish_canary,
+    read_canaries,
+)
+from keras_transformer.registry.manifest import MANIFEST, write_manifest
+from keras_transformer.registry.versions import (
     canary_folder,
     choose_rollback,
     list_versions,

@@ -18,10 +18,10 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from keras_transformer.cli.main import main
+from keras_transformer.errors import ServingError
+from keras_transformer.inference.messages import DATA_TYPES, read_response, write_request
+from keras_transformer.inference.signature import MAX_REQUEST_ROWS, MAX_ROW_BYTES
 from serving.client import REQUEST_BYTES, Client
-from serving.errors import ServingError
-from serving.messages import DATA_TYPES, read_response, write_request
-from serving.signature import MAX_REQUEST_ROWS, MAX_ROW_BYTES
 
 
 class Shouter(prediction_service_pb2_grpc.PredictionServiceServicer):

@@ -9,11 +9,11 @@ import time
 import pytest
 
 import keras_transformer as kt
+from keras_transformer.errors import ServingError
+from keras_transformer.export.warmup import WARMUP
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import canary_folder, publish
 from serving.client import Client
-from serving.errors import ServingError
-from serving.manifest import read_manifest
-from serving.versions import canary_folder, publish
-from serving.warmup import WARMUP
 
 pytestmark = pytest.mark.slow
 

@@ -38,8 +38,8 @@ def addresses(request, tmp_path_factory):
         yield os.environ["TRANSLATOR_GRPC"], os.environ["TRANSLATOR_REST"]
         return
     from keras_transformer.inference.loading import ENGINES
+    from keras_transformer.registry.versions import publish
     from serving.embedded.server import Server
-    from serving.versions import publish
 
     model = request.getfixturevalue(
         "with_ctranslate2" if request.param == "ctranslate2" else "quick_to_load"

@@ -10,11 +10,16 @@ from tensorflow.core.protobuf.config_pb2 import ConfigProto
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfigList, ModelServerConfig
 
 import serving
+from keras_transformer.inference.saved_model_engine import SESSION_CONFIG
+from keras_transformer.inference.signature import (
+    CANARY_SUFFIX,
+    MAX_QUEUED_ROWS,
+    MAX_REQUEST_ROWS,
+    MODEL_NAME,
+)
+from keras_transformer.registry.versions import canary_folder
 from keras_transformer.workdir import Workdir
 from serving.embedded.rest_api import METRICS_PATH
-from serving.saved_model_engine import SESSION_CONFIG
-from serving.signature import CANARY_SUFFIX, MAX_QUEUED_ROWS, MAX_REQUEST_ROWS, MODEL_NAME
-from serving.versions import canary_folder
 
 DEPLOY = Path(serving.__file__).with_name("deploy")
 VERSIONS = Workdir(Path()).versions

@@ -3,9 +3,15 @@ import shutil
 
 import pytest
 
-from serving.errors import ServingError
-from serving.manifest import MANIFEST
-from serving.versions import choose_rollback, list_versions, publish, read_history, republish
+from keras_transformer.errors import ServingError
+from keras_transformer.registry.manifest import MANIFEST
+from keras_transformer.registry.versions import (
+    choose_rollback,
+    list_versions,
+    publish,
+    read_history,
+    republish,
+)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from serving.terms import TermIndex
+from keras_transformer.inference.term_index import TermIndex
 
 
 def test_a_row_gets_the_terms_that_it_may_have():

@@ -20,10 +20,10 @@ from components.artifacts import model_folder, read_summary, set_blessing
 from components.serving_validator import ServingValidator
 from keras_transformer.cli.main import main
 from keras_transformer.inference.graph import TranslationGraph
+from keras_transformer.inference.signature_tensors import predict_request
+from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.versions import canary_folder, choose_rollback, publish, republish
 from serving.client import Client
-from serving.manifest import read_manifest
-from serving.tensors import predict_request
-from serving.versions import canary_folder, choose_rollback, publish, republish
 
 pytestmark = pytest.mark.slow
 

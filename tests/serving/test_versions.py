@@ -3,9 +3,9 @@ from datetime import datetime, timezone
 
 import pytest
 
-from serving.errors import ServingError
-from serving.manifest import read_manifest, write_manifest
-from serving.versions import list_versions, publish
+from keras_transformer.errors import ServingError
+from keras_transformer.registry.manifest import read_manifest, write_manifest
+from keras_transformer.registry.versions import list_versions, publish
 
 
 @pytest.fixture

@@ -1,13 +1,16 @@
 """Whether a cleaned corpus is fit to train on. CorpusGate, `check` and `train` all ask here."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from more_itertools import ilen, unique_everseen
 
 from keras_transformer.data.cleaning.filters import FILTER_REASONS, Filters, near_duplicate_key
+from keras_transformer.data.cleaning.overlap import near_copy_hash
 from keras_transformer.data.cleaning.profile import SAMPLE_PAIRS, Profile
 from keras_transformer.data.cleaning.rejects import describe_counts, describe_dropped, dropped
 from keras_transformer.errors import InputError
@@ -68,6 +71,17 @@ def vet_corpus(
     earlier = Profile.read(served_profile)
     training.require_unswapped(earlier, "the served model's corpus")
     return training, list(training.drift_from(earlier))
+
+
+def require_evidence(validation_pairs: Iterable[tuple[str, str]], min_sentences: int) -> None:
+    """For a run whose model will be compared with another. Near copies are no further evidence."""
+    distinct = unique_everseen(near_copy_hash(source) for source, _ in validation_pairs)
+    if (count := ilen(itertools.islice(distinct, min_sentences))) < min_sentences:
+        raise InputError(
+            f"The validation split has {count:,} different sentences, and training has too few "
+            f"to spare. It takes gate.min_sentences = {min_sentences:,} to tell whether a model "
+            "is worse than the served or the base one. Add pairs."
+        )
 
 
 def noise_warnings(

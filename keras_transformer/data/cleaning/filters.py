@@ -1,7 +1,6 @@
 """The reasons to drop a pair that lie in what it says: mojibake, language, and misalignment."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from itertools import compress
 
 from keras_transformer.data.cleaning.classifier import MIN_SAMPLE, PairClassifier
 from keras_transformer.data.cleaning.language import is_foreign_side, known_language, other_language
+from keras_transformer.data.cleaning.overlap import letters_of
 
 FILTER_REASONS = ("mojibake", "language", "misaligned")
 SAMPLE_PAIRS = 60_000
@@ -105,22 +105,7 @@ def reason_to_drop_sentence(sentence: str, language: str, drop: Collection[str])
 
 def near_duplicate_key(source: str, target: str) -> str:
     """The same for pairs that differ only in case, spaces, punctuation and numbers."""
-    return f"{_letters(source)}\n{_letters(target)}"
-
-
-class _LettersOnly(dict[int, int | None]):
-    """A table for `str.translate`. Marks stay, since they are the vowels of many scripts."""
-
-    def __missing__(self, code: int) -> int | None:
-        self[code] = code if unicodedata.category(chr(code))[0] in "LM" else None
-        return self[code]
-
-
-_LETTERS_ONLY = _LettersOnly()
-
-
-def _letters(sentence: str) -> str:
-    return unicodedata.normalize("NFKC", sentence).casefold().translate(_LETTERS_ONLY) or sentence
+    return f"{letters_of(source)}\n{letters_of(target)}"
 
 
 def _is_mojibake(sentence: str) -> bool:

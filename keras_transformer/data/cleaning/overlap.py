@@ -1,6 +1,7 @@
-"""Which sentences a model was trained on, as hashes, so that a later gate can tell."""
+"""Hashes that tell whether two texts share a sentence, and which a model was trained on."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,14 +19,40 @@ def sentence_hash(sentence: str) -> int:
     return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest(), "little")
 
 
+class _LettersOnly(dict[int, int | None]):
+    """A table for `str.translate`. Marks stay, since they are the vowels of many scripts."""
+
+    def __missing__(self, code: int) -> int | None:
+        self[code] = code if unicodedata.category(chr(code))[0] in "LM" else None
+        return self[code]
+
+
+_LETTERS_ONLY = _LettersOnly()
+
+
+def letters_of(sentence: str) -> str:
+    return unicodedata.normalize("NFKC", sentence).casefold().translate(_LETTERS_ONLY) or sentence
+
+
+def near_copy_hash(sentence: str) -> int:
+    """The same for sentences that differ only in case, spaces, punctuation and numbers."""
+    return sentence_hash(letters_of(sentence))
+
+
 def hash_sentences(sentences: Iterable[str]) -> NDArray[np.uint64]:
     return np.fromiter(map(sentence_hash, sentences), np.uint64)
+
+
+def seen_file(model: Path) -> Path | None:
+    """A release has it among its assets, and `train` leaves it beside its export."""
+    places = model / "assets.extra" / SEEN_FILE, model.parent / SEEN_FILE
+    return next(filter(Path.exists, places), None)
 
 
 def write_seen(sentences: Iterable[str], path: Path, inherited: Path | None = None) -> None:
     """`inherited` is the file of the model that training started from."""
     hashes = hash_sentences(sentences)
-    earlier = _read(inherited) if inherited and inherited.exists() else hashes[:0]
+    earlier = _read(inherited) if inherited else hashes[:0]
     np.save(path, np.union1d(hashes, earlier))
 
 

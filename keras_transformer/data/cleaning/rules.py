@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data.cleaning.filters import FILTER_REASONS
+from keras_transformer.data.cleaning.overlap import sentence_hash
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import MalformedRow, Row
 from keras_transformer.errors import InputError
@@ -27,9 +28,7 @@ RATIO_SLACK_BYTES = 10
 Assignments: TypeAlias = NDArray[np.uint8]  # For each row of an input, an index into DESTINATIONS.
 
 
-def destination_by_rules(
-    row: Row, source_hash: int, text: Input, cut: Sequence[str], settings: CleanSettings
-) -> str:
+def destination_by_rules(row: Row, text: Input, cut: Sequence[str], settings: CleanSettings) -> str:
     """Validation and test files lose only empty pairs, so BLEU stays comparable."""
     source, target, _ = row
     if not (source and target):
@@ -41,7 +40,7 @@ def destination_by_rules(
     if cut and text.gives_splits:
         # By the source alone, so that its other translations go with it.
         band = int(text.settings.held_out_share * 2**64)
-        if source_hash < band * len(cut):
+        if (source_hash := sentence_hash(source)) < band * len(cut):
             return cut[source_hash // band]
     return "train"
 

@@ -5,13 +5,12 @@ which the assignments follow, and the second reads the text again. A comparison 
 that share a hash, so Beam can deal them out by it.
 """
 
-import functools
 import hashlib
 import heapq
 import random
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from more_itertools import chunked
@@ -24,8 +23,16 @@ from keras_transformer.data.cleaning.filters import (
     Filters,
     near_duplicate_key,
 )
-from keras_transformer.data.cleaning.overlap import sentence_hash
-from keras_transformer.data.cleaning.rules import DESTINATIONS, SPLITS, destination_by_rules
+from keras_transformer.data.cleaning.overlap import near_copy_hash
+from keras_transformer.data.cleaning.rules import DESTINATIONS, destination_by_rules
+from keras_transformer.data.cleaning.splits import (
+    Scan,
+    choose_contenders,
+    drop_overlap,
+    fill_validation,
+    is_kept,
+    keep_groups_together,
+)
 from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
 from keras_transformer.data.reading.rows import Row
 
@@ -35,10 +42,10 @@ _INDEX = {destination: index for index, destination in enumerate(DESTINATIONS)}
 _NEVER_A_DUPLICATE = 0  # In place of a hash.
 _PLACE = [("range", np.uint32), ("row", np.uint32), ("destination", np.uint8)]
 
-# A record for each row: the number of its range or input, its own number in that, an index into
-# DESTINATIONS, and the hashes `source`, `pair` and, if they are asked for, `near_pair` and
-# `near_pair_in_corpus`.
-Scan: TypeAlias = NDArray[Any]
+# A `Scan` has, for each row: the number of its range or input, its own number in that, an index
+# into DESTINATIONS, whether splits may be cut from it, its `contest` (see `choose_contenders`), and
+# the hashes `near_source`, `pair` and, if it is asked for, `near_pair`.
+_COLUMNS = [("gives_splits", np.bool_), ("contest", np.uint8)]
 # A hash, and what sets the destinations of rows that are alike in it, given in the corpus's order.
 Comparison: TypeAlias = tuple[str, Callable[[Scan], None]]
 
@@ -50,15 +57,28 @@ class Cleaner:
     settings: CleanSettings
     cut: tuple[str, ...]
     filters: Filters
+    judged: NDArray[np.uint64]  # The `near_copy_hash` of the gate's other sources.
+    min_sentences: int
 
     @classmethod
-    def of(cls, files: CorpusFiles, settings: CleanSettings) -> "Cleaner":
-        """If `clean.drop` names a filter, this reads the training inputs to learn it."""
+    def of(
+        cls,
+        files: CorpusFiles,
+        settings: CleanSettings,
+        judged: Iterable[tuple[str, str]],
+        min_sentences: int,
+    ) -> "Cleaner":
+        """If `clean.drop` names a filter, this reads the training inputs to learn it.
+
+        `judged` are the pairs that the gate judges by beside the validation split, which is filled
+        up to `min_sentences`.
+        """
         filters = Filters()
         if set(settings.drop) & set(FILTER_REASONS):
             data, sample = files.inputs[0].settings, _sample(files, settings)
             filters = Filters.learn(sample, data.source, data.target, settings.drop)
-        return cls(settings, files.cut, filters)
+        hashes = np.fromiter((near_copy_hash(source) for source, _ in judged), np.uint64)
+        return cls(settings, files.cut, filters, hashes, min_sentences)
 
     def scan(self, number: int, text: Input) -> Scan:
         """Judges each row alone. `number` is the place of `text` among all that are scanned."""
@@ -70,35 +90,40 @@ class Cleaner:
         return scan
 
     def comparisons(self) -> list[Comparison]:
-        """To be made in this order. Equal pairs have equal sources, so those two share a step."""
-        drop = self.settings.drop
-        exact: Comparison = "source", functools.partial(_mark_duplicates_and_overlap, drop=drop)
-        near: Comparison = "near_pair", functools.partial(_mark_near_duplicates, drop=drop)
-        return [exact, near] if "near_duplicate" in drop else [exact]
+        """To be made in this order. Pairs that are alike have sources that are alike."""
+        return [("near_source", self._compare_alike), ("contest", self._finish_splits)]
+
+    def _compare_alike(self, scan: Scan) -> None:
+        for reason, column in (("duplicate", "pair"), ("near_duplicate", "near_pair")):
+            if reason in self.settings.drop:
+                scan["destination"][_is_repeat(scan[column], is_kept(scan))] = _INDEX[reason]
+        keep_groups_together(scan)
+        choose_contenders(scan, self.min_sentences)
+
+    def _finish_splits(self, scan: Scan) -> None:
+        fill_validation(scan, self.min_sentences)
+        if "overlap" in self.settings.drop:
+            drop_overlap(scan, self.judged)
 
     def _blank(self, rows: int) -> Scan:
-        hashes = ["source", "pair"]
-        if "near_duplicate" in self.settings.drop:
-            hashes += ["near_pair", "near_pair_in_corpus"]
-        return np.zeros(rows, _PLACE + [(name, np.uint64) for name in hashes])
+        hashes = ["near_source", "pair", *["near_pair"] * ("near_duplicate" in self.settings.drop)]
+        return np.zeros(rows, _PLACE + _COLUMNS + [(name, np.uint64) for name in hashes])
 
     def _scan_batch(self, rows: Sequence[Row], text: Input) -> Scan:
         scan = self._blank(len(rows))
-        scan["source"] = sources = [sentence_hash(row.source) for row in rows]
+        scan["near_source"] = [near_copy_hash(row.source) for row in rows]
         scan["destination"] = [
-            _INDEX[destination_by_rules(row, source, text, self.cut, self.settings)]
-            for row, source in zip(rows, sources, strict=True)
+            _INDEX[destination_by_rules(row, text, self.cut, self.settings)] for row in rows
         ]
-        if "near_duplicate" in self.settings.drop:
-            keys = [near_duplicate_key(row.source, row.target) for row in rows]
-            scan["near_pair"] = [_hash("", key) for key in keys]
-            if text.split == "train":
-                scan["near_pair_in_corpus"] = scan["near_pair"] ^ np.uint64(_hash(text.corpus, ""))
         if text.split != "train":
             return scan
+        scan["gives_splits"] = text.gives_splits
+        if "near_duplicate" in self.settings.drop:
+            keys = (near_duplicate_key(row.source, row.target) for row in rows)
+            scan["near_pair"] = [_hash(text.corpus, key) for key in keys]
         scan["pair"] = [_hash(text.corpus, f"{source}\n{target}") for source, target, _ in rows]
         if set(self.settings.drop) & set(FILTER_REASONS):
-            kept = np.flatnonzero(_is_kept(scan)).tolist()
+            kept = np.flatnonzero(is_kept(scan)).tolist()
             reasons = self.filters.reasons([rows[index][:2] for index in kept])
             for index, reason in zip(kept, reasons, strict=True):
                 if reason:
@@ -113,34 +138,6 @@ def without_hashes(scan: Scan) -> Scan:
 def in_corpus_order(scans: Iterable[Scan]) -> Scan:
     scan = np.concatenate(list(scans))
     return np.asarray(scan[np.lexsort((scan["row"], scan["range"]))])
-
-
-def _mark_duplicates_and_overlap(scan: Scan, drop: Collection[str]) -> None:
-    destinations = scan["destination"]
-    if "duplicate" in drop:
-        destinations[_is_repeat(scan["pair"], among=_is_kept(scan))] = _INDEX["duplicate"]
-    if "overlap" in drop:
-        _mark_overlap(scan, "source")
-
-
-def _mark_near_duplicates(scan: Scan, drop: Collection[str]) -> None:
-    """A pair that overlaps counts as the first of its kind, so that its variants go too."""
-    destinations, is_kept = scan["destination"], _is_kept(scan)
-    among = is_kept | (destinations == _INDEX["overlap"])
-    is_repeat = _is_repeat(scan["near_pair_in_corpus"], among)
-    destinations[is_kept & is_repeat] = _INDEX["near_duplicate"]
-    if "overlap" in drop:
-        _mark_overlap(scan, "near_pair")
-
-
-def _mark_overlap(scan: Scan, by: str) -> None:
-    is_training = scan["destination"] == _INDEX["train"]
-    held_out = scan[by][_is_kept(scan) & ~is_training]
-    scan["destination"][is_training & np.isin(scan[by], held_out)] = _INDEX["overlap"]
-
-
-def _is_kept(scan: Scan) -> NDArray[np.bool_]:
-    return scan["destination"] < len(SPLITS)
 
 
 def _is_repeat(hashes: NDArray[np.uint64], among: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -172,6 +169,5 @@ def _sample(files: CorpusFiles, settings: CleanSettings) -> list[tuple[str, str]
         (row.source, row.target)
         for _, (text, rows) in sorted(drawn)
         for row in rows
-        if destination_by_rules(row, sentence_hash(row.source), text, files.cut, settings)
-        == "train"
+        if destination_by_rules(row, text, files.cut, settings) == "train"
     ]

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
-from serving.manifest import read_manifest, write_manifest
+from keras_transformer.registry.manifest import read_manifest, write_manifest
 
 # Runs the command, then fails loudly if it paid for a heavy import.
 WITHOUT_TENSORFLOW = """

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from keras_transformer.cli import compare as command
 from keras_transformer.evaluation.latency import TIMED_SENTENCES, WARM_UP_SENTENCES
-from serving.manifest import write_manifest
-from serving.signature import BATCH_ROWS, Translation
+from keras_transformer.inference.signature import BATCH_ROWS, Translation
+from keras_transformer.registry.manifest import write_manifest
 
 SERVED, CANARY = "grpc://localhost:1", "grpc://localhost:1/translator-canary"
 

@@ -8,7 +8,7 @@ from keras_transformer.cli import translate as command
 from keras_transformer.cli.standard_input import line_batches, standard_input
 from keras_transformer.documents.po import Catalogue
 from keras_transformer.errors import InputError
-from serving.signature import MAX_ROW_BYTES
+from keras_transformer.inference.signature import MAX_ROW_BYTES
 
 
 @pytest.fixture

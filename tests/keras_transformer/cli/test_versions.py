@@ -5,10 +5,10 @@ from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
 from keras_transformer.job import load_config
+from keras_transformer.registry.canary import publish_canary
+from keras_transformer.registry.manifest import MANIFEST
+from keras_transformer.registry.versions import list_versions, publish
 from keras_transformer.workdir import Workdir
-from serving.canary import publish_canary
-from serving.manifest import MANIFEST
-from serving.versions import list_versions, publish
 
 
 def invoke(*arguments):

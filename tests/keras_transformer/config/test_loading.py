@@ -6,7 +6,7 @@ from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError
 from keras_transformer.job import load_config
 from keras_transformer.named_models import with_models
-from serving.manifest import write_manifest
+from keras_transformer.registry.manifest import write_manifest
 
 
 @pytest.fixture

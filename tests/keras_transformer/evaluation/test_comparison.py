@@ -5,7 +5,7 @@ import sacrebleu
 
 from keras_transformer.evaluation.comparison import NAMED_LINES, Comparison
 from keras_transformer.evaluation.faults import find_fault
-from serving.signature import Translation
+from keras_transformer.inference.signature import Translation
 
 ROWS = [
     ("A dog runs.", "Ein Hund rennt.", "Ein Hund rennt."),

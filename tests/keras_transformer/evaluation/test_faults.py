@@ -1,7 +1,7 @@
 import pytest
 
 from keras_transformer.evaluation.faults import find_fault
-from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
+from keras_transformer.evaluation.scored_set import ScoredRow, ScoreTotals
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from keras_transformer.evaluation import gate
 from keras_transformer.evaluation.faults import find_fault
 from keras_transformer.evaluation.gate import Baseline, MandatedTerms
 from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.evaluation.totals import ScoredRow, ScoreTotals
+from keras_transformer.evaluation.scored_set import ScoredRow, ScoreTotals
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 
 METRICS = [

@@ -14,7 +14,7 @@ from keras_transformer.export.ctranslate2 import export_ctranslate2
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.inference.ctranslate2_search import CTranslate2Search, Sentence
 from keras_transformer.inference.loading import load_engine
-from serving.manifest import MANIFEST, read_manifest
+from keras_transformer.registry.manifest import MANIFEST, read_manifest
 
 
 def invoke(*arguments, stdin=None):

@@ -8,13 +8,17 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import keras_transformer as kt
 from keras_transformer.config.settings import MAX_INPUT_BYTES, DecodeSettings
+from keras_transformer.export.warmup import read_warmup
 from keras_transformer.inference.graph import TranslationGraph
+from keras_transformer.inference.saved_model_engine import MIN_HALF_ROWS
 from keras_transformer.inference.sentence_decoder import CHUNK_TOKENS
+from keras_transformer.inference.signature import MAX_ROW_BYTES
+from keras_transformer.inference.signature_tensors import (
+    SIGNATURES,
+    describe_signatures,
+    to_columns,
+)
 from keras_transformer.tasks import DEFAULT_TASK
-from serving.saved_model_engine import MIN_HALF_ROWS
-from serving.signature import MAX_ROW_BYTES
-from serving.tensors import SIGNATURES, describe_signatures, to_columns
-from serving.warmup import read_warmup
 
 TEXTS = ["A dog.", "The old woman sees a hungry cat in the garden.", "½ 🙂 한", "Today"]
 

@@ -5,8 +5,8 @@ import pytest
 
 from keras_transformer.export.trained import add_ctranslate2
 from keras_transformer.inference.loading import load_engine
-from serving.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest
-from serving.versions import publish, read_history
+from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset, read_manifest
+from keras_transformer.registry.versions import publish, read_history
 
 
 def converted(saved_model, folder, weights):

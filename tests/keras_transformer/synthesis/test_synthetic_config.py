@@ -6,8 +6,8 @@ import pytest
 from keras_transformer.errors import InputError
 from keras_transformer.job import load_config, open_job
 from keras_transformer.named_models import with_models
+from keras_transformer.registry.manifest import write_manifest
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
-from serving.manifest import write_manifest
 
 
 def text_paths(config):

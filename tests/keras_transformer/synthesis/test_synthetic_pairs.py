@@ -9,11 +9,11 @@ from keras_transformer.data import records
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.errors import InputError
+from keras_transformer.inference.signature import Translation
+from keras_transformer.registry.manifest import extra_asset
 from keras_transformer.synthesis import monolingual, pairs, translations
 from keras_transformer.synthesis.translations import Translations
 from keras_transformer.workdir import Workdir
-from serving.manifest import extra_asset
-from serving.signature import Translation
 
 
 class Lexicon:

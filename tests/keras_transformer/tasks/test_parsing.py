@@ -11,9 +11,9 @@ import keras_transformer as kt
 from keras_transformer.cli.main import main
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.decoding.beam_search import BeamSearch
+from keras_transformer.inference.saved_model_engine import SavedModelEngine
 from keras_transformer.job import load_config
 from keras_transformer.tasks import TASKS
-from serving.saved_model_engine import SavedModelEngine
 
 IDS = SpecialIds()
 PARSING = TASKS["parsing"]

@@ -3,7 +3,7 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_transformer.evaluation.totals import ScoredRow
+from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 from pipeline.report.comparison import Comparison, mark_differences
 

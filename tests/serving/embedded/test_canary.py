@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from keras_transformer.errors import ServingError
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.signature_tensors import describe_signatures
 from serving.client import Client
 from serving.embedded import watcher
 from serving.embedded.rest_api import METRICS_PATH
 from serving.embedded.server import Server
-from serving.engine import Engine
-from serving.errors import ServingError
-from serving.tensors import describe_signatures
 
 CANARY = "translator-canary"
 

@@ -11,16 +11,16 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
+from keras_transformer.errors import ServingError
 from keras_transformer.inference.loading import (
     find_ctranslate2,
     find_for_server,
     load_ctranslate2,
     load_engine,
 )
+from keras_transformer.registry.versions import canary_folder, choose_rollback, publish, republish
 from serving.client import Client
 from serving.embedded.watcher import VersionWatcher
-from serving.errors import ServingError
-from serving.versions import canary_folder, choose_rollback, publish, republish
 
 
 def test_ctranslate2_follows_releases_and_rollbacks_that_hold_its_model(

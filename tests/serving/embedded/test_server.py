@@ -14,14 +14,14 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from keras_transformer.errors import ServingError
+from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine
+from keras_transformer.inference.signature_tensors import describe_signatures, predict_request
+from keras_transformer.registry.versions import publish
 from serving.client import Client
 from serving.embedded import grpc_api, rest_api
 from serving.embedded.server import Server
-from serving.engine import Engine
-from serving.errors import ServingError
-from serving.tensors import describe_signatures, predict_request
-from serving.versions import publish
 
 
 @pytest.fixture(scope="module")

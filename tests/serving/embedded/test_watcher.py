@@ -1,10 +1,10 @@
 import shutil
 
+from keras_transformer.export.warmup import write_warmup
 from keras_transformer.inference.loading import load_engine
+from keras_transformer.inference.signature_tensors import predict_request
+from keras_transformer.registry.versions import publish
 from serving.embedded.watcher import VersionWatcher
-from serving.tensors import predict_request
-from serving.versions import publish
-from serving.warmup import write_warmup
 
 
 def test_a_version_is_served_only_once_it_is_whole_and_answers(saved_model, tmp_path, caplog):

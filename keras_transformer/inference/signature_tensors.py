@@ -8,11 +8,11 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef, TensorInfo
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
-from serving.messages import DATA_TYPES, tensor_fields, write_request
-from serving.signature import DEFAULT_SIGNATURE, Columns
+from keras_transformer.inference.messages import DATA_TYPES, tensor_fields, write_request
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 
 TENSOR_TYPES = {name: tf.as_dtype(number) for name, number in DATA_TYPES.items()}
-_ANSWER = "translation", "score", "error"
+_ANSWER = "translation", "score", "error", "warnings"
 # The inputs and the outputs of each.
 SIGNATURES = {
     DEFAULT_SIGNATURE: (("text",), _ANSWER),
@@ -22,7 +22,10 @@ SIGNATURES = {
     "sample": (("text", "seed", "temperature"), _ANSWER),
     "glossary": (("text", "terms"), _ANSWER),
     "score": (("text", "translation"), ("score", "log_probability", "error")),
-    "align": (("text",), ("translation", "source_tokens", "target_tokens", "attention", "error")),
+    "align": (
+        ("text",),
+        ("translation", "source_tokens", "target_tokens", "attention", "error", "warnings"),
+    ),
 }
 
 

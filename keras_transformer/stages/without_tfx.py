@@ -8,7 +8,12 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.mixing import limit_back_translated
-from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
+from keras_transformer.data.shards import (
+    make_tokenizer,
+    store_corpus,
+    tokenize_corpus,
+    write_training_sources,
+)
 from keras_transformer.export.trained import add_ctranslate2, export_trained
 from keras_transformer.inference.loading import inherited_fields, vocabulary_path
 from keras_transformer.job import Job
@@ -37,7 +42,8 @@ class Stages:
         job, screen, texts = self._job, self._screen, []
         for corpus in synthetic_corpora(job.config):  # While the examples are all real.
             with screen.stage("text") as stage:
-                text = store_text(corpus, self._examples, self._scratch / f"{corpus.name}-text")
+                judged, folder = job.held_out.pairs(job.config.data), f"{corpus.name}-text"
+                text = store_text(corpus, self._examples, judged, self._scratch / folder)
                 stage.summary = describe_text(corpus, text.counts())
             texts.append((corpus, text))
         for corpus, text in texts:
@@ -48,7 +54,7 @@ class Stages:
                 writer = pairs.PairWriter(corpus, text, translations, self._examples)
                 counts = writer.write_all(job.cached)
                 stage.summary = pairs.describe_pairs(corpus, counts)
-            screen.warn(pairs.warning(corpus, counts, model, self._examples))
+            screen.warn(pairs.warning(corpus, counts))
 
     def train_and_export(self) -> training.TrainingResult | None:
         """Into the work folder's `trained`. Of several machines, only the chief has a result."""
@@ -71,6 +77,7 @@ class Stages:
             if weights := config.export.ctranslate2:
                 add_ctranslate2(export, weights)
                 stage.summary += f", with CTranslate2 in {weights}"
+            write_training_sources(self._examples, base, self._trained)
             shutil.rmtree(workdir.trained, ignore_errors=True)
             self._trained.rename(workdir.trained)
         return result

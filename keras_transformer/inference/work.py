@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from more_itertools import constrained_batches
 
+from keras_transformer.config.settings import DecodeSettings
+
 if TYPE_CHECKING:  # Most commands start without TensorFlow.
     import tensorflow as tf
 
@@ -53,17 +55,17 @@ def work_errors(
     return tf.where(too_wide, message, tf.where(overloaded, BATCH_ERROR, ""))
 
 
-def request_errors(inputs: Mapping[str, Any], decode: Mapping[str, Any]) -> Any:
+def request_errors(inputs: Mapping[str, Any], decode: DecodeSettings) -> Any:
     """The `work_errors` that a model with these `[decode]` settings would give, as NumPy bytes."""
     text = np.asarray(inputs["text"], object)
     if sum(map(row_work, as_rows(inputs))) <= MAX_ROW_WORK:  # As is usual. Ops would be slow.
         return np.full(len(text), b"", object)
-    max_bytes = decode.get("max_input_bytes", MAX_ROW_WORK)
+    max_bytes = decode.max_input_bytes
     ones = np.ones(len(text), np.int32)
     beam_sizes = next((inputs[name] for name in BEAM_INPUTS if name in inputs), ones)
     # The graph refuses a row over `max_input_bytes` for that, and counts no work for it.
     readable = [row if len(row) <= max_bytes else b"" for row in text]
-    errors = work_errors(readable, beam_sizes, decode.get("beam_size", 1), max_bytes)
+    errors = work_errors(readable, beam_sizes, decode.beam_size, max_bytes)
     return np.asarray(errors.numpy())
 
 

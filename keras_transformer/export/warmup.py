@@ -12,10 +12,10 @@ from google.protobuf.message import DecodeError
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from serving.engine import Engine
-from serving.errors import ServingError, first_line
-from serving.signature import Columns
-from serving.tensors import to_columns
+from keras_transformer.errors import ServingError, first_line
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.signature import Columns
+from keras_transformer.inference.signature_tensors import to_columns
 
 WARMUP = Path("assets.extra/tf_serving_warmup_requests")
 

@@ -13,10 +13,18 @@ import click
 
 from keras_transformer.cli.options import Command
 from keras_transformer.errors import require_extra
-from keras_transformer.inference.loading import ENGINES, find_for_server, load_engine
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.loading import (
+    ENGINES,
+    find_for_server,
+    load_ctranslate2,
+    load_engine,
+)
+from keras_transformer.inference.signature import MAX_QUEUED_ROWS, MODEL_NAME
+from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset
 from keras_transformer.screen import silenced
-from serving.engine import Engine
-from serving.signature import MAX_QUEUED_ROWS, MODEL_NAME
+
+logger = logging.getLogger("serving")
 
 _PORT = click.IntRange(0, 65535)
 
@@ -77,13 +85,12 @@ def serve(
         terminal = running.enter_context(open(os.dup(2), "w", errors="backslashreplace"))
         load = _QuietLoader(ENGINES[engine] if engine else load_engine)
         with silenced():
+            from keras_transformer.inference.signature_tensors import SIGNATURES
             from serving.embedded.server import Server
-            from serving.tensors import SIGNATURES
 
             server = Server(path, load, model_name, host, port, rest_port or None, max_queued_rows)
             running.enter_context(server)
         load.terminal = terminal
-        logger = logging.getLogger("serving")
         logger.addHandler(logging.StreamHandler(terminal))
         logger.setLevel(logging.INFO)
         logger.propagate = False
@@ -117,9 +124,16 @@ class _QuietLoader:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         try:
-            engine = self._load(path)
+            engine = self._loader_for(path)(path)
             with contextlib.suppress(Exception):  # The server's warm-up says what is wrong.
                 engine.translate(["A"])
             return engine
         finally:
             os.dup2(self.terminal.fileno(), 2)
+
+    def _loader_for(self, path: Path) -> Callable[[Path], Engine]:
+        """A rollback must take effect, even if its version has no model for that engine."""
+        if self._load is load_ctranslate2 and not extra_asset(path, CTRANSLATE2_FOLDER).exists():
+            logger.warning("%s holds no CTranslate2 model, so its SavedModel is loaded.", path)
+            return load_engine
+        return self._load

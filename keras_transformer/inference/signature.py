@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from serving.terms import TermIndex
+from keras_transformer.inference.term_index import TermIndex
+from keras_transformer.text.row_warnings import UNTRANSLATED
 
 MODEL_NAME = "translator"
-# Added to a model's name, and to its version folder's, for the releases that await `promote`.
-CANARY_SUFFIX = "-canary"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100
 # No export takes a longer row, so what lies beyond need not be read or sent.
@@ -27,6 +26,12 @@ class Translation(NamedTuple):
     text: str
     score: float  # Log-probability over the length penalty, summed over the row's sentences.
     error: str  # Why this row was not translated. Empty if it was.
+    warnings: tuple[str, ...] = ()  # Names from `row_warnings`.
+
+    @property
+    def written(self) -> str:
+        """What to score. A source that stands in for a failed translation earns nothing."""
+        return "" if UNTRANSLATED in self.warnings else self.text
 
 
 class Alignment(NamedTuple):
@@ -35,6 +40,7 @@ class Alignment(NamedTuple):
     target_tokens: list[str]
     attention: list[list[float]]  # A row for each target token, which sums to 1.
     error: str
+    warnings: tuple[str, ...] = ()
 
 
 class Signatures:
@@ -78,7 +84,7 @@ class Signatures:
         """
         return [
             [
-                Translation(text.decode(), float(score), row["error"].decode())
+                Translation(text.decode(), float(score), *_problems(row))
                 for text, score in zip(row["translation"], row["score"], strict=True)
             ][: 1 if row["error"] else n]
             for row in self._rows("n_best", text=_encode(texts), n=[n] * len(texts))
@@ -144,9 +150,15 @@ def _encode(texts: Texts) -> list[bytes]:
 
 def _translations(rows: list[dict[str, Any]]) -> list[Translation]:
     return [
-        Translation(row["translation"].decode(), float(row["score"]), row["error"].decode())
+        Translation(row["translation"].decode(), float(row["score"]), *_problems(row))
         for row in rows
     ]
+
+
+def _problems(row: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
+    """The error and the warnings. An export before format 3 gives no warnings."""
+    names = row.get("warnings", b"").decode()
+    return row["error"].decode(), tuple(filter(None, names.split(",")))
 
 
 def _alignment(row: dict[str, Any]) -> Alignment:
@@ -155,4 +167,4 @@ def _alignment(row: dict[str, Any]) -> Alignment:
         for side in ("source_tokens", "target_tokens")
     )
     attention = row["attention"][: len(target), : len(source)].tolist()
-    return Alignment(row["translation"].decode(), source, target, attention, row["error"].decode())
+    return Alignment(row["translation"].decode(), source, target, attention, *_problems(row))

@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from serving.errors import ServingError
-from serving.signature import Columns, Signatures
-from serving.work import MAX_BATCH_WORK, split_by_work
+from keras_transformer.errors import ServingError
+from keras_transformer.inference.signature import Columns, Signatures
+from keras_transformer.inference.work import MAX_BATCH_WORK, split_by_work
 
 if TYPE_CHECKING:  # Most commands start without TensorFlow.
     from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef

@@ -8,7 +8,7 @@ from tfx.types.standard_artifacts import InfraBlessing, ModelBlessing
 from components.artifacts import set_skipped
 from keras_transformer.screen import Screen
 from keras_transformer.workdir import Workdir
-from pipeline.verdict import _warn_of_leaks, finished_verdict
+from pipeline.ending import _warn_of_leaks, finished_ending
 
 
 @pytest.mark.parametrize(("seen", "warned"), [(3, True), (0, False), (None, False)])
@@ -25,6 +25,6 @@ def test_a_rerun_points_to_the_canary_that_waits(tmp_path):
     for name, blessing in blessings.items():
         set_skipped(blessing, "")
         executions[name] = SimpleNamespace(outputs={"blessing": blessing})
-    verdict = finished_verdict(executions, Workdir(tmp_path))
+    verdict = finished_ending(executions, Workdir(tmp_path))
     assert (verdict.outcome, verdict.serving) == ("unchanged", "Nothing is served.")
     assert verdict.earlier_release(Workdir(tmp_path)) == tmp_path / "serving/translator-canary/3"

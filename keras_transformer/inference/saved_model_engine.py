@@ -11,11 +11,11 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-from serving.engine import Engine
-from serving.errors import ServingError, first_line
-from serving.manifest import read_manifest
-from serving.signature import DEFAULT_SIGNATURE, Columns
-from serving.work import MAX_BATCH_WORK, as_rows, concatenate, row_work
+from keras_transformer.errors import ServingError, first_line
+from keras_transformer.inference.engine import Engine
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
+from keras_transformer.inference.work import MAX_BATCH_WORK, as_rows, concatenate, row_work
+from keras_transformer.registry.manifest import read_manifest
 
 THREADS = 2  # How many calls can run side by side.
 MIN_HALF_ROWS = 8
@@ -36,7 +36,7 @@ _DAMAGE = OSError, ValueError, LookupError, RuntimeError, DecodeError, tf.errors
 class SavedModelEngine(Engine):
     def __init__(self, path: Path) -> None:
         manifest = read_manifest(path)  # Refuses a format from a later release.
-        self._is_narrow = manifest.get("model", {}).get("d_model", math.inf) <= NARROW_MODEL
+        self._is_narrow = manifest.model is not None and manifest.model.d_model <= NARROW_MODEL
         # A step's ops are too small to hand between threads. Large ones still use every core.
         pools = [{"num_threads": 1}] * THREADS * 2  # For each call, and for its other half.
         config = tf.compat.v1.ConfigProto(session_inter_op_thread_pool=pools)

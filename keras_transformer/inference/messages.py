@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from serving.signature import Columns
+from keras_transformer.inference.signature import Columns
 
 PREDICT_METHOD = "/tensorflow.serving.PredictionService/Predict"
 
@@ -27,6 +27,7 @@ DATA_TYPES = {
     "temperature": FLOAT32,
     "score": FLOAT32,
     "error": STRING,
+    "warnings": STRING,
     "log_probability": FLOAT32,
     "source_tokens": STRING,
     "target_tokens": STRING,

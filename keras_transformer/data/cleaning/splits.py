@@ -1,0 +1,70 @@
+"""Keeps the splits apart, and the validation split large enough, by comparing sources' hashes.
+
+Sources that differ only in case, spaces, punctuation and numbers are near copies, and a group.
+Each function gets whole groups, in the corpus's order, and changes their destinations in place.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_transformer.data.cleaning.rules import DESTINATIONS, SPLITS
+
+# A record for each row. `scan.py` says what its columns are.
+Scan: TypeAlias = NDArray[Any]
+
+HASH_BUCKETS = 64  # Beam deals rows out by the remainder of a hash.
+# A larger group is a template, such as "Order 17 has shipped". Held out, it would fill its split.
+MAX_HELD_OUT_GROUP = 20
+_CONTENDER = 0
+_TRAIN, _VALIDATION, _OVERLAP = map(DESTINATIONS.index, ("train", "validation", "overlap"))
+
+
+def is_kept(scan: Scan) -> NDArray[np.bool_]:
+    return scan["destination"] < len(SPLITS)
+
+
+def keep_groups_together(scan: Scan) -> None:
+    """Where the splits are cut from the training pairs, a group goes where its first row fell."""
+    rows = np.flatnonzero(is_kept(scan) & scan["gives_splits"])
+    _, first, group, sizes = np.unique(
+        scan["near_source"][rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    destinations = np.where(sizes > MAX_HELD_OUT_GROUP, _TRAIN, scan["destination"][rows[first]])
+    scan["destination"][rows] = destinations[group]
+
+
+def drop_overlap(scan: Scan, judged: NDArray[np.uint64]) -> None:
+    """Drops the training rows in a group with a held-out row, or with one of `judged`."""
+    is_training = scan["destination"] == _TRAIN
+    held_out = np.concatenate([scan["near_source"][is_kept(scan) & ~is_training], judged])
+    scan["destination"][is_training & np.isin(scan["near_source"], held_out)] = _OVERLAP
+
+
+def choose_contenders(scan: Scan, min_sentences: int) -> None:
+    """Sets `contest` so that one bucket gets all that `fill_validation` needs of these rows."""
+    sources = scan["near_source"]
+    needed = [sources[scan["destination"] == _VALIDATION], _spare(scan)[: 2 * min_sentences]]
+    others = 1 + sources % np.uint64(HASH_BUCKETS - 1)
+    scan["contest"] = np.where(np.isin(sources, np.concatenate(needed)), _CONTENDER, others)
+
+
+def fill_validation(scan: Scan, min_sentences: int) -> None:
+    """Up to that many groups, if it leaves training at least as many as it takes."""
+    contenders = scan[scan["contest"] == _CONTENDER]
+    held_out = np.unique(contenders["near_source"][contenders["destination"] == _VALIDATION])
+    missing, spare = min_sentences - len(held_out), _spare(contenders)
+    if 0 < missing <= len(spare) // 2:
+        chosen = np.isin(scan["near_source"], spare[:missing]) & scan["gives_splits"]
+        scan["destination"][chosen & (scan["destination"] == _TRAIN)] = _VALIDATION
+
+
+def _spare(scan: Scan) -> NDArray[np.uint64]:
+    """The groups that training could give up, by their hash, so that every run takes the same."""
+    is_training = scan["destination"] == _TRAIN
+    groups, sizes = np.unique(
+        scan["near_source"][is_training & scan["gives_splits"]], return_counts=True
+    )
+    held_out = scan["near_source"][is_kept(scan) & ~is_training]
+    return np.asarray(groups[(sizes <= MAX_HELD_OUT_GROUP) & ~np.isin(groups, held_out)])

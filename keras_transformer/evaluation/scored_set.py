@@ -1,0 +1,76 @@
+"""One model's output for a set of pairs, with its scores and its faults."""
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from keras_transformer.evaluation.faults import COPIED, MISSED_TERMS, FaultFinder, has_term
+from keras_transformer.evaluation.metric import EvaluationSet, Metric
+
+# sacreBLEU holds all 1,000 resamples at once, in 50 kB a sentence.
+MAX_RESAMPLED_SENTENCES = 10_000
+
+
+class ScoredRow(NamedTuple):
+    source: str
+    reference: str
+    translation: str  # As a user gets it.
+    error: str = ""
+    terms: Sequence[str] = ()  # The target terms that the model's glossary demands.
+    # Whether the source stands in for what the model failed on. Before format 3, no model says.
+    is_untranslated: bool | None = False
+
+    @property
+    def written(self) -> str:
+        """What is scored."""
+        return "" if self.is_untranslated else self.translation
+
+
+class ScoredSet:
+    def __init__(self, rows: Sequence[ScoredRow], find_faults: FaultFinder) -> None:
+        self.rows, self._find_faults = rows, find_faults
+        self._scores: dict[str, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def score(self, metric: Metric) -> float:
+        if metric.identity not in self._scores:
+            self._scores[metric.identity] = score_rows(self.rows, metric)
+        return self._scores[metric.identity]
+
+    @functools.cached_property
+    def faults(self) -> list[set[str]]:
+        """All those of each row."""
+        found = [set(self._find_faults(r.source, r.translation, r.reference)) for r in self.rows]
+        for row, own in zip(self.rows, found, strict=True):
+            if row.is_untranslated:
+                own.add(COPIED)
+            if not all(has_term(row.translation, term) for term in row.terms):
+                own.add(MISSED_TERMS)
+        return found
+
+    @property
+    def fault_counts(self) -> Counter[str]:
+        return Counter(itertools.chain.from_iterable(self.faults))
+
+    @property
+    def untranslated(self) -> int:
+        """The rows that are scored as empty."""
+        return sum(bool(row.error or row.is_untranslated) for row in self.rows)
+
+    def only(self, wanted: Sequence[bool]) -> "ScoredSet":
+        rows = list(itertools.compress(self.rows, wanted))
+        return self if len(rows) == len(self) else ScoredSet(rows, self._find_faults)
+
+
+def score_rows(rows: Sequence[ScoredRow], metric: Metric) -> float:
+    return metric.score([row.written for row in rows], EvaluationSet.of(rows))
+
+
+def evenly_spaced(rows: Sequence[ScoredRow]) -> Sequence[ScoredRow]:
+    """All, or as many as a bootstrap can take."""
+    return rows[:: math.ceil(len(rows) / MAX_RESAMPLED_SENTENCES)]

@@ -1,0 +1,1 @@
+"""Released models: their manifests, versions, canaries and withdrawals, in a folder."""

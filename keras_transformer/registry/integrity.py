@@ -1,0 +1,85 @@
+"""Whether a version's files are still those that were released, and what its weights are."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+
+from keras_transformer.errors import InputError
+from keras_transformer.fingerprint import file_checksum, fingerprint
+from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, read_manifest
+
+# All that a server or a fine-tuning reads, but for the manifest.
+_MODEL_FILES = (
+    "saved_model.pb",
+    "variables/*",
+    "assets.extra/tf_serving_warmup_requests",
+    "assets.extra/vocabulary.model",
+    f"assets.extra/{CTRANSLATE2_FOLDER}/**/*",
+)
+
+
+def is_saved_model(path: Path) -> bool:
+    return (path / "saved_model.pb").is_file()
+
+
+def describe_files(model: Path) -> dict[str, Any]:
+    """The manifest's fields that `require_whole` and `verify` go by."""
+    paths = sorted(path for each in _MODEL_FILES for path in model.glob(each) if path.is_file())
+    files = {str(path.relative_to(model)): path for path in paths}
+    return {
+        "file_sizes": {name: path.stat().st_size for name, path in files.items()},
+        "file_checksums": {name: file_checksum(path) for name, path in files.items()},
+    }
+
+
+def require_whole(model: Path) -> None:
+    """Quickly refuses a SavedModel that has lost a file or the end of one."""
+    if not is_saved_model(model):
+        raise InputError(f"{model} has no saved_model.pb.")
+    if (sizes := read_manifest(model).file_sizes) is not None:
+        for name, size in sizes.items():
+            if not (model / name).is_file() or (model / name).stat().st_size != size:
+                raise InputError(f"{model / name} is missing, or not of its size at release.")
+        return
+    # Format 1, or a version that was copied in by hand. Any whole message parses as an empty one.
+    try:
+        is_whole = bool(Empty().MergeFromString((model / "saved_model.pb").read_bytes()))
+    except DecodeError:
+        is_whole = False
+    if not is_whole:
+        raise InputError(f"{model / 'saved_model.pb'} is cut off or damaged.")
+    if not list(model.glob("variables/*.index")) or not list(model.glob("variables/*.data-*")):
+        raise InputError(f"{model / 'variables'} lacks a file.")
+
+
+def verify(model: Path) -> None:
+    """Reads every byte. Before format 3, only TensorFlow's own checksums cover the weights."""
+    require_whole(model)
+    if (checksums := read_manifest(model).file_checksums) is None:
+        if read_weights_id(model) is None:
+            raise InputError(f"{model / 'variables'} is damaged.")
+        return
+    for name, checksum in checksums.items():
+        if file_checksum(model / name) != checksum:
+            raise InputError(f"{model / name} has changed since its release.")
+
+
+def weights_id(weights: Iterable[Any]) -> str:
+    """A hash of the arrays' values alone, in whichever order and under whichever names."""
+    return fingerprint(sorted(hashlib.sha256(each.tobytes()).hexdigest() for each in weights))
+
+
+def read_weights_id(model: Path) -> str | None:
+    """From a SavedModel's variables, for one that does not record it. None if they are damaged."""
+    import tensorflow as tf
+
+    try:
+        reader = tf.train.load_checkpoint(str(model / "variables/variables"))
+        types = reader.get_variable_to_dtype_map()
+        return weights_id(reader.get_tensor(name) for name in types if types[name].is_floating)
+    except (tf.errors.OpError, ValueError, IndexError, RuntimeError):
+        return None

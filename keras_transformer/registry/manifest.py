@@ -1,0 +1,182 @@
+"""What an exported model says about itself: a JSON file that TF Serving leaves alone.
+
+docs/reference/saved_model.md describes each field.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from keras_transformer.config.architecture import TransformerConfig
+from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.errors import InputError, require_format
+from keras_transformer.evaluation.verdict import Verdict
+
+FORMAT_VERSION = 3
+MANIFEST = Path("assets.extra/manifest.json")
+# The extra asset that holds the same model for CTranslate2, if the version has one.
+CTRANSLATE2_FOLDER = "ctranslate2"
+
+
+class _Record(BaseModel):
+    """It keeps the fields that a user has added."""
+
+    model_config = ConfigDict(extra="allow", protected_namespaces=())
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Origin(_Record):
+    """The pretrained model that one was imported from, or descends from."""
+
+    name: str
+    revision: str | None = None
+    license: str | None = None
+    family: str | None = None
+    source: str | None = None
+    target: str | None = None
+    prefix: str = ""
+
+
+class ServedVersion(_Record):
+    version: int = 0  # 0 is none.
+    model_id: str | None = None
+
+
+class PromotedCanary(_Record):
+    """More than its number, which comes again if a user deletes the folder."""
+
+    canary: int
+    released_at: str | None = None
+    run_id: str | None = None
+
+
+class ValidationScores(_Record):
+    """Of a model that the candidate was compared with: the served one, or its own conversion."""
+
+    bleu: float | None = None
+    chrf: float | None = None
+    f1: float | None = None
+    faults: dict[str, int] = {}
+    version: int = 0  # Of the served model. 0 is the base model.
+    p_value: float | None = None
+    p_values: dict[str, float | None] = {}
+    validation_seen: int | None = None
+    weights: str | None = None  # Of the conversion.
+
+    def of(self, metric: str) -> float | None:
+        return self.model_dump().get(metric)
+
+
+class Scores(_Record):
+    """What the gate measured. The first five have a figure for each set."""
+
+    bleu: dict[str, float] = {}
+    chrf: dict[str, float] = {}
+    f1: dict[str, float] = {}
+    untranslated: dict[str, int] = {}
+    set_aside: dict[str, int] = {}
+    faults: dict[str, int] = {}
+    signature: str = ""
+    signatures: dict[str, str] = {}
+    served: ValidationScores | None = None
+    ctranslate2: ValidationScores | None = None
+
+    def of(self, metric: str) -> dict[str, float]:
+        return dict(self.model_dump().get(metric, {}))
+
+
+class Manifest(_Record):
+    format_version: int = FORMAT_VERSION
+    # From the export.
+    task: str = "translation"
+    model_id: str | None = None
+    weights_id: str | None = None
+    code_id: str | None = None
+    model: TransformerConfig | None = None
+    decode: DecodeSettings | None = None
+    ctranslate2: str | None = None
+    quantization: str | None = None
+    int8_without_overflow: bool = False
+    languages: str | None = None
+    pretrained: Origin | None = None
+    # From the run. The config is as that release wrote it, without the keys of later ones.
+    config: dict[str, Any] = {}
+    base_model_id: str | None = None
+    data_checksums: dict[str, str] = {}
+    gate_checksums: dict[str, str] = {}
+    synthetic_data: dict[str, Any] = {}
+    scores: Scores | None = None
+    verdict: Verdict | None = None
+    pipeline: str | None = None
+    run_id: str | None = None
+    run_started: str | None = None
+    artifact_id: int | None = None
+    # From the registry.
+    released_at: str | None = None
+    file_sizes: dict[str, int] | None = None
+    file_checksums: dict[str, str] | None = None
+    restored_from: int | None = None
+    compared_with: ServedVersion | None = None
+    promoted_from: PromotedCanary | None = None
+
+    @property
+    def glossary(self) -> dict[str, str]:
+        return self.decode.glossary if self.decode else {}
+
+    def setting(self, table: str, key: str) -> Any:
+        """Of the run that released it. None if there was none."""
+        return self.config.get(table, {}).get(key)
+
+
+def extra_asset(model: str | Path, name: str) -> Path:
+    """A file beside the manifest."""
+    return model / MANIFEST.with_name(name)
+
+
+def read_manifest(model: Path) -> Manifest:
+    """All defaults for a SavedModel that has none."""
+    return _validated(_read_fields(model), model)
+
+
+def write_manifest(model: Path, /, **fields: object) -> None:
+    """Adds `fields`, as JSON would have them, to what the manifest already says."""
+    manifest = _validated(_read_fields(model) | fields, model)
+    (model / MANIFEST).parent.mkdir(exist_ok=True)
+    (model / MANIFEST).write_text(json.dumps(manifest.stored(), indent=2) + "\n")
+
+
+def _read_fields(model: Path) -> dict[str, Any]:
+    path, current = model / MANIFEST, {"format_version": FORMAT_VERSION}
+    if not path.exists():
+        return current
+    try:
+        fields: dict[str, Any] = json.loads(path.read_bytes())
+        version = int(fields["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error!r}.") from None
+    require_format(version, FORMAT_VERSION, model)
+    if version == 1 and isinstance(fields.get("scores"), dict):
+        _migrate_scores(fields["scores"])
+    return fields | current
+
+
+def _migrate_scores(scores: dict[str, Any]) -> None:
+    """Format 1 scored by one metric, and on every sentence."""
+    if "signature" in scores:
+        key = "f1" if "f1" in scores else "bleu"
+        scores["signatures"], scores["set_aside"] = {key: scores["signature"]}, {}
+        if isinstance(served := scores.get("served"), dict):
+            served["p_values"] = {key: served.get("p_value")}
+
+
+def _validated(fields: dict[str, Any], model: Path) -> Manifest:
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{model / MANIFEST} is damaged: {key}: {first['msg']}.") from None

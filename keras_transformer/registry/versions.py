@@ -1,0 +1,55 @@
+"""Reading a folder of versions as TF Serving does: served always means the highest number."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from keras_transformer.errors import InputError
+from keras_transformer.registry.integrity import require_whole
+from keras_transformer.registry.manifest import Manifest, read_manifest
+
+# Added to a model's name, and to its version folder's, for the releases that await `promote`.
+CANARY_SUFFIX = "-canary"
+
+
+class Release(NamedTuple):
+    """A version or a canary."""
+
+    number: int
+    original: int  # Its own number or, after a rollback, that of the version first to hold it.
+    path: Path
+    manifest: Manifest
+    damage: str  # Why it is broken.
+    state: str = ""  # `Registry` knows it.
+
+
+def list_versions(base: Path, prefix: str = "") -> dict[int, Path]:
+    """The folders that are named by a whole number after `prefix`, lowest first."""
+    folders = filter(Path.is_dir, base.iterdir()) if base.is_dir() else ()
+    numbered = (path for path in folders if re.fullmatch(f"{prefix}[0-9]+", path.name))
+    return dict(sorted((int(path.name.removeprefix(prefix)), path) for path in numbered))
+
+
+def read_releases(folders: dict[int, Path]) -> list[Release]:
+    """Oldest first."""
+    releases: dict[int, Release] = {}
+    for number, path in sorted(folders.items()):
+        manifest, damage = Manifest(), ""
+        try:
+            manifest = read_manifest(path)
+            require_whole(path)
+        except InputError as error:
+            damage = str(error)
+        copied = manifest.restored_from or number
+        original = releases[copied].original if copied in releases else copied
+        releases[number] = Release(number, original, path, manifest, damage)
+    return list(releases.values())
+
+
+def canary_folder(versions: Path) -> Path:
+    return beside(versions, CANARY_SUFFIX)
+
+
+def beside(versions: Path, suffix: str) -> Path:
+    named = versions.resolve() if versions.name in ("", "..") else versions
+    return named.parent / f"{named.name}{suffix}"

@@ -1,0 +1,180 @@
+"""The gate's stage: what must be translated, and from the translations, a verdict."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from keras_transformer.config.settings import DataSettings, GateSettings
+from keras_transformer.data.cleaning.overlap import count_seen, seen_file
+from keras_transformer.evaluation.faults import FAULTS, is_copy
+from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
+from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet
+from keras_transformer.evaluation.verdict import Verdict
+from keras_transformer.registry.manifest import (
+    CTRANSLATE2_FOLDER,
+    Scores,
+    extra_asset,
+    read_manifest,
+)
+from keras_transformer.registry.passed_sets import PassedSet
+from keras_transformer.registry.registry import Registry
+from keras_transformer.registry.withdrawals import Identity
+from keras_transformer.tasks import Task
+
+CANDIDATE, CONVERTED, SERVED = "candidate", "ctranslate2", "served"
+EARLIER = "earlier.sets"  # A split that no set of the user's can be named.
+
+Pairs = Sequence[tuple[str, str]]
+
+
+class Models(NamedTuple):
+    candidate: Path
+    served: Path | None = None
+    base: Path | None = None  # If the candidate was trained from one.
+    init_from: str | None = None  # Where that was taken from. A version brings its passed sets.
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    scores: Scores
+    passed: list[PassedSet]  # What to remember, if the candidate is released.
+
+
+class GateStage:
+    """`sets` are `validation`, each of `gate.sets`, and any `test`, which decides nothing."""
+
+    def __init__(
+        self,
+        models: Models,
+        sets: Mapping[str, Pairs],
+        registry: Registry,
+        task: Task,
+        settings: GateSettings,
+        data: DataSettings,
+    ) -> None:
+        self._models, self._registry, self._settings = models, registry, settings
+        self._manifest = read_manifest(models.candidate)
+        self._baseline = models.served or models.base
+        self._judged = [name for name in sets if name != "test"]
+        self._remembered = registry.passed_sets(models.init_from)
+        self._earlier = [s for s in self._remembered if s.name not in settings.retired_sets]
+        earlier = [pair for each in self._earlier for pair in each.pairs]
+        judged = [pair for name in self._judged for pair in sets[name]]
+        todays = {source for source, _ in judged}
+        unseen = {source: reference for source, reference in earlier if source not in todays}
+        self.sets = {**sets, EARLIER: list(unseen.items())}
+        references = (reference for _, reference in sets["validation"])
+        self._metrics = task.metrics(MetricChoice.of(settings, data), references)
+        self._find_faults = task.fault_finder([*judged, *earlier], data.target)
+
+    def work(self) -> list[tuple[str, Path, list[str]]]:
+        """Each model's name and folder, and which of `sets` it must translate."""
+        candidate = self._models.candidate
+        work = [(CANDIDATE, candidate, list(self.sets))]
+        if self._manifest.ctranslate2:
+            work.append((CONVERTED, extra_asset(candidate, CTRANSLATE2_FOLDER), ["validation"]))
+        if self._baseline:  # Its old scores may be from other sentences.
+            work.append((SERVED, self._baseline, self._judged))
+        return work
+
+    def judge(
+        self, read: Callable[[str, str], list[ScoredRow]], origins: Mapping[str, str]
+    ) -> Judgement:
+        """`read` gives a model's rows for a set, and `origins` has `PassedSet.origin` for each."""
+        ours = {name: self._scored(read(CANDIDATE, name)) for name in self.sets}
+        theirs = {
+            name: self._scored(_with_failures_guessed(read(SERVED, name), ours[name].rows))
+            for name in self._judged
+            if self._baseline
+        }
+        by_source = {row.source: row for each in ours.values() for row in each.rows}
+        withdrawal = self._registry.withdrawal_of(self._manifest)
+        has_conversion = bool(self._manifest.ctranslate2)
+        evidence = Evidence(
+            candidate={name: ours[name] for name in self._judged},
+            baseline=theirs,
+            is_served=self._models.served is not None,
+            earlier={each.name: self._beside_the_best(each, by_source) for each in self._earlier},
+            converted=self._scored(read(CONVERTED, "validation")) if has_conversion else None,
+            withdrawn_as=withdrawal.version if withdrawal else None,
+            is_fine_tuned=self._models.base is not None,
+        )
+        settings, served = self._settings, self._models.served
+        if served and read_manifest(served).model_id == self._manifest.model_id:
+            # A new export of the served model cannot gain on it.
+            settings = settings.model_copy(update={"require_gain": False})
+        gate = Gate(evidence, settings, self._metrics)
+        del ours[EARLIER]
+        scores = self._scores(ours, evidence, gate.p_values)
+        return Judgement(gate.judge(), scores, self._to_remember(evidence, origins))
+
+    def _scored(self, rows: Sequence[ScoredRow]) -> ScoredSet:
+        return ScoredSet(rows, self._find_faults)
+
+    def _beside_the_best(self, passed: PassedSet, by_source: Mapping[str, ScoredRow]) -> Comparison:
+        rows = [by_source[source]._replace(reference=target) for source, target in passed.pairs]
+        ours = self._scored(rows)
+        comparisons = (Comparison(ours, self._scored(r.rows), r.author) for r in passed.results)
+        return max(comparisons, key=lambda each: each.fall(self._metrics[0]))
+
+    def _to_remember(self, evidence: Evidence, origins: Mapping[str, str]) -> list[PassedSet]:
+        """A result that raises no floor is not needed: no rollback spares it and takes a better."""
+        sets = list(self._remembered)
+        for name, scored in evidence.candidate.items():
+            own = PassedSet.sample(name, scored.rows, origins[name], Identity.of(self._manifest))
+            best = evidence.earlier.get(own.name)
+            is_best = best is None or best.fall(self._metrics[0]) < 0
+            if is_best and len(scored) >= self._settings.min_sentences:
+                sets.append(own)
+        return sets
+
+    def _scores(
+        self, ours: Mapping[str, ScoredSet], evidence: Evidence, p_values: Mapping[str, float]
+    ) -> Scores:
+        """On every sentence, those with mandated terms too."""
+        metrics = self._metrics
+        scores: dict[str, Any] = {
+            **{m.key: {name: each.score(m) for name, each in ours.items()} for m in metrics},
+            "untranslated": {name: each.untranslated for name, each in ours.items()},
+            "faults": _faults(ours["validation"]),
+            "signature": metrics[0].signature(),
+            "signatures": {metric.key: metric.signature() for metric in metrics},
+            "set_aside": {n: evidence.comparison(n).is_fair().count(False) for n in self._judged},
+            "served": None,
+        }
+        if self._baseline:
+            served, seen = self._models.served, seen_file(self._baseline)
+            sources = (source for source, _ in self.sets["validation"])
+            scores["served"] = self._on_validation(evidence.baseline["validation"]) | {
+                "version": int(served.name) if served else 0,
+                "p_value": p_values[metrics[0].key],
+                "p_values": p_values,
+                "validation_seen": count_seen(sources, seen) if seen else None,
+            }
+        if evidence.converted:
+            weights = {"weights": self._manifest.ctranslate2}
+            scores["ctranslate2"] = weights | self._on_validation(evidence.converted)
+        return Scores.model_validate(scores)
+
+    def _on_validation(self, scored: ScoredSet) -> dict[str, Any]:
+        return {**{m.key: scored.score(m) for m in self._metrics}, "faults": _faults(scored)}
+
+
+def _faults(scored: ScoredSet) -> dict[str, int]:
+    counts = scored.fault_counts
+    return {fault: counts[fault] for fault in FAULTS}
+
+
+def _with_failures_guessed(theirs: list[ScoredRow], ours: Sequence[ScoredRow]) -> list[ScoredRow]:
+    """An export before format 3 does not say where it failed, so its copies must tell."""
+
+    def has_failed(row: ScoredRow, other: ScoredRow) -> bool | None:
+        if row.is_untranslated is not None:
+            return row.is_untranslated
+        if row.translation == other.translation:
+            return other.is_untranslated
+        return is_copy(row.source, row.translation) and not is_copy(row.source, row.reference)
+
+    rows = zip(theirs, ours, strict=True)
+    return [row._replace(is_untranslated=has_failed(row, other)) for row, other in rows]
