@@ -18,9 +18,9 @@ from components.artifacts import (
     ServedVersion,
     model_folder,
     registry_of,
-    set_judgement,
     set_skipped,
 )
+from components.judgement import set_judgement
 from components.score_model import Scoring, TranslateSplits, read_translations
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records

@@ -13,13 +13,13 @@ from components.artifacts import (
     ServedVersion,
     is_refusal,
     model_folder,
-    read_judgement,
     read_summary,
     registry_of,
     set_summary,
     synthetic_origins,
 )
 from components.corpus_gate import STATISTICS_FILE
+from components.judgement import read_judgement
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.shards import write_training_sources
 from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, inherited_fields

@@ -31,6 +31,10 @@ def Vocabulary(
     summary = f"{tokenizer.vocabulary_size:,} pieces"
     if base:
         added = tokenizer.pieces()[Tokenizer.load(base).vocabulary_size :]
-        listed = textwrap.shorten(" ".join(added), 60, placeholder=" …")
+        listed = textwrap.shorten(" ".join(map(_visible, added)), 60, placeholder=" …")
         summary += f": the base model's, and {listed}" if added else " of the base model"
     set_summary(vocabulary, summary)
+
+
+def _visible(piece: str) -> str:
+    return f"U+{ord(piece[0]):04X}" if piece.isspace() else piece

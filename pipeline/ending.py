@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from components.artifacts import is_refusal, read_summary, read_verdict
+from components.artifacts import is_refusal, read_summary
+from components.judgement import read_verdict
 from components.score_model import read_translations
 from keras_transformer.job import Job
 from keras_transformer.registry.manifest import Scores, ValidationScores, read_manifest

@@ -26,11 +26,28 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # A test runs the released commit.
+          fetch-depth: 0 # A test runs the released commits.
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
       - run: make test test-slow PYTHON=python
+
+  tf-serving:
+    name: the server of the image tensorflow/serving:2.16.1
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      # The tests start the program themselves, with their own folders and ports.
+      - run: |
+          container=$(docker create tensorflow/serving:2.16.1)
+          sudo docker cp "$container:/usr/bin/tensorflow_model_server" /usr/local/bin/
+          tensorflow_model_server --version
+      - run: make install PYTHON=python
+      - run: .venv/bin/pytest -m slow tests/serving
 
   pipeline-install:
     name: the pipeline by uv, Python ${{ matrix.python }}

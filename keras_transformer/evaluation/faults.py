@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from keras_transformer.data.cleaning.language import is_foreign_side, known_language
+from keras_transformer.text.word_lists import common_words
 
 EMPTY, COPIED, STRAY, MISSED_TERMS = "empty", "copied", "stray characters", "missed terms"
 # Each fault, with the share of a set's outputs that may have it in any release. They leave room
@@ -45,6 +46,8 @@ _BRACKETS = ("(", ")"), ("[", "]"), ("（", "）")
 _ENDS = {**dict.fromkeys(".。।۔։።!！…", "stop"), **dict.fromkeys("?？؟", "question")}
 _AFTER_END = re.compile(r"""(?:[\s"'“”‘’«»‹›」』)）\]]|</[^<>]*>)+$""")
 MAX_LENGTH_RATIO = 2.0
+_ALPHABET_WORDS = 10_000  # A language's commonest words have all of its letters, and few others.
+_MIN_LANGUAGE_WORDS = 6  # The language of fewer is often mistaken.
 _LENGTH_SLACK = 10  # Characters, which a word or two may differ by.
 
 
@@ -57,12 +60,13 @@ class TranslationFaults:
     """What the reference does too is no fault. Without one, fewer faults can be told.
 
     Args:
-        pairs: Those that are judged. A letter that none of them has is stray.
+        pairs: Those that are judged. A letter is stray unless they or the language have it.
         language: The target's code.
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = (), language: str | None = None) -> None:
         characters = set().union(*(set(source + target) for source, target in pairs))
+        characters.update(*common_words(language, _ALPHABET_WORDS) if language else ())
         self._alphabet = set(map(_letter_class, filter(str.isalpha, characters)))
         self._language = language and known_language(language)
 
@@ -86,7 +90,7 @@ class TranslationFaults:
         return [fault for fault in FAULTS if found.get(fault)]
 
     def _is_foreign(self, text: str, source: str) -> bool:
-        language = self._language
+        language = len(_words(_prose(text))) >= _MIN_LANGUAGE_WORDS and self._language
         return bool(
             language and not is_copy(source, text) and is_foreign_side(text, source, language)
         )
@@ -96,7 +100,7 @@ class TranslationFaults:
             if not character.isalpha():
                 if _is_odd_symbol(character):
                     return True
-            elif not character.isascii():
+            elif not character.casefold().isascii():
                 if self._alphabet and _letter_class(character) not in self._alphabet:
                     return True
                 # As in IsraÈl. An ASCII capital may well stand inside a name.
@@ -120,8 +124,7 @@ def _stand_in_reference(source: str) -> str:
     It has the source's markup, numbers and repeats. One more word keeps it from being a copy,
     unless the source has no words to translate.
     """
-    prose = _ADDRESS.sub("", _PLACEHOLDER.sub("", _TAG.sub("", source)))
-    return f"{source} translated" if any(map(str.isalpha, prose)) else source
+    return f"{source} translated" if any(map(str.isalpha, _prose(source))) else source
 
 
 def breaks_markup(source: str, translation: str) -> bool:
@@ -151,7 +154,7 @@ def has_term(translation: str, term: str) -> bool:
 def _letter_class(letter: str) -> str:
     """A script without case may have thousands of letters, so there only the script counts."""
     if letter.lower() != letter.upper():
-        return letter.lower()
+        return letter.casefold()[0]
     return unicodedata.name(letter, "unnamed").split()[0]
 
 
@@ -181,13 +184,17 @@ def _value(number: str) -> str:
     return re.sub(r"\D", ".", re.sub(r"\D(?=\d{3}\b)", "", number))
 
 
+def _prose(text: str) -> str:
+    return _ADDRESS.sub("", _PLACEHOLDER.sub("", _TAG.sub("", text)))
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
 def _loops(text: str) -> bool:
     # With the space, the last repeat of a word is like the others.
-    repeats = _LOOP.finditer(" ".join(_words(text)) + " ")
+    repeats = _LOOP.finditer(" ".join(_words(_prose(text))) + " ")
     return any(any(map(str.isalpha, repeat[1])) for repeat in repeats)
 
 

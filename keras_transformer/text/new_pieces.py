@@ -1,5 +1,6 @@
 """Extends a pretrained model's vocabulary: with spellings for its missing letters, and pieces."""
 
+import itertools
 import struct
 import unicodedata
 from collections import Counter
@@ -9,14 +10,16 @@ from google.protobuf.wrappers_pb2 import BytesValue, StringValue
 from more_itertools import chunked
 from sentencepiece import SentencePieceProcessor
 
-from keras_transformer.text.spelling import GAP, WORD, is_whole_word, learn_spellings
+from keras_transformer.text.spelling import GAP, is_whole_word, learn_spellings
 from keras_transformer.text.tokenizer import FORMAT_VERSION, SideTokenizer, Tokenizer
+from keras_transformer.text.word_lists import WORD, common_words
 
 # How often a piece must occur to be added. A source word with an unknown piece is copied, which
 # is right for a foreign name, so there it takes enough examples to do better than that.
 MIN_IN_SOURCES = 50
 MIN_IN_TARGETS = 3
-LISTED_WORDS = 200_000  # A language's commonest words, which spellings are learned from.
+# How many of a language's words spellings are learned from, and how many of them in capitals too.
+LISTED_WORDS, LISTED_IN_CAPITALS = 200_000, 20_000
 # A missing letter that is in more of a language's words needs a piece, and not a spelling.
 MAX_SPELLED_SHARE = 0.01
 _BATCH = 1024
@@ -25,14 +28,17 @@ _NORMAL, _USER_DEFINED, _UNUSED = 1, 4, 5  # Types of piece, in sentencepiece_mo
 
 def with_spellings(tokenizer: Tokenizer, language: str) -> Tokenizer:
     """Lets the model write a gap for each rare letter of the language that it has no piece for."""
-    listed = _word_frequencies(language)
+    listed = common_words(language, LISTED_WORDS)
     shares: Counter[str] = Counter()
     lacked = _lacked(tokenizer.target, set("".join(listed)))
     for word, frequency in listed.items():
         shares.update(dict.fromkeys(lacked.intersection(word), frequency))
     capitalized = {word.capitalize(): frequency for word, frequency in listed.items()}
+    capitals = {word.upper(): listed[word] for word in itertools.islice(listed, LISTED_IN_CAPITALS)}
     common = {letter for letter in lacked if shares[letter] > MAX_SPELLED_SHARE}
-    words = {w: f for w, f in (capitalized | listed).items() if common.isdisjoint(w.lower())}
+    words = {
+        w: f for w, f in (capitals | capitalized | listed).items() if common.isdisjoint(w.lower())
+    }
     if not (spellings := learn_spellings(words, _restored_forms(tokenizer.target, "".join(words)))):
         return tokenizer
     # `trainer_spec.unk_surface`. The default has spaces around it, which would cut the word.
@@ -109,19 +115,6 @@ def _changed(tokenizer: Tokenizer, source: bytes, target: bytes, **changes: obje
     if table != tokenizer.table:  # Otherwise it keeps its bytes, which name its checkpoints.
         table.format_version = FORMAT_VERSION
     return Tokenizer(source, target, table)
-
-
-def _word_frequencies(language: str) -> dict[str, float]:
-    """In lower case. Empty for a language that wordfreq has no list of."""
-    import langcodes
-    import wordfreq  # Slow to import, and only an import needs it.
-
-    code = langcodes.tag_is_valid(language) and langcodes.Language.get(language).language
-    if code not in wordfreq.available_languages():
-        return {}
-    frequencies = wordfreq.get_frequency_dict(code)
-    words = wordfreq.top_n_list(code, LISTED_WORDS)
-    return {word: frequencies[word] for word in words if WORD.fullmatch(word)}
 
 
 def _lacked(side: SideTokenizer, characters: Collection[str]) -> set[str]:

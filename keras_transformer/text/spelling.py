@@ -20,7 +20,6 @@ GAP = "⁇"
 RADII = (30, 6, 4, 3, 2)
 MIN_AGREEMENT = 0.9  # Of a context's occurrences, the share that must have the same letter.
 MIN_WORDS = 5  # That a part of a word must be in. One name would otherwise decide for many words.
-WORD = re.compile(r"[^\W\d_]+")
 _HASH_BUCKETS = 2**62
 
 
@@ -40,7 +39,9 @@ def learn_spellings(words: Mapping[str, float], missing: Mapping[str, str]) -> d
         parts = gaps.split(word)
         for left, gap, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             if left or right or len(gap) == 1:  # Not a word of another script.
-                left, right = f"^{left.casefold()}", f"{right.casefold()}$"
+                # In capitals a word may lack other letters, so it has contexts of its own.
+                fold = str if (left + right).isupper() else str.casefold
+                left, right = f"^{fold(left)}", f"{fold(right)}$"
                 for context in {f"{left[-n:]}{GAP}{right[:n]}" for n in RADII}:
                     found[context]["".join(map(missing.__getitem__, gap))] += frequency
                     found_in[context].add(word.casefold())
@@ -88,10 +89,14 @@ class Speller:
         before, written, after = (tf.gather(parts.text, at + step) for step in (-1, 0, 1))
         left = tf.strings.regex_replace(before, r"(?s)^.*\PL", "")
         right = tf.strings.regex_replace(after, r"(?s)\PL.*$", "")
-        letters = self._look_up(left, right)
+        in_capitals = tf.strings.regex_full_match(left + right, r"\p{Lu}+")
+        fold = tensorflow_text.case_fold_utf8
+        letters = self._look_up(
+            *(tf.where(in_capitals, each, fold(each)) for each in (left, right))
+        )
 
         is_first = (tf.gather(parts.place, at) == 1) & ~cuts.contains(before, r"[\pL\pN]")
-        letters = tf.where(is_first, tf.strings.upper(letters, "utf-8"), letters)
+        letters = tf.where(is_first | in_capitals, tf.strings.upper(letters, "utf-8"), letters)
         # Alone, a gap is a word only at the start, as `À` is. Elsewhere it may be any symbol.
         may_be_letter = (left != "") | (right != "") | (is_first & (written == GAP))
         is_copied = _is_among(
@@ -113,8 +118,7 @@ class Speller:
         order = hashes.argsort()
         known = tf.constant(hashes[order])
         values = tf.constant([*map(list(self._spellings.values()).__getitem__, order)])
-        left = "^" + tensorflow_text.case_fold_utf8(left)
-        right = tensorflow_text.case_fold_utf8(right) + "$"
+        left, right = "^" + left, right + "$"
         letters = tf.fill(tf.shape(left), "")
         for radius in sorted(RADII):
             context = _hash(

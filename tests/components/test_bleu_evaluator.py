@@ -17,14 +17,16 @@ from keras_transformer.data import shards
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.export.trained import add_ctranslate2
-from keras_transformer.inference.signature import Translation
-from keras_transformer.registry.canary import publish_canary
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Translation
+from keras_transformer.inference.signature_tensors import describe_signatures
 from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, write_manifest
-from keras_transformer.registry.versions import choose_rollback, publish, republish
+from publishing import publish, publish_canary, roll_back
 
 
 class ForgetfulModel:
     """Copies its input, less its first word as a candidate, and two as version 1 or converted."""
+
+    signatures = describe_signatures([DEFAULT_SIGNATURE])
 
     def __init__(self, path):
         self.forgets = 2 if path.name in ("1", CTRANSLATE2_FOLDER) else 1
@@ -43,6 +45,7 @@ def evaluate(new, candidate, look_up, local_beam, monkeypatch):
     monkeypatch.setattr(score_model, "load_engine", ForgetfulModel)
 
     def evaluate(examples, versions, canary=False, **gate):
+        gate = {"max_fault_rise": 1.0} | gate
         evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
         served, settings = look_up(versions), ("translation", json.dumps(gate), '{"dir": ""}')
         BleuEvaluator.test_call(
@@ -117,7 +120,7 @@ def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
     publish(saved_model, versions, 1, model_id="another")
     publish(saved_model, versions, 2, code_id="older")
     assert not evaluate(examples, versions).has_custom_property("released_as")
-    republish(choose_rollback(versions, None))
+    roll_back(versions)
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
@@ -127,7 +130,7 @@ def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
     examples = ingest(write_corpus())
     publish(saved_model, versions, 1, code_id="older")
     publish(saved_model, versions, 2)
-    republish(choose_rollback(versions, None))
+    roll_back(versions)
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
@@ -175,7 +178,7 @@ def test_ctranslate2_renews_a_replaced_model_but_not_a_withdrawn_one(
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
     add_ctranslate2(model_folder(candidate), "int8")
     assert not evaluate(examples, versions).has_custom_property("released_as")
-    republish(choose_rollback(versions, 1))
+    roll_back(versions, 1)
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
 
 
@@ -188,7 +191,10 @@ def test_the_canary_that_waits_is_judged_again_once_anything_has_changed(
         return blessing.get_int_custom_property("waiting_as")
 
     examples = ingest(write_corpus())
-    config = {"gate": GateSettings().model_dump(), "data": DataSettings(dir="").model_dump()}
+    config = {
+        "gate": GateSettings(max_fault_rise=1.0).model_dump(),
+        "data": DataSettings(dir="").model_dump(),
+    }
     checksums = json.loads(examples.get_string_custom_property("checksums"))
     publish_canary(
         saved_model, versions, 0, config=config, data_checksums=checksums, gate_checksums={}

@@ -27,7 +27,7 @@ from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading import ranges
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.registry.manifest import extra_asset
-from keras_transformer.registry.versions import publish
+from publishing import publish
 
 
 def test_beam_ingests_every_shard(ingest, write_corpus, monkeypatch):

@@ -14,20 +14,24 @@ from components.artifacts import (
     set_blessing,
 )
 from components.corpus_gate import STATISTICS_FILE
+from components.judgement import set_judgement
 from components.pusher import Pusher
 from components.serving_validator import ServingValidator
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.reading.rows import Row
-from keras_transformer.errors import ServingError
-from keras_transformer.registry.canary import choose_promotion, publish_canary, read_canaries
-from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.registry.versions import list_versions, publish
+from keras_transformer.errors import InputError
+from keras_transformer.evaluation.verdict import Reason, Verdict
+from keras_transformer.registry.manifest import Scores, read_manifest
+from keras_transformer.registry.registry import Registry
+from keras_transformer.registry.versions import list_versions
+from keras_transformer.stages.gate import Judgement
+from publishing import publish, publish_canary
 
 
 def test_a_broken_served_version_stops_the_run_at_once(look_up, versions):
     (versions / "4").mkdir(parents=True)
-    with pytest.raises(ServingError, match=r"has no saved_model\.pb.*rollback"):
+    with pytest.raises(InputError, match=r"has no saved_model\.pb.*rollback"):
         look_up(versions)
 
 
@@ -44,22 +48,24 @@ def test_a_model_that_cannot_load_gets_no_serving_blessing(new, candidate, by_ga
 
 
 @pytest.fixture
-def push(new, candidate, look_up):
-    def push(versions, by_gate=True, by_validator=True, served=0, canary=False, looks=False):
+def push(new, candidate):
+    def push(versions, by_gate=True, by_validator=True, served=0, canary=False):
         gate, validator = new(standard.ModelBlessing), new(standard.InfraBlessing)
-        set_blessing(gate, by_gate, "its reason")
+        reasons = [] if by_gate else [Reason(rule="floor", message="its reason")]
+        set_judgement(gate, Judgement(Verdict(reasons=reasons, summary=""), Scores(), []))
         set_blessing(validator, by_validator, "")
         examples, pushed = new(standard.Examples), new(standard.PushedModel)
-        for artifact, name in ((gate, "scores"), (gate, "checksums"), (examples, "checksums")):
+        for artifact, name in ((gate, "checksums"), (examples, "checksums")):
             artifact.set_string_custom_property(name, "{}")
         with records.row_writer(records.part_path(Path(examples.uri), "train", 0)) as write:
             write("file", Row("a", "b", 1))
-        approval, found = new(CorpusApproval), look_up(versions) if looks else new(ServedVersion)
+        approval, found = new(CorpusApproval), new(ServedVersion)
+        found.set_string_custom_property("versions", str(versions))
         found.set_int_custom_property("version", served)
         for name in (PROFILE_FILE, STATISTICS_FILE):
             Path(approval.uri, name).touch()
         inputs = candidate, examples, found, approval, gate, validator
-        Pusher.test_call(*inputs, pushed, str(versions), "{}", "run", None, canary)
+        Pusher.test_call(*inputs, pushed, "{}", "run", None, canary)
         return pushed
 
     return push
@@ -77,31 +83,31 @@ def test_a_push_takes_both_blessings(push, tmp_path, by_gate, by_validator, vers
 @pytest.mark.parametrize("canary", [False, True])
 def test_a_version_that_the_gate_never_saw_is_not_overtaken(push, saved_model, tmp_path, canary):
     publish(saved_model, tmp_path, 5)
-    with pytest.raises(ServingError, match="changed during this run"):
+    with pytest.raises(InputError, match="Another version appeared"):
         push(tmp_path, canary=canary)
 
 
 def test_a_canary_leaves_the_served_version_alone(push, saved_model, versions):
     publish(saved_model, versions, 5)
     pushed = push(versions, served=5, canary=True)
-    (canary,) = read_canaries(versions)
-    assert (list(list_versions(versions)), canary.state, canary.compared_with) == (
+    (canary,) = Registry(versions).canaries()
+    assert (list(list_versions(versions)), canary.state, canary.manifest.compared_with.version) == (
         [5],
         "waiting",
         5,
     )
     assert pushed.get_custom_property("pushed_destination") == str(canary.path)
-    assert read_manifest(canary.path)["run_id"] == "run"
+    assert read_manifest(canary.path).run_id == "run"
 
 
 def test_a_canary_whose_model_is_then_refused_cannot_be_promoted(push, saved_model, versions):
     publish_canary(saved_model, versions, 0, model_id="another")
-    push(versions, by_gate=False, looks=True)
-    assert choose_promotion(versions).number == 1
+    push(versions, by_gate=False)
+    assert Registry(versions).canaries()[-1].state == "waiting"
     publish_canary(saved_model, versions, 0)
-    push(versions, by_gate=False, looks=True)
-    with pytest.raises(ServingError, match="has since refused canary 2: its reason"):
-        choose_promotion(versions)
+    push(versions, by_gate=False)
+    with pytest.raises(InputError, match="has since refused canary 2: its reason"):
+        Registry(versions).promote(check=print)
 
 
 def test_a_release_that_loses_its_ctranslate2_model_says_so(push, saved_model, versions):

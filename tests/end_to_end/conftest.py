@@ -1,8 +1,8 @@
 import pytest
 
-from keras_transformer.registry.versions import publish
 from keras_transformer.workdir import Workdir
 from processes import Command
+from publishing import publish
 
 SMALL = """
 extends = "demo"

@@ -13,7 +13,7 @@ from processes import Command
 def test_a_fine_tuned_model_is_released_only_if_the_first_domain_holds(
     small, plain_release, corpus, tmp_path
 ):
-    workdir, base = Workdir(tmp_path / "workdir"), read_manifest(plain_release)
+    workdir, base = Workdir(tmp_path / "workdir"), read_manifest(plain_release).stored()
     shutil.copytree(plain_release, workdir.versions / "1")
     questions = tmp_path / "questions.tsv"
     pairs = [(source[:-1], target[:-1]) for source, target in corpus.train][:2000]
@@ -34,7 +34,7 @@ def test_a_fine_tuned_model_is_released_only_if_the_first_domain_holds(
     assert list(list_versions(workdir.versions)) == [1]
 
     assert fine_tune(floor=1).status == 0
-    tuned = read_manifest(workdir.versions / "2")
+    tuned = read_manifest(workdir.versions / "2").stored()
     assert tuned["base_model_id"] == base["model_id"]
     assert tuned["scores"]["bleu"]["validation"] > tuned["scores"]["served"]["bleu"]
     assert len(tuned["gate_checksums"]) == 2

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.registry.versions import publish
 from keras_transformer.workdir import Workdir
 from processes import Command, content, fill
+from publishing import publish
 
 POINTS = [
-    ("components.served_model:read_history", 1),
+    ("keras_transformer.registry.registry:Registry.tidy", 1),
     ("keras_transformer.data.records:_text_example", 1000),
     ("keras_transformer.training.checkpoints:Checkpoints.save", 2),
     ("tensorflow:saved_model.save", 1),
-    ("components.pusher:publish", 1),
+    ("keras_transformer.registry.registry:Registry.release", 1),
+    ("keras_transformer.registry.registry:describe_files", 1),
 ]
 
 
@@ -47,5 +48,5 @@ def test_a_full_disk_ends_in_one_line_and_loses_nothing(disk, small, saved_model
             assert np.load(checkpoint).zip.testzip() is None
 
     Command(*command).succeed()
-    released = read_manifest(workdir.versions / "2")
-    assert released["model_id"] == read_manifest(plain_release)["model_id"]
+    released = read_manifest(workdir.versions / "2").stored()
+    assert released["model_id"] == read_manifest(plain_release).model_id

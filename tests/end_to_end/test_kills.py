@@ -22,6 +22,7 @@ def within(function, call=1):
     return [(function, call, None)]
 
 
+REGISTRY = "keras_transformer.registry.registry:Registry"
 POINTS = {
     "cleaning": at("keras_transformer.data.cleaning.rules:reason_to_drop", 100),
     "storing pairs": at("keras_transformer.data.records:_text_example", 1000),
@@ -37,7 +38,7 @@ POINTS = {
     "exporting": at("keras_transformer.export.saved_model:write_manifest"),
     "the gate": at("keras_transformer.inference.saved_model_engine:SavedModelEngine.translate", 2),
     "validating": at("components.serving_validator:check_in_bare_session"),
-    "the middle of the push": within("components.pusher:publish") + at("shutil:copystat", 2),
+    "the middle of the push": within(f"{REGISTRY}.release") + at("shutil:copyfile", 2),
 }
 AFTER_THE_PUSH = at("components.pusher:set_summary")
 CACHED = ("CorpusExampleGen", "StatisticsGen", "Vocabulary", "Tokenize", "Trainer", "Exporter")
@@ -76,5 +77,5 @@ def test_a_run_killed_at_every_stage_releases_the_same_model_once(
     assert "60 steps (from step 60)" in output
     assert "already released, as version 2" in output
     assert list(list_versions(versions)) == [1, 2]
-    assert read_manifest(versions / "2")["model_id"] == read_manifest(plain_release)["model_id"]
+    assert read_manifest(versions / "2").model_id == read_manifest(plain_release).model_id
     assert [completions(serving_workdir)[component] for component in CACHED] == [1] * len(CACHED)

@@ -43,7 +43,7 @@ def test_a_parser_is_trained_gated_on_f1_and_served(tmp_path):
         "run", "--config", tmp_path / "parser.toml", "--workdir", workdir.root
     ).succeed()
 
-    f1 = read_manifest(workdir.versions / "1")["scores"]["f1"]["validation"]
+    f1 = read_manifest(workdir.versions / "1").scores.f1["validation"]
     assert f"validation F1 {f1:.2f} meets gate.min_f1 = 90" in output
     assert f"F1       {f1:.2f} on" in Command("versions", "--model", workdir.root).succeed()
     assert "F1 by sentence length" in workdir.report.read_text()

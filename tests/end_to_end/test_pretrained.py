@@ -44,7 +44,7 @@ def test_an_adaptation_must_beat_its_base_model(plain_release, corpus, tmp_path)
 
     as_it_is = run("train.max_steps=0")
     assert (as_it_is.status, "Warning" in as_it_is.output) == (0, False), as_it_is
-    first = read_manifest(workdir.versions / "1")
+    first = read_manifest(workdir.versions / "1").stored()
     (imported,) = workdir.artifacts.glob("BaseModel/model/*/Format-Serving")
     released, base = (read_saved_model(path).model for path in (workdir.versions / "1", imported))
     assert all(map(np.array_equal, released.get_weights(), base.get_weights()))

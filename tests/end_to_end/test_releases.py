@@ -113,7 +113,7 @@ def changed_score(server, before):
 
 def test_the_demo_releases_a_good_model_and_says_little(first_run, workdir):
     assert list(versions(workdir)) == [1]
-    bleu = read_manifest(versions(workdir)[1])["scores"]["bleu"]
+    bleu = read_manifest(versions(workdir)[1]).scores.bleu
     assert bleu["validation"] > 90
     assert f"BLEU {bleu['validation']:.2f} on validation" in first_run
     assert "keras-transformer serve --model runs/demo" in first_run
@@ -134,19 +134,19 @@ def test_a_paragraph_comes_back_with_its_spans_in_place(server):
 
 
 def test_the_manifest_leads_back_to_the_data_and_the_metadata(first_run, workdir, shell):
-    manifest = read_manifest(versions(workdir)[1])
+    manifest = read_manifest(versions(workdir)[1]).stored()
     checksum = shell("sha256sum", "runs/demo/datasets/demo/train.en").split()[0]
     assert manifest["data_checksums"]["train.en"] == checksum
     assert metadata(workdir).get_context_by_type_and_name("pipeline_run", manifest["run_id"])
     (artifact,) = metadata(workdir).get_artifacts_by_id([manifest["artifact_id"]])
-    assert read_manifest(Path(artifact.uri, "Format-Serving"))["model_id"] == manifest["model_id"]
+    assert read_manifest(Path(artifact.uri, "Format-Serving")).model_id == manifest["model_id"]
 
 
 def test_the_gates_bleu_is_that_of_the_sacrebleu_command(first_run, workdir, shell):
     source = (workdir / "datasets/demo/test.en").read_text()
     translations = shell("keras-transformer", "translate", "--model", "runs/demo", stdin=source)
     printed = shell("sacrebleu", workdir / "datasets/demo/test.de", "-w", "4", stdin=translations)
-    gate = read_manifest(versions(workdir)[1])["scores"]["bleu"]["test"]
+    gate = read_manifest(versions(workdir)[1]).scores.bleu["test"]
     assert json.loads(printed)["score"] == pytest.approx(gate, abs=1e-4)
 
 
@@ -188,7 +188,7 @@ def test_a_mandated_term_is_not_held_against_the_model(worse_run, workdir, home,
     shutil.copytree(workdir, home / "copy")
     term = "--set", "decode.glossary.bird=Piepmatz"
     assert "Released version 2" in shell("keras-transformer", "run", "--workdir=copy", *term)
-    scores = read_manifest(versions(home / "copy")[2])["scores"]
+    scores = read_manifest(versions(home / "copy")[2]).stored()["scores"]
     assert scores["bleu"]["validation"] < scores["served"]["bleu"] - 5
     assert 0 < scores["set_aside"]["validation"] < 100
     # The copy's earlier runs are within `keep_runs`, though their records name the old folder.
@@ -208,7 +208,7 @@ def test_the_gate_has_scored_the_canarys_own_ctranslate2_model(canary_run, workd
     files = f"--source={val}.en", f"--reference={val}.de", "--json"
     model = f"--model={canary}/assets.extra/ctranslate2"
     bleu = json.loads(shell("keras-transformer", "evaluate", model, *files))["bleu"]
-    assert read_manifest(canary)["scores"]["ctranslate2"]["bleu"] == pytest.approx(bleu, abs=0.01)
+    assert read_manifest(canary).scores.ctranslate2["bleu"] == pytest.approx(bleu, abs=0.01)
     assert f"in CTranslate2 int8, {bleu:.2f} on validation" in canary_run
     assert f"CTranslate2 int8</th><td>{bleu:.2f}" in (workdir / "report.html").read_text()
 
@@ -217,7 +217,7 @@ def test_the_canary_is_served_once_it_is_promoted(canary_run, workdir, server, s
     before = ask(server).score
     assert "Version 2 is now served" in shell("keras-transformer", "promote", "--model", workdir)
     assert before < changed_score(server, before) < 0
-    run_id = read_manifest(versions(workdir)[2])["run_id"]
+    run_id = read_manifest(versions(workdir)[2]).run_id
     assert metadata(workdir).get_context_by_type_and_name("pipeline_run", run_id)
 
 

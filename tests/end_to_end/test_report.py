@@ -10,9 +10,9 @@ from selenium.webdriver.common.by import By
 
 from keras_transformer.fingerprint import file_checksum
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.registry.versions import publish
 from keras_transformer.workdir import Workdir
 from processes import Command
+from publishing import publish
 
 MARKUP = "<script>x=1</script><b>{{1}}"
 UNBROKEN = "W" * 150
@@ -92,7 +92,7 @@ def show(browser):
 
 
 def test_the_verdict_comes_first_and_then_the_gates_own_figures(released, show, workdir):
-    texts, scores = show(released), read_manifest(workdir.versions / "2")["scores"]
+    texts, scores = show(released), read_manifest(workdir.versions / "2").stored()["scores"]
     ours, served = scores["bleu"]["validation"], scores["served"]
     assert texts("body > :first-child h1") == ["Released as version 2"]
     assert f"against the served model's {served['bleu']:.2f}" in texts("#verdict")[0]

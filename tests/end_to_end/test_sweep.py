@@ -36,7 +36,7 @@ def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_r
     assert not workdir.versions.exists()
     with (workdir.sweeps / "grid.csv").open() as file:
         baseline, diverging, narrow = csv.DictReader(file)
-    assert float(baseline["bleu"]) == read_manifest(plain_release)["scores"]["bleu"]["validation"]
+    assert float(baseline["bleu"]) == read_manifest(plain_release).scores.bleu["validation"]
     assert "no longer a number" in diverging["error"]
     assert int(baseline["parameters"]) - int(narrow["parameters"]) == 2 * (2 * 64 * 64 + 64)
     assert (baseline["p_value"], narrow["changes"]) == ("", "model.d_ff = 64")

@@ -30,15 +30,13 @@ def test_synthetic_pairs_are_traced_and_train_makes_the_same_model(small, corpus
         "run", *options, f"--set=pipeline.component_beam_options.BackTranslator={workers}"
     ).succeed()
 
-    manifest = read_manifest(workdir.versions / "1")
+    manifest = read_manifest(workdir.versions / "1").stored()
     backward, taught = (
         manifest["synthetic_data"][name] for name in ("back_translation", "distillation")
     )
     assert 0 < backward["pairs"] <= 1800
     assert (
-        taught["model_id"]
-        == read_manifest(teacher.trained_export)["model_id"]
-        != backward["model_id"]
+        taught["model_id"] == read_manifest(teacher.trained_export).model_id != backward["model_id"]
     )
     assert f"back_translation: {tmp_path}/text.de" in manifest["data_checksums"]
     assert f'"overlap","{tmp_path}/text.de",1,' in workdir.rejects.read_text()
@@ -48,4 +46,4 @@ def test_synthetic_pairs_are_traced_and_train_makes_the_same_model(small, corpus
 
     output = Command("train", *options).succeed()
     assert output.count("2 of 2 shards were translated before") == 2
-    assert read_manifest(workdir.trained_export)["model_id"] == manifest["model_id"]
+    assert read_manifest(workdir.trained_export).model_id == manifest["model_id"]

@@ -1,13 +1,9 @@
 """The real TF Serving, started with the flags and files of serving/deploy."""
 
 import contextlib
-import os
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
 from benchmarks.servers import tf_serving
 from keras_transformer.export.ctranslate2 import export_ctranslate2
@@ -15,19 +11,11 @@ from keras_transformer.export.warmup import read_warmup, write_warmup
 from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset
 from serving.validation import PROGRAM
 
-SHARED_BUILD = Path(__file__).parents[3] / "shared/tf_serving"
-
 
 @pytest.fixture(scope="module")
 def model_server_on_path():
-    with pytest.MonkeyPatch.context() as patch:
-        # That build runs on the libraries of the Python that $PYTHON names.
-        if not shutil.which(PROGRAM) and tf.__version__.startswith("2.16."):
-            patch.setenv("PATH", str(SHARED_BUILD), prepend=os.pathsep)
-            patch.setenv("PYTHON", sys.executable)
-        if not shutil.which(PROGRAM):
-            pytest.skip(f"{PROGRAM} is neither on PATH nor, for TensorFlow 2.16, in ../shared")
-        yield
+    if not shutil.which(PROGRAM):
+        pytest.skip(f"{PROGRAM} is not on PATH")
 
 
 @pytest.fixture(scope="session")

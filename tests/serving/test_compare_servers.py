@@ -12,7 +12,8 @@ import keras_transformer as kt
 from keras_transformer.errors import ServingError
 from keras_transformer.export.warmup import WARMUP
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.registry.versions import canary_folder, publish
+from keras_transformer.registry.versions import canary_folder
+from publishing import publish
 from serving.client import Client
 
 pytestmark = pytest.mark.slow
@@ -27,7 +28,7 @@ def address(start_tf_serving, quick_to_load, translator, tmp_path_factory):
     """The canary is the served model with one term, so only the lines with that term change."""
     folder = tmp_path_factory.mktemp("compare")
     versions = publish(quick_to_load, folder / "translator", 1).parent
-    settings = read_manifest(quick_to_load)["decode"] | {"glossary": {"bird": "Piepmatz"}}
+    settings = read_manifest(quick_to_load).stored()["decode"] | {"glossary": {"bird": "Piepmatz"}}
     kt.Translator(translator.model, translator.tokenizer, **settings).export(folder / "export")
     (folder / "export" / WARMUP).unlink()  # It would prepare signatures that are not called.
     publish(folder / "export", canary_folder(versions), 2)

@@ -38,7 +38,7 @@ def addresses(request, tmp_path_factory):
         yield os.environ["TRANSLATOR_GRPC"], os.environ["TRANSLATOR_REST"]
         return
     from keras_transformer.inference.loading import ENGINES
-    from keras_transformer.registry.versions import publish
+    from publishing import publish
     from serving.embedded.server import Server
 
     model = request.getfixturevalue(

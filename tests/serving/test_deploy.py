@@ -12,12 +12,11 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelConfigList, M
 import serving
 from keras_transformer.inference.saved_model_engine import SESSION_CONFIG
 from keras_transformer.inference.signature import (
-    CANARY_SUFFIX,
     MAX_QUEUED_ROWS,
     MAX_REQUEST_ROWS,
     MODEL_NAME,
 )
-from keras_transformer.registry.versions import canary_folder
+from keras_transformer.registry.versions import CANARY_SUFFIX, canary_folder
 from keras_transformer.workdir import Workdir
 from serving.embedded.rest_api import METRICS_PATH
 

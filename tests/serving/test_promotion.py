@@ -13,9 +13,8 @@ from keras_transformer.cli.main import main
 from keras_transformer.export.trained import add_ctranslate2
 from keras_transformer.inference.graph import TranslationGraph
 from keras_transformer.inference.signature_tensors import predict_request
-from keras_transformer.registry.canary import publish_canary
-from keras_transformer.registry.versions import publish
 from keras_transformer.workdir import Workdir
+from publishing import publish, publish_canary
 
 pytestmark = pytest.mark.slow
 

@@ -22,7 +22,8 @@ from keras_transformer.cli.main import main
 from keras_transformer.inference.graph import TranslationGraph
 from keras_transformer.inference.signature_tensors import predict_request
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.registry.versions import canary_folder, choose_rollback, publish, republish
+from keras_transformer.registry.versions import canary_folder
+from publishing import publish, roll_back
 from serving.client import Client
 
 pytestmark = pytest.mark.slow
@@ -98,7 +99,7 @@ def test_no_call_fails_through_a_release_a_broken_one_and_a_rollback(
         until_state(channel, 1, "END")
         (versions / "3").mkdir()
         until_state(channel, 3, "END")
-        assert republish(choose_rollback(versions, 1)) == 4
+        assert roll_back(versions, 1) == 4
         until_state(channel, 2, "END")
     assert {version for thread in answered_by for version in thread} >= {1, 2}
     assert ask(0) == 4
@@ -176,7 +177,7 @@ def test_it_runs_a_model_of_another_shape(
 def test_it_serves_an_imported_model_with_every_signature(start_tf_serving, tmp_path):
     arguments = ["import", "hf://google-t5/t5-small", "--source=en", "--target=de", "--output"]
     assert CliRunner().invoke(main, [*arguments, str(tmp_path / "1")]).exit_code == 0
-    origin = read_manifest(tmp_path / "1")["pretrained"]
+    origin = read_manifest(tmp_path / "1").stored()["pretrained"]
     assert (origin["license"], len(origin["revision"])) == ("apache-2.0", 40)
 
     text, expected = "The house is wonderful.", "Das Haus ist wunderbar."

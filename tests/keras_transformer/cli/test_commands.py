@@ -170,7 +170,7 @@ def test_a_base_model_of_another_shape_is_refused_before_any_work(saved_model, t
 
 def test_a_base_model_that_cannot_be_converted_is_refused_before_any_work(saved_model, tmp_path):
     base = shutil.copytree(saved_model, tmp_path / "base")
-    write_manifest(base, model=read_manifest(base)["model"] | {"d_k": 4})
+    write_manifest(base, model=read_manifest(base).stored()["model"] | {"d_k": 4})
     changes = f"--set=train.init_from={base}", "--set=export.ctranslate2=int8"
     result = run_light(tmp_path, "run", "--config=finetune", "--data=corpus", *changes)
     assert (result.returncode, "d_k = 4 and d_v = 8" in result.stderr) == (2, True)

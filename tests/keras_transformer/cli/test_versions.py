@@ -1,18 +1,28 @@
+import errno
 import json
 import re
+import shutil
 
+import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
 from keras_transformer.job import load_config
-from keras_transformer.registry.canary import publish_canary
 from keras_transformer.registry.manifest import MANIFEST
-from keras_transformer.registry.versions import list_versions, publish
+from keras_transformer.registry.versions import list_versions
 from keras_transformer.workdir import Workdir
+from publishing import publish, publish_canary
 
 
 def invoke(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def unloadable(saved_model, tmp_path_factory):
+    model = shutil.copytree(saved_model, tmp_path_factory.mktemp("unloadable") / "model")
+    (model / "saved_model.pb").write_text("x")
+    return model
 
 
 def release(saved_model, base, version, bleu, *changes, by=publish, **scores):
@@ -20,9 +30,11 @@ def release(saved_model, base, version, bleu, *changes, by=publish, **scores):
         saved_model,
         base,
         version,
+        model_id=str(bleu),
+        weights_id=str(bleu),
         config=load_config("demo", data="corpus\x1b[2J", changes=changes).model_dump(),
         scores={"bleu": {"validation": bleu}, **scores},
-        **dict.fromkeys(("languages", "pipeline", "run_id", "data_checksums"), "x"),
+        **dict.fromkeys(("languages", "pipeline", "run_id"), "x"),
     )
 
 
@@ -45,23 +57,22 @@ def test_versions_show_their_scores_and_what_changed(saved_model, tmp_path):
     ]
 
 
-def test_a_version_that_does_not_load_is_not_restored(saved_model, tmp_path):
-    graph = publish(saved_model, tmp_path, 1) / "saved_model.pb"
-    graph.write_bytes(b"x" * graph.stat().st_size)
+def test_a_version_that_does_not_load_is_not_restored(saved_model, unloadable, tmp_path):
+    publish(unloadable, tmp_path, 1)
     publish(saved_model, tmp_path, 2)
     result = invoke("rollback", "--model", tmp_path)
     assert (result.exit_code, list(list_versions(tmp_path))) == (2, [1, 2])
     assert "does not load" in result.stderr
 
 
-def test_commands_warn_if_a_ctranslate2_server_cannot_follow_them(saved_model, tmp_path):
+def test_commands_say_what_a_ctranslate2_server_serves(saved_model, tmp_path):
     base = Workdir(tmp_path).versions
     publish(saved_model, base, 1)
     publish(saved_model, base, 2, ctranslate2="int8")
-    assert "stays on version 2" in invoke("rollback", "--model", tmp_path).stdout
-    assert "Warning" not in invoke("rollback", "--model", tmp_path, "--to", 2).stdout
+    assert "serves its SavedModel" in invoke("rollback", "--model", tmp_path).stdout
+    assert "SavedModel" not in invoke("rollback", "--model", tmp_path, "--to", 2).stdout
     publish_canary(saved_model, base, 4)
-    assert "stays on version 4" in invoke("promote", "--model", tmp_path).stdout
+    assert "serves its SavedModel" in invoke("promote", "--model", tmp_path).stdout
 
 
 def test_a_canary_is_listed_promoted_and_rolled_back(saved_model, tmp_path):
@@ -78,7 +89,10 @@ def test_a_canary_is_listed_promoted_and_rolled_back(saved_model, tmp_path):
     assert re.search(r"version 2  served\n.*, as a copy of canary 1 of ", printed)
     assert re.search(r"canary 1  promoted\n.*, and promoted as version 2\n", printed)
 
-    assert "withdrawn model as canary 1" in invoke("rollback", "--model", tmp_path).stdout
+    assert (
+        "Canary 1 holds a withdrawn model, and no longer answers"
+        in invoke("rollback", "--model", tmp_path).stdout
+    )
     again = invoke("promote", "--model", tmp_path)
     assert (again.exit_code, "already promoted, as version 2" in again.stderr) == (2, True)
 
@@ -92,10 +106,31 @@ def test_a_work_folder_may_have_only_a_canary(saved_model, tmp_path):
         assert "holds canaries" in invoke(command, "--model", canary.parent).stderr
 
 
-def test_a_canary_that_does_not_load_is_not_promoted(saved_model, tmp_path):
+def test_a_canary_that_does_not_load_is_not_promoted(unloadable, tmp_path):
     base = Workdir(tmp_path).versions
-    graph = publish_canary(saved_model, base, 0) / "saved_model.pb"
-    graph.write_bytes(b"x" * graph.stat().st_size)
+    publish_canary(unloadable, base, 0)
     result = invoke("promote", "--model", tmp_path)
     assert (result.exit_code, list_versions(base)) == (2, {})
     assert "does not load" in result.stderr
+
+
+def test_prune_says_what_it_deleted(saved_model, tmp_path):
+    base = Workdir(tmp_path).versions
+    for version in (1, 2, 3):
+        publish(saved_model, base, version)
+    printed = invoke("prune", "--model", tmp_path, "--keep", 2).stdout
+    assert printed == f"Deleted {base / '1'}.\nVersions left: 2, 3.\n"
+    assert invoke("prune", "--model", tmp_path, "--keep", 0).exit_code == 2
+
+
+def test_a_full_disk_in_a_rollback_is_no_fault_of_the_input(saved_model, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    for version in (1, 2):
+        publish(saved_model, tmp_path, version)
+    monkeypatch.setattr(shutil, "copyfile", fail)
+    result = invoke("rollback", "--model", tmp_path)
+    assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+    assert "The disk is full" in result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1", "2"]

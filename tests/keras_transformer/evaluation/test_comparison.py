@@ -4,7 +4,7 @@ import pytest
 import sacrebleu
 
 from keras_transformer.evaluation.comparison import NAMED_LINES, Comparison
-from keras_transformer.evaluation.faults import find_fault
+from keras_transformer.evaluation.faults import TranslationFaults
 from keras_transformer.inference.signature import Translation
 
 ROWS = [
@@ -17,7 +17,7 @@ ROWS = [
 
 def compared(rows, listed=10):
     """An output of None is a row with an error."""
-    comparison = Comparison(find_fault, listed)
+    comparison = Comparison(TranslationFaults(), listed)
     for line, (source, *outputs) in enumerate(rows, 1):
         answers = [Translation(text or "", 0.0, "no" * (text is None)) for text in outputs]
         comparison.add(line, source.encode(), answers)

@@ -1,77 +1,127 @@
 import re
 import subprocess
 import sys
-from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from keras_transformer.config.settings import GateSettings
-from keras_transformer.evaluation import gate
-from keras_transformer.evaluation.faults import find_fault
-from keras_transformer.evaluation.gate import Baseline, MandatedTerms
+from keras_transformer.evaluation.faults import TranslationFaults
+from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
 from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.evaluation.scored_set import ScoredRow, ScoreTotals
+from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 
-METRICS = [
-    SimpleNamespace(name=name, key=name.lower(), from_counts=lambda counts: counts[0])
-    for name in ("BLEU", "chrF")
-]
+NEWS = {"sets": {"news": {"path": "news"}}}
 
 
-def judge(candidate, served, settings):
-    return gate.judge(candidate, served, 100, settings, METRICS)
+def stated_metric(name, column, p_value):
+    """Reads its score from the first output."""
+    return SimpleNamespace(
+        name=name,
+        key=name.lower(),
+        identity=name,
+        score=lambda outputs, _: float(outputs[0].split(",")[column]),
+        resample=lambda *_: SimpleNamespace(p_value=p_value),
+    )
 
 
-def totals(bleu, chrf=50, **faults):
-    return ScoreTotals({"bleu": [bleu], "chrf": [chrf]}, Counter(sentences=100, **faults))
+def scored(bleu, chrf=50, size=100, text="a", reference="100,100", **faults):
+    """Each of `faults` is the number of first rows that have it, or a range of rows."""
+    rows = {k.replace("_", " "): range(v) if isinstance(v, int) else v for k, v in faults.items()}
+    return ScoredSet(
+        [ScoredRow(f"{text} {n}", reference, f"{bleu},{chrf}") for n in range(size)],
+        lambda source, *_: [fault for fault in rows if int(source.split()[1]) in rows[fault]],
+    )
 
 
-def rival_at(served, p_value):
-    return Baseline(served, {"bleu": p_value, "chrf": p_value})
+def judge(ours, theirs=None, settings=(), p_values=(0.2, 0.2), first=0, **evidence):
+    metrics = list(map(stated_metric, ("BLEU", "chrF"), (0, 1), p_values))
+    sets = (x if isinstance(x, dict) else {"validation": x} if x else {} for x in (ours, theirs))
+    metrics.insert(0, metrics.pop(first))
+    return Gate(Evidence(*sets, **evidence), GateSettings(**dict(settings)), metrics).judge()
+
+
+def rules(verdict):
+    return [reason.rule for reason in verdict.reasons]
 
 
 @pytest.mark.parametrize(
-    ("candidate", "served", "settings", "blessed", "reason"),
+    ("candidate", "served", "settings", "broken", "said"),
     [
-        (totals(20.0), None, {}, True, "meets gate.min_bleu"),
-        (totals(20.0), None, {"require_gain": True}, True, "meets gate.min_bleu"),
-        (totals(19.9), None, {}, False, "under gate.min_bleu"),
-        (totals(19.9), totals(10.0), {}, False, "under gate.min_bleu"),
-        (totals(30.0), totals(30.0), {}, True, "(+0.00, p = 0.200)"),
-        (totals(29.9), totals(30.0), {}, False, "0.10 below the served"),
-        (totals(29.6), totals(30.0), {"max_drop": 0.5}, True, "(-0.40, p = 0.200)"),
-        (totals(29.4), totals(30.0), {"max_drop": 0.5}, False, "gate.max_drop = 0.5"),
-        (
-            totals(31, looping=2),
-            totals(30, looping=1),
-            {},
-            False,
-            "looping outputs rise from 1 to 2",
-        ),
-        (totals(31, empty=1), totals(30, copied=5), {}, False, "empty outputs rise from 0 to 1"),
-        (totals(31, copied=2), totals(30), {"max_fault_rise": 0.02}, True, "against the served"),
-        (totals(31, copied=3), totals(30), {"max_fault_rise": 0.02}, False, "copied outputs rise"),
+        (scored(20.0), None, {}, [], "meets gate.min_bleu"),
+        (scored(20.0), None, {"require_gain": True}, [], "meets gate.min_bleu"),
+        (scored(19.9), None, {}, ["floor"], "under gate.min_bleu"),
+        (scored(19.9), scored(30.0), {}, ["floor", "drop"], "under gate.min_bleu"),
+        (scored(30.0), scored(30.0), {}, [], "(+0.00, p = 0.200)"),
+        (scored(29.9), scored(30.0), {}, ["drop"], "0.10 below the served"),
+        (scored(29.6), scored(30.0), {"max_drop": 0.5}, [], "(-0.40, p = 0.200)"),
+        (scored(29.4), scored(30.0), {"max_drop": 0.5}, ["drop"], "gate.max_drop = 0.5"),
     ],
 )
-def test_the_gate_has_a_floor_and_a_rival(candidate, served, settings, blessed, reason):
-    baseline = served and rival_at(served, 0.2)
-    verdict = judge({"validation": candidate}, baseline, GateSettings(min_bleu=20.0, **settings))
-    assert verdict.blessed == blessed
-    assert reason in verdict.reason
+def test_the_gate_has_a_floor_and_a_rival(candidate, served, settings, broken, said):
+    verdict = judge(candidate, served, {"min_bleu": 20.0, **settings})
+    assert (rules(verdict), verdict.blessed) == (broken, not broken)
+    assert said in str(verdict)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "allowed", "broken"),
+    [
+        ({"copied": 6}, {}, None, []),
+        ({"copied": 7}, {}, None, ["fault_rise"]),  # 0.5 to the 7th is under 0.01.
+        ({"copied": 12}, {"copied": 5}, None, ["fault_rise"]),
+        ({"copied": 12}, {"copied": range(50, 55)}, None, []),
+        ({"stray_characters": 2}, {}, None, []),
+        ({"stray_characters": 3}, {}, None, ["fault_rise"]),
+        ({"looping": 2}, {"looping": 1}, 0.0, ["fault_rise"]),
+        ({"empty": 1}, {"copied": 5}, 0.0, ["fault_rise"]),
+        ({"copied": 20}, {}, 0.02, []),
+        ({"copied": 21}, {}, 0.02, ["fault_rise"]),
+    ],
+)
+def test_a_fault_may_rise_by_chance_or_as_far_as_is_allowed(ours, theirs, allowed, broken):
+    models = scored(31, size=1000, **ours), scored(30, size=1000, **theirs)
+    assert rules(judge(*models, {"max_fault_rise": allowed})) == broken
+
+
+@pytest.mark.parametrize(
+    ("stray", "rival", "is_served", "settings", "broken"),
+    [
+        (2, None, True, {}, []),
+        (3, None, True, {}, ["fault_ceiling"]),
+        (3, None, True, {"max_fault_rise": 0.01}, []),
+        (5, 9, False, {}, ["fault_ceiling"]),
+        (5, 9, True, {}, []),
+        (10, 9, True, {}, ["fault_ceiling"]),
+    ],
+)
+def test_a_fault_has_a_ceiling_unless_the_served_model_is_no_better(
+    stray, rival, is_served, settings, broken
+):
+    models = scored(31, stray_characters=stray), rival and scored(30, stray_characters=rival)
+    assert rules(judge(*models, settings, is_served=is_served)) == broken
+
+
+def test_a_source_that_stands_in_for_a_failed_translation_earns_nothing():
+    pairs = [
+        (f"Call Anna Lee at ACME Inc. {n}", f"Ruf Anna Lee at ACME Inc. {n}") for n in range(9)
+    ]
+    rows = [ScoredRow(source, target, source, is_untranslated=True) for source, target in pairs]
+    failed = ScoredSet(rows, TranslationFaults())
+    assert Bleu().score([source for source, _ in pairs], EvaluationSet.of(pairs)) > 50
+    assert (failed.score(Bleu()), failed.untranslated) == (0, 9)
+    verdict = Gate(Evidence({"validation": failed}), GateSettings(), [Bleu()]).judge()
+    assert rules(verdict) == ["fault_ceiling"]
 
 
 @pytest.mark.parametrize(
     ("bleu", "p_value", "blessed"), [(31, 0.01, True), (31, 0.05, False), (29, 0.01, False)]
 )
 def test_a_required_gain_is_a_significant_one(bleu, p_value, blessed):
-    settings = GateSettings(require_gain=True, max_drop=5.0)
-    assert (
-        judge({"validation": totals(bleu)}, rival_at(totals(30), p_value), settings).blessed
-        == blessed
-    )
+    settings = {"require_gain": True, "max_drop": 5.0}
+    assert judge(scored(bleu), scored(30), settings, (p_value, p_value)).blessed == blessed
 
 
 @pytest.mark.parametrize(
@@ -84,69 +134,96 @@ def test_a_required_gain_is_a_significant_one(bleu, p_value, blessed):
     ],
 )
 def test_chrf_refuses_by_its_floor_or_a_significant_fall(chrf, p_value, settings, blessed):
-    served = Baseline(totals(30), {"bleu": 0.2, "chrf": p_value})
-    verdict = judge({"validation": totals(31, chrf)}, served, GateSettings(**settings))
-    assert (verdict.blessed, "chrF" in verdict.reason) == (blessed, True)
+    verdict = judge(scored(31, chrf), scored(30), settings, (0.2, p_value))
+    assert (verdict.blessed, "chrF" in str(verdict)) == (blessed, True)
 
 
 def test_with_chrf_first_any_fall_in_it_counts_and_bleu_may_be_blind():
-    def blessed(chrf):
-        ours, served = {"validation": totals(0, chrf)}, rival_at(totals(0), 0.2)
-        return gate.judge(ours, served, 100, GateSettings(), METRICS[::-1]).blessed
-
-    assert (blessed(50.1), blessed(49.9)) == (True, False)
+    assert [judge(scored(0, x), scored(0), first=1).blessed for x in (50.1, 49.9)] == [True, False]
 
 
 @pytest.mark.parametrize(
-    ("served", "ceiling", "why"),
-    [(None, 0, "references themselves score 0.00"), (totals(0), 100, "and the served one score")],
+    ("served", "reference", "why"),
+    [
+        (None, "0,0", "references themselves score"),
+        (scored(0), "100,100", "the served model score"),
+    ],
 )
-def test_a_metric_that_cannot_tell_models_apart_refuses(served, ceiling, why):
-    baseline = served and rival_at(served, 1.0)
-    verdict = gate.judge({"validation": totals(0)}, baseline, ceiling, GateSettings(), METRICS)
-    assert not verdict.blessed
-    assert why in verdict.reason
-    assert 'Set gate.metric = "chrf"' in verdict.reason
+def test_a_metric_that_cannot_tell_models_apart_refuses(served, reference, why):
+    verdict = judge(scored(0, reference=reference), served)
+    assert rules(verdict) == ["blind_metric"]
+    assert why in str(verdict)
+    assert 'Set gate.metric = "chrf"' in str(verdict)
 
 
 def test_a_mandated_term_is_fair_only_if_both_models_and_the_reference_agree():
-    rows = [
-        ScoredRow(source, reference, "", "")
-        for source, reference in (
-            ("A dog.", "Ein Hund."),
-            ("Dog!", "Köter!"),
-            ("A bird.", "Ein Piepmatz."),
-            ("A birdcage\x08.", "Ein Käfig."),
+    references = "Ein Hund.", "Köter!", "Ein Piepmatz.", "Ein Käfig."
+    ours, theirs = (
+        ScoredSet(
+            [ScoredRow("", r, "", terms=t) for r, t in zip(references, terms, strict=True)], None
         )
-    ]
-    terms = MandatedTerms({"dog": "Hund", "bird": "Piepmatz"}, served={"dog": "Hund"})
-    assert terms.is_fair(rows) == [True, False, False, True]
-
-
-def test_a_named_set_has_its_own_floor_and_the_test_split_none():
-    settings = GateSettings(sets={"news": {"path": "news", "min_bleu": 15.0}})
-    scores = {"validation": totals(50), "test": totals(0)}
-    assert judge(scores | {"news": totals(15)}, None, settings).blessed
-    assert judge(scores | {"news": totals(14)}, None, settings) == (
-        False,
-        "news BLEU 14.00 is under gate.sets.news.min_bleu = 15",
+        for terms in ([["Hund"], ["Hund"], ["Piepmatz"], []], [["Hund"], ["Hund"], [], []])
     )
+    assert Comparison(ours, theirs, "").is_fair() == [True, False, False, True]
+
+
+def test_a_named_set_has_its_own_floor():
+    settings = {"sets": {"news": {"path": "news", "min_bleu": 15.0}}}
+    assert judge({"validation": scored(50), "news": scored(15)}, None, settings).blessed
+    verdict = judge({"validation": scored(50), "news": scored(14)}, None, settings)
+    assert str(verdict) == "news BLEU 14.00 is under gate.sets.news.min_bleu = 15"
 
 
 @pytest.mark.parametrize(
-    ("reference", "translation", "fault"),
+    ("news", "size", "broken", "caveats"),
     [
-        ("Ein Hund.", " ", "empty"),
-        ("Ein Hund.", "a dog", "copied"),
-        ("A dog!", "A dog.", None),
-        ("Ein Hund.", "Ein Hund, ein Hund, ein Hund, ein Hund.", "looping"),
-        ("Ein Hund.", "Ein Hundundundund", "looping"),
-        ("Ein Hund.", "Ein sehr, sehr, sehr großer Hund für 100000000 Euro.", None),
-        ("Wau wau wau wau!", "Wau wau wau wau.", None),
+        (24, 100, [], ""),
+        (23.9, 100, ["regression"], ""),
+        (5, 99, [], "only its floors.*No general"),
     ],
 )
-def test_faults_are_what_the_reference_does_not_do(reference, translation, fault):
-    assert find_fault("A dog.", reference, translation) == fault
+def test_a_named_set_that_is_large_enough_shows_what_was_forgotten(news, size, broken, caveats):
+    ours = {"validation": scored(50), "news": scored(news, size=size, text="b")}
+    theirs = {"validation": scored(40), "news": scored(25, size=size, text="b")}
+    verdict = judge(ours, theirs, NEWS, is_fine_tuned=True)
+    assert rules(verdict) == broken
+    assert re.fullmatch(f".*{caveats}.*" if caveats else "", " ".join(verdict.caveats))
+
+
+@pytest.mark.parametrize(
+    ("now", "text", "settings", "broken"),
+    [
+        (scored(29, text="b"), "b", {}, []),
+        (scored(28.9, text="b"), "b", {"max_drop": 5.0}, ["regression"]),
+        (scored(28.9, text="b"), "b", {"max_regression": 2.0}, []),
+        (scored(30, text="b", looping=7), "b", {}, ["fault_rise"]),
+        (scored(28.9), "a", {}, ["regression"]),  # Small losses on the same set do not add up.
+        (scored(28.9), "a", {"max_drop": 5.0}, []),
+    ],
+)
+def test_an_earlier_versions_set_has_a_floor(now, text, settings, broken):
+    earlier = {"old": Comparison(now, scored(30, text=text), "version 1")}
+    assert rules(judge(scored(28.9), scored(28.9), settings, earlier=earlier)) == broken
+
+
+def test_withdrawn_weights_are_refused_whatever_they_score():
+    assert rules(judge(scored(90), scored(30), withdrawn_as=2)) == ["withdrawn"]
+
+
+@pytest.mark.parametrize(
+    ("converted", "settings", "blessed", "said"),
+    [
+        (scored(29.0), {}, True, ", and BLEU 29.00 in CTranslate2"),
+        (scored(35.0), {"max_ctranslate2_drop": 0.0}, True, "BLEU 35.00 in CTranslate2"),
+        (scored(28.9), {}, False, "BLEU 28.90 in CTranslate2 is 1.10 below the SavedModel's 30.00"),
+        (scored(30.0, chrf=48), {}, False, "chrF 48.00 in CTranslate2 is 2.00 below"),
+        (scored(29.8), {"max_ctranslate2_drop": 0.1}, False, "gate.max_ctranslate2_drop = 0.1"),
+        (scored(30.0, looping=7), {}, False, "in CTranslate2, looping outputs rise"),
+    ],
+)
+def test_the_ctranslate2_model_may_lose_only_so_much(converted, settings, blessed, said):
+    verdict = judge(scored(30.0), None, settings, converted=converted)
+    assert (verdict.blessed, said in str(verdict)) == (blessed, True), verdict
 
 
 def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
@@ -169,19 +246,3 @@ def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
         scores, margins = cells[column::2].T
         assert compared[name].scores == pytest.approx(scores)
         assert compared[name].margins == pytest.approx(margins)
-
-
-@pytest.mark.parametrize(
-    ("converted", "settings", "blessed", "reason"),
-    [
-        (totals(29.0), {}, True, ", and BLEU 29.00 in CTranslate2"),
-        (totals(35.0), {"max_ctranslate2_drop": 0.0}, True, "BLEU 35.00 in CTranslate2"),
-        (totals(28.9), {}, False, "BLEU 28.90 in CTranslate2 is 1.10 below the SavedModel's 30.00"),
-        (totals(30.0, chrf=48), {}, False, "chrF 48.00 in CTranslate2 is 2.00 below"),
-        (totals(29.8), {"max_ctranslate2_drop": 0.1}, False, "gate.max_ctranslate2_drop = 0.1"),
-    ],
-)
-def test_the_ctranslate2_model_may_lose_only_so_much(converted, settings, blessed, reason):
-    candidate = {"validation": totals(30.0)}
-    decision = gate.judge(candidate, None, 100, GateSettings(**settings), METRICS, converted)
-    assert (decision.blessed, reason in decision.reason) == (blessed, True), decision

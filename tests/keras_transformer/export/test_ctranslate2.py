@@ -143,7 +143,7 @@ def test_int8_keeps_its_provenance_and_the_commands_take_it(saved_model, convert
     small = tmp_path / "int8"
     export(saved_model, small, "--quantize", "int8")
     assert (small / "model.bin").stat().st_size < (converted / "model.bin").stat().st_size
-    assert read_manifest(small)["model_id"] == read_manifest(saved_model)["model_id"]
+    assert read_manifest(small).model_id == read_manifest(saved_model).model_id
     ours, theirs = (
         [row.score for row in model.translate(["A dog.", "The cat sees a bird."], 4)]
         for model in (load_engine(converted), load_engine(small))

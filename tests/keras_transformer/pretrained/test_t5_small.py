@@ -101,11 +101,11 @@ def test_another_language_pair_is_refused():
 
 @pytest.mark.slow
 def test_fit_teaches_it_a_piece_that_was_added():
-    pairs = [("The street is long.", "Die Straße ist łang.")] * 3
+    pairs = [("The street is long.", "Die Straße ist ŧang.")] * 3
     t5 = kt.Translator.from_preset(
         NAME, source="en", target="de", add_pieces_for=pairs, beam_size=1
     )
-    assert t5.tokenizer.pieces()[-1] == "ł"
+    assert t5.tokenizer.pieces()[-1] == "ŧ"
     t5.model.compile(keras.optimizers.Adam(0.003), kt.LabelSmoothedCrossentropy(0.0))
     t5.model.fit(kt.make_dataset(pairs, t5.tokenizer, placeholder_share=0).repeat(12), verbose=0)
     assert t5.translate([pairs[0][0]]) == [pairs[0][1]]

@@ -4,6 +4,7 @@ from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.data.shards import store_corpus
 from keras_transformer.job import load_config
+from keras_transformer.registry.held_out import HeldOut
 from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.synthesis.monolingual import store_text
 
@@ -20,6 +21,11 @@ def prepare(write_corpus, tmp_path_factory):
         config = load_config("demo", data=folder, changes=changes)
         store_corpus(Corpus(find_corpus(config.data, output), config.clean), output / "examples")
         (corpus,) = synthetic_corpora(config)
-        return corpus, store_text(corpus, output / "examples", output / "text"), output / "examples"
+        judged = HeldOut.of(config, None).pairs(config.data)
+        return (
+            corpus,
+            store_text(corpus, output / "examples", judged, output / "text"),
+            output / "examples",
+        )
 
     return prepare

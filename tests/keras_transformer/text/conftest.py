@@ -46,14 +46,17 @@ class Paragraphs:
     def __call__(self, texts, model=lambda sentence: f"<{sentence}>", terms=""):
         self.model, self.read = model, []
         terms = [terms] * len(texts) if isinstance(terms, str) else terms
-        return [row.decode() for row in self.graph(texts, terms).numpy()]
+        outputs, self.warnings = (
+            [row.decode() for row in x.numpy()] for x in self.graph(texts, terms)
+        )
+        return outputs
 
     def translate(self, text, terms):
         errors = self.segmenter.check(text, terms, tf.zeros_like(text))
         text, terms = without_failed(text, errors), without_failed(terms, errors)
         ones = tf.ones_like(text, tf.int32)
-        outputs, _ = self.segmenter.translate(text, terms, ones, self.decode)
-        return tf.where(errors == "", outputs[:, 0], errors)
+        outputs, _, warnings = self.segmenter.translate(text, terms, ones, self.decode)
+        return tf.where(errors == "", outputs[:, 0], errors), warnings
 
     def decode(self, sentences, rows):
         def run(sentences):

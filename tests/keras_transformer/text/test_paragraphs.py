@@ -224,3 +224,16 @@ def test_title_case_needs_three_capitals_and_no_ordinary_word(sentence, expected
 def test_no_text_and_no_output_breaks_it_or_shows_a_marker(make, text):
     (output,) = make(max_tokens=16)([text], lambda _: text)
     assert not re.search("[\x00-\x08▁⁇\ufffd]", output)
+
+
+def test_a_row_says_if_its_source_stands_in_for_a_translation(make):
+    translate = make()
+    outputs = translate(
+        ["A dog. A cat.", "A dog.", "12", ""], lambda s: " " if "cat" in s else "Hund."
+    )
+    assert outputs == ["Hund. A cat.", "Hund.", "12", ""]
+    assert translate.warnings == ["untranslated", "", "", ""]
+
+
+def test_a_no_break_space_that_the_model_wrote_stays(make):
+    assert make()(["A dog"], lambda _: "«\xa0 Chien \u202f» \t :") == ["«\xa0Chien\u202f» :"]

@@ -3,6 +3,7 @@
 import csv
 
 import keras
+import numpy as np
 import pytest
 import sacrebleu
 
@@ -43,3 +44,14 @@ def test_the_summary_counts_every_weight_once(model):
         "".join(lines)
     )
     assert "decoder (Decoder)" in "".join(lines)
+
+
+def test_a_model_that_writes_only_spaces_scores_nothing(make_model, tokenizer):
+    model = make_model(vocabulary_size=tokenizer.vocabulary_size, layers=1, output_bias=True)
+    model.output_bias.assign(100.0 * (np.array(tokenizer.pieces()) == "▁"))
+    source, reference = "Anna Lee at ACME Inc has the code", "Anna Lee at ACME Inc hat den Code"
+    callback, logs = kt.BleuCallback([(source, reference)], tokenizer, max_extra_tokens=2), {}
+    callback.set_model(model)
+    callback.on_train_begin()
+    callback.on_epoch_end(0, logs)
+    assert logs["val_bleu"] == 0 < sacrebleu.sentence_bleu(source, [reference]).score

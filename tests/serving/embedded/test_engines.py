@@ -18,7 +18,8 @@ from keras_transformer.inference.loading import (
     load_ctranslate2,
     load_engine,
 )
-from keras_transformer.registry.versions import canary_folder, choose_rollback, publish, republish
+from keras_transformer.registry.versions import canary_folder
+from publishing import publish, roll_back
 from serving.client import Client
 from serving.embedded.watcher import VersionWatcher
 
@@ -34,7 +35,7 @@ def test_ctranslate2_follows_releases_and_rollbacks_that_hold_its_model(
 
     watcher.current.signatures_used.add("n_best")
     replaced = weakref.ref(watcher.current.engine.search)
-    republish(choose_rollback(tmp_path, 1))
+    roll_back(tmp_path, 1)
     watcher.refresh()
     assert (watcher.current.number, watcher.broken) == (3, None)
     assert watcher.current.engine.search.compute_type == "int8_float32"

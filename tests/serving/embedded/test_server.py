@@ -18,7 +18,7 @@ from keras_transformer.errors import ServingError
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.inference.signature_tensors import describe_signatures, predict_request
-from keras_transformer.registry.versions import publish
+from publishing import publish
 from serving.client import Client
 from serving.embedded import grpc_api, rest_api
 from serving.embedded.server import Server

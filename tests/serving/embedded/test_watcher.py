@@ -3,7 +3,7 @@ import shutil
 from keras_transformer.export.warmup import write_warmup
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.inference.signature_tensors import predict_request
-from keras_transformer.registry.versions import publish
+from publishing import publish
 from serving.embedded.watcher import VersionWatcher
 
 

@@ -1,6 +1,6 @@
-"""What the released commit stored still opens, and what its manual shows still runs.
+"""What each released commit stored still opens, and what its manual shows still runs.
 
-The tests share one folder, and each needs those before it.
+A commit's tests share one folder, and each needs those before it.
 """
 
 import json
@@ -27,10 +27,11 @@ from keras_transformer.fingerprint import (
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.job import load_config
 from keras_transformer.registry.manifest import MANIFEST, read_manifest
+from keras_transformer.registry.versions import list_versions
 from processes import Command
 from serving.embedded.server import Server
 
-RELEASED = "9315181"
+RELEASED = {1: "9315181", 2: "230cd2f"}  # By their format version.
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 SOURCES = ["A dog sees the cat.", "The old woman helps a@b.org.\nToday a bird sleeps.", ""]
 # The manual's commands get it as their default config, and so work in runs/demo, but quickly.
@@ -43,23 +44,29 @@ train = { max_steps = 200, warmup_steps = 20, precision = "float32" }
 """
 
 
+@pytest.fixture(scope="module", params=RELEASED, ids="format {}".format)
+def format_version(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def released(tmp_path_factory):
+def released(format_version, tmp_path_factory):
+    commit = RELEASED[format_version]
     folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"Commit {RELEASED} is not in this copy's history. Try: git fetch --unshallow")
+        pytest.skip(f"Commit {commit} is not in this copy's history. Try: git fetch --unshallow")
     subprocess.run(["tar", "--extract"], cwd=folder, input=archive.stdout, check=True)
     return folder
 
 
 @pytest.fixture(scope="module")
-def home(released, tmp_path_factory):
+def home(format_version, released, tmp_path_factory):
     """The current folder, which holds what the released commit stored."""
     folder = tmp_path_factory.mktemp("home")
     (folder / "demo.toml").write_text(DEMO)
     script = folder / "store.py"  # Away from this folder, whose `processes` is today's.
-    script.write_text(Path(__file__).with_name("store_with_format_1.py").read_text())
+    script.write_text(Path(__file__).with_name("store_with_release.py").read_text())
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("PATH", str(BIN), prepend=os.pathsep)
@@ -67,7 +74,13 @@ def home(released, tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         patch.setenv("KERAS_TRANSFORMER_CONFIG", "demo.toml")
         path = os.pathsep.join(map(str, (released, released / "tests/end_to_end")))
-        call(sys.executable, script, *SOURCES, env=os.environ | {"PYTHONPATH": path})
+        call(
+            sys.executable,
+            script,
+            str(format_version),
+            *SOURCES,
+            env=os.environ | {"PYTHONPATH": path},
+        )
         yield folder
 
 
@@ -93,6 +106,7 @@ def version(number):
     return Path(f"runs/demo/serving/translator/{number}")
 
 
+@pytest.mark.parametrize("format_version", [1], indirect=True)  # Format 2 kept its name.
 def test_todays_training_code_is_known_to_compute_what_the_released_one_did(released):
     """If an edit left the arithmetic alone, say so in fingerprint.py's `_SAME_ARITHMETIC`."""
     files = sorted((released / "keras_transformer").rglob("*.py"))
@@ -135,12 +149,25 @@ def test_a_keras_file_and_a_vocabulary_give_the_same_logits(home):
 def test_an_export_gives_the_same_translations(home, path):
     theirs = json.loads(Path("translations.json").read_text())[path]
     expected = [(text, pytest.approx(score, abs=1e-4), error) for text, score, error in theirs]
-    assert load_quietly(Path(path)).translate(SOURCES) == expected
+    assert [row[:3] for row in load_quietly(Path(path)).translate(SOURCES)] == expected
     assert "Hund" in theirs[0][0]
 
 
 def test_the_same_model_has_the_same_id(home):
-    assert model_id(*read_saved_model(version(1))) == read_manifest(version(1))["model_id"]
+    assert model_id(*read_saved_model(version(1))) == read_manifest(version(1)).model_id
+
+
+def test_an_import_and_a_rollback_keep_their_meaning(format_version, home):
+    if format_version == 1:
+        pytest.skip("Format 1 had no import and no canary.")
+    imported = Path("runs/imported")
+    assert model_id(*read_saved_model(imported)) == read_manifest(imported).model_id
+
+    changes = "--set=train.max_steps=150", "--set=decode.length_penalty=2"
+    options = "--config", home / "demo.toml", "--workdir", home / "runs/rolled_back"
+    status, output = Command("run", *options, *changes).wait()
+    assert (status, "the weights of version 3, which a rollback" in output) == (3, True), output
+    assert not list_versions(Path("runs/rolled_back/serving/translator-canary"))
 
 
 def test_the_report_is_rebuilt(home):
@@ -152,7 +179,7 @@ def test_the_report_is_rebuilt(home):
 
 
 def test_an_interrupted_training_goes_on_to_the_weights_of_an_unbroken_one(released, home):
-    printed = shown(released, "docs/commands", "runs/quick")
+    printed = shown(released, "**/commands", "runs/quick")
     assert "200 steps (from step 130)" in printed
     assert re.search(r"chrF \d", printed)
     (unbroken,) = home.glob("runs/demo/artifacts/Trainer/model/*/*/model.keras")
@@ -161,24 +188,24 @@ def test_an_interrupted_training_goes_on_to_the_weights_of_an_unbroken_one(relea
         assert_allclose(resumed, whole, atol=1e-4)
 
 
-def test_the_manuals_examples_translate_export_and_roll_back(released, home):
-    assert len(shown(released, "docs/commands", "--n-best").splitlines()) == 4
-    assert "Katze" in shown(released, "docs/serving", "ctranslate2")
-    assert shown(released, "docs/watching", "report") == "runs/demo/report.html\n"
-    printed = shown(released, "docs/releases", "rollback")
+def test_the_manuals_examples_translate_export_and_roll_back(format_version, released, home):
+    assert len(shown(released, "**/commands", "--n-best").splitlines()) == 4
+    assert "Katze" in shown(released, "**/serving", "--format ctranslate2")
+    assert shown(released, "**/watching", "report") == "runs/demo/report.html\n"
+    printed = shown(released, "**/releases", "rollback")
     assert "as version 1, but decode.length_penalty = 1.0\n" in printed
     assert "Version 3 is now served. It is a copy of version 1." in printed
 
     stored, restored = (json.loads((version(n) / MANIFEST).read_text()) for n in (1, 3))
-    assert (stored["format_version"], restored["format_version"]) == (1, 2)
-    assert restored["scores"]["signatures"] == {"bleu": stored["scores"]["signature"]}
+    assert (stored["format_version"], restored["format_version"]) == (format_version, 3)
+    assert restored["scores"]["signatures"]["bleu"] == stored["scores"]["signature"]
     assert restored["scores"].items() >= stored["scores"].items()
 
 
 def test_the_manuals_clients_get_their_answers(released, home, capsys):
     """Only the address differs, since the manual's port may be anyone's."""
     with Server(version(3).parent, load_engine, port=0, rest_port=0) as server:
-        for page in ("README", "docs/serving"):
+        for page in ("README", "**/serving"):
             (program,) = examples(released, "python", page)
             exec(program.replace("localhost:8500", server.address), {})
             assert "Katze" in capsys.readouterr().out
@@ -188,7 +215,7 @@ def test_a_fine_tuned_model_is_gated_against_the_old_version(home):
     changes = f"--set=train.init_from={home / version(2)}", "--set=train.max_steps=20"
     options = "--config", home / "demo.toml", "--workdir", home / "runs/demo"
     assert "Released version 4" in Command("run", *options, *changes).succeed()
-    tuned, base, served = (read_manifest(version(n)) for n in (4, 2, 3))
+    tuned, base, served = (read_manifest(version(n)).stored() for n in (4, 2, 3))
     assert tuned["base_model_id"] == base["model_id"]
     assert tuned["scores"]["served"]["bleu"] == served["scores"]["bleu"]["validation"]
     listing = call("keras-transformer", "versions", "--model", "runs/demo")
@@ -196,6 +223,6 @@ def test_a_fine_tuned_model_is_gated_against_the_old_version(home):
 
 
 def test_the_manuals_python_examples_run(released, home):
-    programs = examples(released, "python", "docs/python")
+    programs = examples(released, "python", "**/python")
     assert "Frau" in call(sys.executable, "-c", "\n".join(programs))
     assert Path("runs/notebook/serving/translator/1/saved_model.pb").exists()
