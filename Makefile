@@ -32,7 +32,7 @@ test: $(INSTALLED)
 test-jax: .venv-jax/installed
 	KERAS_BACKEND=jax .venv-jax/bin/pytest --numprocesses 2 $(JAX_TESTS)
 
-# Whole pipelines, the released commit, and the real TF Serving.
+# Whole pipelines, the released commits, and TF Serving if it is on PATH.
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
 

@@ -103,12 +103,14 @@ def test_no_model_is_served_again_once_a_rollback_has_taken_it_back(play, tmp_pa
 
 def test_the_rollbacks_of_an_earlier_release_are_recorded_with_their_weights(saved_model, registry):
     for number, fields in enumerate([{"model_id": "a"}, {}, {"model_id": "a", "restored_from": 1}]):
-        version = publish(saved_model, registry.versions, number + 1, **fields)
+        version = shutil.copytree(saved_model, registry.versions / str(number + 1))
+        write_manifest(version, **fields)
         as_format_2(version)
         if fields:
             flip_a_byte(next(version.glob("variables/*.data-*")))
     assert [each.state for each in registry.history()] == ["replaced", "withdrawn", "served"]
-    registry.prune(1)
+    registry.tidy()
+    shutil.rmtree(registry.versions / "2")
     other_settings = Manifest(model_id="other", weights_id=read_manifest(saved_model).weights_id)
     assert registry.withdrawal_of(other_settings).version == 2
 
