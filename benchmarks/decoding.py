@@ -51,7 +51,7 @@ def main(
                     "stock_ctranslate2", peer | {"workers": workers}, PEER_PYTHON
                 )
             if origin:
-                name = origin["name"].removeprefix("hf://")
+                name = origin.name.removeprefix("hf://")
                 contenders["transformers"] = Contender(
                     "generate_in_transformers", job | shared | {"model": name}, PEER_PYTHON
                 )

@@ -21,6 +21,7 @@ from keras_transformer.inference.loading import (
     load_engine,
 )
 from keras_transformer.inference.signature import MAX_QUEUED_ROWS, MODEL_NAME
+from keras_transformer.registry.integrity import is_saved_model
 from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset
 from keras_transformer.screen import silenced
 
@@ -133,7 +134,8 @@ class _QuietLoader:
 
     def _loader_for(self, path: Path) -> Callable[[Path], Engine]:
         """A rollback must take effect, even if its version has no model for that engine."""
-        if self._load is load_ctranslate2 and not extra_asset(path, CTRANSLATE2_FOLDER).exists():
+        lacks_it = is_saved_model(path) and not extra_asset(path, CTRANSLATE2_FOLDER).exists()
+        if self._load is load_ctranslate2 and lacks_it:
             logger.warning("%s holds no CTranslate2 model, so its SavedModel is loaded.", path)
             return load_engine
         return self._load

@@ -195,6 +195,23 @@ def test_a_mandated_term_is_not_held_against_the_model(worse_run, workdir, home,
     assert len(list(home.glob("copy/artifacts/Trainer/model/*"))) == 3
 
 
+def test_a_model_for_a_narrow_domain_must_not_forget_the_first(first_run, workdir, home, shell):
+    train = (workdir / "datasets/demo/train.en").read_text().splitlines()
+    rows = [f"{source}\tDer Hund {source.split()[-1]} sagt nichts.\n" for source in train[:400]]
+    changes = f"--set=train.init_from={versions(workdir)[1]}", "--set=train.max_steps=60"
+    run = "keras-transformer", "run", "--workdir=narrow", "--data=narrow.tsv", *changes
+    (home / "narrow.tsv").write_text("".join(rows))
+    refusal = shell(*run, status=3)
+    assert "100 validation" in refusal  # Where 1% would be four.
+    pattern = r"(validation-\w+) BLEU [\d.]+ is [\d.]+ below version 1 of an earlier work folder's"
+    name = re.search(pattern, refusal)[1]
+    assert f"set {name}\n" in shell("keras-transformer", "versions", "--model", workdir)
+
+    release = shell(*run, f'--set=gate.retired_sets=["{name}"]', "--set=gate.max_fault_rise=1")
+    assert "No general text was judged" in release
+    assert "Released version 1" in release
+
+
 def test_new_decoding_becomes_a_canary_without_training(canary_run, workdir):
     assert (list(versions(workdir)), times_executed(workdir, "Trainer")) == ([1], 2)
     assert "canary 1 in runs/demo/serving/translator-canary. Version 1 stays served" in canary_run

@@ -12,7 +12,7 @@ from pipeline.graph import create_pipeline
 from pipeline.runner import STAGES, local_pipeline
 
 # These run every time, and so does all that takes their outputs.
-UNCACHED = {"ServedModel", "RejectList", "ServingValidator"}
+UNCACHED = {"ServedModel", "CorpusGate", "RejectList", "ServingValidator"}
 SYNTHETIC = "back_translation.text=val.de", "distillation.teacher=teacher"
 
 

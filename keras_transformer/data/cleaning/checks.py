@@ -130,6 +130,7 @@ def require_enough_pairs(counts: Mapping[str, int], splits: Sequence[str]) -> No
     for split in splits:
         if not counts.get(split):
             raise InputError(
-                f"No pair fell to the {split} split. "
+                f"No pair fell to the {split} split. Sources that differ only in numbers or "
+                "punctuation fall together. "
                 f"Raise data.held_out_share, or name its files in data.{split}."
             )

@@ -40,6 +40,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         "export",
         "import",
         "promote",
+        "prune",
         "report",
         "rollback",
         "run",

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -5,7 +6,8 @@ import pytest
 
 import keras_transformer as kt
 
-PAIRS = [(f" dog {n}\n", f"Hund\n{n}") for n in range(400)] + [("dog 1", "Hund 1"), ("cat", "")]
+NAMES = list(map("".join, itertools.product("abcdefghijklmnopqrst", repeat=2)))
+PAIRS = [(f" Dog {n}\n", f"Hund\n{n}") for n in NAMES] + [("Dog ab", "Hund ab"), ("cat", "")]
 
 
 def test_pairs_in_memory_give_the_corpus_that_their_file_gives(tmp_path):
@@ -19,7 +21,7 @@ def test_pairs_in_memory_give_the_corpus_that_their_file_gives(tmp_path):
 
 def test_the_rows_of_an_array_are_pairs_too():
     corpus = kt.make_corpus(np.array(PAIRS), held_out_share=0.2)
-    assert len(corpus.validation) == pytest.approx(80, abs=25)
+    assert len(corpus.test) == pytest.approx(80, abs=25)
 
 
 @pytest.mark.parametrize("bad", ["ab", ("a",), ("a", None), {"en": "a", "de": "b"}, 3.5])

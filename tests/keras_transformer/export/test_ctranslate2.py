@@ -229,3 +229,10 @@ def test_a_manifest_that_does_not_fit_is_one_line(saved_model, tmp_path, old, ne
     result = export(tmp_path / "model", tmp_path / "output")
     assert message in result.stderr
     assert result.exit_code == 2
+
+
+def test_a_translation_that_is_cut_off_at_the_limit_scores_as_in_the_saved_model(engine, loaded):
+    texts = ["A dog sees the cat.", "The old woman helps a small dog."]
+    theirs, ours = (each.translate(texts, 1) for each in (engine, loaded))
+    assert [row.text for row in theirs] == [row.text for row in ours]
+    assert [row.score for row in theirs] == pytest.approx([row.score for row in ours], abs=1e-3)

@@ -32,10 +32,11 @@ def test_text_is_cleaned_for_the_reasons_of_pairs(prepare):
 
 def test_no_held_out_sentence_gets_in_however_it_is_written(prepare, tmp_path):
     (tmp_path / "legal.tsv").write_text("A law.\tEin Gesetz.\n")
-    lines = ["Hund val 3", "„HUND VAL 4.“", "dog val 5", "Ein Test!", "Ein Gesetz", "Hund val 99"]
+    lines = ["Hund val 3", "„HUND VAL 4.“", "dog val 5", "Ein Test!", "Ein Gesetz", "Hund vale"]
+    lines.append("Ein Test. Ein Gesetz.")
     changes = "clean.drop=[]", f"gate.sets.legal.path={tmp_path}/legal.tsv"
     _, text, _ = prepare(lines, *changes, test_en=b"A test.\n", test_de=b"Ein Test.\n")
-    assert (sentences(text), text.counts()["overlap"]) == (["Hund val 99"], 5)
+    assert (sentences(text), text.counts()["overlap"]) == (["Hund vale"], 6)
 
 
 def test_a_teacher_gets_each_real_source_once(prepare):

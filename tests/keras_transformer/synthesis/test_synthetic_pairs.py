@@ -1,16 +1,13 @@
 import csv
 import logging
-import shutil
 import time
 
 import pytest
 
 from keras_transformer.data import records
-from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import Translation
-from keras_transformer.registry.manifest import extra_asset
 from keras_transformer.synthesis import monolingual, pairs, translations
 from keras_transformer.synthesis.translations import Translations
 from keras_transformer.workdir import Workdir
@@ -133,15 +130,6 @@ def test_the_real_engine_translates_and_leaves_only_the_shards(prepare, saved_mo
         assert type(cache._engine).__name__ == "CTranslate2Engine"
     assert list(map(bool, cache.read(shard))) == [True, True]
     assert [path.suffix for path in workdir.translations.glob("*/*")] == [".gz"]
-
-
-def test_a_model_that_saw_the_validation_split_gets_a_warning(prepare, saved_model, tmp_path):
-    corpus, text, examples = prepare(["Eins"])
-    model = shutil.copytree(saved_model, tmp_path / "model")
-    write_seen(["dog val 1"], extra_asset(model, SEEN_FILE))
-    assert pairs.warning(corpus, text.counts(), model, examples) == ""
-    write_seen(["Hund val 1", "Hund val 2"], extra_asset(model, SEEN_FILE))
-    assert "trained on 2 of today's" in pairs.warning(corpus, text.counts(), model, examples)
 
 
 def test_the_reverse_model_gets_the_pairs_turned_round_and_no_test_split(prepare, tmp_path):

@@ -21,11 +21,25 @@ def test_the_fused_adam_on_two_replicas_is_the_adam_of_keras():
         keras.utils.set_random_seed(0)
         with mirrored_strategy().scope():
             model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(4)])
-            model.compile(kind(0.1, beta_2=0.98, epsilon=1e-3), "mse")
+            model.compile(kind(learning_rate=0.1, beta_2=0.98, epsilon=1e-3), "mse")
         model.fit(x, y, epochs=5, verbose=0)
         return model.get_weights()[0]
 
     assert_allclose(trained(FusedAdam), trained(keras.optimizers.Adam), atol=1e-5)
+
+
+def test_rows_that_are_sped_up_move_that_much_further_on_two_replicas():
+    x, y = np.random.default_rng(0).normal(size=(2, 8, 4)).astype("float32")
+    with mirrored_strategy().scope():
+        model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(4)])
+        model.compile(FusedAdam(learning_rate=0.01, epsilon=1e-9), "mse")
+    model.optimizer.speed_up(model.weights[0], first_row=3, factor=20.0)
+    before = model.get_weights()[0]
+    model.fit(x, y, verbose=0)
+    # Adam's first step moves each value by the rate.
+    assert_allclose(
+        abs(model.get_weights()[0] - before).T, [[0.01, 0.01, 0.01, 0.2]] * 4, rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])

@@ -69,7 +69,7 @@ def test_a_work_folder_with_only_a_canary_says_what_to_do(tmp_path):
 
 
 @pytest.mark.slow
-def test_it_says_what_it_lacks_and_serves_and_nothing_else(with_ctranslate2, tmp_path):
+def test_it_says_what_it_lacks_and_serves_and_nothing_else(with_ctranslate2, saved_model, tmp_path):
     """The canary is an export of its own, and the served version holds one."""
     versions = publish(with_ctranslate2, tmp_path / "translator", 1).parent
     shutil.copytree(find_ctranslate2(with_ctranslate2), canary_folder(versions) / "1")
@@ -85,6 +85,9 @@ def test_it_says_what_it_lacks_and_serves_and_nothing_else(with_ctranslate2, tmp
                 assert "12345" in client.translate(["A dog sees 12345."])[0].text
                 with pytest.raises(ServingError, match=r"FAILED_PRECONDITION: .* cannot score"):
                     client.score(["A"], ["A"])
+            publish(saved_model, versions, 2)
+            assert "holds no CTranslate2 model, so its SavedModel" in server.stderr.readline()
+            assert server.stderr.readline() == "Now serving version 2.\n"
         finally:
             server.terminate()
         assert (server.stderr.read(), server.wait()) == ("", 0)

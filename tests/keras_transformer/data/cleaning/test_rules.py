@@ -47,9 +47,10 @@ def test_a_cut_stays_as_the_corpus_grows_and_keeps_a_source_in_one_split(corpus,
     pairs = list(corpus.train)
     retranslated = [(source.upper(), f"{target} Ja.") for source, target in pairs]
     splits = []
+    (tmp_path / "c.toml").write_text("gate.min_sentences = 1")
     for name, rows in (("small", pairs[:4000]), ("large", retranslated + pairs[::-1])):
         (tmp_path / f"{name}.tsv").write_bytes(as_tsv(rows))
-        cut = kt.load_corpus("multi30k", tmp_path / f"{name}.tsv")
+        cut = kt.load_corpus(tmp_path / "c.toml", tmp_path / f"{name}.tsv")
         splits.append([set(cut.train), set(cut.validation), set(cut.test)])
         assert sum(map(len, splits[-1])) == len(rows)
     small, large = splits

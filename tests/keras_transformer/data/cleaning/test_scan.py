@@ -50,7 +50,8 @@ def test_a_near_copy_of_a_validation_pair_overlaps_and_of_another_corpus_stays(w
 
 def test_filters_learn_from_training_pairs_of_the_whole_corpus(tmp_path, monkeypatch):
     for name, lines in (("a", range(500)), ("b", range(500, 1000))):
-        rows = (f"Dog {n}\t{'Hund' if n % 2 else 'Dog'} {n}\n" for n in lines)
+        named = ((n, chr(0x4E00 + n)) for n in lines)  # Without a name, all would be near copies.
+        rows = (f"Dog {n} {name}\t{'Hund' if n % 2 else 'Dog'} {n} {name}\n" for n, name in named)
         (tmp_path / f"{name}.tsv").write_text("en\tde\n" + "".join(rows))
     (tmp_path / "c.toml").write_text('[data]\ndir = "."\ntrain = "*.tsv"\nheld_out_share = 0.2')
     samples = []

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import keras_transformer as kt
 from keras_transformer.cli.main import main
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, letters_of, sentence_hash, write_seen
+from keras_transformer.registry.held_out import leak_warnings
 from keras_transformer.workdir import Workdir
 from publishing import publish
 
@@ -110,3 +111,10 @@ def test_a_model_that_was_trained_on_the_test_split_gets_a_remark(
     printed = check("--config", tmp_path / "my.toml", "--data", data, "--workdir", tmp_path / "w")
     assert "was trained on 50 of today's test sentences" in printed.stdout
     assert "today's validation" not in printed.stdout
+
+
+def test_a_reverse_model_is_checked_on_the_targets_that_it_reads(tmp_path):
+    write_seen(["Hund"], tmp_path / SEEN_FILE)  # Where `train` leaves it.
+    models = dict.fromkeys(("[back_translation]", "[distillation]"), str(tmp_path / "saved_model"))
+    (warning,) = leak_warnings(models, lambda split: [("dog", "Hund")] * (split == "validation"))
+    assert "[back_translation] was trained on 1 of today's validation" in warning
