@@ -1,7 +1,7 @@
 """How often the gate, with its default settings, refuses damaged models and improved ones.
 
-A small model is trained on half of Multi30k, and stands as the served version. Each candidate is
-made from it. The test split, which the gate does not see, shows what a change really did.
+A small model is trained on half of Multi30k, and stands as the served version. It is damaged, or
+trained anew with more. The test split, which the gate does not see, shows what each change did.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,7 @@ from keras_transformer.training.train import compile_trainer
 Pairs = Sequence[tuple[str, str]]
 
 # The served model stops short of what its data allows, so that more steps are a real improvement.
-FIRST_STEPS, FURTHER_STEPS = 450, 75
+FIRST_STEPS, FURTHER_STEPS = 400, 75
 BATCH_TOKENS = 2000
 METRICS = Bleu(), Chrf()
 
@@ -45,7 +45,7 @@ class Candidate(NamedTuple):
 
 
 class Workshop:
-    """One model, whose weights are changed in place so that its graphs are traced once."""
+    """One model, whose weights are changed in place so that it is traced once for translating."""
 
     def __init__(self, pairs: Pairs, seed: int) -> None:
         keras.utils.set_random_seed(seed)
@@ -54,18 +54,23 @@ class Workshop:
         sizes = {"vocabulary_size": 4000, "layers": 2, "dropout": 0.1}
         self.model = kt.Transformer(kt.TransformerConfig.preset("tiny", **sizes))  # type: ignore[arg-type]
         self._translators: dict[str, PairTranslator] = {}
-        self._trainer = self._compile(FIRST_STEPS, rate=0.008)
-        self._fit(pairs, FIRST_STEPS)
+        self._initial = self.model.get_weights()
+        self.train_anew(pairs, FIRST_STEPS)
         self._good = self.model.get_weights()
-        self._trainer = self._compile(FURTHER_STEPS, rate=0.004)
 
     def restore(self) -> None:
         self.model.set_weights(self._good)
 
-    def train(self, pairs: Pairs) -> None:
-        for variable in self._trainer.optimizer.variables:
-            variable.assign(np.zeros(variable.shape, variable.dtype))
-        self._fit(pairs, FURTHER_STEPS)
+    def train_anew(self, pairs: Pairs, steps: int) -> None:
+        self.model.set_weights(self._initial)
+        self.train(pairs, steps, rate=0.008)
+
+    def train(self, pairs: Pairs, steps: int = FURTHER_STEPS, rate: float = 0.002) -> None:
+        changes = {"max_steps": steps, "warmup_steps": steps // 10, "learning_rate": rate}
+        settings, seed = load_config("multi30k").train, int(self.rng.integers(2**31))
+        trainer = compile_trainer(self.model, settings.model_copy(update=changes))
+        batches = kt.make_dataset(pairs, self.tokenizer, BATCH_TOKENS, seed=seed).repeat()
+        trainer.fit(batches, steps_per_epoch=steps, verbose=0)
 
     def add_noise(self, size: float) -> None:
         noisy = [w + self.rng.normal(0, size * w.std(), w.shape) for w in self.model.get_weights()]
@@ -85,15 +90,6 @@ class Workshop:
             engine = KerasEngine(self.model, self.tokenizer, decode, DEFAULT_TASK)
             self._translators[key] = PairTranslator(engine, {})
         return self._translators[key](pairs)
-
-    def _compile(self, steps: int, rate: float) -> keras.Model:
-        changes = {"max_steps": steps, "warmup_steps": steps // 10, "learning_rate": rate}
-        return compile_trainer(self.model, load_config("multi30k").train.model_copy(update=changes))
-
-    def _fit(self, pairs: Pairs, steps: int) -> None:
-        seed = int(self.rng.integers(2**31))
-        batches = kt.make_dataset(pairs, self.tokenizer, BATCH_TOKENS, seed=seed).repeat()
-        self._trainer.fit(batches, steps_per_epoch=steps, verbose=0)
 
 
 def damaged(shop: Workshop, known: Pairs, new: Pairs, french: Pairs) -> Iterator[Candidate]:
@@ -128,12 +124,13 @@ def damaged(shop: Workshop, known: Pairs, new: Pairs, french: Pairs) -> Iterator
 
 
 def improved(shop: Workshop, known: Pairs, new: Pairs) -> Iterator[Candidate]:
-    for kind in ("steps", "pairs"):
-        shop.restore()
-        for round_ in range(1, 7):
-            added = new[: len(new) * round_ // 6] if kind == "pairs" else []
-            shop.train([*known, *added])
-            yield Candidate(f"{round_ * FURTHER_STEPS} more steps, {len(added):,} more pairs")
+    """From a sixth more to twice as much. More pairs get as many passes as the first had."""
+    for has_more_pairs in (False, True):
+        for sixths in range(1, 7):
+            pairs = [*known, *new[: len(new) * sixths // 6 * has_more_pairs]]
+            steps = FIRST_STEPS * (6 + sixths) // 6
+            shop.train_anew(pairs, steps)
+            yield Candidate(f"{steps} steps on {len(pairs):,} pairs")
 
 
 class Served:

@@ -24,7 +24,7 @@ from components.totals import WriteTotals, add_counters, has_total, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.checks import noise_warnings, require_enough_pairs
 from keras_transformer.data.cleaning.rejects import describe_counts
-from keras_transformer.data.cleaning.rules import Assignments
+from keras_transformer.data.cleaning.rules import SPLITS, Assignments
 from keras_transformer.data.cleaning.scan import Cleaner, in_corpus_order, without_hashes
 from keras_transformer.data.cleaning.slips import describe_slip
 from keras_transformer.data.cleaning.splits import HASH_BUCKETS, Scan
@@ -57,12 +57,13 @@ def CorpusExampleGen(
     with ThreadPool(1) as meanwhile:
         slips = meanwhile.imap(describe_slip, translations)
         counts = _ingest(files, cleaner, output, beam_pipeline)
-        require_enough_pairs(counts, files.splits)  # TFX's own components fail on an empty split.
+        require_enough_pairs(counts)
         warnings = [*filter(None, slips), *cleaner.filters.warnings]
     if translations:
         sample = sample_training(output, counts["train"])
         warnings += noise_warnings(sample, data.source, data.target, cleaner.settings.drop)
-    examples.split_names = artifact_utils.encode_split_names(files.splits)
+    # TFX's own components fail on an empty split, as a small corpus's test split may be.
+    examples.split_names = artifact_utils.encode_split_names(list(filter(counts.get, SPLITS)))
     examples.set_string_custom_property("checksums", json.dumps(checksums))
     examples.set_string_custom_property("warning", " ".join(warnings))
     set_summary(examples, describe_counts(counts))

@@ -59,7 +59,6 @@ def CorpusGate(
     warnings = list(_review(anomalies))
     training, drift = vet_corpus(
         counts,
-        artifact_utils.decode_split_names(examples.split_names),
         records.read_pairs(records.parts(corpus, "validation")),
         max_dropped_share,
         Path(rejects),

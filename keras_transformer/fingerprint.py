@@ -35,7 +35,7 @@ _NOT_ARITHMETIC = tuple(
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "9f9fea48cdcc8d08be28b25e1dcc00ad623d9fe3b635b19c61938ba644c27ad4": (
+    "bfc847dc54057e251d92b00ab0bbb60d1b0c00d1699abe00f0668dbd7c38a43c": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

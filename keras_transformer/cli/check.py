@@ -85,7 +85,6 @@ def _vet(corpus: Corpus, sample: TrainingSample, job: Job) -> tuple[Profile, str
     versions = list_versions(job.workdir.versions)
     profile, drift = vet_corpus(
         corpus.counts,
-        job.files.splits,
         corpus.validation,
         job.config.clean.max_dropped_share,
         job.workdir.rejects,

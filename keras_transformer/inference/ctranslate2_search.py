@@ -127,7 +127,7 @@ def _ended(translator: ctranslate2.Translator, source: Sentence, found: Hypothes
     if len(found.pieces) < source.limit:
         return found
     (scored,) = translator.score_batch([source.pieces], [found.pieces], max_input_length=0)
-    return Hypothesis(found.log_probability + scored.log_probs[-1], found.pieces)
+    return Hypothesis(sum(scored.log_probs), found.pieces)
 
 
 def _chunks(sentences: Sequence[Sentence], cores: int) -> Iterator[Sequence[int]]:

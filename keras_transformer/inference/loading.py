@@ -119,7 +119,9 @@ def find_model(path: Path) -> Path:
 def read_description(export: Path) -> Description:
     manifest = read_manifest(export)
     if manifest.model is None or manifest.decode is None:
-        raise InputError(f"{export} has no whole {MANIFEST}, so this project did not write it.")
+        if (export / MANIFEST).exists():
+            raise InputError(f"{export / MANIFEST} is damaged: it lacks `model` or `decode`.")
+        raise InputError(f"{export} has no {MANIFEST}, so this project did not write it.")
     return Description(manifest.model, manifest.decode)
 
 

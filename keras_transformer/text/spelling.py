@@ -19,7 +19,7 @@ GAP = "⁇"
 # first takes in the whole word, and the others serve for compounds and inflections.
 RADII = (30, 6, 4, 3, 2)
 MIN_AGREEMENT = 0.9  # Of a context's occurrences, the share that must have the same letter.
-MIN_WORDS = 5  # That a part of a word must be in. One name would otherwise decide for many words.
+MIN_WORDS = 3  # That a part of a word must be in. One name would otherwise decide for many words.
 _HASH_BUCKETS = 2**62
 
 

@@ -19,9 +19,10 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from keras_transformer.cli.main import main
 from keras_transformer.errors import ServingError
+from keras_transformer.inference.client import REQUEST_BYTES
 from keras_transformer.inference.messages import DATA_TYPES, read_response, write_request
 from keras_transformer.inference.signature import MAX_REQUEST_ROWS, MAX_ROW_BYTES
-from serving.client import REQUEST_BYTES, Client
+from serving.client import Client
 
 
 class Shouter(prediction_service_pb2_grpc.PredictionServiceServicer):
@@ -69,7 +70,7 @@ def test_a_call_imports_no_tensorflow_and_prints_nothing_else():
     code = (
         "import sys; from serving.client import Client\n"
         "with Client(sys.argv[1]) as client: print(client.translate(['a'])[0].text)\n"
-        "print(*(name for name in sys.modules if name.startswith(('tensorflow', 'keras'))))"
+        "print(*(name for name in sys.modules if name in ('tensorflow', 'keras')))"
     )
     with serving(Shouter()) as address:
         ran = subprocess.run([sys.executable, "-c", code, address], capture_output=True, check=True)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +50,6 @@ class TrainingSample(NamedTuple):
 
 def vet_corpus(
     counts: Mapping[str, int],
-    splits: Sequence[str],
     validation_pairs: Iterable[tuple[str, str]],
     max_dropped_share: float,
     rejects: Path,
@@ -62,7 +61,7 @@ def vet_corpus(
     Returns the training split's profile, and how it has drifted from the served model's.
     """
     require_few_dropped(counts, max_dropped_share, rejects)
-    require_enough_pairs(counts, splits)
+    require_enough_pairs(counts)
     training = Profile.of(sample.drawn, len(sample.drawn))
     validation = Profile.of(validation_pairs, counts["validation"])
     training.require_unswapped(validation, "the validation split")
@@ -121,16 +120,14 @@ def require_few_dropped(counts: Mapping[str, int], max_share: float, rejects: ob
         )
 
 
-def require_enough_pairs(counts: Mapping[str, int], splits: Sequence[str]) -> None:
+def require_enough_pairs(counts: Mapping[str, int]) -> None:
     if counts.get("train", 0) < MIN_TRAINING_PAIRS:
         raise InputError(
             f"Training takes at least {MIN_TRAINING_PAIRS} pairs, and the corpus gives "
             f"{describe_counts(counts)}."
         )
-    for split in splits:
-        if not counts.get(split):
-            raise InputError(
-                f"No pair fell to the {split} split. Sources that differ only in numbers or "
-                "punctuation fall together. "
-                f"Raise data.held_out_share, or name its files in data.{split}."
-            )
+    if not counts.get("validation"):
+        raise InputError(
+            "No pair fell to the validation split. Sources that differ only in numbers or "
+            "punctuation fall together. Add other pairs, or name its files in data.validation."
+        )

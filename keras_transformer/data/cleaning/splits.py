@@ -15,8 +15,8 @@ from keras_transformer.data.cleaning.rules import DESTINATIONS, SPLITS
 Scan: TypeAlias = NDArray[Any]
 
 HASH_BUCKETS = 64  # Beam deals rows out by the remainder of a hash.
-# A larger group is a template, such as "Order 17 has shipped". Held out, it would fill its split.
-MAX_HELD_OUT_GROUP = 20
+# If the validation split cannot be filled, an empty one still gets one group in so many.
+_LAST_RESORT = 10
 _CONTENDER = 0
 _TRAIN, _VALIDATION, _OVERLAP = map(DESTINATIONS.index, ("train", "validation", "overlap"))
 
@@ -28,11 +28,8 @@ def is_kept(scan: Scan) -> NDArray[np.bool_]:
 def keep_groups_together(scan: Scan) -> None:
     """Where the splits are cut from the training pairs, a group goes where its first row fell."""
     rows = np.flatnonzero(is_kept(scan) & scan["gives_splits"])
-    _, first, group, sizes = np.unique(
-        scan["near_source"][rows], return_index=True, return_inverse=True, return_counts=True
-    )
-    destinations = np.where(sizes > MAX_HELD_OUT_GROUP, _TRAIN, scan["destination"][rows[first]])
-    scan["destination"][rows] = destinations[group]
+    _, first, group = np.unique(scan["near_source"][rows], return_index=True, return_inverse=True)
+    scan["destination"][rows] = scan["destination"][rows[first]][group]
 
 
 def drop_overlap(scan: Scan, judged: NDArray[np.uint64]) -> None:
@@ -55,16 +52,18 @@ def fill_validation(scan: Scan, min_sentences: int) -> None:
     contenders = scan[scan["contest"] == _CONTENDER]
     held_out = np.unique(contenders["near_source"][contenders["destination"] == _VALIDATION])
     missing, spare = min_sentences - len(held_out), _spare(contenders)
-    if 0 < missing <= len(spare) // 2:
-        chosen = np.isin(scan["near_source"], spare[:missing]) & scan["gives_splits"]
-        scan["destination"][chosen & (scan["destination"] == _TRAIN)] = _VALIDATION
+    if missing > len(spare) // 2:
+        missing = 0 if len(held_out) else len(spare) // _LAST_RESORT
+    chosen = np.isin(scan["near_source"], spare[: max(missing, 0)]) & scan["gives_splits"]
+    scan["destination"][chosen & (scan["destination"] == _TRAIN)] = _VALIDATION
 
 
 def _spare(scan: Scan) -> NDArray[np.uint64]:
-    """The groups that training could give up, by their hash, so that every run takes the same."""
+    """The groups that training could give up: the smallest first, and then by their hash."""
     is_training = scan["destination"] == _TRAIN
     groups, sizes = np.unique(
         scan["near_source"][is_training & scan["gives_splits"]], return_counts=True
     )
     held_out = scan["near_source"][is_kept(scan) & ~is_training]
-    return np.asarray(groups[(sizes <= MAX_HELD_OUT_GROUP) & ~np.isin(groups, held_out)])
+    groups = groups[np.argsort(sizes, kind="stable")]
+    return np.asarray(groups[~np.isin(groups, held_out)])

@@ -99,11 +99,6 @@ class CorpusFiles:
     cut: tuple[str, ...]  # The splits that have no files, and are cut from the training pairs.
     passed_over: tuple[str, ...] = ()  # In the folder or under a wildcard, and not read.
 
-    @property
-    def splits(self) -> list[str]:
-        present = {each.split for each in self.inputs} | set(self.cut)
-        return [split for split in ("train", "validation", "test") if split in present]
-
     def check(self, task: str) -> "CorpusFiles":
         for each in self.inputs:
             each.check(task)

@@ -46,6 +46,7 @@ def test_a_saved_model_gives_back_its_weights_and_settings(saved_model, translat
     assert restored.decode == DecodeSettings(max_extra_tokens=3, max_sentence_tokens=40)
 
 
+@pytest.mark.filterwarnings("ignore:texts")  # An untrained model often writes nothing usable.
 @pytest.mark.parametrize(
     "changes",
     [
@@ -121,8 +122,9 @@ def test_each_sentence_is_searched_as_if_alone_with_its_limit(converted, tokeniz
     found = CTranslate2Search(converted, [], 40, d_model=512)(sentences, is_late=lambda: False)
     for sentence, (hypothesis,) in zip(sentences, found, strict=True):
         options = {"beam_size": 1, "max_decoding_length": sentence.limit, "length_penalty": 0}
-        (alone,) = bare.translate_batch([sentence.pieces], return_scores=True, **options)
-        assert hypothesis == (pytest.approx(alone.scores[0], abs=1e-4), alone.hypotheses[0])
+        (alone,) = bare.translate_batch([sentence.pieces], **options)
+        (ended,) = bare.score_batch([sentence.pieces], alone.hypotheses)
+        assert hypothesis == (pytest.approx(sum(ended.log_probs), abs=1e-4), alone.hypotheses[0])
 
 
 def test_a_batch_past_its_deadline_is_given_up(engine):
@@ -134,7 +136,7 @@ def test_it_gives_n_best_lists_and_refuses_what_it_cannot_do(engine):
     (rows,) = engine.n_best(["A dog."], 3)
     assert rows[0] == engine.translate(["A dog."])[0]
     assert rows[0].score > rows[1].score > rows[2].score
-    assert engine.translate([""]) == [("", 0, "")]
+    assert engine.translate([""]) == [("", 0, "", ())]
     with pytest.raises(kt.InputError, match=r"cannot sample.* sample, score, align"):
         engine.sample(["A dog."], [1])
 
@@ -218,7 +220,7 @@ def test_the_working_folder_is_not_replaced(saved_model, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"decode"', '"other"', "is damaged: decode: Field required"),
+        ('"decode"', '"other"', "is damaged: it lacks `model` or `decode`"),
         ('"layers": 1', '"layers": "x"', "is damaged: model.layers"),
         ('"layers": 1', '"layers": 2', "missing or damaged"),
     ],
@@ -231,8 +233,15 @@ def test_a_manifest_that_does_not_fit_is_one_line(saved_model, tmp_path, old, ne
     assert result.exit_code == 2
 
 
-def test_a_translation_that_is_cut_off_at_the_limit_scores_as_in_the_saved_model(engine, loaded):
-    texts = ["A dog sees the cat.", "The old woman helps a small dog."]
-    theirs, ours = (each.translate(texts, 1) for each in (engine, loaded))
-    assert [row.text for row in theirs] == [row.text for row in ours]
-    assert [row.score for row in theirs] == pytest.approx([row.score for row in ours], abs=1e-3)
+def test_a_translation_that_is_cut_off_at_the_limit_pays_for_its_end(
+    make_model, tokenizer, tmp_path
+):
+    model = make_model(vocabulary_size=tokenizer.vocabulary_size, layers=1, output_bias=True)
+    model.output_bias.assign(9.0 * (np.array(tokenizer.pieces()) == "▁Hund"))
+    ours = kt.Translator(model, tokenizer, beam_size=1, max_extra_tokens=3).engine
+    export_ctranslate2(model, tokenizer, ours.settings, tmp_path / "model")
+    (row,), (expected,) = (
+        each.translate(["The dog sees a cat."]) for each in (load_engine(tmp_path / "model"), ours)
+    )
+    assert row.text.startswith("Hund Hund Hund Hund")
+    assert row == expected._replace(score=pytest.approx(expected.score, abs=1e-3))

@@ -39,6 +39,7 @@ def test_the_default_signature_is_the_promised_one(loaded):
         "translation": ("string", [-1]),
         "score": ("float32", [-1]),
         "error": ("string", [-1]),
+        "warnings": ("string", [-1]),
     }
 
 
@@ -133,7 +134,7 @@ def test_each_row_has_its_own_beam_size(loaded):
 
 
 def test_blank_rows_stay_blank_and_no_rows_give_none(loaded):
-    assert loaded.translate(["", " \t", "\xa0\u3000"]) == [("", 0, "")] * 3
+    assert loaded.translate(["", " \t", "\xa0\u3000"]) == [("", 0, "", ())] * 3
     assert loaded.translate([]) == []
 
 
@@ -193,7 +194,7 @@ def test_each_target_token_spreads_its_attention_over_the_source(loaded):
     assert "".join(short.source_tokens) == "▁A▁dog.</s>"
     assert_allclose(np.sum(short.attention, axis=1), [1] * len(short.target_tokens), atol=1e-5)
     assert_allclose(short.attention, loaded.align(TEXTS[:1])[0].attention, atol=1e-5)
-    assert blank == ("", [], [], [], "")
+    assert blank == ("", [], [], [], "", ())
 
 
 def test_no_marker_or_line_break_reaches_the_output(loaded, corpus):

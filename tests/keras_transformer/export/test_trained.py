@@ -34,6 +34,6 @@ def test_the_ctranslate2_model_within_a_saved_model_is_the_same_model(
 def test_a_version_whose_ctranslate2_model_is_cut_off_is_broken(saved_model, tmp_path, name):
     version = publish(converted(saved_model, tmp_path, "int8"), tmp_path / "versions", 1)
     (release,) = Registry(version.parent).history()
-    assert (release.state, release.manifest["ctranslate2"]) == ("served", "int8")
+    assert (release.state, release.manifest.ctranslate2) == ("served", "int8")
     os.truncate(extra_asset(version, CTRANSLATE2_FOLDER) / name, 100)
     assert name in Registry(version.parent).history()[0].damage

@@ -2,6 +2,7 @@
 
 import html
 import io
+import itertools
 import json
 import re
 import subprocess
@@ -38,7 +39,8 @@ FIRST, SECOND = "001-first", "002-max_steps=40"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("board")
-    pairs = [(f"dog {n} {MARKUP}", f"Hund\xa0{n} {MARKUP}") for n in range(200)]
+    names = map("".join, itertools.product("abcdefghijkl", repeat=2))
+    pairs = [(f"dog {name} {MARKUP}", f"Hund\xa0{name} {MARKUP}") for name in names]
     store_corpus(make_corpus(pairs, held_out_share=0.05), folder / "text")
     tokenizer = make_tokenizer(folder / "text", CONFIG.vocabulary.size, lambda _: [])
     tokenize_corpus(folder / "text", tokenizer, CONFIG.train.max_length, folder / "ids")

@@ -31,7 +31,12 @@ class Named(Engine):
 
     def run(self, signature, inputs, timeout=None, thread=0):
         names = np.full(len(inputs["text"]), self.name, object)
-        return {"translation": names, "score": np.zeros(len(names)), "error": names * 0}
+        return {
+            "translation": names,
+            "score": np.zeros(len(names)),
+            "error": names * 0,
+            "warnings": names * 0,
+        }
 
 
 @pytest.fixture

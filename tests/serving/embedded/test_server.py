@@ -246,10 +246,18 @@ def test_it_serves_any_engine(saved_model):
 
         def run(self, signature, inputs, timeout=None, thread=0):
             loud = np.array([text.upper() for text in inputs["text"]], object)
-            return {"translation": loud, "score": np.zeros(len(loud)), "error": loud * 0}
+            return {
+                "translation": loud,
+                "score": np.zeros(len(loud)),
+                "error": loud * 0,
+                "warnings": loud,
+            }
 
     with (
         Server(saved_model, lambda _: Shouting(), port=0) as server,
         Client(server.address) as client,
     ):
-        assert client.translate(["A dog.", "½"]) == [("A DOG.", 0, ""), ("½", 0, "")]
+        assert client.translate(["A dog.", "½"]) == [
+            ("A DOG.", 0, "", ("A DOG.",)),
+            ("½", 0, "", ("½",)),
+        ]

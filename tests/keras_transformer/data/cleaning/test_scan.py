@@ -53,7 +53,9 @@ def test_filters_learn_from_training_pairs_of_the_whole_corpus(tmp_path, monkeyp
         named = ((n, chr(0x4E00 + n)) for n in lines)  # Without a name, all would be near copies.
         rows = (f"Dog {n} {name}\t{'Hund' if n % 2 else 'Dog'} {n} {name}\n" for n, name in named)
         (tmp_path / f"{name}.tsv").write_text("en\tde\n" + "".join(rows))
-    (tmp_path / "c.toml").write_text('[data]\ndir = "."\ntrain = "*.tsv"\nheld_out_share = 0.2')
+    (tmp_path / "c.toml").write_text(
+        '[data]\ndir = "."\ntrain = "*.tsv"\nheld_out_share = 0.2\n[gate]\nmin_sentences = 1'
+    )
     samples = []
     monkeypatch.setattr(scan, "SAMPLE_PAIRS", 400)
     monkeypatch.setattr(Filters, "learn", lambda pairs, *_: samples.append(pairs) or Filters())

@@ -58,10 +58,10 @@ def test_a_sentence_without_near_copies_falls_by_its_own_hash(pairs):
     assert list(kt.make_corpus(pairs, held_out_share=0.2).validation) == expected
 
 
-def test_a_template_is_not_held_out(pairs):
-    templates = [near_copy(pair, number) for pair in pairs[:20] for number in range(30)]
-    corpus = kt.make_corpus([*templates, *pairs[20:]], held_out_share=0.25)
-    assert set(templates) <= set(corpus.train)
+def test_a_corpus_of_few_templates_holds_out_whole_ones(pairs):
+    corpus = kt.make_corpus(near_copy(pair, number) for pair in pairs[:30] for number in range(25))
+    assert len(corpus.validation) in (25, 50, 75)
+    assert not sources(corpus.train) & sources(corpus.validation)
 
 
 def test_the_gates_own_sets_leave_the_training_split(pairs, write, tmp_path):
