@@ -18,7 +18,12 @@ DOMAINS = "apt", "bash", "coreutils", "dpkg", "git", "glib20", "gtk20", "tar", "
 @click.option("--locales", default="/usr/share/locale", type=Path, show_default=True)
 def main(target: str, messages: int, locales: Path) -> None:
     """Print a seeded sample of the one-line messages, as TMX."""
-    pairs = sorted(dict(_one_line_messages(locales / target / "LC_MESSAGES")).items())
+    folder = locales / target / "LC_MESSAGES"
+    pairs = sorted(dict(_one_line_messages(folder)).items())
+    if len(pairs) < messages:
+        raise click.UsageError(
+            f"The catalogues in {folder} have only {len(pairs):,} such messages."
+        )
     click.echo('<tmx version="1.4"><header srclang="en"/><body>')
     for pair in random.Random(0).sample(pairs, messages):
         sides = zip(("en", target), map(escape, pair), strict=True)
@@ -28,8 +33,8 @@ def main(target: str, messages: int, locales: Path) -> None:
 
 
 def _one_line_messages(folder: Path) -> Iterator[tuple[str, str]]:
-    for domain in DOMAINS:
-        with (folder / f"{domain}.mo").open("rb") as file:
+    for path in filter(Path.exists, (folder / f"{domain}.mo" for domain in DOMAINS)):
+        with path.open("rb") as file:
             for message in read_mo(file):
                 if isinstance(message.id, str) and isinstance(message.string, str):
                     source, target = message.id.strip(), message.string.strip()

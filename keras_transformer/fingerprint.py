@@ -35,7 +35,7 @@ _NOT_ARITHMETIC = tuple(
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "bfc847dc54057e251d92b00ab0bbb60d1b0c00d1699abe00f0668dbd7c38a43c": (
+    "098fb1b0b4d3a6ca809a18a51713dbce2eaea60961076d46605601592414b66a": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

@@ -8,7 +8,7 @@ from components.artifacts import is_refusal, read_summary
 from components.judgement import read_verdict
 from components.score_model import read_translations
 from keras_transformer.job import Job
-from keras_transformer.registry.manifest import Scores, ValidationScores, read_manifest
+from keras_transformer.registry.manifest import Scores, read_manifest
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import canary_folder, list_versions
 from keras_transformer.screen import Screen, program, sample_lines, show_next_steps
@@ -79,7 +79,6 @@ def show_outcome(job: Job, history: RunHistory, ending: Ending, screen: Screen) 
         gate = history.executions()["BleuEvaluator"].outputs
         scores = Scores.model_validate_json(gate["blessing"].get_string_custom_property("scores"))
         _show_scores(job, scores, screen)
-        _warn_of_leaks(scores.served, screen)
         _show_samples(job, Path(gate["evaluation"].uri, CANDIDATE), screen)
 
     why = f"{'; '.join(ending.reasons)}. {ending.serving}"
@@ -126,15 +125,6 @@ def _show_scores(job: Job, scores: Scores, screen: Screen, when: str = "") -> No
         if count:
             screen.say(f"Not translated, and scored as empty: {count:,} in {split}", "yellow")
     screen.say()
-
-
-def _warn_of_leaks(served: ValidationScores | None, screen: Screen) -> None:
-    if served and served.version and served.validation_seen:
-        screen.warn(
-            f"Version {served.version} was trained on {served.validation_seen:,} "
-            "of today's validation sentences, which flatters its score."
-        )
-        screen.say()
 
 
 def _show_samples(job: Job, folder: Path, screen: Screen) -> None:

@@ -1,4 +1,4 @@
-"""The command group. Other packages add to it through an entry-point group."""
+"""The command group. Other packages add to it through entry points."""
 
 from importlib.metadata import entry_points
 
@@ -41,5 +41,6 @@ def main() -> None:
     """
 
 
-for entry_point in entry_points(group="keras_transformer.commands"):
-    main.add_command(entry_point.load(), entry_point.name)
+for group in ("keras_transformer.commands", "keras_transformer.serving_commands"):
+    for entry_point in entry_points(group=group):
+        main.add_command(entry_point.load(), entry_point.name)

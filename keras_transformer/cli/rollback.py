@@ -12,6 +12,7 @@ from keras_transformer.cli.versions import (
 from keras_transformer.registry.versions import (
     list_versions,
 )
+from keras_transformer.text.user_text import printable
 
 
 @click.command(cls=Command)
@@ -27,8 +28,12 @@ def rollback(model: Path, version: int | None) -> None:
     """Serve an earlier version again, under the next number. Nothing is deleted."""
     registry = find_registry(model)
     answering = list_versions(registry.canary_folder)
-    number, restored = registry.rollback(version, check=load_quietly)
-    click.echo(f"Version {number} is now served. It is a copy of version {restored.number}.")
+    number, restored, skipped = registry.rollback(version, check=load_quietly)
+    for damage in skipped:
+        click.echo(printable(f"Warning: a damaged version was passed over. {damage}"))
+    click.echo(f"Version {number} is now served. It is a copy of version {restored}.")
+    if withdrawn := [str(each.number) for each in registry.history() if each.state == "withdrawn"]:
+        click.echo(f"Withdrawn: version {', '.join(withdrawn)}.")
     say_if_ctranslate2_is_lost(registry)
     if answering and not list_versions(registry.canary_folder):
         click.echo(f"Canary {max(answering)} holds a withdrawn model, and no longer answers.")

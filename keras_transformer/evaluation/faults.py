@@ -38,8 +38,8 @@ _PLACEHOLDER = re.compile(
 )
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
-# A good translation may have one of these for a word, as in "5 %" for "five percent".
-_SYMBOLS_FOR_WORDS = "%&°§+×"
+# These and currency signs may stand for a word, as in "5 %". They are stray only as part of one.
+_SYMBOLS_FOR_WORDS = "%&°§+×/"
 _ODD_PUNCTUATION = "#*@\\_{}[]⁇"
 _QUOTE = re.compile('["“”„«»「」『』‹›]')  # Single quotes cannot be told from apostrophes.
 _BRACKETS = ("(", ")"), ("[", "]"), ("（", "）")
@@ -83,7 +83,9 @@ class TranslationFaults:
         }
         found = {fault: has_it(output) and not has_it(model) for fault, has_it in checks.items()}
         found["changed numbers"] = bool(lost_numbers(source, output) - lost_numbers(source, model))
-        found[STRAY] = self._has_stray(output, source + model)
+        found[STRAY] = _has_stray_symbol(output, source, model) or self._has_stray_letter(
+            output, source + model
+        )
         if reference is not None:
             found["wrong length"] = _has_wrong_length(output, source, reference)
             found["wrong ending"] = _ending(source) == _ending(reference) != _ending(output)
@@ -95,18 +97,15 @@ class TranslationFaults:
             language and not is_copy(source, text) and is_foreign_side(text, source, language)
         )
 
-    def _has_stray(self, output: str, known: str) -> bool:
-        for character in set(output) - set(known):
-            if not character.isalpha():
-                if _is_odd_symbol(character):
-                    return True
-            elif not character.casefold().isascii():
-                if self._alphabet and _letter_class(character) not in self._alphabet:
-                    return True
-                # As in IsraÈl. An ASCII capital may well stand inside a name.
-                before = re.findall(f"(.){character}", output)
-                if character.isupper() and any(map(str.islower, before)):
-                    return True
+    def _has_stray_letter(self, output: str, known: str) -> bool:
+        for letter in filter(str.isalpha, set(output) - set(known)):
+            is_foreign = self._alphabet and _letter_class(letter) not in self._alphabet
+            # As in IsraÈl. An ASCII capital may well stand inside a name.
+            is_inside = letter.isupper() and any(
+                map(str.islower, re.findall(f"(.){letter}", output))
+            )
+            if (is_foreign or is_inside) and not letter.casefold().isascii():
+                return True
         return False
 
 
@@ -158,10 +157,18 @@ def _letter_class(letter: str) -> str:
     return unicodedata.name(letter, "unnamed").split()[0]
 
 
-def _is_odd_symbol(character: str) -> bool:
-    kind = unicodedata.category(character)
-    is_symbol = kind in ("Sm", "Sk", "So", "Cc", "Co", "Cn")
-    return character in _ODD_PUNCTUATION or (is_symbol and character not in _SYMBOLS_FOR_WORDS)
+def _has_stray_symbol(output: str, source: str, reference: str) -> bool:
+    """One that it has more often than the source does, and than the reference."""
+    for symbol in Counter(output) - (Counter(source) | Counter(reference)):
+        kind = unicodedata.category(symbol)
+        if kind == "Sc" or symbol in _SYMBOLS_FOR_WORDS:
+            starts_word = r"(?<!\S)" if symbol == "/" else ""  # As it does not in "and/or".
+            after = re.findall(f"{starts_word}{re.escape(symbol)}(.)", _prose(output))
+            if any(map(str.islower, after)):
+                return True
+        elif symbol in _ODD_PUNCTUATION or kind in ("Sm", "Sk", "So", "Cc", "Co", "Cn"):
+            return True
+    return False
 
 
 def _is_unbalanced(text: str) -> bool:

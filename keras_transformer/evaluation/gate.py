@@ -18,7 +18,7 @@ SIGNIFICANCE = 0.05
 # seldom come by chance, so three new ones are enough.
 FAULT_SIGNIFICANCE, STRAY_SIGNIFICANCE = 0.01, 0.15
 ZERO = 0.005  # A lower score is shown as 0.00.
-# If the glossary leaves a smaller share of a set's sentences to judge, the whole set is judged.
+# If a smaller share of a set's sentences is fair to judge by, the whole set is judged.
 MIN_JUDGED_SHARE = 0.1
 
 
@@ -29,25 +29,24 @@ class Comparison(NamedTuple):
     theirs: ScoredSet
     rival: str  # As in "the served model".
 
-    def is_fair(self) -> list[bool]:
-        """For each row, whether both models must write the same terms, and the reference has them.
+    def fair(self, min_sentences: int) -> "Comparison":
+        """Less the rows that are unfair to either model, unless too few would remain to decide.
 
-        A mandated term is the user's decision, and no fault of the model's.
+        A mandated term is the user's decision, so both models must write the same terms, and the
+        reference must have them. A sentence that the rival was trained on flatters it.
         """
         fair = [
             list(ours.terms) == list(theirs.terms)
             and all(term.casefold() in ours.reference.casefold() for term in ours.terms)
+            and not theirs.was_trained_on
             for ours, theirs in zip(self.ours.rows, self.theirs.rows, strict=True)
         ]
-        return fair if sum(fair) >= MIN_JUDGED_SHARE * len(fair) else [True] * len(fair)
-
-    def fair(self) -> "Comparison":
-        fair = self.is_fair()
+        if sum(fair) < max(min_sentences, MIN_JUDGED_SHARE * len(fair)):
+            return self
         return self._replace(ours=self.ours.only(fair), theirs=self.theirs.only(fair))
 
     def fall(self, metric: Metric) -> float:
-        fair = self.fair()
-        return fair.theirs.score(metric) - fair.ours.score(metric)
+        return self.theirs.score(metric) - self.ours.score(metric)
 
     def p_value(self, metric: Metric) -> float:
         theirs, ours = (evenly_spaced(each.rows) for each in (self.theirs, self.ours))
@@ -81,7 +80,21 @@ class Gate:
         self, evidence: Evidence, settings: GateSettings, metrics: Sequence[Metric]
     ) -> None:
         self._evidence, self._settings, self._metrics = evidence, settings, metrics
-        self._validation = evidence.comparison("validation").fair()
+        # By the name of each set: the rows that its scores are judged on.
+        self.fair = {
+            name: evidence.comparison(name).fair(settings.min_sentences)
+            for name in evidence.candidate
+        }
+        self._earlier = {
+            name: each.fair(settings.min_sentences) for name, each in evidence.earlier.items()
+        }
+        self._validation = self.fair["validation"]
+        # Those of `gate.sets` that are large enough to decide against the baseline.
+        self._compared = [
+            name
+            for name, theirs in evidence.baseline.items()
+            if name != "validation" and theirs.different_sources >= settings.min_sentences
+        ]
         # Of the baseline's difference from the candidate on validation, by each metric's key.
         self.p_values = {
             metric.key: self._validation.p_value(metric) for metric in metrics if evidence.baseline
@@ -103,7 +116,10 @@ class Gate:
 
     def _withdrawal(self) -> Iterator[Reason]:
         if version := self._evidence.withdrawn_as:
-            message = f"it has the weights of version {version}, which a rollback has withdrawn"
+            message = (
+                f"it has the weights of version {version}, which a rollback has withdrawn "
+                f"(while that version exists, `rollback --to {version}` takes this back)"
+            )
             yield Reason(rule="withdrawn", message=message)
 
     def _blind_metric(self) -> Iterator[Reason]:
@@ -123,7 +139,7 @@ class Gate:
     def _floors(self) -> Iterator[Reason]:
         for metric in self._metrics:
             for name, (setting, floor) in self._settings.floors(metric.key).items():
-                if (score := self._evidence.comparison(name).fair().ours.score(metric)) < floor:
+                if (score := self.fair[name].ours.score(metric)) < floor:
                     message = f"{name} {metric.name} {score:.2f} is under {setting} = {floor:g}"
                     yield Reason(rule="floor", message=message)
 
@@ -149,13 +165,13 @@ class Gate:
     def _regressions(self) -> Iterator[Reason]:
         settings, metric = self._settings, self._metrics[0]
         validation = {row[:2] for row in self._evidence.candidate["validation"].rows}
-        for name, comparison in (self._compared_sets() | dict(self._evidence.earlier)).items():
+        compared = {name: self.fair[name] for name in self._compared}
+        for name, (ours, theirs, rival) in (compared | self._earlier).items():
             setting, allowed = "gate.max_regression", settings.max_regression
             # Where today's validation split holds the set, its own allowance holds too.
-            is_todays = validation.issuperset(row[:2] for row in comparison.ours.rows)
+            is_todays = validation.issuperset(row[:2] for row in ours.rows)
             if is_todays and settings.max_drop > allowed:
                 setting, allowed = "gate.max_drop", settings.max_drop
-            ours, theirs, rival = comparison.fair()
             now, before = ours.score(metric), theirs.score(metric)
             if now < before - allowed:
                 message = (
@@ -174,8 +190,8 @@ class Gate:
             yield from self._over_ceilings(name, evidence.candidate[name], served)
         if evidence.baseline:
             yield from self._more_faults("validation", evidence.comparison("validation"))
-        for name, comparison in self._compared_sets().items():
-            yield from self._more_faults(name, comparison)
+        for name in self._compared:
+            yield from self._more_faults(name, evidence.comparison(name))
         # On today's sentences, the rise from the served model is known already.
         todays = {row.source for each in evidence.candidate.values() for row in each.rows}
         for name, comparison in evidence.earlier.items():
@@ -227,7 +243,7 @@ class Gate:
             return
         name, allowed = "validation in CTranslate2", self._settings.max_ctranslate2_drop
         whole = Comparison(converted, self._evidence.candidate["validation"], "the SavedModel")
-        ours, theirs, _ = whole.fair()
+        ours, theirs, _ = whole.fair(self._settings.min_sentences)
         for metric in self._metrics:
             before, after = theirs.score(metric), ours.score(metric)
             if after < before - allowed:
@@ -239,15 +255,6 @@ class Gate:
                 yield Reason(rule="conversion", message=message)
         yield from self._over_ceilings(name, converted, whole.theirs)
         yield from self._more_faults(name, whole)
-
-    def _compared_sets(self) -> dict[str, Comparison]:
-        """Those of `gate.sets` that are large enough to decide against the baseline."""
-        evidence = self._evidence
-        return {
-            name: evidence.comparison(name)
-            for name, theirs in evidence.baseline.items()
-            if name != "validation" and len(theirs) >= self._settings.min_sentences
-        }
 
     def _summary(self) -> str:
         evidence, first, (ours, theirs, rival) = self._evidence, self._metrics[0], self._validation
@@ -263,17 +270,24 @@ class Gate:
             parts.append(f"and {first.name} {evidence.converted.score(first):.2f} in CTranslate2")
         summary = f"validation {', '.join(parts)}"
         if aside := len(evidence.candidate["validation"]) - len(ours):
-            summary += f" (apart from {aside:,} validation sentences with a mandated term)"
-        for name, comparison in self._compared_sets().items():
-            summary += f"; {name} {first.name} {-comparison.fall(first) + 0:+.2f}"
+            summary += f" (apart from {aside:,} validation sentences that were unfair to judge by)"
+        for name in self._compared:
+            summary += f"; {name} {first.name} {0 - self.fair[name].fall(first):+.2f}"
         if evidence.earlier:
-            worst = max(comparison.fall(first) for comparison in evidence.earlier.values())
-            summary += f"; at worst {-worst + 0:+.2f} on the sets of earlier versions"
+            worst = max(comparison.fall(first) for comparison in self._earlier.values())
+            summary += f"; at worst {0 - worst:+.2f} on the sets of earlier versions"
         return summary
 
     def _caveats(self) -> Iterator[str]:
-        evidence, compared = self._evidence, self._compared_sets()
-        for name in sorted(evidence.baseline.keys() - compared.keys() - {"validation"}):
+        evidence, compared = self._evidence, self._compared
+        for name, (_, theirs, rival) in self.fair.items():
+            if seen := sum(row.was_trained_on for row in theirs.rows):
+                yield (
+                    f"{rival.capitalize()} was trained on {seen:,} of the {len(theirs):,} "
+                    f"sentences of {name}, which flatters its score. They are left out once "
+                    "gate.min_sentences others remain: add some, or lower that."
+                )
+        for name in sorted(evidence.baseline.keys() - {"validation", *compared}):
             yield (
                 f"gate.sets.{name} has fewer than gate.min_sentences = "
                 f"{self._settings.min_sentences} sentences, so only its floors were applied."

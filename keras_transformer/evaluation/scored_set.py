@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from keras_transformer.data.cleaning.overlap import near_copy_hash
 from keras_transformer.evaluation.faults import COPIED, MISSED_TERMS, FaultFinder, has_term
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
 
@@ -22,6 +23,7 @@ class ScoredRow(NamedTuple):
     terms: Sequence[str] = ()  # The target terms that the model's glossary demands.
     # Whether the source stands in for what the model failed on. Before format 3, no model says.
     is_untranslated: bool | None = False
+    was_trained_on: bool = False  # Only a baseline's rows say so.
 
     @property
     def written(self) -> str:
@@ -61,6 +63,10 @@ class ScoredSet:
     def untranslated(self) -> int:
         """The rows that are scored as empty."""
         return sum(bool(row.error or row.is_untranslated) for row in self.rows)
+
+    @property
+    def different_sources(self) -> int:
+        return len({near_copy_hash(row.source) for row in self.rows})
 
     def only(self, wanted: Sequence[bool]) -> "ScoredSet":
         rows = list(itertools.compress(self.rows, wanted))

@@ -13,7 +13,7 @@ from keras_transformer.config.settings import (
     GateSettings,
     ValidationSet,
 )
-from keras_transformer.data.cleaning.overlap import count_seen, seen_file
+from keras_transformer.data.cleaning.overlap import are_seen, seen_file
 from keras_transformer.data.reading.corpus_files import Input, find_validation_sets
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import fingerprint
@@ -101,9 +101,12 @@ def leak_warnings(
         side = int(setting == "[back_translation]")  # That model reads the targets.
         if (seen := seen_file(Path(name))) is None:
             continue
-        for split in ("validation", "test"):
-            if count := count_seen((pair[side] for pair in read_split(split)), seen):
-                yield (
-                    f"The model of {setting} was trained on {count:,} of today's {split} "
-                    "sentences, which may flatter the score of a model that learns from it."
-                )
+        counts = {
+            split: sum(are_seen((pair[side] for pair in read_split(split)), seen))
+            for split in ("validation", "test")
+        }
+        if found := [f"{n:,} of today's {split} sentences" for split, n in counts.items() if n]:
+            yield (
+                f"The model of {setting} was trained on {' and '.join(found)}, "
+                "which may flatter the score of a model that learns from it."
+            )

@@ -27,7 +27,7 @@ def is_saved_model(path: Path) -> bool:
 
 
 def describe_files(model: Path) -> dict[str, Any]:
-    """The manifest's fields that `require_whole` and `verify` go by."""
+    """The manifest's fields that `require_whole` and `find_damage` go by."""
     paths = sorted(path for each in _MODEL_FILES for path in model.glob(each) if path.is_file())
     files = {str(path.relative_to(model)): path for path in paths}
     return {
@@ -56,16 +56,16 @@ def require_whole(model: Path) -> None:
         raise InputError(f"{model / 'variables'} lacks a file.")
 
 
-def verify(model: Path) -> None:
+def find_damage(model: Path) -> str | None:
     """Reads every byte. Before format 3, only TensorFlow's own checksums cover the weights."""
-    require_whole(model)
+    try:
+        require_whole(model)
+    except InputError as error:
+        return str(error)
     if (checksums := read_manifest(model).file_checksums) is None:
-        if read_weights_id(model) is None:
-            raise InputError(f"{model / 'variables'} is damaged.")
-        return
-    for name, checksum in checksums.items():
-        if file_checksum(model / name) != checksum:
-            raise InputError(f"{model / name} has changed since its release.")
+        return None if read_weights_id(model) else f"{model / 'variables'} is damaged."
+    changed = (name for name in checksums if file_checksum(model / name) != checksums[name])
+    return next((f"{model / name} has changed since its release." for name in changed), None)
 
 
 def weights_id(weights: Iterable[Any]) -> str:

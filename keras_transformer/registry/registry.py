@@ -2,17 +2,20 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
+from more_itertools import take, unique_everseen
 from pydantic import BaseModel, ValidationError
 
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.registry import canaries
-from keras_transformer.registry.integrity import describe_files, verify
+from keras_transformer.registry.integrity import describe_files, find_damage
 from keras_transformer.registry.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 from keras_transformer.registry.passed_sets import PassedSet, merge_sets, with_results, within_bound
 from keras_transformer.registry.versions import (
@@ -48,6 +51,12 @@ class Records(BaseModel):
     format_version: int = FORMAT_VERSION
     withdrawals: list[Withdrawal] = []
     passed_sets: list[PassedSet] = []
+
+
+class Rollback(NamedTuple):
+    version: int  # The new one.
+    restored: int
+    skipped: list[str]  # What is damaged in the later versions that it passed over.
 
 
 class Registry:
@@ -156,27 +165,34 @@ class Registry:
             self._publish(model, destination, records, extra_assets, fields)
         return destination
 
-    def rollback(self, to: int | None, check: LoadCheck) -> tuple[int, Release]:
-        """Publishes a version again under the next number. Gives that, and the version.
+    def rollback(self, to: int | None, check: LoadCheck) -> Rollback:
+        """Publishes a version again under the next number.
 
         By default it is the latest sound one from before the served model that is not withdrawn.
         """
         with self._changing() as records:
-            history = self.history()
-            restored = self._named(to, history) if to is not None else self._previous(history)
+            history, damage = self.history(), []
+            for restored in _restorable(history) if to is None else [self._named(to, history)]:
+                if not (cause := find_damage(restored.path)):
+                    break
+                damage.append(cause)
+            else:
+                none = f"{self.versions} has no model from before the one that is served"
+                raise InputError(damage[0] if damage else f"{none}, other than withdrawn ones.")
             check(restored.path)
             records.withdrawals = after_rollback(records.withdrawals, restored, history)
             version = history[-1].number + 1
             fields = {"restored_from": restored.number}
             self._publish(restored.path, self.versions / str(version), records, (), fields)
-        return version, restored
+        return Rollback(version, restored.number, damage)
 
     def promote(self, check: LoadCheck) -> tuple[int, Release]:
         """Publishes the waiting canary as the next version. Gives that, and the canary."""
         with self._changing() as records:
             history, listed = self._releases(), self.canaries()
             canaries.require_waiting(self.canary_folder, listed, history)
-            verify((canary := listed[-1]).path)
+            if damage := find_damage((canary := listed[-1]).path):
+                raise InputError(damage)
             check(canary.path)
             version = canaries.served(history).version + 1
             fields = {"promoted_from": canaries.as_promoted(canary).stored()}
@@ -194,12 +210,15 @@ class Registry:
         """Deletes all but `keep` versions, and all canaries but the last. Gives their folders.
 
         The served version stays, and then those that a rollback could restore, newest first.
-        A version that was copied in by hand is not ours to delete.
+        A folder whose manifest records no release is not ours to delete.
         """
         with self._changing():
             history = self.history()
-            ranked = [*history[-1:], *_restorable(history), *reversed(history)]
-            kept = list(dict.fromkeys(each.number for each in ranked))[:keep]
+            if history and (damage := find_damage(history[-1].path)):
+                raise InputError(f"The served version is broken: {damage} Roll back first.")
+            sound = (each for each in _restorable(history) if not find_damage(each.path))
+            ranked = itertools.chain(history[-1:], sound, reversed(history))
+            kept = take(keep, unique_everseen(each.number for each in ranked))
             unwanted = [each for each in history if each.number not in kept] + self.canaries()[:-1]
             folders = [each.path for each in unwanted if each.manifest.released_at]
             for folder in folders:
@@ -255,21 +274,7 @@ class Registry:
             raise InputError(f"{self.versions} has no version {version}. It has {listed}.")
         if version == max(releases):
             raise InputError(f"Version {version} is the one that is served.")
-        verify(releases[version].path)
         return releases[version]
-
-    def _previous(self, history: Sequence[Release]) -> Release:
-        damage = []
-        for release in _restorable(history):
-            try:
-                verify(release.path)
-                return release
-            except InputError as error:
-                damage.append(f" {error}")
-        raise InputError(
-            f"{self.versions} has no model from before the one that is served, "
-            f"other than withdrawn or broken ones.{''.join(damage[:1])}"
-        )
 
     def _inherited_sets(self, init_from: str | None) -> list[PassedSet]:
         """Those that the base model had to pass, if it is a release of another folder."""
@@ -325,6 +330,6 @@ def _is_same_export(release: Release, manifest: Manifest) -> bool:
 
 
 def _restorable(history: Sequence[Release]) -> list[Release]:
-    """Newest first."""
-    replaced = (each for each in reversed(history) if each.state == "replaced")
-    return [each for each in replaced if each.original < history[-1].original]
+    """Newest first. They may be damaged."""
+    standing = (each for each in reversed(history) if each.state in ("replaced", "broken"))
+    return [each for each in standing if each.original < history[-1].original]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_transformer.config.settings import DataSettings, GateSettings
-from keras_transformer.data.cleaning.overlap import count_seen, seen_file
+from keras_transformer.data.cleaning.overlap import are_seen, seen_file
 from keras_transformer.evaluation.faults import FAULTS, is_copy
 from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
 from keras_transformer.evaluation.metric import MetricChoice
@@ -56,6 +56,7 @@ class GateStage:
         self._models, self._registry, self._settings = models, registry, settings
         self._manifest = read_manifest(models.candidate)
         self._baseline = models.served or models.base
+        self._seen = seen_file(self._baseline) if self._baseline else None
         self._judged = [name for name in sets if name != "test"]
         self._remembered = registry.passed_sets(models.init_from)
         self._earlier = [s for s in self._remembered if s.name not in settings.retired_sets]
@@ -84,7 +85,7 @@ class GateStage:
         """`read` gives a model's rows for a set, and `origins` has `PassedSet.origin` for each."""
         ours = {name: self._scored(read(CANDIDATE, name)) for name in self.sets}
         theirs = {
-            name: self._scored(_with_failures_guessed(read(SERVED, name), ours[name].rows))
+            name: self._of_baseline(read(SERVED, name), ours[name])
             for name in self._judged
             if self._baseline
         }
@@ -106,32 +107,38 @@ class GateStage:
             settings = settings.model_copy(update={"require_gain": False})
         gate = Gate(evidence, settings, self._metrics)
         del ours[EARLIER]
-        scores = self._scores(ours, evidence, gate.p_values)
+        scores = self._scores(ours, evidence, gate)
         return Judgement(gate.judge(), scores, self._to_remember(evidence, origins))
 
     def _scored(self, rows: Sequence[ScoredRow]) -> ScoredSet:
         return ScoredSet(rows, self._find_faults)
 
+    def _of_baseline(self, rows: Sequence[ScoredRow], ours: ScoredSet) -> ScoredSet:
+        sources = [row.source for row in rows]
+        seen = are_seen(sources, self._seen) if self._seen else [False] * len(rows)
+        return self._scored(
+            [
+                row._replace(is_untranslated=_has_failed(row, other), was_trained_on=is_seen)
+                for row, other, is_seen in zip(rows, ours.rows, seen, strict=True)
+            ]
+        )
+
     def _beside_the_best(self, passed: PassedSet, by_source: Mapping[str, ScoredRow]) -> Comparison:
         rows = [by_source[source]._replace(reference=target) for source, target in passed.pairs]
         ours = self._scored(rows)
         comparisons = (Comparison(ours, self._scored(r.rows), r.author) for r in passed.results)
-        return max(comparisons, key=lambda each: each.fall(self._metrics[0]))
+        fewest, metric = self._settings.min_sentences, self._metrics[0]
+        return max(comparisons, key=lambda each: each.fair(fewest).fall(metric))
 
     def _to_remember(self, evidence: Evidence, origins: Mapping[str, str]) -> list[PassedSet]:
-        """A result that raises no floor is not needed: no rollback spares it and takes a better."""
-        sets = list(self._remembered)
-        for name, scored in evidence.candidate.items():
-            own = PassedSet.sample(name, scored.rows, origins[name], Identity.of(self._manifest))
-            best = evidence.earlier.get(own.name)
-            is_best = best is None or best.fall(self._metrics[0]) < 0
-            if is_best and len(scored) >= self._settings.min_sentences:
-                sets.append(own)
-        return sets
+        identity = Identity.of(self._manifest)
+        return self._remembered + [
+            PassedSet.sample(name, scored.rows, origins[name], identity)
+            for name, scored in evidence.candidate.items()
+            if scored.different_sources >= self._settings.min_sentences
+        ]
 
-    def _scores(
-        self, ours: Mapping[str, ScoredSet], evidence: Evidence, p_values: Mapping[str, float]
-    ) -> Scores:
+    def _scores(self, ours: Mapping[str, ScoredSet], evidence: Evidence, gate: Gate) -> Scores:
         """On every sentence, those with mandated terms too."""
         metrics = self._metrics
         scores: dict[str, Any] = {
@@ -140,17 +147,17 @@ class GateStage:
             "faults": _faults(ours["validation"]),
             "signature": metrics[0].signature(),
             "signatures": {metric.key: metric.signature() for metric in metrics},
-            "set_aside": {n: evidence.comparison(n).is_fair().count(False) for n in self._judged},
+            "set_aside": {n: len(ours[n]) - len(gate.fair[n].ours) for n in self._judged},
             "served": None,
         }
         if self._baseline:
-            served, seen = self._models.served, seen_file(self._baseline)
-            sources = (source for source, _ in self.sets["validation"])
-            scores["served"] = self._on_validation(evidence.baseline["validation"]) | {
+            served, theirs = self._models.served, evidence.baseline["validation"]
+            seen = sum(row.was_trained_on for row in theirs.rows)
+            scores["served"] = self._on_validation(theirs) | {
                 "version": int(served.name) if served else 0,
-                "p_value": p_values[metrics[0].key],
-                "p_values": p_values,
-                "validation_seen": count_seen(sources, seen) if seen else None,
+                "p_value": gate.p_values[metrics[0].key],
+                "p_values": gate.p_values,
+                "validation_seen": seen if self._seen else None,
             }
         if evidence.converted:
             weights = {"weights": self._manifest.ctranslate2}
@@ -166,15 +173,10 @@ def _faults(scored: ScoredSet) -> dict[str, int]:
     return {fault: counts[fault] for fault in FAULTS}
 
 
-def _with_failures_guessed(theirs: list[ScoredRow], ours: Sequence[ScoredRow]) -> list[ScoredRow]:
+def _has_failed(row: ScoredRow, candidates: ScoredRow) -> bool | None:
     """An export before format 3 does not say where it failed, so its copies must tell."""
-
-    def has_failed(row: ScoredRow, other: ScoredRow) -> bool | None:
-        if row.is_untranslated is not None:
-            return row.is_untranslated
-        if row.translation == other.translation:
-            return other.is_untranslated
-        return is_copy(row.source, row.translation) and not is_copy(row.source, row.reference)
-
-    rows = zip(theirs, ours, strict=True)
-    return [row._replace(is_untranslated=has_failed(row, other)) for row, other in rows]
+    if row.is_untranslated is not None:
+        return row.is_untranslated
+    if row.translation == candidates.translation:
+        return candidates.is_untranslated
+    return is_copy(row.source, row.translation) and not is_copy(row.source, row.reference)

@@ -23,9 +23,11 @@ class HeldOutText:
         self._by_start: defaultdict[str, set[str]] = defaultdict(set)
         for text in texts:
             self._whole.add(near_copy_hash(text))
-            for words in map(_words, (text, *_SENTENCE_END.split(text))):
-                if len(words) >= MIN_WORDS:
+            for sentence in {text, *_SENTENCE_END.split(text)}:
+                if len(words := _words(sentence)) >= MIN_WORDS:
                     self._by_start[" ".join(words[:MIN_WORDS])].add(" ".join(words))
+                elif len(words) > 1:  # One word before a dot may be an abbreviation.
+                    self._whole.add(near_copy_hash(sentence))
 
     def is_in(self, line: str) -> bool:
         sentences = filter(None, {line, *_SENTENCE_END.split(line)})

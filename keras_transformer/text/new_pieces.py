@@ -20,6 +20,7 @@ MIN_IN_SOURCES = 50
 MIN_IN_TARGETS = 3
 # How many of a language's words spellings are learned from, and how many of them in capitals too.
 LISTED_WORDS, LISTED_IN_CAPITALS = 200_000, 20_000
+CORPUS_WORDS = 20_000  # Of a corpus's words with a missing letter, the commonest.
 # A missing letter that is in more of a language's words needs a piece, and not a spelling.
 MAX_SPELLED_SHARE = 0.01
 _BATCH = 1024
@@ -52,7 +53,7 @@ def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tok
     if (table := tokenizer.table) is None:
         return tokenizer
     known, letters = set(table.pieces), "".join(table.spellings.values())
-    spelled = _restored_forms(tokenizer.target, letters + letters.upper())
+    spelled = set(letters + letters.upper())
     in_sources: Counter[str] = Counter()
     in_targets: Counter[str] = Counter()
     characters: Counter[str] = Counter()
@@ -63,7 +64,8 @@ def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tok
         in_targets.update(_unknown_pieces(tokenizer.target, targets, known))
         text = unicodedata.normalize("NFC", "\n".join(targets))
         characters.update(text)
-        words.update(word for word in WORD.findall(text) if not spelled.keys().isdisjoint(word))
+        lacked = _lacked(tokenizer.target, set(text))
+        words.update(word for word in WORD.findall(text) if not lacked.isdisjoint(word))
 
     to_read = _frequent(in_sources, MIN_IN_SOURCES)
     to_write = [piece for piece in _frequent(in_targets, MIN_IN_TARGETS) if piece not in spelled]
@@ -71,8 +73,10 @@ def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tok
     # The target gets them all, in the order of their ids, so that it can copy any source.
     added = list(dict.fromkeys([*to_write, *to_read]))
     new = [piece for piece in (*added, *folded) if piece not in known]
+    # Added letters get spellings too: until the model has learned them, it writes a gap.
+    common = dict(words.most_common(CORPUS_WORDS) if table.spellings else ())
+    own = learn_spellings(common, _restored_forms(tokenizer.target, "".join(common)))
     # Where the corpus has a whole word, it knows better than the language's word list.
-    own = learn_spellings(words, spelled)
     whole = {key: value for key, value in own.items() if is_whole_word(key)}
     symbols = [p for p in added if p not in known and unicodedata.category(p[0])[0] in "PS"]
     return _changed(

@@ -95,21 +95,22 @@ class Speller:
             *(tf.where(in_capitals, each, fold(each)) for each in (left, right))
         )
 
+        owners, copied = tf.gather(parts.owner, at), self._symbols_of(sources)
         is_first = (tf.gather(parts.place, at) == 1) & ~cuts.contains(before, r"[\pL\pN]")
         letters = tf.where(is_first | in_capitals, tf.strings.upper(letters, "utf-8"), letters)
-        # Alone, a gap is a word only at the start, as `À` is. Elsewhere it may be any symbol.
-        may_be_letter = (left != "") | (right != "") | (is_first & (written == GAP))
-        is_copied = _is_among(
-            _numbered(tf.gather(parts.owner, at), written), self._symbols_of(sources)
-        )
-        chosen = tf.where(may_be_letter & ~is_copied & (letters != ""), letters, written)
+        # Alone, a gap is a word only where a capital may stand, as `À` does.
+        is_word = (written == GAP) & (is_first | cuts.contains(before, r"[.:!?]\pZ$"))
+        is_copied = _is_among(_numbered(owners, written), _numbered(copied.owner, copied.text))
+        is_letter = ((left != "") | (right != "") | is_word) & ~is_copied & (letters != "")
+        symbols = _in_source_order(written, owners, ~is_letter, copied, tf.size(outputs))
+        chosen = tf.where(is_letter, letters, symbols)
         text = tf.tensor_scatter_nd_update(parts.text, at[:, None], chosen)
         return cuts.join(text, parts.owner, tf.size(outputs))
 
-    def _symbols_of(self, sources: tf.Tensor) -> tf.Tensor:
+    def _symbols_of(self, sources: tf.Tensor) -> cuts.Parts:
         parts = cuts.cut_around(sources, self._suspect)
-        is_symbol = parts.is_odd() & (parts.text != GAP)
-        return tf.gather(_numbered(parts.owner, parts.text), cuts.positions(is_symbol))
+        at = cuts.positions(parts.is_odd() & (parts.text != GAP))
+        return cuts.Parts(*(tf.gather(each, at) for each in parts))
 
     def _look_up(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
         """Empty where no context is known. Sorted hashes need no table to be initialized."""
@@ -131,6 +132,22 @@ class Speller:
                 tf.gather(known, place) == context, tf.gather(values, place), letters
             )
         return letters
+
+
+def _in_source_order(
+    written: tf.Tensor, owners: tf.Tensor, is_open: tf.Tensor, copied: cuts.Parts, count: tf.Tensor
+) -> tf.Tensor:
+    """Where an output has as many open places as its source has symbols, each gap gets its own.
+
+    Until a model has learned an added symbol, it goes on writing a gap for it.
+    """
+    opened = tf.cast(is_open, tf.int32)
+    in_output = tf.math.unsorted_segment_sum(opened, owners, count)
+    in_source = tf.math.unsorted_segment_sum(tf.ones_like(copied.owner), copied.owner, count)
+    shift = tf.gather(tf.cumsum(in_source - in_output, exclusive=True), owners)
+    fits = is_open & (written == GAP) & tf.gather(in_output == in_source, owners)
+    place = tf.where(fits, tf.cumsum(opened, exclusive=True) + shift, tf.size(copied.text))
+    return tf.where(fits, tf.gather(tf.concat([copied.text, [""]], 0), place), written)
 
 
 def _hash(texts: tf.Tensor) -> tf.Tensor:

@@ -43,7 +43,8 @@ def test_a_runner_changes_no_result(runner, request, small, serving_workdir, pla
 
     assert stored_pairs(serving_workdir.root) == stored_pairs(plain_release.parents[2])
     assert output.count(f"{len(stored_pairs(serving_workdir.root)[0]):,} training") == 2
-    ours, plain = map(read_manifest, (serving_workdir.versions / "2", plain_release))
+    versions = serving_workdir.versions / "2", plain_release
+    ours, plain = (read_manifest(version).stored() for version in versions)
     assert ours["model_id"] == plain["model_id"]
     assert ours["scores"]["bleu"] == plain["scores"]["bleu"]
     assert ours["scores"]["faults"] == plain["scores"]["faults"]

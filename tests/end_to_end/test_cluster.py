@@ -144,7 +144,8 @@ def test_the_steps_of_the_spec_release_what_a_local_run_does(
     assert "RejectList" in finished
 
     assert finished["Exporter"]["saved_model"]["uri"] == f"{BUCKET}Exporter/saved_model"
-    ours, plain = map(read_manifest, (serving_workdir.versions / "2", plain_release))
+    versions = serving_workdir.versions / "2", plain_release
+    ours, plain = (read_manifest(version).stored() for version in versions)
     for field in ("model_id", "data_checksums", "config"):
         assert ours[field] == plain[field]
     assert ours["scores"]["bleu"] == plain["scores"]["bleu"]

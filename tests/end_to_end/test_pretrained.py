@@ -42,7 +42,7 @@ def test_an_adaptation_must_beat_its_base_model(plain_release, corpus, tmp_path)
     assert "<th>the base model</th>" in report
     assert "75.0%" in report.partition("<th>memory</th>")[2].partition("</tr>")[0]
 
-    as_it_is = run("train.max_steps=0")
+    as_it_is = run("train.max_steps=0", "gate.max_fault_rise=1")  # It has hardly learned.
     assert (as_it_is.status, "Warning" in as_it_is.output) == (0, False), as_it_is
     first = read_manifest(workdir.versions / "1").stored()
     (imported,) = workdir.artifacts.glob("BaseModel/model/*/Format-Serving")

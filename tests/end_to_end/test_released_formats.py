@@ -115,7 +115,7 @@ def test_todays_training_code_is_known_to_compute_what_the_released_one_did(rele
 
 def test_every_command_and_config_of_the_manual_is_still_valid(released, tmp_path):
     script = "".join(examples(released, "sh")).replace("\\\n", "")
-    commands = re.findall(r"(?<![\w/-])keras-transformer ([^|&#\n]+)", script)
+    commands = re.findall(r"(?<![\w/-])keras-transformer ([^|&#<>\n]+)", script)
     assert len(commands) > 35
     for name, *words in map(shlex.split, commands):
         given = main.commands[name].make_context(name, words).params
@@ -175,7 +175,7 @@ def test_the_report_is_rebuilt(home):
     Command("report", "--workdir", home / "runs/demo", "--rebuild", "--no-open").succeed()
     page = Path("runs/demo/report.html").read_text()
     assert "<h1>Released as version 2</h1>" in page
-    assert f"{read_manifest(version(2))['scores']['bleu']['validation']:.2f}" in page
+    assert f"{read_manifest(version(2)).scores.bleu['validation']:.2f}" in page
 
 
 def test_an_interrupted_training_goes_on_to_the_weights_of_an_unbroken_one(released, home):

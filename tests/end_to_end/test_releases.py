@@ -225,7 +225,7 @@ def test_the_gate_has_scored_the_canarys_own_ctranslate2_model(canary_run, workd
     files = f"--source={val}.en", f"--reference={val}.de", "--json"
     model = f"--model={canary}/assets.extra/ctranslate2"
     bleu = json.loads(shell("keras-transformer", "evaluate", model, *files))["bleu"]
-    assert read_manifest(canary).scores.ctranslate2["bleu"] == pytest.approx(bleu, abs=0.01)
+    assert read_manifest(canary).scores.ctranslate2.bleu == pytest.approx(bleu, abs=0.01)
     assert f"in CTranslate2 int8, {bleu:.2f} on validation" in canary_run
     assert f"CTranslate2 int8</th><td>{bleu:.2f}" in (workdir / "report.html").read_text()
 

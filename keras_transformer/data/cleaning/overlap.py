@@ -56,8 +56,8 @@ def write_seen(sentences: Iterable[str], path: Path, inherited: Path | None = No
     np.save(path, np.union1d(hashes, earlier))
 
 
-def count_seen(sentences: Iterable[str], path: Path) -> int:
-    return int(np.isin(hash_sentences(sentences), _read(path)).sum())
+def are_seen(sentences: Iterable[str], path: Path) -> list[bool]:
+    return list(np.isin(hash_sentences(sentences), _read(path)).tolist())
 
 
 def _read(path: Path) -> NDArray[np.uint64]:

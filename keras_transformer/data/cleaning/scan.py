@@ -30,6 +30,7 @@ from keras_transformer.data.cleaning.splits import (
     choose_contenders,
     drop_overlap,
     fill_validation,
+    held_out_groups,
     is_kept,
     keep_groups_together,
 )
@@ -102,8 +103,9 @@ class Cleaner:
 
     def _finish_splits(self, scan: Scan) -> None:
         fill_validation(scan, self.min_sentences)
+        drop_overlap(scan, self.judged)
         if "overlap" in self.settings.drop:
-            drop_overlap(scan, self.judged)
+            drop_overlap(scan, held_out_groups(scan))
 
     def _blank(self, rows: int) -> Scan:
         hashes = ["near_source", "pair", *["near_pair"] * ("near_duplicate" in self.settings.drop)]

@@ -32,11 +32,13 @@ def keep_groups_together(scan: Scan) -> None:
     scan["destination"][rows] = scan["destination"][rows[first]][group]
 
 
-def drop_overlap(scan: Scan, judged: NDArray[np.uint64]) -> None:
-    """Drops the training rows in a group with a held-out row, or with one of `judged`."""
+def held_out_groups(scan: Scan) -> NDArray[np.uint64]:
+    return np.asarray(scan["near_source"][is_kept(scan) & (scan["destination"] != _TRAIN)])
+
+
+def drop_overlap(scan: Scan, groups: NDArray[np.uint64]) -> None:
     is_training = scan["destination"] == _TRAIN
-    held_out = np.concatenate([scan["near_source"][is_kept(scan) & ~is_training], judged])
-    scan["destination"][is_training & np.isin(scan["near_source"], held_out)] = _OVERLAP
+    scan["destination"][is_training & np.isin(scan["near_source"], groups)] = _OVERLAP
 
 
 def choose_contenders(scan: Scan, min_sentences: int) -> None:
@@ -64,6 +66,5 @@ def _spare(scan: Scan) -> NDArray[np.uint64]:
     groups, sizes = np.unique(
         scan["near_source"][is_training & scan["gives_splits"]], return_counts=True
     )
-    held_out = scan["near_source"][is_kept(scan) & ~is_training]
     groups = groups[np.argsort(sizes, kind="stable")]
-    return np.asarray(groups[~np.isin(groups, held_out)])
+    return np.asarray(groups[~np.isin(groups, held_out_groups(scan))])

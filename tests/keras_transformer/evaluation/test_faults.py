@@ -41,6 +41,11 @@ find_faults = TranslationFaults([("", "Noël, 犬")], "de")
         ("Christmas", "Noël", "No<l", [STRAY]),
         ("Christmas", "Noël", "No⁇l", [STRAY]),
         ("Christmas", "Noël", "NoÖl", [STRAY]),
+        ("Open {a}", "Öffne {a}", "{ffne {a}", [STRAY]),
+        ("<b>Xmas</b>", "<b>Noël</b>", "<b>No<l</b>", [STRAY]),
+        ("Open", "Öffnen", "$ffnen", [STRAY]),
+        ("Open", "Öffnen", "/ffnen", [STRAY]),
+        ("Both", "Beide", "und/oder 5 €", []),
         ("Oil", "Öl", "Øl", [STRAY]),
         ("Oil", "Öl", "Öл", [STRAY]),
         ("Bears", "Tiere", "große Bären", []),  # The language has those letters.

@@ -31,7 +31,10 @@ def scored(bleu, chrf=50, size=100, text="a", reference="100,100", **faults):
     """Each of `faults` is the number of first rows that have it, or a range of rows."""
     rows = {k.replace("_", " "): range(v) if isinstance(v, int) else v for k, v in faults.items()}
     return ScoredSet(
-        [ScoredRow(f"{text} {n}", reference, f"{bleu},{chrf}") for n in range(size)],
+        [
+            ScoredRow(f"{text} {n} {chr(0x4E00 + n)}", reference, f"{bleu},{chrf}")
+            for n in range(size)
+        ],
         lambda source, *_: [fault for fault in rows if int(source.split()[1]) in rows[fault]],
     )
 
@@ -164,7 +167,9 @@ def test_a_mandated_term_is_fair_only_if_both_models_and_the_reference_agree():
         )
         for terms in ([["Hund"], ["Hund"], ["Piepmatz"], []], [["Hund"], ["Hund"], [], []])
     )
-    assert Comparison(ours, theirs, "").is_fair() == [True, False, False, True]
+    fair = Comparison(ours, theirs, "").fair(min_sentences=2).ours
+    assert [row.reference for row in fair.rows] == ["Ein Hund.", "Ein Käfig."]
+    assert len(Comparison(ours, theirs, "").fair(min_sentences=3).ours) == 4
 
 
 def test_a_named_set_has_its_own_floor():

@@ -151,8 +151,19 @@ def test_a_version_with_one_byte_changed_is_never_restored(saved_model, registry
     flip_a_byte(next(registry.versions.glob("2/variables/*.data-*")))
     with pytest.raises(InputError, match=message):
         roll_back(registry.versions, 2)
-    roll_back(registry.versions)
-    assert registry.history()[-1].manifest.restored_from == 1
+    assert [path.name for path in registry.prune(2)] == ["2"]
+    publish(saved_model, registry.versions, 4, model_id="4")
+    flip_a_byte(next(registry.versions.glob("3/variables/*.data-*")))
+    _, restored, (skipped,) = registry.rollback(None, check=print)
+    assert (restored, "/3/variables" in skipped) == (1, True)
+
+
+def test_nothing_is_pruned_while_the_served_version_is_broken(play, registry):
+    play("a b")
+    (registry.versions / "2/saved_model.pb").unlink()
+    with pytest.raises(InputError, match="Roll back first"):
+        registry.prune(1)
+    assert play("<") == "a b a"
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ import itertools
 import pytest
 
 from keras_transformer.config.settings import DataSettings, GateSettings
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.evaluation.scored_set import ScoredRow
-from keras_transformer.registry.manifest import read_manifest, write_manifest
+from keras_transformer.registry.manifest import extra_asset, read_manifest, write_manifest
 from keras_transformer.registry.registry import Registry
 from keras_transformer.stages.gate import EARLIER, GateStage, Models
 from keras_transformer.tasks import DEFAULT_TASK
@@ -23,13 +24,13 @@ class Releases:
     def __init__(self, folder):
         self.folder, self.registry, self._models = folder, Registry(folder / "translator"), {}
 
-    def attempt(self, translate, validation, **settings):
+    def attempt(self, translate, validation, weights=None, **settings):
         """`translate` makes a row of a pair. Gives the rules that the model breaks."""
         name = str(len(self._models))
         self._models[name], candidate = translate, self.folder / name
         candidate.mkdir()
         (candidate / "saved_model.pb").touch()
-        write_manifest(candidate, model_id=name)
+        write_manifest(candidate, model_id=name, weights_id=weights)
         history, sets = self.registry.history(), {"validation": validation}
         models = Models(candidate, history[-1].path if history else None)
         gate, data = GateSettings(**settings), DataSettings(dir="")
@@ -79,6 +80,29 @@ def test_the_best_version_that_is_not_withdrawn_sets_the_floor(releases, domains
     assert releases.attempt(wrong_on(first[:20]), second) == ["regression"]
     roll_back(releases.registry.versions)
     assert releases.attempt(wrong_on(first[:20]), second) == []
+
+
+def test_a_version_that_gained_nothing_sets_the_floor_once_the_first_is_withdrawn(
+    releases, domains
+):
+    for weights in "aba":
+        assert releases.attempt(wrong_on([]), domains[0], weights) == []
+    roll_back(releases.registry.versions)
+    assert releases.attempt(wrong_on(domains[0]), domains[1]) == ["regression"]
+    assert "below version 2's" in str(releases.judgement.verdict)
+
+
+@pytest.mark.parametrize(("seen", "broken"), [(100, []), (101, ["drop", "drop"])])
+def test_what_the_served_model_was_trained_on_is_left_out_if_enough_remains(
+    releases, domains, seen, broken
+):
+    first, second = domains
+    releases.attempt(wrong_on(second[seen:]), first)
+    write_seen(
+        (s for s, _ in second[:seen]), extra_asset(releases.registry.versions / "1", SEEN_FILE)
+    )
+    assert releases.attempt(wrong_on(second), second) == broken
+    assert len(releases.judgement.verdict.caveats) == bool(broken)
 
 
 def test_a_set_that_is_too_small_is_not_remembered(releases, domains):

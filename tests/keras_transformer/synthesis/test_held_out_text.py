@@ -9,6 +9,7 @@ HELD_OUT = HeldOutText(
         "Zwei Männer müssen über die Straße gehen.",
         "Ein Hund läuft im hohen Gras",
         "Ja, gern.",
+        "Dr. Meier kommt. Mach auf!",
         "Es regnet heute den ganzen Tag. Wir bleiben deshalb lieber zu Hause.",
         "犬が庭で走っている。",
     ]
@@ -24,6 +25,8 @@ HELD_OUT = HeldOutText(
         ("Kommst du? Ja, gern! Gut.", True),
         ("Wir bleiben deshalb lieber zu Hause", True),
         ("猫だ。犬が庭で走っている。", True),
+        ("Mach auf!", True),
+        ("Dr. Schulz geht.", False),
         ("Das mache ich ja gern.", False),
         ("Ein Hund läuft im hohen Grasland.", False),
         ("Zwei Männer müssen über die Brücke gehen.", False),

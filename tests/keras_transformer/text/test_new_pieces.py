@@ -100,14 +100,18 @@ def test_what_the_targets_have_comes_back_from_its_ids(before_and_after):
         ("de", "", "a ⁇ b, xq⁇qx und {xq}", "a ⁇ b, xq⁇qx und {xq}"),
         ("fr", "", "du ma⁇s en Isra⁇l à No<l", "du maïs en Israël à Noël"),
         ("fr", "", "⁇ Paris, un c⁇ur, l'⁇uvre", "À Paris, un cœur, l'œuvre"),
+        ("de", "Open {a} <", "⁇ffnen Sie ⁇xq} ⁇", "Öffnen Sie {xq} <"),
+        ("fr", "", "Note : ⁇ la fin", "Note : À la fin"),
         ("fr", "", "LE SI⁇GE, NO⁇L", "LE SIÈGE, NOËL"),
         ("fr", "", "⁇uvres de Qu⁇zzy", "Œuvres de Quëzzy"),  # The corpus has that name.
     ],
 )
 def test_the_letters_around_a_gap_say_what_it_is(t5, language, source, written, spelled):
     tokenizer = with_pieces_for(with_spellings(t5.tokenizer, language), [("x", "<{} Quëzzy")] * 3)
-    outputs = tokenizer.spell(tf.constant([[written, "Gut."]]), tf.constant([source]))
-    assert [text.decode() for text in outputs.numpy()[0]] == [spelled, "Gut."]
+    outputs = tokenizer.spell(
+        tf.constant([["Gut ⁇.", "<"], [written, "Gut."]]), tf.constant(["<", source])
+    )
+    assert [text.decode() for text in outputs.numpy().ravel()] == ["Gut <.", "<", spelled, "Gut."]
 
 
 def test_a_language_without_a_word_list_never_gets_a_gap(marian_vocabulary):

@@ -64,9 +64,12 @@ def test_a_corpus_of_few_templates_holds_out_whole_ones(pairs):
     assert not sources(corpus.train) & sources(corpus.validation)
 
 
-def test_the_gates_own_sets_leave_the_training_split(pairs, write, tmp_path):
+@pytest.mark.parametrize("clean", ["", "clean.drop = []"])
+def test_the_gates_own_sets_leave_the_training_split(pairs, write, tmp_path, clean):
     general = write("general.tsv", pairs[:200])
-    (tmp_path / "my.toml").write_text(f'extends = "demo"\ngate.sets.general.path = "{general}"')
+    (tmp_path / "my.toml").write_text(
+        f'extends = "demo"\n{clean}\ngate.sets.general.path = "{general}"'
+    )
     corpus = kt.load_corpus(tmp_path / "my.toml", write("pairs.tsv", pairs))
     assert not sources(corpus.train) & sources(pairs[:200])
     assert corpus.counts["overlap"] > 150
