@@ -57,6 +57,9 @@ def released(format_version, tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"Commit {commit} is not in this copy's history. Try: git fetch --unshallow")
     subprocess.run(["tar", "--extract"], cwd=folder, input=archive.stdout, check=True)
+    # Its own tests export one signature, to save time. Its users got them all.
+    helper = folder / "tests/end_to_end/processes.py"
+    helper.write_text(helper.read_text().replace("    _export_one_signature()\n", ""))
     return folder
 
 
@@ -121,6 +124,9 @@ def test_every_command_and_config_of_the_manual_is_still_valid(released, tmp_pat
         given = main.commands[name].make_context(name, words).params
         if given.get("changes") and not given["config"].endswith(".toml"):
             load_config(given["config"], data=given["data"], changes=given["changes"])
+    # Files that the examples name.
+    (tmp_path / "large.toml").write_text('extends = "multi30k"')
+    (tmp_path / "terms.tsv").write_text("dog\tHund\n")
     for text in examples(released, "toml"):
         if "[variations]" not in text:
             (tmp_path / "my.toml").write_text(
