@@ -12,7 +12,7 @@ from pipeline.graph import create_pipeline
 from pipeline.runner import STAGES, local_pipeline
 
 # These run every time, and so does all that takes their outputs.
-UNCACHED = {"ServedModel", "CorpusGate", "RejectList", "ServingValidator"}
+UNCACHED = {"ServedModel", "RejectList", "ServingValidator"}
 SYNTHETIC = "back_translation.text=val.de", "distillation.teacher=teacher"
 
 
@@ -45,13 +45,14 @@ def test_every_component_has_a_stage_on_the_screen(parameters):
         ("back_translation.weight=2.0", "Trainer"),
         ("back_translation.beam_size=2", "BackTranslator"),
         ("back_translation.reverse_steps=5", "ReverseTrainer"),
-        ("distillation.teacher=other", "Teacher"),
+        ("distillation.teacher=other", "Teacher CorpusGate"),
         ("decode.beam_size=2", "Exporter"),
         ("gate.min_bleu=1", "BleuEvaluator"),
     ],
 )
 def test_a_setting_translates_nothing_again_without_need(parameters, change, components):
-    assert changed(parameters(*SYNTHETIC), parameters(*SYNTHETIC, change)) == {components}
+    before, after = parameters(*SYNTHETIC), parameters(*SYNTHETIC, change)
+    assert changed(before, after) == set(components.split())
 
 
 def test_an_edit_of_the_text_or_of_the_teacher_is_seen(parameters, tmp_path):

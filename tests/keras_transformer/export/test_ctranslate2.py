@@ -237,11 +237,11 @@ def test_a_translation_that_is_cut_off_at_the_limit_pays_for_its_end(
     make_model, tokenizer, tmp_path
 ):
     model = make_model(vocabulary_size=tokenizer.vocabulary_size, layers=1, output_bias=True)
-    model.output_bias.assign(9.0 * (np.array(tokenizer.pieces()) == "▁Hund"))
+    model.output_bias.assign(9.0 * (np.array(tokenizer.pieces()) == "▁Pferd"))
     ours = kt.Translator(model, tokenizer, beam_size=1, max_extra_tokens=3).engine
     export_ctranslate2(model, tokenizer, ours.settings, tmp_path / "model")
     (row,), (expected,) = (
         each.translate(["The dog sees a cat."]) for each in (load_engine(tmp_path / "model"), ours)
     )
-    assert row.text.startswith("Hund Hund Hund Hund")
+    assert row.text.startswith("Pferd Pferd Pferd Pferd")
     assert row == expected._replace(score=pytest.approx(expected.score, abs=1e-3))

@@ -118,7 +118,7 @@ def test_the_rate_is_the_one_that_its_step_used(get, run, cooled_to):
 def test_samples_are_shown_as_text(get):
     (shown,) = get("plugin/text/text", run=f"{SECOND}/validation", tag="samples")
     assert set(re.findall(r"<(\w+)", shown["text"])) == {"pre", "code"}
-    assert re.search(rf"source +dog \d+ {re.escape(MARKUP)}\n", html.unescape(shown["text"]))
+    assert re.search(rf"source +dog [a-z]+ {re.escape(MARKUP)}\n", html.unescape(shown["text"]))
 
 
 def test_attention_is_an_image(get):
