@@ -100,8 +100,9 @@ def examples(released, language, page="**/*"):
 
 
 def shown(released, page, words):
-    """Runs the one example of that page that has these words, as it stands."""
+    """Runs that page's one example with these words, but for a `serve`, which never ends."""
     (block,) = (each for each in examples(released, "sh", page) if words in each)
+    block = re.sub(r"(?m)^keras-transformer serve .*$", "", block)
     return call("bash", "-e", "-o", "pipefail", "-c", block)
 
 
