@@ -201,9 +201,10 @@ def test_the_manuals_examples_translate_export_and_roll_back(format_version, rel
     assert shown(released, "**/watching", "report") == "runs/demo/report.html\n"
     printed = shown(released, "**/releases", "rollback")
     assert "as version 1, but decode.length_penalty = 1.0\n" in printed
-    assert "Version 3 is now served. It is a copy of version 1." in printed
+    old, new = {1: (1, 3), 2: (2, 4)}[format_version]  # The later example first makes a release.
+    assert f"Version {new} is now served. It is a copy of version {old}." in printed
 
-    stored, restored = (json.loads((version(n) / MANIFEST).read_text()) for n in (1, 3))
+    stored, restored = (json.loads((version(n) / MANIFEST).read_text()) for n in (old, new))
     assert (stored["format_version"], restored["format_version"]) == (format_version, 3)
     assert restored["scores"]["signatures"]["bleu"] == stored["scores"]["signature"]
     assert restored["scores"].items() >= stored["scores"].items()
@@ -221,12 +222,15 @@ def test_the_manuals_clients_get_their_answers(released, home, capsys):
 def test_a_fine_tuned_model_is_gated_against_the_old_version(home):
     changes = f"--set=train.init_from={home / version(2)}", "--set=train.max_steps=20"
     options = "--config", home / "demo.toml", "--workdir", home / "runs/demo"
-    assert "Released version 4" in Command("run", *options, *changes).succeed()
-    tuned, base, served = (read_manifest(version(n)).stored() for n in (4, 2, 3))
+    last = len(list_versions(version(1).parent))
+    assert f"Released version {last + 1}" in Command("run", *options, *changes).succeed()
+    tuned, base, served = (read_manifest(version(n)).stored() for n in (last + 1, 2, last))
     assert tuned["base_model_id"] == base["model_id"]
     assert tuned["scores"]["served"]["bleu"] == served["scores"]["bleu"]["validation"]
     listing = call("keras-transformer", "versions", "--model", "runs/demo")
-    assert re.search(r"as version 3, but train.init_from = \S+, train.max_steps = 20\n", listing)
+    assert re.search(
+        rf"as version {last}, but train.init_from = \S+, train.max_steps = 20\b", listing
+    )
 
 
 def test_the_manuals_python_examples_run(released, home):
