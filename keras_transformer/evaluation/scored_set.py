@@ -55,7 +55,7 @@ class ScoredSet:
                 own.add(MISSED_TERMS)
         return found
 
-    @property
+    @functools.cached_property
     def fault_counts(self) -> Counter[str]:
         return Counter(itertools.chain.from_iterable(self.faults))
 
