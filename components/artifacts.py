@@ -32,7 +32,7 @@ class ServedVersion(Artifact):
     """The serving folder as a run found it.
 
     Its custom properties are `found_at`, `versions` (that folder), and of the served one its
-    `version` (0 if there is none), `path` and `languages`.
+    `version` (0 if there is none) and `path`.
     """
 
     TYPE_NAME = "components.ServedVersion"

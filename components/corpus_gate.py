@@ -18,6 +18,7 @@ from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStat
 from components.artifacts import CorpusApproval, ServedVersion, set_summary
 from components.corpus_schema import SCHEMA_FILE
 from components.totals import read_total
+from keras_transformer.config.languages import Languages
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.checks import require_evidence, vet_corpus
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, describe_drift
@@ -25,7 +26,7 @@ from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.data.shards import sample_training
 from keras_transformer.errors import InputError
 from keras_transformer.registry.held_out import leak_warnings
-from keras_transformer.registry.manifest import extra_asset
+from keras_transformer.registry.manifest import extra_asset, read_manifest
 
 STATISTICS_FILE = "corpus_statistics.pb"
 
@@ -38,7 +39,8 @@ def CorpusGate(
     anomalies: InputArtifact[ExampleAnomalies],
     served: InputArtifact[ServedVersion],
     approval: OutputArtifact[CorpusApproval],
-    languages: Parameter[str],
+    source: Parameter[str],
+    target: Parameter[str],
     max_dropped_share: Parameter[float],
     rejects: Parameter[str],
     min_sentences: Parameter[int] = 0,
@@ -47,8 +49,9 @@ def CorpusGate(
 ) -> None:
     """`min_sentences` is 0 where no gate follows. `earlier_models` is a JSON object."""
     model = served.get_string_custom_property("path")
-    served_languages = served.get_string_custom_property("languages")
-    if served_languages and served_languages != languages:
+    languages = Languages(source, target)
+    served_languages = read_manifest(Path(model)).language_pair if model else None
+    if served_languages and not served_languages.matches(languages):
         raise InputError(
             f"{model} translates {served_languages}, and "
             f"this corpus is {languages}. Give each language pair its own --workdir."

@@ -31,4 +31,3 @@ def ServedModel(
         if history[-1].damage:
             raise InputError(f"{history[-1].damage} Mend it, or leave it with `rollback`.")
         served.set_string_custom_property("path", str(history[-1].path))
-        served.set_string_custom_property("languages", history[-1].manifest.languages or "")

@@ -35,7 +35,7 @@ _NOT_ARITHMETIC = tuple(
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "32efac6f51a4420a58f91047a3c53f991ffd0d713da350d5856730f35b7f4495": (
+    "778a1ea122a33868cc1a84f8cf2d2a023adb16dcf961661f1d1ce9ea0f92090f": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.languages import Languages, same_language
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
@@ -20,17 +21,17 @@ def with_models(config: Config, download: bool = False) -> Config:
     It also gets the `[model]` of `init_from`. With `download`, a model on the Hub has its weights
     fetched now, while their progress can show.
     """
-    forward = config.data.source, config.data.target
+    forward = config.data.languages
     directions = {
         "train.init_from": forward,
-        "back_translation.model": (forward[1], forward[0]),
+        "back_translation.model": forward.reversed(),
         "distillation.teacher": forward,
     }
     for setting, languages in directions.items():
         table, _, key = setting.partition(".")
         if not config.setting(setting) or table not in ("train", *config.synthetic):
             continue
-        name, architecture = _find(config, setting, *languages)
+        name, architecture = _find(config, setting, languages)
         pinned = getattr(config, table).model_copy(update={key: name})
         config = config.model_copy(update={table: pinned})
         if table == "train":
@@ -40,11 +41,11 @@ def with_models(config: Config, download: bool = False) -> Config:
     return config
 
 
-def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, Architecture]:
+def _find(config: Config, setting: str, needed: Languages) -> tuple[str, Architecture]:
     name = config.setting(setting)
     try:
         if is_pretrained(name):
-            pretrained = Pretrained(name, source, target)
+            pretrained = Pretrained(name, *needed)
             name, manifest = pretrained.repository.pinned_name, Manifest(**pretrained.manifest)
             architecture = pretrained.architecture
         else:
@@ -55,13 +56,18 @@ def _find(config: Config, setting: str, source: str, target: str) -> tuple[str, 
         raise InputError(f"{setting}: {error}{_how_to_make(name)}") from None
     if (task := task_named(manifest.task).name) != config.task:
         raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
-    needed, ours = f"{source}-{target}", config.data.languages
-    if (theirs := manifest.languages or needed) != needed:
+    ours = config.data.languages
+    if (theirs := manifest.language_pair) and not theirs.matches(needed):
         why = f"this corpus is {ours}" if needed == ours else f"{setting} must translate {needed}"
         raise InputError(f"{name} translates {theirs}, and {why}.")
-    # What `train` exports names no pair of languages, but it does name the one that it reads.
+    # An export may name no pair of languages, and still the one that it reads.
     reads = manifest.decode and manifest.decode.source_language
-    if setting != "train.init_from" and not manifest.languages and reads == target:
+    if (
+        setting != "train.init_from"
+        and not theirs
+        and reads
+        and same_language(reads, needed.target)
+    ):
         raise InputError(f"{name} translates from {reads}, and {setting} must translate {needed}.")
     return name, architecture
 

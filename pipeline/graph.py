@@ -27,6 +27,7 @@ from components.tokenize import Tokenize
 from components.trainer import make_trainer
 from components.validation_scorer import ValidationScorer
 from components.vocabulary import Vocabulary
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.pretrained.repository import is_pretrained
@@ -144,7 +145,8 @@ class _Graph:
             schema=schema,
             anomalies=validator.outputs["anomalies"],
             served=served.outputs["served"],
-            languages=config.data.languages,
+            source=config.data.source,
+            target=config.data.target,
             max_dropped_share=config.clean.max_dropped_share,
             rejects=str(self._workdir.rejects),
             min_sentences=config.gate.min_sentences if is_gated else 0,
@@ -192,9 +194,10 @@ class _Graph:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
         if name := config.train.init_from:
-            languages = config.data.source, config.data.target
             files = keys.files.get("train.init_from", "")
-            base = _base_model(name, languages, config.decode.model_dump_json(), keys, files)
+            base = _base_model(
+                name, config.data.languages, config.decode.model_dump_json(), keys, files
+            )
             base_model = self._add(base, after=corpus.last).outputs["model"]
         tokens = self._tokenize(corpus.examples, base_model, corpus.last)
         rejects = RejectList(
@@ -285,7 +288,7 @@ class _Graph:
             cache_key=self._keys.this_run,
         )
         provenance = {
-            "languages": config.data.languages,
+            **config.data.languages.manifest_fields(),
             "pipeline": name,
             # Beam's options may hold credentials, and do not change the model.
             "config": config.model_dump(exclude={"pipeline"}),
@@ -317,13 +320,13 @@ class _Graph:
 
 
 def _base_model(
-    name: str, languages: tuple[str, str], decode: str, keys: CacheKeys, files_key: str
+    name: str, languages: Languages, decode: str, keys: CacheKeys, files_key: str
 ) -> BaseNode:
     """`decode` counts only for a model that is imported. A SavedModel has its own."""
     return BaseModel(
         path=name,
-        source=languages[0],
-        target=languages[1],
+        source=languages.source,
+        target=languages.target,
         settings=decode if is_pretrained(name) else "{}",
         cache_key=keys.code(BaseModel, files_key),
     )

@@ -16,6 +16,7 @@ from keras_transformer.cli.options import (
     report_line,
     report_warnings,
 )
+from keras_transformer.config.languages import locale_of
 from keras_transformer.config.settings import BleuTokenizer, DataSettings
 from keras_transformer.data.reading.corpus_files import one_file
 from keras_transformer.data.reading.formats import ALIGNED
@@ -75,7 +76,7 @@ def evaluate(
         raise InputError(f"--tokenizer is for BLEU, which does not score a {task.name} model.")
     choice = MetricChoice(
         tokenizer=tokenizer or manifest.setting("gate", "tokenizer"),
-        language=manifest.setting("data", "target"),
+        language=manifest.target,
     )
     if language and not moses_lowercase:
         raise InputError("--language is only for --moses-lowercase.")
@@ -105,7 +106,7 @@ def evaluate(
 
 
 def _moses_language(model: Path, manifest: Manifest, asked: str | None) -> str:
-    if not (language := asked or manifest.setting("data", "target")):
+    if not (language := asked or (manifest.target and locale_of(manifest.target).language)):
         raise InputError(f"{model} does not record its languages. Pass --language.")
     if language not in moses_languages():
         codes = ", ".join(moses_languages())

@@ -12,19 +12,6 @@ from keras_transformer.screen import silenced
 from keras_transformer.storage.atomic import require_unused
 from keras_transformer.tasks import task_named
 
-# Scores stay behind: another runtime, or int8, may translate a little differently.
-PROVENANCE = (
-    "model_id",
-    "languages",
-    "pretrained",
-    "config",
-    "data_checksums",
-    "pipeline",
-    "run_id",
-    "run_started",
-    "artifact_id",
-)
-
 
 @click.command(cls=Command)
 @model_option
@@ -46,7 +33,7 @@ def export(model: Path, kind: str, quantize: str | None, output: Path) -> None:
         require_extra("ctranslate2", "ctranslate2")
     elif quantize:
         raise InputError("--quantize is for --format ctranslate2.")
-    provenance = {key: value for key, value in manifest.stored().items() if key in PROVENANCE}
+    provenance = manifest.to_hand_on()
     with silenced():
         from keras_transformer.export.saved_model import read_saved_model
 

@@ -1,7 +1,6 @@
 """`keras-transformer translate`"""
 
 import io
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +25,7 @@ from keras_transformer.cli.standard_input import (
     progress_bar,
     standard_input,
 )
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
@@ -51,7 +51,6 @@ _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
 _EXCLUDES += [("glossary", other) for other in ("beam_size", "n_best", "sample")]
 
 _DOCUMENT_BATCH = 256
-_LANGUAGES = re.compile(r"(\w+(?:-[A-Z]\w+)*)-([\w-]+)")
 
 _Answer = Callable[[list[bytes], range], list[list[Translation]]]
 
@@ -168,19 +167,21 @@ def _check_options(context: click.Context) -> None:
             raise InputError(f"Pass {flag(one)} or {flag(other)}, not both.")
     if "n_best" in given and context.params["file_format"] != "text":
         raise InputError("--n-best is only for --format text.")
+    if "languages" in given and "glossary" not in given and context.params["file_format"] == "text":
+        raise InputError("--languages is only for --glossary, and for a --format other than text.")
 
 
-def _languages(given: str | None, model: Path | None) -> tuple[str, str] | None:
+def _languages(given: str | None, model: Path | None) -> Languages | None:
     """A server does not say its model's, and nor does a model that was exported from Python."""
     if given is None:
-        given = (read_manifest(find_model(model)).languages if model else None) or ""
-        found = _LANGUAGES.fullmatch(given)
-    elif not (found := _LANGUAGES.fullmatch(given)):
-        raise InputError(f"--languages {given}: write two codes, as in en-de or en-pt_BR.")
-    return (found[1], found[2]) if found else None
+        return read_manifest(find_model(model)).language_pair if model else None
+    try:
+        return Languages.parse(given)
+    except InputError as error:
+        raise InputError(f"--languages {given}: {error}") from None
 
 
-def _read_terms(path: str, languages: tuple[str, str] | None) -> dict[str, str]:
+def _read_terms(path: str, languages: Languages | None) -> dict[str, str]:
     if languages is None and suffix_of(path) == "tbx":
         raise InputError(f"Pass --languages, as in en-de, to say which of {path}'s to use.")
     source, target = languages or ("source", "target")

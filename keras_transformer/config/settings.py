@@ -12,6 +12,7 @@ import re2
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.section import Section
 
 FORMAT_VERSION = 1
@@ -128,8 +129,8 @@ class DataSettings(ReaderSettings):
         return self
 
     @property
-    def languages(self) -> str:
-        return f"{self.source}-{self.target}"
+    def languages(self) -> Languages:
+        return Languages(self.source, self.target)
 
     @property
     def weights(self) -> dict[str, float]:

@@ -1,10 +1,10 @@
 """What every format gives and takes."""
 
 import abc
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
+from keras_transformer.config.languages import locale_of
 from keras_transformer.errors import InputError
 
 MAX_DOCUMENT_BYTES = 50_000_000  # A document is held in memory.
@@ -43,7 +43,7 @@ class Document(abc.ABC):
         self.target_language = target.replace("_", "-")
         for named in self.languages:
             for kind, theirs, ours in zip(("from", "into"), named, (source, target), strict=True):
-                if theirs and _language(theirs) != _language(ours):
+                if theirs and locale_of(theirs).language != locale_of(ours).language:
                     raise InputError(
                         f"{self.name} is to be translated {kind} {theirs}, and the model "
                         f"translates {source}-{target}. If that is meant, pass --languages."
@@ -89,7 +89,3 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 def line_ending(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
-
-
-def _language(tag: str) -> str:
-    return re.split("[-_@.]", tag.lower())[0]

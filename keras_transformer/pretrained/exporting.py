@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from keras_transformer.config.architecture import Architecture, SpecialIds
 from keras_transformer.config.settings import DecodeSettings
@@ -32,7 +32,7 @@ def export_huggingface(
 ) -> None:
     """Writes a new folder, which appears whole or not at all."""
     family, ids = _family_for(model.config), tokenizer.special_ids
-    source, target = _languages(manifest)
+    source, target = manifest.get("source"), manifest.get("target")
     longest = TokenLimits(model.config, decode).output
     special = {
         "pad_token_id": ids.pad,
@@ -61,8 +61,8 @@ def export_huggingface(
         "begin_suppress_tokens": [ids.end],
     }
     with atomic_folder(output) as folder:
-        folder.mkdir(exist_ok=True)
-        save_file(_weights(model, family), folder / WEIGHTS_FILE, {"format": "pt"})
+        # `save_file` would make a file that only its owner can read.
+        (folder / WEIGHTS_FILE).write_bytes(save(_weights(model, family), {"format": "pt"}))
         _write_json(folder / CONFIG_FILE, config)
         _write_json(folder / "generation_config.json", generation)
         _write_vocabulary(tokenizer, folder, source_lang=source, target_lang=target)
@@ -78,12 +78,6 @@ def _family_for(config: Architecture) -> Family:
             return family
     needs = (f"{type(each).__name__} needs {', '.join(found)}" for each, found in obstacles.items())
     raise InputError(f"Neither family in transformers can express this model: {'; '.join(needs)}.")
-
-
-def _languages(manifest: dict[str, Any]) -> tuple[str | None, str | None]:
-    """None for a model of our own that no pipeline released."""
-    named = manifest.get("config", {}).get("data") or manifest.get("pretrained") or {}
-    return named.get("source"), named.get("target")
 
 
 def _weights(model: Transformer, family: Family) -> dict[str, Array]:

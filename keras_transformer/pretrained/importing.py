@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from sentencepiece import SentencePieceProcessor
 
 from keras_transformer.config.architecture import SpecialIds, TransformerConfig
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
 from keras_transformer.pretrained.family import Array, Correspondence, Family, UnsupportedError
@@ -58,9 +59,9 @@ class Pretrained:
                 raise ValueError(error.errors()[0]["msg"]) from None
         licence = repository.card().get("license")
         self.manifest: dict[str, Any] = {
-            "languages": f"{source}-{target}",
+            **Languages(source, target).manifest_fields(),
             "pretrained": {
-                "name": repository.name if repository.revision else repository.pinned_name,
+                "name": repository.name if repository.revision else repository.folder.name,
                 "revision": repository.revision,
                 "license": licence and str(licence),
                 "family": self._family.model_type,

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from keras_transformer.config.architecture import TransformerConfig
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.evaluation.verdict import Verdict
@@ -18,6 +19,10 @@ FORMAT_VERSION = 3
 MANIFEST = Path("assets.extra/manifest.json")
 # The extra asset that holds the same model for CTranslate2, if the version has one.
 CTRANSLATE2_FOLDER = "ctranslate2"
+_HANDED_ON = (
+    *("model_id", "source", "target", "languages", "pretrained"),
+    *("run_id", "run_started", "artifact_id"),
+)
 
 
 class _Record(BaseModel):
@@ -101,7 +106,9 @@ class Manifest(_Record):
     ctranslate2: str | None = None
     quantization: str | None = None
     int8_without_overflow: bool = False
-    languages: str | None = None
+    source: str | None = None
+    target: str | None = None
+    languages: str | None = None  # The two as one label, for people.
     pretrained: Origin | None = None
     # From the run. The config is as that release wrote it, without the keys of later ones.
     config: dict[str, Any] = {}
@@ -122,6 +129,18 @@ class Manifest(_Record):
     restored_from: int | None = None
     compared_with: ServedVersion | None = None
     promoted_from: PromotedCanary | None = None
+
+    @property
+    def language_pair(self) -> Languages | None:
+        """None for a model that was exported from Python."""
+        return Languages(self.source, self.target) if self.source and self.target else None
+
+    def to_hand_on(self) -> dict[str, Any]:
+        """The fields that a conversion repeats: what the model is, and which run to ask about it.
+
+        The config and the checksums name the user's files. The scores are of another runtime.
+        """
+        return {key: value for key, value in self.stored().items() if key in _HANDED_ON}
 
     @property
     def glossary(self) -> dict[str, str]:
@@ -161,7 +180,18 @@ def _read_fields(model: Path) -> dict[str, Any]:
     require_format(version, FORMAT_VERSION, model)
     if version == 1 and isinstance(fields.get("scores"), dict):
         _migrate_scores(fields["scores"])
+    _migrate_origin(fields)
     return fields | current
+
+
+def _migrate_origin(fields: dict[str, Any]) -> None:
+    """Earlier formats had the languages only as a label, and the path of an imported folder."""
+    origin, config = fields.get("pretrained"), fields.get("config")
+    if isinstance(origin, dict) and str(origin.get("name")).startswith("/"):
+        origin["name"] = Path(origin["name"]).name
+    named = config.get("data") if isinstance(config, dict) else origin
+    if "source" not in fields and isinstance(named, dict):
+        fields |= {side: named[side] for side in ("source", "target") if side in named}
 
 
 def _migrate_scores(scores: dict[str, Any]) -> None:

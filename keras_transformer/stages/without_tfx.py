@@ -4,6 +4,7 @@ import dataclasses
 import shutil
 from pathlib import Path
 
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
@@ -59,9 +60,9 @@ class Stages:
     def train_and_export(self) -> training.TrainingResult | None:
         """Into the work folder's `trained`. Of several machines, only the chief has a result."""
         config, workdir, screen = self._job.config, self._job.workdir, self._screen
-        languages, base = (config.data.source, config.data.target), None
+        base = None
         if name := config.train.init_from:
-            base = self._saved_model("base model", name, languages, config.decode)
+            base = self._saved_model("base model", name, config.data.languages, config.decode)
         with screen.stage("tokenize") as stage:
             stage.summary = self._tokenize(base)
             stored = pairs.folders_with_rejects(self._examples)
@@ -98,7 +99,7 @@ class Stages:
             return reverse._export(None)
 
     def _saved_model(
-        self, label: str, name: str, languages: tuple[str, str], decode: DecodeSettings
+        self, label: str, name: str, languages: Languages, decode: DecodeSettings
     ) -> Path:
         """A pretrained model is imported first, with `decode`."""
         if not is_pretrained(name):
@@ -143,5 +144,6 @@ class Stages:
         job = self._job
         export = self._trained / job.workdir.trained_export.name
         decode = job.config.decode_with_language()
-        export_trained(self._trained, decode, export, job.task, **inherited_fields(base))
+        fields = job.config.data.languages.manifest_fields() | inherited_fields(base)
+        export_trained(self._trained, decode, export, job.task, **fields)
         return export

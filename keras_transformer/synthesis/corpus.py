@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from keras_transformer import files
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.section import Section
 from keras_transformer.config.settings import (
     AugmentSettings,
@@ -72,10 +73,9 @@ class SyntheticCorpus(Section):
         return self.name == "back_translation"
 
     @property
-    def languages(self) -> tuple[str, str]:
+    def languages(self) -> Languages:
         """The one that the model reads, and the one that it writes."""
-        source, target = self.data.source, self.data.target
-        return (target, source) if self.is_backward else (source, target)
+        return self.data.languages.reversed() if self.is_backward else self.data.languages
 
     def row(self, sentence: str, translation: str, line: int) -> Row:
         """With each side where the corpus has its language."""
@@ -86,7 +86,7 @@ class SyntheticCorpus(Section):
     def text_files(self) -> list[TextFile]:
         paths = dict.fromkeys(path for name in self.text for path in self._find(name))
         return [
-            TextFile("train", (path,), self.data, self.languages[0], corpus=self.name)
+            TextFile("train", (path,), self.data, self.languages.source, corpus=self.name)
             for path in paths
         ]
 
@@ -113,7 +113,7 @@ class SyntheticCorpus(Section):
         for path in (each for each in found if suffix_of(each) in FORMATS):
             raise InputError(
                 f"{self.name}.text: {path} is a file of pairs. "
-                f"Save its {self.languages[0]} side as plain text, a sentence on each line."
+                f"Save its {self.languages.source} side as plain text, a sentence on each line."
             )
         return found
 

@@ -64,7 +64,7 @@ def store_text(
     scored = [text for pair in (*records.read_pairs(parts), *judged) for text in pair if text]
     (output / "held_out.json").write_text(json.dumps(scored))
     held_out = HeldOutText(scored)
-    cleaner = _Cleaner(corpus.languages[0], corpus.clean, held_out)
+    cleaner = _Cleaner(corpus.languages.source, corpus.clean, held_out)
 
     def kept_text() -> Iterator[Sentence]:
         with rejects_part(output, "0-text") as reject:
@@ -96,7 +96,7 @@ def store_text(
 
 
 def describe_text(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
-    return with_dropped(f"{counts['train']:,} sentences in {corpus.languages[0]}", counts)
+    return with_dropped(f"{counts['train']:,} sentences in {corpus.languages.source}", counts)
 
 
 class _Cleaner:

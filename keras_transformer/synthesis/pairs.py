@@ -107,7 +107,7 @@ class PairWriter:
         if held_out.is_in(translation):
             return "overlap"
         return reason_to_drop(sentence, translation, clean) or reason_to_drop_sentence(
-            translation, self.corpus.languages[1], clean.drop
+            translation, self.corpus.languages.target, clean.drop
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 from sacremoses.corpus import NonbreakingPrefixes
 
+from keras_transformer.config.languages import locale_of
 from keras_transformer.text.cuts import CUT, LINE_BREAKS, SPACES, Parts, cut, cut_around
 from keras_transformer.text.masking import BREAK, CLOSE, KEPT, OPEN, POINT, SPACER, TAGS
 from keras_transformer.text.tokenizer import PLACEHOLDERS
@@ -46,7 +47,7 @@ class SentenceSplitter:
 
     def __init__(self, language: str | None, at_punctuation: bool) -> None:
         self._at_punctuation = at_punctuation
-        code = re.split("[-_]", language or "en")[0].lower()
+        code = locale_of(language or "en").language
         lines = [*NonbreakingPrefixes().words(code), *_MORE_ABBREVIATIONS.get(code, ())]
         always = [re.escape(line) for line in lines if "#NUMERIC_ONLY#" not in line]
         before_number = [re.escape(line.split()[0]) for line in lines if "#NUMERIC_ONLY#" in line]

@@ -114,9 +114,9 @@ def test_the_vocabulary_never_sees_validation_text(ingest, new, write_corpus):
 
 
 def test_another_language_pair_stops_the_run(look_up, saved_model, versions):
-    publish(saved_model, versions, 1, languages="de-en")
+    publish(saved_model, versions, 1, source="de", target="en")
     with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
-        CorpusGate.test_call(None, None, None, None, look_up(versions), None, "en-de", 1.0, "")
+        CorpusGate.test_call(None, None, None, None, look_up(versions), None, "en", "de", 1.0, "")
 
 
 def execute(component, inputs, outputs):
@@ -141,7 +141,7 @@ def approve(new, ingest, look_up):
         execute(validate, {"statistics": statistics, "schema": schema}, {"anomalies": anomalies})
         inputs = examples, statistics, schema, anomalies, look_up(versions)
         CorpusGate.test_call(
-            *inputs, approval := new(CorpusApproval), "en-de", 0.05, str(folder / "r")
+            *inputs, approval := new(CorpusApproval), "en", "de", 0.05, str(folder / "r")
         )
         return approval
 

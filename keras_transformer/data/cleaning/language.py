@@ -5,8 +5,11 @@ import re
 
 import pycld2
 
+from keras_transformer.config.languages import locale_of, usual_script
+
 # CLD2 has older or wider codes for these.
-_CLD2_CODES = {"he": "iw", "jv": "jw", "nb": "no", "fil": "tl"}
+_CLD2_CODES = {"he": "iw", "jv": "jw", "fil": "tl"}
+_TWO_SCRIPTS = "zh", "sr"  # It knows every other language in its usual script, as not in hi-Latn.
 # One sentence is too little to tell the languages of a group apart.
 _ALIKE = (
     {"bs", "hr", "sr", "sr-ME"},
@@ -31,12 +34,11 @@ _MIN_OWN_SHARE = 0.2
 @functools.cache
 def known_language(name: str) -> str | None:
     """CLD2's code for "de", "deu" or "de_AT". None for "src", and for a language that it lacks."""
-    import langcodes  # Its tables would slow the start of every command.
-
-    if not langcodes.tag_is_valid(name):
+    language, script, _ = locale_of(name)
+    is_transcribed = script not in (None, usual_script(language)) and language not in _TWO_SCRIPTS
+    if is_transcribed or name.lower() == "in":  # Once Indonesian's code, and now the mate of "out".
         return None
-    code = langcodes.Language.get(name).prefer_macrolanguage().language
-    code = _CLD2_CODES.get(str(code), code)
+    code = _CLD2_CODES.get(language, language)
     detected = {each for title, each in pycld2.LANGUAGES if title in pycld2.DETECTED_LANGUAGES}
     return code if code in detected else None
 

@@ -4,9 +4,10 @@ import csv
 import re
 from collections.abc import Iterator
 
+from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.lines import read_raw_lines
-from keras_transformer.data.reading.rows import Row, find_columns, is_language
+from keras_transformer.data.reading.rows import Row, find_columns
 from keras_transformer.documents.document import read_whole
 from keras_transformer.documents.xml_tree import Element, XmlTree
 from keras_transformer.errors import InputError
@@ -56,7 +57,7 @@ def _terms(concept: Element, language: str) -> dict[str, str]:
             if note.attributes.get("type", "administrativeStatus") in _STATUS_TYPES
         )
         for section in concept.children("langSet", "langSec")
-        if is_language(section.attributes.get("xml:lang", ""), language)
+        if same_language(section.attributes.get("xml:lang", ""), language)
         for entry in section.children("tig", "ntig", "termSec")
         for term in entry.descendants("term")
         if term.text().strip()
@@ -87,7 +88,7 @@ def _table_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
 def _are_codes(cells: list[str], languages: DataSettings) -> bool:
     """As in a header that names one of the two languages, and a wrong one."""
     has_ours = any(
-        is_language(cell, each) for cell in cells for each in (languages.source, languages.target)
+        same_language(cell, each) for cell in cells for each in (languages.source, languages.target)
     )
     return has_ours and all(re.fullmatch(r"[a-z]{2}(?:[-_]\w+)?", cell) for cell in cells)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.codes import Code, plain_texts
-from keras_transformer.data.reading.rows import Row, is_language, one_line
+from keras_transformer.data.reading.rows import Row, one_line
 from keras_transformer.documents.document import read_whole
 from keras_transformer.documents.po import Catalogue, forms
 from keras_transformer.documents.xliff import Segment, xliff_files
@@ -58,7 +59,7 @@ def _is_reversed(source: str, target: str, settings: DataSettings, where: str) -
     )
     for is_reversed in (False, True):
         pairs = zip((source, target), ours[::-1] if is_reversed else ours, strict=True)
-        if all(not tag or is_language(tag, language) for tag, language in pairs):
+        if all(not tag or same_language(tag, language) for tag, language in pairs):
             return is_reversed
     raise InputError(
         f"{where}: it translates {f'{source} ' * bool(source)}into {target or 'another language'}, "

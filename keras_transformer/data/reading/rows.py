@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 
 ADVICE = "Set data.source_column and data.target_column."
@@ -30,12 +31,6 @@ def one_line(text: str) -> str:
     )
 
 
-def is_language(tag: str, language: str) -> bool:
-    """`en-US` and `EN_gb` are `en`."""
-    tag, language = (each.lower().replace("_", "-") for each in (tag, language))
-    return f"{tag}-".startswith(f"{language}-")
-
-
 def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int] | None:
     """By the settings, or else by the languages, or else as source and target. Case is ignored."""
     folded = [name.strip().casefold() for name in names]
@@ -53,4 +48,5 @@ def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int
 
 def _means(name: str, language: str) -> bool:
     code = found[1] if (found := BRACKETED_CODE.fullmatch(name)) else name
-    return bool(re.fullmatch(f"{re.escape(language)}{_REGION}", code))
+    is_code = re.fullmatch(f"(?:{re.escape(language)}|[a-z]{{2,3}}){_REGION}", code)
+    return bool(is_code) and same_language(code, language)

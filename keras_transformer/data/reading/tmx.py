@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import BinaryIO
 from xml.parsers import expat
 
+from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.codes import Code, plain_texts
 from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
-from keras_transformer.data.reading.rows import Row, is_language
+from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
 from keras_transformer.files import open_content
 
@@ -143,7 +144,7 @@ class _Units:
                 self.finished.append(Row(source, target, self._line))
 
     def _variant(self, language: str) -> list[str | Code]:
-        regional = (each for tag, each in self._variants.items() if is_language(tag, language))
+        regional = (each for tag, each in self._variants.items() if same_language(tag, language))
         return self._variants.get(language) or next(filter(None, regional), [])
 
     def _refuse_entity(self, name: str, *details: object) -> None:

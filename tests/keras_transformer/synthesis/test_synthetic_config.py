@@ -102,7 +102,7 @@ def test_text_in_the_other_language_gets_a_warning_and_is_not_passed_over(write_
 
 def test_each_model_must_translate_its_own_way(saved_model, tmp_path):
     model = shutil.copytree(saved_model, tmp_path / "model")
-    write_manifest(model, languages="en-de")
+    write_manifest(model, source="eng", target="deu")
     taught = with_models(load_config("demo", changes=[f"distillation.teacher={model}/../model"]))
     assert taught.distillation.teacher == str(model)
 
@@ -142,7 +142,7 @@ def test_the_reverse_model_takes_nothing_that_belongs_to_the_other_direction():
         "gate.tokenizer=char",
     ]
     reverse = reverse_config(load_config("demo", changes=changes))
-    assert (reverse.data.languages, reverse.train.max_steps) == ("de-en", 7)
+    assert (reverse.data.languages, reverse.train.max_steps) == (("de", "en"), 7)
     assert reverse.decode_with_language().source_language == "de"
     assert (reverse.decode.glossary, reverse.gate.tokenizer, reverse.synthetic) == ({}, None, {})
 
