@@ -8,8 +8,8 @@ import ctranslate2
 
 from keras_transformer.hardware import usable_cores
 from keras_transformer.inference.loading import read_description
+from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.workdir import VOCABULARY_FILE
 
 MAX_BATCH_SENTENCES = 32
 

@@ -1,5 +1,6 @@
 """Writes a translation memory of real messages, from the gettext catalogues of a Debian system."""
 
+import contextlib
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,7 @@ DOMAINS = "apt", "bash", "coreutils", "dpkg", "git", "glib20", "gtk20", "tar", "
 def main(target: str, messages: int, locales: Path) -> None:
     """Print a seeded sample of the one-line messages, as TMX."""
     folder = locales / target / "LC_MESSAGES"
-    pairs = sorted(dict(_one_line_messages(folder)).items())
+    pairs = sorted(dict(one_line_messages(folder)).items())
     if len(pairs) < messages:
         raise click.UsageError(
             f"The catalogues in {folder} have only {len(pairs):,} such messages."
@@ -32,9 +33,10 @@ def main(target: str, messages: int, locales: Path) -> None:
     click.echo("</body></tmx>")
 
 
-def _one_line_messages(folder: Path) -> Iterator[tuple[str, str]]:
+def one_line_messages(folder: Path) -> Iterator[tuple[str, str]]:
     for path in filter(Path.exists, (folder / f"{domain}.mo" for domain in DOMAINS)):
-        with path.open("rb") as file:
+        # Babel refuses the dates in a few headers.
+        with path.open("rb") as file, contextlib.suppress(ValueError):
             for message in read_mo(file):
                 if isinstance(message.id, str) and isinstance(message.string, str):
                     source, target = message.id.strip(), message.string.strip()

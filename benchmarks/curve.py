@@ -6,7 +6,7 @@ import click
 from matplotlib.figure import Figure
 
 from keras_transformer.screen import silenced
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 
 
 def minutes_and_bleu(workdir: Workdir) -> tuple[list[float], list[float]]:

@@ -29,7 +29,7 @@ from keras_transformer.data.cleaning.filters import (
     Filters,
     near_duplicate_key,
 )
-from keras_transformer.data.cleaning.slips import describe_slip
+from keras_transformer.data.cleaning.slips import Alignment
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import CorpusFiles, find_corpus
 
@@ -81,7 +81,7 @@ def slips(data: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             files = _write(list(zip(*sides, strict=True)), "de", Path(scratch))
             (text,) = (text for text in files.inputs if text.split == "train")
-            named = re.search(r"at line ([\d,]+),", describe_slip(text))
+            named = re.search(r"at line ([\d,]+),", Alignment.of(text).first_slip())
         errors[abs(int(named[1].replace(",", "")) - lost - 1) if named else None] += 1
     for error, count in errors.most_common():
         click.echo(f"{count} {'not found' if error is None else f'off by {error} lines'}")

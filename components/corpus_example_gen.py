@@ -9,6 +9,7 @@ from pathlib import Path
 
 import apache_beam as beam
 import numpy as np
+from more_itertools import flatten
 from numpy.typing import NDArray
 from tfx.dsl.component.experimental.annotations import (
     BeamComponentParameter,
@@ -23,15 +24,17 @@ from components.artifacts import set_summary
 from components.totals import WriteTotals, add_counters, has_total, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.checks import noise_warnings, require_enough_pairs
+from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.cleaning.rejects import describe_counts
-from keras_transformer.data.cleaning.rules import SPLITS, Assignments
+from keras_transformer.data.cleaning.rules import SPLITS, Assignments, count_by_corpus
 from keras_transformer.data.cleaning.scan import Cleaner, in_corpus_order, without_hashes
-from keras_transformer.data.cleaning.slips import describe_slip
 from keras_transformer.data.cleaning.splits import HASH_BUCKETS, Scan
 from keras_transformer.data.reading.corpus_files import CorpusFiles, Input, find_corpus
 from keras_transformer.data.reading.ranges import cut_into_ranges
 from keras_transformer.data.shards import StoringTask, plan_storing, sample_training
 from keras_transformer.registry.held_out import HeldOut
+
+_Task = tuple[str, StoringTask]  # With the name of the total that its counts go to.
 
 
 @component(use_beam=True)
@@ -52,14 +55,15 @@ def CorpusExampleGen(
         HeldOut.model_validate_json(held_out),
     )
     cleaner = Cleaner.of(files, clean, judged.pairs(data), judged.min_sentences)
-    translations = [text for text in files.inputs if text.format.task == "translation"]
-    # A slip shows only in a whole input, so this process looks for one while the workers clean.
+    task = files.inputs[0].format.task
+    # On a cluster, no command has checked the inputs. This process does, while the workers clean.
     with ThreadPool(1) as meanwhile:
-        slips = meanwhile.imap(describe_slip, translations)
+        inputs = [*files.inputs, *judged.named(data)]
+        checked = meanwhile.imap(lambda text: check_input(text, task, clean.drop), inputs)
         counts = _ingest(files, cleaner, output, beam_pipeline)
+        warnings = [*flatten(checked), *cleaner.filters.warnings]
         require_enough_pairs(counts)
-        warnings = [*filter(None, slips), *cleaner.filters.warnings]
-    if translations:
+    if task == "translation":
         sample = sample_training(output, counts["train"])
         warnings += noise_warnings(sample, data.source, data.target, cleaner.settings.drop)
     # TFX's own components fail on an empty split, as a small corpus's test split may be.
@@ -132,11 +136,13 @@ class _Store(beam.PTransform):
 
     def _plan(
         self, number: int, assigned: Iterable[tuple[int, Assignments]]
-    ) -> Iterator[tuple[str, StoringTask]]:
+    ) -> Iterator[tuple[str, _Task]]:
         by_range = dict(assigned)
         ranges = [(self._ranges[index][1], by_range[index]) for index in sorted(by_range)]
         for index, task in enumerate(plan_storing(number, ranges, self._output)):
-            yield f"{number}-{index}", task
+            yield f"{number}-{index}", ("counts", task)
+        for corpus, counts in count_by_corpus(ranges).items():
+            yield f"{number}", (f"corpus-{corpus}", counts.copy)
 
 
 def _by_hash(scan: Scan, column: str) -> Iterator[tuple[int, Scan]]:
@@ -163,6 +169,11 @@ def _assignments(number: int, scans: Iterable[Scan]) -> tuple[int, Assignments]:
     return number, in_corpus_order(scans)["destination"].copy()
 
 
-def _run(_: str, tasks: Iterable[StoringTask]) -> Iterator[tuple[str, Counter[str]]]:
-    for task in tasks:
-        yield "counts", task()
+def _run(_: str, tasks: Iterable[_Task]) -> Iterator[tuple[str, Counter[str]]]:
+    for total, task in tasks:
+        yield total, task()
+
+
+def read_counts_by_corpus(examples: Path) -> dict[str, dict[str, int]]:
+    totals = sorted(path.stem for path in examples.glob("corpus-*.json"))
+    return {total.removeprefix("corpus-"): read_total(examples, total) for total in totals}

@@ -16,6 +16,7 @@ from tfx.types import Artifact, artifact_utils
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Schema
 
 from components.artifacts import CorpusApproval, ServedVersion, set_summary
+from components.corpus_example_gen import read_counts_by_corpus
 from components.corpus_schema import SCHEMA_FILE
 from components.totals import read_total
 from keras_transformer.config.languages import Languages
@@ -25,10 +26,9 @@ from keras_transformer.data.cleaning.profile import PROFILE_FILE, describe_drift
 from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.data.shards import sample_training
 from keras_transformer.errors import InputError
+from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
 from keras_transformer.registry.held_out import leak_warnings
-from keras_transformer.registry.manifest import extra_asset, read_manifest
-
-STATISTICS_FILE = "corpus_statistics.pb"
+from keras_transformer.registry.manifest import read_manifest
 
 
 @component
@@ -62,10 +62,11 @@ def CorpusGate(
     warnings = list(_review(anomalies))
     training, drift = vet_corpus(
         counts,
+        read_counts_by_corpus(corpus),
         records.read_pairs(records.parts(corpus, "validation")),
         max_dropped_share,
         Path(rejects),
-        extra_asset(model, PROFILE_FILE) if model else None,
+        corpus_record(Path(model), PROFILE_FILE) if model else None,
         sample_training(corpus, counts["train"]),
     )
     if model or has_base_model:
@@ -76,7 +77,7 @@ def CorpusGate(
     kept = Path(approval.uri, STATISTICS_FILE)
     shutil.copy(_split_file(statistics, "train", SPLIT_STATISTICS_FILE), kept)
     # A version of format 1 has no statistics, and is compared by its profile alone.
-    if model and (earlier := extra_asset(model, STATISTICS_FILE)).exists():
+    if model and (earlier := corpus_record(Path(model), STATISTICS_FILE)):
         drift = list(_drift(kept, earlier, Path(schema.uri, SCHEMA_FILE)))
     warnings.append(describe_drift(drift))
     approval.set_string_custom_property("warning", " ".join(filter(None, warnings)))

@@ -18,11 +18,12 @@ from components.artifacts import (
     set_summary,
     synthetic_origins,
 )
-from components.corpus_gate import STATISTICS_FILE
 from components.judgement import read_judgement
+from keras_transformer.data.cleaning.overlap import SEEN_FILE
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.shards import write_training_sources
 from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, inherited_fields
+from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
 from keras_transformer.registry.manifest import read_manifest
 
 
@@ -51,8 +52,10 @@ def Pusher(
 
     verdict, scores, passed = read_judgement(model_blessing)
     base = model_folder(base_model) if base_model else None
-    seen = write_training_sources(Path(examples.uri), base, Path(pushed_model.uri))
-    assets = seen, *(Path(corpus_approval.uri, name) for name in (PROFILE_FILE, STATISTICS_FILE))
+    original = base_model and Path(base_model.get_string_custom_property("copied_from"))
+    inherited = corpus_record(original, SEEN_FILE) if original else None
+    seen = write_training_sources(Path(examples.uri), inherited, Path(pushed_model.uri))
+    records = seen, *(Path(corpus_approval.uri, name) for name in (PROFILE_FILE, STATISTICS_FILE))
     manifest = {
         **json.loads(provenance),
         "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
@@ -69,7 +72,7 @@ def Pusher(
     replacing = served.get_int_custom_property("version")
     retired = manifest.get("config", {}).get("gate", {}).get("retired_sets", [])
     destination = registry.release(
-        model, replacing, *assets, canary=canary, passed=passed, retired=retired, **manifest
+        model, replacing, *records, canary=canary, passed=passed, retired=retired, **manifest
     )
     if canary:
         pushed_model.set_int_custom_property("canary", int(destination.name))

@@ -9,7 +9,8 @@ from tfx.dsl.component.experimental.decorators import component
 from components.artifacts import ServedVersion, set_summary
 from keras_transformer.errors import InputError
 from keras_transformer.registry.registry import Registry
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.ownership import claim
+from keras_transformer.storage.workdir import Workdir
 
 
 @component
@@ -17,7 +18,7 @@ def ServedModel(
     served: OutputArtifact[ServedVersion], workdir: Parameter[str], cache_key: Parameter[str]
 ) -> None:
     folder = Workdir(Path(workdir))
-    folder.create()  # On a cluster, no command has done so.
+    claim(folder)  # On a cluster, no command has done so.
     registry = Registry(folder.versions)
     registry.tidy()
     history = registry.history()

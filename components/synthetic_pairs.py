@@ -18,11 +18,11 @@ from tfx.types.standard_artifacts import Examples, Model
 
 from components.artifacts import Sentences, model_folder, set_summary, synthetic_origins
 from components.totals import WriteTotals, add_counters, read_total
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis import pairs
 from keras_transformer.synthesis.corpus import SyntheticCorpus
 from keras_transformer.synthesis.monolingual import StoredText
 from keras_transformer.synthesis.translations import Translations
-from keras_transformer.workdir import Workdir
 
 
 class TranslateText(beam.PTransform):
@@ -72,8 +72,10 @@ def SyntheticPairs(
     shutil.copytree(examples.uri, output, copy_function=shutil.copyfile, dirs_exist_ok=True)
     translations = Translations(saved_model, beam_size, Workdir(Path(workdir)))
     writer = pairs.PairWriter(corpus, stored, translations, output)
-    with translations.in_progress(stored.shards(), resume), beam_pipeline as pipeline:
-        _ = pipeline | TranslateText(writer)
+    with translations.in_progress(stored.shards(), resume):
+        writer.try_model()
+        with beam_pipeline as pipeline:
+            _ = pipeline | TranslateText(writer)
     counts = writer.finish(Counter(read_total(writer.own_folder, "pairs")))
 
     extended.split_names = examples.split_names

@@ -12,9 +12,9 @@ from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import AugmentSettings, Config, TrainSettings
 from keras_transformer.data.mixing import limit_back_translated
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.train import TrainingResult, train
-from keras_transformer.workdir import Workdir
 
 # A `run_fn` cannot set an artifact's properties, so its result is a file in the ModelRun.
 _RESULT_FILE = "result.json"

@@ -10,9 +10,9 @@ from tfx.types.standard_artifacts import Examples, Model
 from components.artifacts import SubwordVocabulary, model_folder, set_summary
 from keras_transformer.data.shards import make_tokenizer
 from keras_transformer.inference.loading import vocabulary_path
+from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.tasks import TASKS
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.workdir import VOCABULARY_FILE
 
 
 @component

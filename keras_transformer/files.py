@@ -2,6 +2,7 @@
 
 import bz2
 import contextlib
+import fnmatch
 import glob
 import gzip
 import lzma
@@ -44,7 +45,41 @@ def matches(pattern: str) -> list[str]:
         with _naming(pattern):
             (result,) = _file_systems(pattern).match([pattern])
         return sorted(found.path for found in result.metadata_list)
-    return sorted(filter(os.path.isfile, glob.glob(glob.escape(pattern).replace("[*]", "*"))))
+    return [path for path in _expand(pattern) if not os.path.isdir(path)]
+
+
+def matching_folders(pattern: str) -> list[str]:
+    return [] if is_remote(pattern) else list(filter(os.path.isdir, _expand(pattern)))
+
+
+def require_regular(path: str) -> None:
+    """For a file that is read more than once."""
+    if not (is_remote(path) or os.path.isfile(path)):
+        cause = "is a pipe or a device. Save its text as a file"
+        if not os.path.exists(path):
+            cause = f"is a link to {os.readlink(path)}, which does not exist"
+        raise InputError(f"{path} {cause}.")
+
+
+def _expand(pattern: str) -> list[str]:
+    """`glob` would say nothing of a folder that it cannot read, or of a link that leads nowhere."""
+    folder, name = os.path.split(pattern)
+    folders = _expand(folder) if "*" in folder else [folder]
+    found = []
+    for each in folders:
+        if os.path.islink(each) and not os.path.exists(each):
+            require_regular(each)
+        with _naming(each), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if "*" in name:
+                fitting = fnmatch.filter(
+                    os.listdir(each or "."), glob.escape(name).replace("[*]", "*")
+                )
+                shown = (one for one in fitting if name[0] == "." or one[0] != ".")
+                found += [os.path.join(each, one) for one in shown]
+            else:
+                os.lstat(os.path.join(each, name))
+                found.append(os.path.join(each, name))
+    return sorted(found)
 
 
 @contextlib.contextmanager

@@ -29,13 +29,13 @@ _NOT_ARITHMETIC = tuple(
         "text.user_text",
         "training.reporter",
         "training.tensorboard_runs",
-        "workdir",
+        "storage",
     )
 )
 # The training code's fingerprint, and that of an earlier release with the same arithmetic, whose
 # checkpoints it goes on from. After an edit that keeps the arithmetic, put the new one on the left.
 _SAME_ARITHMETIC = {
-    "778a1ea122a33868cc1a84f8cf2d2a023adb16dcf961661f1d1ce9ea0f92090f": (
+    "b9d9465f053864c893f4d7ed6a73095848b3a047908d61d1096a06efb5f0135f": (
         "b70897c4cd78622a120a49d13b52e0a314dd297692f57575ed5a5dd6745e1012"  # Format 1.
     ),
 }

@@ -1,32 +1,41 @@
 """A job: a config, a corpus and a work folder, all checked before any long work starts."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from keras_transformer.config.loading import merge_sources, read_sources
+from keras_transformer.config.loading import Whole, merge_sources, read_sources
 from keras_transformer.config.problems import ConfigSource, last_to_set
 from keras_transformer.config.settings import Config, DataSettings
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.data.cleaning.slips import check_naming_slips
+from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import (
     CorpusFiles,
+    Input,
     find_corpus,
     find_validation_sets,
 )
 from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.evaluation.metric import MetricChoice
-from keras_transformer.named_models import require_convertible, with_models
-from keras_transformer.registry.held_out import HeldOut
+from keras_transformer.named_models import require_convertible, with_models, with_same_start
+from keras_transformer.registry.held_out import HeldOut, earlier_models
+from keras_transformer.storage.ownership import claim, require_apart
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
 from keras_transformer.tasks import DEFAULT_TASK, TASKS, Task, task_named
-from keras_transformer.workdir import Workdir
+from keras_transformer.unused_settings import (
+    unused_in_config,
+    unused_in_files,
+    with_own_splits,
+    without_unused,
+)
 
 
 @dataclass(frozen=True)
@@ -36,18 +45,20 @@ class Job:
     files: CorpusFiles
     workdir: Workdir
     cached: bool = True
+    sources: Sequence[ConfigSource] = ()  # Those of the config.
+    warnings: Sequence[str] = ()  # Of files that read without an error, and may still be a mistake.
 
     @property
     def task(self) -> Task:
         return TASKS[self.config.task]
 
     @property
-    def warnings(self) -> list[str]:
-        """Of files that read without an error, and may still be a mistake."""
-        sets = find_validation_sets(self.config.gate, self.config.data)
-        others = [*sets, *self.text_files]
-        of_others = [warning for each in others for warning in each.warnings()]
-        return self.files.without(others).warnings() + of_others
+    def inputs(self) -> list[str]:
+        """Every file and model that it reads."""
+        texts = *self.files.inputs, *_other_inputs(self.config)
+        paths = [path for text in texts for path in text.paths]
+        paths += [path for source in self.sources for path in source.files]
+        return [*paths, *earlier_models(self.config).values()]
 
     @property
     def text_files(self) -> list[TextFile]:
@@ -66,35 +77,68 @@ class Job:
 
 
 @contextlib.contextmanager
-def open_job(name: str, config: Config, folder: Path, cached: bool = True) -> Iterator[Job]:
-    """Checks every line of the corpus, and holds the work folder's lock while the job is open."""
-    if config.export.ctranslate2:
+def open_job(
+    name: str,
+    config: Config,
+    folder: Path,
+    cached: bool = True,
+    sources: Sequence[ConfigSource] = (),
+) -> Iterator[Job]:
+    """Checks every line of every input, and holds the work folder's lock while the job is open."""
+    named, config = config, checked_config(config, sources, download=True)
+    if config.export.ctranslate2 or config.synthetic:
         require_extra("ctranslate2", "ctranslate2")
-    if config.synthetic:
-        require_extra("ctranslate2", "ctranslate2")
-        if current_worker().machines > 1:
-            raise InputError(
-                f"[{next(iter(config.synthetic))}] needs training on one machine. Unset TF_CONFIG."
-            )
-    config = with_models(config, download=True)
+    if config.synthetic and current_worker().machines > 1:
+        table = next(iter(config.synthetic))
+        raise InputError(f"[{table}] needs training on one machine. Unset TF_CONFIG.")
     workdir = Workdir(folder).of_worker(current_worker().rank)
     require_no_wildcard(workdir.root.resolve())
-    if config.data.dir:  # Other files are looked for in it, and must not be blamed if it is wrong.
-        find_corpus(config.data, workdir.datasets)
-    for text in (*find_validation_sets(config.gate, config.data), *_text_files(config)):
-        text.check(config.task)
-
     HeldOut.of(config, workdir.versions).require_known_sets()
 
-    def checked_files() -> CorpusFiles:
-        return check_naming_slips(find_corpus(config.data, workdir.datasets), config.task)
-
     # Bad input should not leave a new folder behind, but a dataset is fetched into one.
-    is_new = (config.data.dir or not config.data.dataset) and not workdir.root.is_dir()
-    files = checked_files() if is_new else None
-    workdir.create()
-    with workdir.locked():
-        yield Job(name, config, files or checked_files(), workdir, cached)
+    if config.data.dataset:
+        _check_inputs(_other_inputs(config), config)
+        claim(workdir)
+    files, others = find_corpus(config.data, workdir.datasets), _other_inputs(config)
+    config = without_unused(config, sources, unused_in_files(config, files, others))
+    job = Job(name, config, files, workdir, cached, sources)
+    require_apart(job.inputs, workdir.replaced())
+    with contextlib.ExitStack() as held:
+        # Where another run may be at work, that is found out before a large corpus is read.
+        if was_there := workdir.exists():
+            held.enter_context(workdir.locked())
+        found = _check_inputs([*files.inputs, *others], config)
+        claim(workdir)
+        if not was_there:
+            held.enter_context(workdir.locked())
+        patterns = [each.path for each in config.gate.sets.values()]
+        patterns += [each.locate(text) for each in synthetic_corpora(config) for text in each.text]
+        found += files.with_patterns(patterns).without([*files.inputs, *others]).warnings()
+        found += [warning for each in others for warning in each.warnings()]
+        config = with_same_start(config, named, workdir, files)
+        yield dataclasses.replace(job, config=config, warnings=found)
+
+
+def checked_config(
+    config: Config, sources: Sequence[ConfigSource], download: bool = False
+) -> Config:
+    """With its models found, and without what has no effect. It reads none of the corpus."""
+    config = without_unused(config, sources, unused_in_config(config))
+    if where := last_to_set([("export", "ctranslate2")], sources):
+        require_convertible(config, where)
+    return with_models(config, sources, download)
+
+
+def read_config(
+    name_or_file: str | os.PathLike[str],
+    data: str | os.PathLike[str] | None = None,
+    changes: Sequence[str] = (),
+) -> tuple[Config, list[ConfigSource]]:
+    """Later wins: the task's defaults, what the file extends, the file, `changes`, `data`."""
+    sources = read_sources(name_or_file, data, changes)
+    sources = [_with_glossary(source, sources) for source in sources]
+    config = merge_sources(sources, _named_task(sources).defaults)
+    return with_own_splits(config, sources), sources
 
 
 def load_config(
@@ -103,14 +147,7 @@ def load_config(
     data: str | os.PathLike[str] | None = None,
     changes: Sequence[str] = (),
 ) -> Config:
-    """Later wins: the task's defaults, what the file extends, the file, `changes`, `data`."""
-    sources = read_sources(name_or_file, data, changes)
-    defaults = _named_task(sources).defaults
-    config = merge_sources([_with_glossary(source, sources) for source in sources], defaults)
-    require_no_unused_setting(config, sources)
-    if where := last_to_set([("export", "ctranslate2")], sources):
-        require_convertible(config, where)
-    return config
+    return read_config(name_or_file, data, changes)[0]
 
 
 def load_corpus(
@@ -123,11 +160,21 @@ def load_corpus(
         data: A folder or file to read, in place of the config's `data.dir`.
     """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    settings = load_config(config, data=data)
+    settings, sources = read_config(config, data)
     files = find_corpus(settings.data, cache / "keras-transformer")
-    for warning in files.check(settings.task).warnings():
+    unused = unused_in_files(settings, files, _other_inputs(settings))
+    settings = without_unused(settings, sources, unused)
+    for warning in (*_check_inputs(files.inputs, settings), *files.warnings()):
         warnings.warn(warning, stacklevel=2)
     return _corpus(files, settings, HeldOut.of(settings, None))
+
+
+def _check_inputs(inputs: Iterable[Input], config: Config) -> list[str]:
+    return [each for text in inputs for each in check_input(text, config.task, config.clean.drop)]
+
+
+def _other_inputs(config: Config) -> list[Input]:
+    return [*find_validation_sets(config.gate, config.data), *_text_files(config)]
 
 
 def _corpus(files: CorpusFiles, config: Config, held_out: HeldOut) -> Corpus:
@@ -154,18 +201,6 @@ def _named_task(sources: Sequence[ConfigSource]) -> Task:
         raise InputError(f"{named.where(('task',))}: {error}") from None
 
 
-def require_no_unused_setting(config: Config, sources: Sequence[ConfigSource]) -> None:
-    """Above all, a floor for another task's metric would guard nothing."""
-    task = TASKS[config.task]
-    values = {name: config.setting(name) for name in task.unused_settings}
-    for other in TASKS.values():
-        for metric in set(other.metric_keys) - set(task.metric_keys):
-            values.update(config.gate.floors(metric).values())
-    for name in filter(values.get, values):
-        where = last_to_set([tuple(name.split("."))], sources) or sources[-1].origin
-        raise InputError(f"{where}: {name} has no meaning for task = {task.name!r}.")
-
-
 def _with_glossary(source: ConfigSource, sources: Sequence[ConfigSource]) -> ConfigSource:
     """A path in `decode.glossary` stands for the terms in that file."""
     decode = source.values.get("decode")
@@ -181,4 +216,5 @@ def _with_glossary(source: ConfigSource, sources: Sequence[ConfigSource]) -> Con
         terms = read_glossary(decode["glossary"], DataSettings.model_construct(None, **languages))
     except InputError as error:
         raise InputError(f"{source.where(('decode', 'glossary'))}: {error}") from None
-    return source._replace(values=source.values | {"decode": decode | {"glossary": terms}})
+    values = source.values | {"decode": decode | {"glossary": Whole(terms)}}
+    return source._replace(values=values, files=(*source.files, decode["glossary"]))

@@ -1,43 +1,78 @@
 """The models that a config names: found, checked against it, and given names that cannot change."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.languages import Languages, same_language
-from keras_transformer.config.loading import recipe_names
+from keras_transformer.config.loading import recipe_names, written_sizes
+from keras_transformer.config.problems import ConfigSource
 from keras_transformer.config.settings import Config
+from keras_transformer.data.reading.corpus_files import CorpusFiles
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_saved_model, read_description
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import Repository, is_pretrained
 from keras_transformer.registry.manifest import Manifest, read_manifest
+from keras_transformer.storage.workdir import Workdir
+from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.tasks import TASKS, task_named
-from keras_transformer.workdir import Workdir
+
+_MODEL_SETTINGS = "train.init_from", "back_translation.model", "distillation.teacher"
 
 
-def with_models(config: Config, download: bool = False) -> Config:
+def with_models(
+    config: Config, sources: Sequence[ConfigSource] = (), download: bool = False
+) -> Config:
     """The config with each model as a commit on the Hub, or as the full path of one model.
 
     It also gets the `[model]` of `init_from`. With `download`, a model on the Hub has its weights
     fetched now, while their progress can show.
     """
     forward = config.data.languages
-    directions = {
-        "train.init_from": forward,
-        "back_translation.model": forward.reversed(),
-        "distillation.teacher": forward,
-    }
-    for setting, languages in directions.items():
+    for setting in _MODEL_SETTINGS:
         table, _, key = setting.partition(".")
+        languages = forward.reversed() if table == "back_translation" else forward
         if not config.setting(setting) or table not in ("train", *config.synthetic):
             continue
         name, architecture = _find(config, setting, languages)
         pinned = getattr(config, table).model_copy(update={key: name})
         config = config.model_copy(update={table: pinned})
         if table == "train":
-            config = _with_base_architecture(config, architecture, name)
+            config = _with_base_architecture(config, architecture, name, written_sizes(sources))
         if download and is_pretrained(name):
             Repository(name).weights_files()
+    return config
+
+
+def with_same_start(config: Config, named: Config, workdir: Workdir, files: CorpusFiles) -> Config:
+    """A config may name its own work folder, and a rerun must not learn from its own release.
+
+    So if the served version learned from an earlier one on these very files, that one stays the
+    model. `named` is the config before `with_models`.
+    """
+    own = workdir.root.resolve(), workdir.versions.resolve()
+    for setting in _MODEL_SETTINGS:
+        table, _, key = setting.partition(".")
+        if not config.setting(setting) or Path(named.setting(setting) or "").resolve() not in own:
+            continue
+        served = read_manifest(Path(config.setting(setting)))
+        start = Path(served.setting(table, key) or "")
+        checksums = files.checksums()
+        for corpus in synthetic_corpora(config):
+            checksums |= corpus.checksums()
+        if sorted(served.data_checksums.values()) != sorted(checksums.values()):
+            continue
+        earlier = (workdir.versions / start.name).resolve()  # The folder may have been moved.
+        made_by = served.synthetic_data.get(table, {}).get("model_id", served.base_model_id)
+        if made_by and read_manifest(earlier).model_id == made_by:
+            pinned = getattr(config, table).model_copy(update={key: str(earlier)})
+            config = config.model_copy(update={table: pinned})
+        elif start == earlier:
+            raise InputError(
+                f"{setting}: the served version has learned these very files, starting from "
+                f"version {start.name}, which is gone. To go on from it, name the served one."
+            )
     return config
 
 
@@ -81,8 +116,10 @@ def _how_to_make(name: str) -> str:
     return ""
 
 
-def _with_base_architecture(config: Config, base: Architecture, name: str) -> Config:
-    model = _with_shape_of(base, config.model, name)
+def _with_base_architecture(
+    config: Config, base: Architecture, name: str, written: set[str]
+) -> Config:
+    model = _with_shape_of(base, config.model, name, written)
     if model.position_limit and config.train.max_length > model.position_limit:
         raise InputError(f"{name} has {model.position_limit} positions. Lower train.max_length.")
     config = config.model_copy(update={"model": model})
@@ -107,14 +144,15 @@ def require_convertible(config: Config, where: str) -> None:
         )
 
 
-def _with_shape_of(base: Architecture, wanted: Architecture, name: str) -> Architecture:
-    """Refuses the keys that the config sets otherwise than the base model, but for `dropout`."""
+def _with_shape_of(
+    base: Architecture, wanted: Architecture, name: str, written: set[str]
+) -> Architecture:
+    """Refuses the keys that the user has set otherwise than the base model, but for `dropout`."""
     sizes = base.model_dump(include=set(Architecture.model_fields))
     shaped = Architecture.model_validate(sizes | {"dropout": wanted.dropout})
-    stated = wanted.model_fields_set
     theirs, ours = (
         _shape(shaped),
-        _shape(shaped.model_copy(update=wanted.model_dump(include=stated))),
+        _shape(shaped.model_copy(update=wanted.model_dump(include=written))),
     )
     if differences := [
         f"model.{key} = {theirs[key]}, and the config {ours[key]}"
@@ -122,8 +160,7 @@ def _with_shape_of(base: Architecture, wanted: Architecture, name: str) -> Archi
         if theirs[key] != ours[key]
     ]:
         raise InputError(
-            f"{name} has {'; '.join(differences)}. Only dropout may differ. "
-            'Leave the sizes out, as the recipe "finetune" does.'
+            f"{name} has {'; '.join(differences)}. Only dropout may differ. Leave the sizes out."
         )
     # As the config wrote it, if that is the same model: the names of its checkpoints depend on it.
     return wanted if _shape(wanted) == theirs else shaped

@@ -30,8 +30,8 @@ from rich.text import Text
 
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.errors import InputError, ServingError
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.user_text import printable
-from keras_transformer.workdir import Workdir
 
 LABEL_WIDTH = 11
 # Without a terminal there is no bar, so training prints this many lines instead.

@@ -13,7 +13,7 @@ from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
 from keras_transformer.pretrained.importing import Pretrained
-from keras_transformer.storage.atomic import require_unused
+from keras_transformer.storage.ownership import require_new_folder
 from keras_transformer.tasks import DEFAULT_TASK, task_named
 from keras_transformer.text.new_pieces import with_pieces_for
 from keras_transformer.text.row_warnings import describe_warning
@@ -135,9 +135,9 @@ class Translator:
         """Writes a SavedModel, which appears whole or not at all.
 
         Args:
-            path: A folder that is new or empty.
+            path: A folder that is new or empty, and not among the versions of a run.
         """
-        require_unused(Path(path))
+        require_new_folder(Path(path))
         write_saved_model(self._keras_engine(), Path(path), **self._manifest)
 
     def _keras_engine(self) -> KerasEngine:

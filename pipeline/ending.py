@@ -13,7 +13,7 @@ from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import canary_folder, list_versions
 from keras_transformer.screen import Screen, program, sample_lines, show_next_steps
 from keras_transformer.stages.gate import CANDIDATE
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from pipeline.history import Execution, RunHistory
 
 SAMPLES = 3

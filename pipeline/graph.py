@@ -32,8 +32,8 @@ from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.registry.held_out import HeldOut, earlier_models
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
-from keras_transformer.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 
 BEAM_OPTIONS = (

@@ -1,5 +1,6 @@
 """What ML Metadata recorded about a run, and deleting the artifacts that no recent run used."""
 
+import glob
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,9 @@ from ml_metadata.proto import metadata_store_pb2 as mlmd
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.types import Artifact, artifact_utils
 
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.atomic import remove_folder, remove_unfinished, write_atomically
+from keras_transformer.storage.ownership import foreign_files
+from keras_transformer.storage.workdir import Workdir
 
 _RUN = "pipeline_run"
 _ENDING = "ending"
@@ -100,9 +103,29 @@ def _runs(store: MetadataStore) -> list[mlmd.Context]:
     return sorted(store.get_contexts_by_type(_RUN), key=lambda run: run.id)
 
 
+def list_written(execution: Execution) -> None:
+    """Notes the files of its outputs, so that pruning can tell those that a user adds."""
+    for artifact in () if execution.cached else execution.outputs.values():
+        folder = Path(artifact.uri)
+        names = [glob.escape(str(path.relative_to(folder))) for path in folder.rglob("*")]
+        write_atomically(_listing(folder), json.dumps(names).encode())
+
+
 def prune_artifacts(workdir: Workdir, history: RunHistory, keep_runs: int) -> None:
-    """TFX takes nothing from the cache whose folder is gone."""
+    """Each goes whole or stays whole: TFX's cache takes any artifact whose folder is there."""
     used = set(map(place_of, history.recent_artifacts(keep_runs)))
-    for folder in workdir.artifacts.glob("*/[!.]*/[0-9]*"):  # component/output/execution
-        if folder.relative_to(workdir.root) not in used:
-            workdir.discard(folder)
+    for system in workdir.artifacts.glob("*/.system"):  # TFX keeps one for each component.
+        for folder in system.parent.glob("[!.]*/[0-9]*"):  # output/execution
+            remove_unfinished(folder.parent)
+            if not folder.name.isdigit() or folder.relative_to(workdir.root) in used:
+                continue
+            # A failed execution has no list, and nor has one of an earlier release.
+            listing = _listing(folder)
+            own = json.loads(listing.read_bytes()) if listing.exists() else ["**/*"]
+            if folder.is_dir() and not foreign_files(folder, own):
+                remove_folder(folder)
+                listing.unlink(missing_ok=True)
+
+
+def _listing(artifact: Path) -> Path:
+    return artifact.parents[1] / ".system" / f"{artifact.parent.name}-{artifact.name}.json"

@@ -8,6 +8,9 @@ import re
 from datetime import datetime
 from pathlib import Path
 
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.runners import create_runner
+from apache_beam.runners.portability.portable_runner import PortableRunner
 from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
 from tfx.dsl.placeholder import placeholder
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
@@ -17,16 +20,18 @@ from tfx.proto.orchestration import pipeline_pb2
 
 from components.artifacts import is_refusal, is_skipped, read_summary
 from components.trainer import read_result
-from keras_transformer.config.settings import Config
+from keras_transformer.config.settings import Config, PipelineSettings
+from keras_transformer.errors import InputError, first_line
 from keras_transformer.files import absolute
 from keras_transformer.hardware import children_off_gpu
 from keras_transformer.job import Job
 from keras_transformer.screen import Screen, as_one_line
-from keras_transformer.workdir import Workdir
+from keras_transformer.stages.prune import prune_workdir
+from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 from pipeline.ending import Ending, finished_ending, show_outcome, stopped_ending
-from pipeline.graph import create_pipeline
-from pipeline.history import Execution, RunHistory, prune_artifacts
+from pipeline.graph import BEAM_OPTIONS, create_pipeline
+from pipeline.history import Execution, RunHistory, list_written, prune_artifacts
 from pipeline.report.page import write_report
 
 STAGES = {
@@ -88,6 +93,7 @@ class StagedRunner(LocalDagRunner):
                     del alone.nodes[:]
                     alone.nodes.append(node)
                     super().run_with_ir(alone, run_options)
+                    list_written(history.executions()[node.pipeline_node.node_info.id])
                 # The last component that has outputs speaks for the stage.
                 execution = [each for each in history.executions().values() if each.outputs][-1]
                 stage.summary = _summary(execution)
@@ -124,6 +130,20 @@ def located_config(job: Job) -> Config:
     return job.config.model_copy(update={"data": data})
 
 
+def require_known_beam_options(settings: PipelineSettings) -> None:
+    """Beam would discard one that it does not know, and say so only in the log."""
+    for own in ([], *settings.component_beam_options.values()):
+        options = PipelineOptions([*BEAM_OPTIONS, *settings.beam_options, *own])
+        try:  # Importing a runner adds its options.
+            runner = create_runner(options.view_as(StandardOptions).runner)
+        except (ValueError, ImportError) as error:
+            raise InputError(f"[pipeline]: Beam has no such runner: {first_line(error)}") from None
+        given = options.get_all_options(retain_unknown_options=True)
+        for name in sorted(given.keys() - options.get_all_options().keys()):
+            if not isinstance(runner, PortableRunner):  # Its server may know more of them.
+                raise InputError(f"[pipeline]: Beam has no option --{name}.")
+
+
 def local_pipeline(job: Job, release: bool = True) -> Pipeline:
     return create_pipeline(
         re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
@@ -139,6 +159,7 @@ def local_pipeline(job: Job, release: bool = True) -> Pipeline:
 
 def run_locally(job: Job, screen: Screen) -> str | None:
     """Returns the outcome."""
+    require_known_beam_options(job.config.pipeline)
     runner = StagedRunner(job.workdir, screen)
     try:
         runner.run(local_pipeline(job))
@@ -152,7 +173,7 @@ def run_locally(job: Job, screen: Screen) -> str | None:
 
     ending = finished_ending(runner.history.executions(), job.workdir)
     prune_artifacts(job.workdir, runner.history, job.config.pipeline.keep_runs)
-    job.workdir.prune_checkpoints(job.config.pipeline.keep_runs)
+    prune_workdir(job.workdir, job.config.pipeline.keep_runs)
     _report(job, runner.history, ending, screen)
     show_outcome(job, runner.history, ending, screen)
     return ending.outcome

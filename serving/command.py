@@ -11,7 +11,7 @@ from typing import TextIO
 
 import click
 
-from keras_transformer.cli.options import Command
+from keras_transformer.cli.options import INPUT, Command
 from keras_transformer.errors import require_extra
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import (
@@ -37,7 +37,7 @@ _PORT = click.IntRange(0, 65535)
     "model",
     metavar="PATH",
     required=True,
-    type=Path,
+    type=INPUT,
     help="A work folder, a version folder, or one exported model.",
 )
 @click.option(

@@ -65,8 +65,10 @@ def _is_core(op: str) -> bool:
 def check_in_model_server(program: str, model: Path) -> None:
     with tempfile.TemporaryDirectory() as base, tempfile.TemporaryFile() as log:
         Path(base, "1").symlink_to(model.resolve())
-        port = _free_port()
-        flags = [f"--model_name={MODEL_NAME}", f"--model_base_path={base}", f"--port={port}"]
+        flags = [f"--model_name={MODEL_NAME}", f"--model_base_path={base}"]
+        # A port would be open on every interface. Only this user can enter the socket's folder.
+        address = f"{base}/grpc"
+        flags += ["--port=0", f"--grpc_socket_path={address}"]
         Path(base, "session.config").write_text(SESSION_CONFIG)
         flags.append(f"--tensorflow_session_config_file={base}/session.config")
         # A model that fails to load would otherwise be tried again for minutes.
@@ -74,7 +76,7 @@ def check_in_model_server(program: str, model: Path) -> None:
         off_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}  # The process that trained has it.
         with subprocess.Popen(command, stdout=log, stderr=log, env=off_gpu) as server:
             try:
-                _replay(server, port, read_warmup(model))
+                _replay(server, address, read_warmup(model))
             except ServingError as error:
                 log.seek(0)
                 said = log.read().decode(errors="replace").strip().rpartition("\n")[2][-300:]
@@ -83,16 +85,16 @@ def check_in_model_server(program: str, model: Path) -> None:
                 server.kill()
 
 
-def _replay(server: subprocess.Popen[bytes], port: int, requests: list[PredictRequest]) -> None:
+def _replay(server: subprocess.Popen[bytes], address: str, requests: list[PredictRequest]) -> None:
     """The server listens only once the model has loaded."""
     deadline = time.monotonic() + START_SECONDS
-    while not _listens(port):
+    while not _listens(address):
         if server.poll() is not None:
             raise ServingError(f"it ended with status {server.returncode}")
         if time.monotonic() > deadline:
             raise ServingError(f"it did not start in {START_SECONDS} s")
         time.sleep(0.2)
-    with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+    with grpc.insecure_channel(f"unix:{address}", [("grpc.enable_http_proxy", 0)]) as channel:
         for request in requests:
             try:
                 response = PredictionServiceStub(channel).Predict(request, timeout=START_SECONDS)
@@ -101,14 +103,9 @@ def _replay(server: subprocess.Popen[bytes], port: int, requests: list[PredictRe
             require_answer(request, to_columns(response.outputs))
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _listens(address: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(address) == 0
 
 
 def check_in_bare_session(model: Path) -> None:

@@ -12,8 +12,8 @@ def main(tokens: Path) -> None:
         from keras_transformer.data import records
         from keras_transformer.data.dataset import training_stream
         from keras_transformer.data.mixing import Mixture
+        from keras_transformer.storage.workdir import VOCABULARY_FILE
         from keras_transformer.text.tokenizer import Tokenizer
-        from keras_transformer.workdir import VOCABULARY_FILE
 
         tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
         stream = training_stream(

@@ -16,11 +16,10 @@ from keras_transformer.data.cleaning.rejects import (
     describe_counts,
     dropped,
 )
-from keras_transformer.data.cleaning.slips import describe_slip
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.job import Job
+from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.held_out import earlier_models, leak_warnings
-from keras_transformer.registry.manifest import extra_asset
 from keras_transformer.registry.versions import list_versions
 from keras_transformer.screen import sample_lines
 from keras_transformer.text.user_text import printable
@@ -73,7 +72,6 @@ def _content_warnings(corpus: Corpus, sample: TrainingSample, job: Job) -> list[
         return [*corpus.warnings, *leaks]
     data = job.config.data
     return [
-        *filter(None, map(describe_slip, job.files.inputs)),
         *corpus.warnings,
         *leaks,
         *noise_warnings(sample, data.source, data.target, job.config.clean.drop),
@@ -85,10 +83,11 @@ def _vet(corpus: Corpus, sample: TrainingSample, job: Job) -> tuple[Profile, str
     versions = list_versions(job.workdir.versions)
     profile, drift = vet_corpus(
         corpus.counts,
+        corpus.counts_by_corpus,
         corpus.validation,
         job.config.clean.max_dropped_share,
         job.workdir.rejects,
-        extra_asset(versions[max(versions)], PROFILE_FILE) if versions else None,
+        corpus_record(versions[max(versions)], PROFILE_FILE) if versions else None,
         sample,
     )
     return profile, describe_drift(drift)

@@ -14,7 +14,14 @@ from more_itertools import constrained_batches
 
 from keras_transformer.cli.comparison_report import build_report, report_lines
 from keras_transformer.cli.connection import connect, timeout_option
-from keras_transformer.cli.options import BAD_INPUT, Command, load_quietly, report_line
+from keras_transformer.cli.options import (
+    BAD_INPUT,
+    INPUT,
+    INPUT_NAME,
+    Command,
+    load_quietly,
+    report_line,
+)
 from keras_transformer.cli.standard_input import STDIN, line_batches, progress_bar, standard_input
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.comparison import UNTRANSLATED, Comparison
@@ -52,6 +59,7 @@ class _Server(NamedTuple):
     "--model",
     "models",
     metavar="PATH_OR_SERVER",
+    type=INPUT_NAME,
     multiple=True,
     required=True,
     help="Twice: A, then B. A work folder, a version folder, one exported model, or a server as "
@@ -68,7 +76,7 @@ class _Server(NamedTuple):
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @timeout_option
 @click.option(
-    "--ca-file", metavar="FILE", type=Path, help="The roots that grpcs:// trusts, as PEM."
+    "--ca-file", metavar="FILE", type=INPUT, help="The roots that grpcs:// trusts, as PEM."
 )
 def compare(
     models: tuple[str, ...], show: int, as_json: bool, timeout: float, ca_file: Path | None

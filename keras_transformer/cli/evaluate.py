@@ -10,17 +10,19 @@ from more_itertools import chunked
 
 from keras_transformer.cli.options import (
     BAD_INPUT,
+    INPUT,
     Command,
     load_quietly,
     model_option,
     report_line,
     report_warnings,
 )
-from keras_transformer.config.languages import locale_of
+from keras_transformer.config.languages import Languages, locale_of
 from keras_transformer.config.settings import BleuTokenizer, DataSettings
+from keras_transformer.data.cleaning.inputs import MAX_FILTERED_SHARE, check_input, language_problem
 from keras_transformer.data.reading.corpus_files import one_file
 from keras_transformer.data.reading.formats import ALIGNED
-from keras_transformer.data.reading.lines import aligned_length, read_segments
+from keras_transformer.data.reading.lines import SKIP_ADVICE, aligned_length, read_segments
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import EvaluationSet, Figure, MetricChoice
 from keras_transformer.evaluation.translation_metrics import moses_bleu, moses_languages
@@ -29,17 +31,19 @@ from keras_transformer.inference.signature import BATCH_ROWS
 from keras_transformer.registry.manifest import Manifest, read_manifest
 from keras_transformer.tasks import task_named
 
+_LAYOUT = "source_column", "target_column", "header", "delimiter", "quoted"
+
 
 @click.command(cls=Command)
 @model_option
-@click.option("--source", metavar="FILE", type=Path, help="Text to translate.")
+@click.option("--source", metavar="FILE", type=INPUT, help="Text to translate.")
 @click.option(
     "--reference",
     "references",
     multiple=True,
     metavar="FILE",
     required=True,
-    type=Path,
+    type=INPUT,
     help="Its translation; may be repeated. Without --source, a corpus file that has both, "
     "such as a treebank.",
 )
@@ -123,17 +127,40 @@ def _read_evaluation_set(
     if source and not has_two_sides:
         raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
     if source:
-        return _read_aligned(source, references)
+        data, lines = _read_aligned(source, references)
+        if manifest.language_pair:
+            _require_languages(data, [source, *references], manifest.language_pair)
+        return data, lines
     if len(references) > 1:
         raise InputError("Without --source, --reference names one file, which has both sides.")
-    # It is read as the model's own corpus was, which says what column is the source.
-    trained_on, path = manifest.config.get("data", {}), str(references[0])
-    if has_two_sides and not trained_on:
+    if has_two_sides and not manifest.language_pair:
         raise InputError("This model does not record its languages. Pass --source.")
-    text = one_file(path, DataSettings(**trained_on | {"dir": path}))
-    text.check(task.name)
+    # The model's own corpus says which column is the source, but not how this file is encoded.
+    trained_on, path = manifest.config.get("data", {}), str(references[0])
+    layout = {key: trained_on[key] for key in _LAYOUT if key in trained_on}
+    languages = manifest.language_pair._asdict() if manifest.language_pair else {}
+    text = one_file(path, DataSettings(dir=path, **languages, **layout))
+    try:
+        check_input(text, task.name)
+    except InputError as error:  # Here no setting can mend it.
+        cause = str(error).replace(SKIP_ADVICE, "").strip()
+        raise InputError(
+            cause.replace("Set data.encoding to its encoding, or save", "Save")
+        ) from None
     rows = list(filter(all, text.rows()))
     return EvaluationSet.of(row[:2] for row in rows), [row.line for row in rows]
+
+
+def _require_languages(data: EvaluationSet, paths: Sequence[Path], languages: Languages) -> None:
+    sides = [(data.sources, data.references[0], languages.source)]
+    sides += [(each, data.sources, languages.target) for each in data.references]
+    for path, (texts, others, language) in zip(paths, sides, strict=True):
+        if problem := language_problem(
+            zip(texts, others, strict=True), language, MAX_FILTERED_SHARE
+        ):
+            raise InputError(
+                f"The model translates {languages}. {path} must be in {language}, and {problem}."
+            )
 
 
 def _read_aligned(source: Path, references: Sequence[Path]) -> tuple[EvaluationSet, list[int]]:

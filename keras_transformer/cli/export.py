@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.options import Command, model_option
+from keras_transformer.cli.options import OUTPUT, Command, model_option
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.registry.manifest import read_manifest
@@ -21,7 +21,7 @@ from keras_transformer.tasks import task_named
     type=click.Choice(["int8"]),
     help="For ctranslate2. Without it, weights are float32.",
 )
-@click.option("--output", metavar="DIR", required=True, type=Path, help="A new folder.")
+@click.option("--output", metavar="DIR", required=True, type=OUTPUT, help="A new folder.")
 def export(model: Path, kind: str, quantize: str | None, output: Path) -> None:
     """Convert a model for another runtime."""
     path = find_saved_model(model)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.options import Command
+from keras_transformer.cli.options import INPUT_NAME, OUTPUT, Command
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.screen import silenced
@@ -13,10 +13,10 @@ from keras_transformer.text.user_text import printable
 
 
 @click.command("import", cls=Command)
-@click.argument("name", metavar="hf://OWNER/NAME|FOLDER")
+@click.argument("name", metavar="hf://OWNER/NAME|FOLDER", type=INPUT_NAME)
 @click.option("--source", metavar="CODE", required=True, help="The source language, as in en.")
 @click.option("--target", metavar="CODE", required=True, help="The target language, as in de.")
-@click.option("--output", metavar="DIR", required=True, type=Path, help="A new folder.")
+@click.option("--output", metavar="DIR", required=True, type=OUTPUT, help="A new folder.")
 def import_(name: str, source: str, target: str, output: Path) -> None:
     """Write a SavedModel of a pretrained Marian (OPUS-MT) or T5 model."""
     require_unused(output)

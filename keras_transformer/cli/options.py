@@ -3,35 +3,56 @@
 import errno
 import functools
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+from more_itertools import always_iterable
 
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError, ServingError
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
 from keras_transformer.inference.signature import Translation
-from keras_transformer.job import load_config, open_job
+from keras_transformer.job import open_job, read_config
 from keras_transformer.screen import silenced
+from keras_transformer.storage.ownership import require_apart, require_free_place
 from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.user_text import printable
+from keras_transformer.unused_settings import without_other_commands
 
 BAD_INPUT = 2
 REFUSED = 3
 
+
+class PathType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """Every option that names a file or folder has one of these, and `Command` keeps them apart."""
+
+    name = "path"
+
+    def __init__(self, read: Callable[[str], object]) -> None:
+        self._read = read
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return self._read(value)
+
+
+INPUT, OUTPUT = PathType(Path), PathType(Path)
+INPUT_NAME = PathType(str)  # It may also be a recipe, a URL or a server, which `Path` would garble.
+WORK_FOLDER = PathType(str)  # A job knows what it would replace there.
+
 MODEL_HELP = "A work folder, meaning the version now served, or one exported model."
-model_option = click.option("--model", metavar="PATH", required=True, type=Path, help=MODEL_HELP)
+model_option = click.option("--model", metavar="PATH", required=True, type=INPUT, help=MODEL_HELP)
 versions_option = click.option(
     "--model",
     "--workdir",
     "model",
     metavar="PATH",
     required=True,
-    type=Path,
+    type=INPUT,
     help="A work folder, or its version folder.",
 )
 
@@ -52,15 +73,28 @@ class BadInput(click.ClickException):
 
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        values, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
+            value, name = values.get(option.name or ""), option.opts[0]
+            if "" in always_iterable(value):  # As from a shell variable that is not set.
+                raise BadInput(f"{name} is empty.")
             if times > 1 and not option.multiple:
-                warning = f"{option.opts[0]} is given {times} times, and only the last counts."
+                if option.type in (INPUT, INPUT_NAME):
+                    raise BadInput(f"{name} is given {times} times, and takes one.")
+                warning = f"{name} is given {times} times, and only the last counts."
                 click.echo(f"Warning: {warning}", err=True)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        def paths(*types: PathType) -> list[Any]:
+            chosen = (each.name for each in self.params if each.type in types)
+            return [path for name in chosen for path in always_iterable(ctx.params[name or ""])]
+
         try:
+            _require_standard_streams()
+            require_apart(paths(INPUT, INPUT_NAME), paths(OUTPUT))
+            for output in paths(OUTPUT):
+                require_free_place(output)
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # The reader has seen enough, and click ends quietly.
@@ -75,11 +109,21 @@ class Command(click.Command):
             raise BadInput(printable(message)) from None
 
 
+def _require_standard_streams() -> None:
+    """A file that is opened would take a closed one's number, and get all that is written to it."""
+    if sys.stdout is None:
+        raise InputError("Standard output is closed. To discard it, use > /dev/null.")
+    if sys.stderr is None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        sys.stderr = os.fdopen(2, "w")
+
+
 def config_options() -> list[click.Parameter]:
     return [
         click.Option(
             ["--config"],
             metavar="NAME_OR_FILE",
+            type=INPUT_NAME,
             default="demo",
             envvar="KERAS_TRANSFORMER_CONFIG",
             show_default=True,
@@ -87,7 +131,10 @@ def config_options() -> list[click.Parameter]:
             help=f"A TOML file, or a recipe: {', '.join(recipe_names())}.",
         ),
         click.Option(
-            ["--data"], metavar="PATH", help="The corpus folder or file, in place of data.dir."
+            ["--data"],
+            metavar="PATH",
+            type=INPUT_NAME,
+            help="The corpus folder or file, in place of data.dir.",
         ),
         click.Option(
             ["--set", "changes"],
@@ -102,7 +149,10 @@ def job_options() -> list[click.Parameter]:
     return [
         *config_options(),
         click.Option(
-            ["--workdir"], metavar="DIR", help="Where the run keeps things.  [default: runs/NAME]"
+            ["--workdir"],
+            metavar="DIR",
+            type=WORK_FOLDER,
+            help="Where the run keeps things.  [default: runs/NAME]",
         ),
         click.Option(["--no-cache"], is_flag=True, help="Run every stage, and train from step 0."),
     ]
@@ -120,9 +170,11 @@ def pass_job(command: Callable[..., None]) -> Callable[..., None]:
         no_cache: bool,
         **own: object,
     ) -> None:
-        name, settings = Path(config).stem, load_config(config, data=data, changes=changes)
+        name, (settings, sources) = Path(config).stem, read_config(config, data, changes)
+        running = click.get_current_context().command.name or ""
+        settings = without_other_commands(settings, sources, running)
         folder = Path(os.path.expanduser(workdir or f"runs/{name}"))
-        with open_job(name, settings, folder, cached=not no_cache) as job:
+        with open_job(name, settings, folder, not no_cache, sources) as job:
             command(job, **own)
 
     return with_job

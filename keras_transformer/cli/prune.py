@@ -6,6 +6,7 @@ import click
 
 from keras_transformer.cli.options import Command, versions_option
 from keras_transformer.cli.versions import find_registry
+from keras_transformer.registry.registry import why_not_ours
 from keras_transformer.text.user_text import printable
 
 
@@ -24,6 +25,8 @@ def prune(model: Path, keep: int) -> None:
     for folder in registry.prune(keep):
         click.echo(printable(f"Deleted {folder}."))
     history = registry.history()
-    for release in (each for each in history[:-1] if not each.manifest.released_at):
-        click.echo(f"Version {release.number} has no record of a release here, so it stays.")
+    for kind, releases in (("Version", history), ("Canary", registry.canaries())):
+        for release in releases[:-1]:
+            if cause := why_not_ours(release):
+                click.echo(printable(f"{kind} {release.number} {cause}, so it stays."))
     click.echo(f"Versions left: {', '.join(str(each.number) for each in history) or 'none'}.")

@@ -21,7 +21,10 @@ _READ_BYTES = 2**16
 def standard_input() -> io.BufferedIOBase:
     if sys.stdin is None:
         raise InputError("Standard input is closed. Send it the text, as with < FILE.")
-    return cast(io.BufferedIOBase, sys.stdin.buffer)
+    stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
+    if _size(stdin) is not None and os.path.sameopenfile(stdin.fileno(), 1):
+        raise InputError("Standard input and output are one file. Write to another.")
+    return stdin
 
 
 def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:

@@ -11,6 +11,7 @@ from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.job import Job
 from keras_transformer.screen import Screen, open_screen, show_next_steps
+from keras_transformer.storage.ownership import TRAINED_FILES, own_files, require_apart
 
 
 @click.command(cls=Command, params=job_options())
@@ -22,6 +23,7 @@ def train(job: Job) -> None:
 
 def train_without_tfx(job: Job) -> None:
     config, workdir = job.config, job.workdir
+    require_apart(job.inputs, [workdir.trained_export, *own_files(workdir.trained, TRAINED_FILES)])
     workdir.scratch.mkdir()
     with (
         open_screen(workdir.log) as screen,
@@ -29,6 +31,7 @@ def train_without_tfx(job: Job) -> None:
     ):
         screen.warn(*job.warnings)
         with screen.waiting("start"):
+            from keras_transformer.stages.prune import prune_workdir
             from keras_transformer.stages.without_tfx import Stages
             from keras_transformer.training.devices import give_each_slice_a_core
         give_each_slice_a_core(config.model, config.train)
@@ -44,7 +47,7 @@ def train_without_tfx(job: Job) -> None:
         if (result := stages.train_and_export()) is None:
             return
 
-        workdir.prune_checkpoints(config.pipeline.keep_runs)
+        prune_workdir(workdir, config.pipeline.keep_runs)
         screen.say()
         metric = job.task.metrics(job.metric_choice)[0]
         screen.say(f"{metric.name} {result.score:.2f} on validation, decoding greedily", "bold")

@@ -12,6 +12,8 @@ from more_itertools import chunked
 from keras_transformer.cli.connection import connect, timeout_option
 from keras_transformer.cli.options import (
     BAD_INPUT,
+    INPUT,
+    INPUT_NAME,
     MODEL_HELP,
     Command,
     load_quietly,
@@ -56,7 +58,7 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
 
 
 @click.command(cls=Command)
-@click.option("--model", metavar="PATH", type=Path, help=MODEL_HELP)
+@click.option("--model", metavar="PATH", type=INPUT, help=MODEL_HELP)
 @click.option(
     "--format",
     "file_format",
@@ -65,7 +67,9 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
     show_default=True,
     help="Of the input. In a file of any other format, only the text changes.",
 )
-@click.option("--glossary", metavar="FILE", help="Terms to use, as TSV, CSV or TBX.")
+@click.option(
+    "--glossary", metavar="FILE", type=INPUT_NAME, help="Terms to use, as TSV, CSV or TBX."
+)
 @click.option(
     "--languages",
     metavar="SOURCE-TARGET",
@@ -99,7 +103,7 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
 @click.option("--model-name", metavar="NAME", default=MODEL_NAME, show_default=True)
 @timeout_option
 @click.option("--tls", is_flag=True, help="Encrypt, and check the server's certificate.")
-@click.option("--ca-file", metavar="FILE", type=Path, help="The roots that --tls trusts, as PEM.")
+@click.option("--ca-file", metavar="FILE", type=INPUT, help="The roots that --tls trusts, as PEM.")
 @click.option(
     "--progress/--no-progress",
     default=None,

@@ -17,12 +17,11 @@ from keras_transformer.registry.canaries import list_canaries, promoted_as
 from keras_transformer.registry.manifest import Scores, ServedVersion
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import (
-    CANARY_SUFFIX,
     Release,
 )
+from keras_transformer.storage.workdir import CANARY_SUFFIX, Workdir
 from keras_transformer.tasks import Task, task_named
 from keras_transformer.text.user_text import printable
-from keras_transformer.workdir import Workdir
 
 _COLORS = {"served": "green", "waiting": "yellow"}
 

@@ -23,7 +23,7 @@ class Locale(NamedTuple):
 def locale_of(code: str) -> Locale:
     import langcodes  # Its tables would slow the start of every command.
 
-    tag = re.split("[@.]", code)[0]  # As in gettext's sr@latin and de_DE.UTF-8.
+    tag = re.split("[@.]", code.replace("@latin", "-Latn"))[0]  # gettext has de_DE.UTF-8 too.
     if not langcodes.tag_is_valid(tag):
         language, *rest = re.split("[-_]", tag.lower())
         is_code = rest and langcodes.tag_is_valid(language)

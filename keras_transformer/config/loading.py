@@ -23,6 +23,18 @@ from keras_transformer.files import is_remote, locate, matches
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_CONFIG_BYTES = 100_000
+# The tables whose keys are the user's own.
+_COLLECTIONS = {
+    ("data", "encoding"),
+    ("data", "corpora"),
+    ("decode", "glossary"),
+    ("gate", "sets"),
+    ("pipeline", "component_beam_options"),
+}
+
+
+class Whole(dict[str, Any]):
+    """A table that replaces an earlier one, and is not merged into it."""
 
 
 def recipe_names() -> list[str]:
@@ -38,7 +50,9 @@ def read_sources(
     sources = _file_sources(_locate(os.fspath(name_or_file), Path()), seen=())
     sources += map(_change_source, changes)
     if data is not None:
-        sources.append(ConfigSource("--data", {"data": {"dir": os.path.expanduser(data)}}))
+        sources.append(
+            ConfigSource("--data", {"data": {"dir": os.path.expanduser(data)}}, is_option=True)
+        )
     return sources
 
 
@@ -53,10 +67,20 @@ def merge_sources(sources: Sequence[ConfigSource], defaults: Mapping[str, Any]) 
         raise InputError(describe_problem(error, sources)) from None
 
 
-def _merge(under: Any, over: Any) -> Any:
+def _merge(under: Any, over: Any, key: tuple[str, ...] = ()) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
-    return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+    if isinstance(over, Whole) or (key in _COLLECTIONS and not over):
+        return dict(over)
+    later = {name: _merge(under.get(name), value, (*key, name)) for name, value in over.items()}
+    # Of the encodings, the first that fits a file counts.
+    return later | under | later if key[-1:] == ("encoding",) else under | later
+
+
+def written_sizes(sources: Sequence[ConfigSource]) -> set[str]:
+    """The keys of `[model]` that the user has set, by name or by a preset."""
+    own = (source for source in sources if not source.is_recipe)
+    return {key for source in own for key in _with_sizes(source).get("model", {})}
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
@@ -68,13 +92,12 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
 
     paths = [(table(values, "data"), "dir"), (table(values, "train"), "init_from")]
     paths.append((table(values, "decode"), "glossary"))
-    for name, key in (("back_translation", "model"), ("distillation", "teacher")):
-        if table(values, name).get(key):  # "" takes back one that was inherited.
-            paths.append((table(values, name), key))
+    paths.append((table(values, "back_translation"), "model"))
+    paths.append((table(values, "distillation"), "teacher"))
     for named in (table(table(values, "gate"), "sets"), table(table(values, "data"), "corpora")):
         paths += [(table(named, name), "path") for name in named]
     for owner, key in paths:
-        if isinstance(owner.get(key), str):
+        if owner.get(key) and isinstance(owner[key], str):
             owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
 
     def if_found(name: object) -> object:
@@ -106,7 +129,7 @@ def _file_sources(path: Path, seen: tuple[Path, ...]) -> list[ConfigSource]:
     """The file, after all that it extends."""
     source = read_source(path)
     # A recipe's paths are the user's, and start from the current folder.
-    _anchor_paths(source.values, Path() if path.parent == RECIPES else path.parent)
+    _anchor_paths(source.values, Path() if source.is_recipe else path.parent)
 
     parent = source.values.pop("extends", None)
     if parent is None:
@@ -139,7 +162,9 @@ def _parse(path: Path) -> ConfigSource:
         )
     try:
         text = path.read_text("utf-8-sig")
-        return ConfigSource(str(path), tomli.loads(text), text)
+        return ConfigSource(
+            str(path), tomli.loads(text), text, is_recipe=path.parent == RECIPES, files=(str(path),)
+        )
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
@@ -164,11 +189,13 @@ def _change_source(change: str) -> ConfigSource:
         and not isinstance(value, str | list | dict)
     ):
         value = text  # As in data.test=2016.
+    if isinstance(value, dict) and tuple(key.split(".")) in _COLLECTIONS:
+        value = Whole(value)
     has_free_keys = key.startswith(("decode.glossary.", "data.encoding."))  # They may have dots.
     for part in reversed(key.split(".", 2 if has_free_keys else -1)):
         value = {part: value}
     _anchor_paths(value, Path())
-    return ConfigSource(f"--set {change}", value)
+    return ConfigSource(f"--set {change}", value, is_option=True)
 
 
 def _with_sizes(source: ConfigSource) -> dict[str, Any]:

@@ -23,6 +23,9 @@ class ConfigSource(NamedTuple):
     origin: str
     values: dict[str, Any]
     text: str = ""
+    is_recipe: bool = False  # If so, the user did not write it.
+    is_option: bool = False
+    files: tuple[str, ...] = ()  # Those that the values were read from.
 
     def sets(self, key: Key) -> bool:
         value: object = self.values

@@ -63,10 +63,14 @@ class ReaderSettings(Section):
     def encoding_of(self, path: str) -> str:
         if isinstance(self.encoding, str):
             return self.encoding
-        for name, encoding in self.encoding.items():
+        return self.encoding.get(self.encoding_rule(path), "utf-8")
+
+    def encoding_rule(self, path: str) -> str:
+        """The first name in a table of encodings that fits. Empty if none does."""
+        for name in self.encoding if isinstance(self.encoding, dict) else ():
             if re.search(rf"(?:^|/){'[^/]*'.join(map(re.escape, name.split('*')))}$", path):
-                return encoding
-        return "utf-8"
+                return name
+        return ""
 
 
 class CorpusSettings(ReaderSettings):
@@ -87,9 +91,9 @@ def _require_free_names(names: Iterable[str], kind: str) -> None:
 class DataSettings(ReaderSettings):
     dataset: Literal["demo", "multi30k"] | None = None
     """`demo` or `multi30k`; generated or downloaded when there is no `dir`."""
-    dir: str | None = None
-    """The corpus's folder, or its one file. With a file, the names in `train`, `validation` and
-    `test` are not used."""
+    dir: str | None = Field(default=None, min_length=1)
+    """The corpus's folder, or its one file. With a file, any names in `validation` and `test` are
+    looked for beside it."""
     source: str = Field(default="en", min_length=1)
     """The source language: its files' suffix, or its column's name."""
     target: str = Field(default="de", min_length=1)
@@ -174,7 +178,8 @@ class CleanSettings(Section):
 
 class VocabularySettings(Section):
     size: int = Field(default=37_000, ge=300, le=1_000_000)
-    """The most pieces, for both languages together; 260 are bytes and markers."""
+    """The most pieces, for both languages together; 260 are bytes and markers. Not with
+    `train.init_from`."""
 
 
 class TrainSettings(Section):
@@ -214,7 +219,7 @@ class TrainSettings(Section):
     consistency: float = Field(default=0.0, ge=0, le=10)
     """Above 0, each pair runs twice with different dropout, and each pass also learns the other's
     predictions, with this weight; at most 10. It is a variant of R-Drop (Liang et al., 2021), and
-    doubles a step's work. Without `model.dropout` it does nothing."""
+    doubles a step's work. It needs `model.dropout`."""
     placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
     """Share of pairs in which up to four aligned words are replaced by
     [placeholders](../guides/text.md#spans), so that the model learns to carry them over; at
@@ -280,12 +285,6 @@ class BackTranslationSettings(Section):
     """The pairs' relative share of training tokens, as for one of `data.corpora`. If unset, they
     count by their size, up to twice the other pairs that have no weight."""
 
-    @model_validator(mode="after")
-    def _has_what_it_needs(self) -> "BackTranslationSettings":
-        if self.model and "text" not in self.model_fields_set:
-            raise ValueError("model has nothing to translate. Set text")
-        return self
-
 
 class DistillationSettings(Section):
     teacher: str | None = None
@@ -297,12 +296,6 @@ class DistillationSettings(Section):
     """Of the teacher's search; its own if unset."""
     weight: float | None = Field(default=None, ge=0.001, le=1000)
     """The pairs' relative share of training tokens. If unset, they count by their size."""
-
-    @model_validator(mode="after")
-    def _has_a_teacher(self) -> "DistillationSettings":
-        if self.text and self.teacher is None:
-            raise ValueError("no model translates text. Set teacher")
-        return self
 
     @property
     def model(self) -> str | None:
@@ -490,14 +483,9 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _has_the_base_model_it_needs(self) -> "Config":
-        needs = {
-            "train.max_steps = 0": not self.train.max_steps,
-            "train.base_share": self.train.base_share,
-            "train.freeze_embeddings": self.train.freeze_embeddings,
-        }
-        for setting in filter(needs.get, needs) if self.train.init_from is None else ():
+        if not (self.train.max_steps or self.train.init_from):
             raise ValueError(
-                f"{setting} needs a model to start from. "
+                "train.max_steps = 0 needs a model to start from. "
                 "Set train.init_from, as in hf://google-t5/t5-small"
             )
         return self
@@ -524,8 +512,6 @@ class Config(Section):
         for name in self.synthetic:
             if name in self.data.corpora:
                 raise ValueError(f"[{name}] names its own pairs so. Rename data.corpora.{name}")
-            if not self.train.max_steps:
-                raise ValueError(f"[{name}] does nothing while train.max_steps is 0")
         return self
 
     @property

@@ -15,6 +15,7 @@ from keras_transformer.data.cleaning.rules import (
     SPLITS,
     assigned_rows,
     count_assignments,
+    count_by_corpus,
 )
 from keras_transformer.data.cleaning.scan import Cleaner
 from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
@@ -49,6 +50,7 @@ class Corpus:
         assignments = np.split(scan["destination"].copy(), starts)
         self.inputs = list(zip(files.inputs, assignments, strict=True))
         self.counts = count_assignments(assignments)
+        self.counts_by_corpus = count_by_corpus(self.inputs)
         self.train, self.validation = Split(self, "train"), Split(self, "validation")
         self.test = Split(self, "test")
 

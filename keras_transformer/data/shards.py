@@ -15,7 +15,7 @@ from more_itertools import chunked
 
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.checks import TrainingSample
-from keras_transformer.data.cleaning.overlap import SEEN_FILE, seen_file, write_seen
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, write_seen
 from keras_transformer.data.cleaning.rejects import rejects_part
 from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_rows
 from keras_transformer.data.corpus import Corpus
@@ -24,9 +24,9 @@ from keras_transformer.data.freed_memory import returning_freed_memory
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.data.word_cache import PackedEncoder
+from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.new_pieces import with_pieces_for
 from keras_transformer.text.tokenizer import MAX_TRAINING_SENTENCES, Tokenizer
-from keras_transformer.workdir import VOCABULARY_FILE
 
 MIN_PART_PAIRS = 50_000
 # Of one input. Training reads from all parts at once.
@@ -121,10 +121,13 @@ def sample_training(examples: Path, count: int) -> TrainingSample:
     return TrainingSample.of(pairs, len(pairs))
 
 
-def write_training_sources(examples: Path, base_model: Path | None, folder: Path) -> Path:
-    """The hashes of all that a model was trained on, for later runs to check their splits by."""
+def write_training_sources(examples: Path, inherited: Path | None, folder: Path) -> Path:
+    """The hashes of all that a model was trained on, for later runs to check their splits by.
+
+    `inherited` is that file of the model that it started from.
+    """
     sources = (pair.source for pair in records.read_pairs(records.parts(examples, "train")))
-    write_seen(sources, folder / SEEN_FILE, seen_file(base_model) if base_model else None)
+    write_seen(sources, folder / SEEN_FILE, inherited)
     return folder / SEEN_FILE
 
 

@@ -21,9 +21,9 @@ from keras_transformer.layers.stack import StackLayer
 from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
 from keras_transformer.registry.manifest import write_manifest
 from keras_transformer.storage.atomic import atomic_folder
+from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.segments import TokenLimits
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.workdir import VOCABULARY_FILE
 
 _TINY = 1e-30  # A row of smaller weights would need a scale beyond float32.
 

@@ -18,9 +18,9 @@ from keras_transformer.registry.manifest import (
     read_manifest,
     write_manifest,
 )
+from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE
 from keras_transformer.tasks.task import Task
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE
 
 RECORD_FILE = "training.json"
 MIN_SENTENCE_TOKENS = 32

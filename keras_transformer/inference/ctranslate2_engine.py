@@ -21,6 +21,7 @@ from keras_transformer.inference.saved_model_engine import THREADS
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 from keras_transformer.inference.signature_tensors import SIGNATURES, describe_signatures
 from keras_transformer.inference.work import BEAM_INPUTS, work_errors
+from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
     TokenLimits,
@@ -30,7 +31,6 @@ from keras_transformer.text.segments import (
     without_failed,
 )
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.workdir import VOCABULARY_FILE
 
 Array = npt.NDArray[Any]
 

@@ -16,7 +16,7 @@ from keras_transformer.registry.manifest import (
     read_manifest,
 )
 from keras_transformer.registry.versions import canary_folder, list_versions
-from keras_transformer.workdir import VOCABULARY_FILE, Workdir
+from keras_transformer.storage.workdir import VOCABULARY_FILE, Workdir
 
 WITHOUT_CTRANSLATE2 = "a running `serve --engine ctranslate2` serves its SavedModel"
 
@@ -72,7 +72,8 @@ def find_for_server(path: Path) -> Path:
 def find_servable(path: Path) -> Path:
     """The SavedModel that `path` is, or the version folder that it is or holds."""
     workdir = Workdir(path)
-    if is_saved_model(path):
+    # Earlier releases let a run use a model's folder. What it released there is the later model.
+    if is_saved_model(path) and not list_versions(workdir.versions):
         return path
     for versions in (workdir.versions, path):
         if list_versions(versions):
@@ -101,9 +102,9 @@ def find_servable(path: Path) -> Path:
 
 
 def find_versions(path: Path) -> Path:
-    if is_saved_model(path):
+    if is_saved_model(found := find_servable(path)):
         raise InputError(f"{path} is one SavedModel. Pass the work folder, or its version folder.")
-    return find_servable(path)
+    return found
 
 
 def find_saved_model(path: Path) -> Path:

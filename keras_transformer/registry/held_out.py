@@ -13,10 +13,11 @@ from keras_transformer.config.settings import (
     GateSettings,
     ValidationSet,
 )
-from keras_transformer.data.cleaning.overlap import are_seen, seen_file
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen
 from keras_transformer.data.reading.corpus_files import Input, find_validation_sets
 from keras_transformer.errors import InputError
 from keras_transformer.fingerprint import fingerprint
+from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.registry import Registry
 
@@ -41,7 +42,7 @@ class HeldOut(BaseModel):
         )
 
     def pairs(self, data: DataSettings) -> Iterator[tuple[str, str]]:
-        yield from (row[:2] for text in self._named(data) for row in text.rows())
+        yield from (row[:2] for text in self.named(data) for row in text.rows())
         yield from (pair for each in self._earlier() for pair in each.pairs)
 
     def content(self, data_checksums: Mapping[str, str], data: DataSettings) -> str:
@@ -62,7 +63,7 @@ class HeldOut(BaseModel):
         sets = {name: ValidationSet(path=path) for name, path in self.paths.items()}
         return GateSettings(sets=sets, min_sentences=self.min_sentences)
 
-    def _named(self, data: DataSettings) -> list[Input]:
+    def named(self, data: DataSettings) -> list[Input]:
         return find_validation_sets(self._gate(), data)
 
     def _earlier(self) -> list[PassedSet]:
@@ -99,7 +100,7 @@ def leak_warnings(
     """Of the `earlier_models` that were trained on today's held-out sentences."""
     for setting, name in models.items():
         side = int(setting == "[back_translation]")  # That model reads the targets.
-        if (seen := seen_file(Path(name))) is None:
+        if (seen := corpus_record(Path(name), SEEN_FILE)) is None:
             continue
         counts = {
             split: sum(are_seen((pair[side] for pair in read_split(split)), seen))

@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import itertools
 import os
-import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
@@ -15,16 +14,21 @@ from pydantic import BaseModel, ValidationError
 
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.registry import canaries
+from keras_transformer.registry.corpus_records import (
+    move_corpus_records,
+    prune_corpus_records,
+    store_corpus_records,
+)
 from keras_transformer.registry.integrity import describe_files, find_damage
-from keras_transformer.registry.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from keras_transformer.registry.manifest import Manifest, read_manifest, write_manifest
 from keras_transformer.registry.passed_sets import PassedSet, merge_sets, with_results, within_bound
 from keras_transformer.registry.versions import (
-    CANARY_SUFFIX,
     Release,
-    beside,
     canary_folder,
     list_versions,
     read_releases,
+    records_folder,
+    versions_of,
 )
 from keras_transformer.registry.withdrawals import (
     Identity,
@@ -39,6 +43,7 @@ from keras_transformer.storage.atomic import (
     remove_unfinished,
     write_atomically,
 )
+from keras_transformer.storage.ownership import SAVED_MODEL_FILES, foreign_files
 
 FORMAT_VERSION = 1  # Of the records.
 # Raises `InputError` or `ServingError` if a model does not load. No server would start on it.
@@ -68,7 +73,7 @@ class Registry:
     def __init__(self, versions: Path) -> None:
         self.versions = versions
         self.canary_folder = canary_folder(versions)
-        self._records_file = beside(versions, "-records") / "records.json"
+        self._records_file = records_folder(versions) / "records.json"
 
     def history(self) -> list[Release]:
         """Oldest first, each as served, replaced, withdrawn or broken."""
@@ -136,7 +141,7 @@ class Registry:
         model: Path,
         replacing: int,
         /,
-        *extra_assets: Path,
+        *corpus_records: Path,
         canary: bool = False,
         passed: Sequence[PassedSet] = (),
         retired: Collection[str] = (),
@@ -144,7 +149,8 @@ class Registry:
     ) -> Path:
         """Publishes a model that the gate has compared with version `replacing`, or with 0: none.
 
-        `passed` are sets to remember, and `fields` go into its manifest.
+        `corpus_records` go beside it, `passed` are sets to remember, and `fields` go into its
+        manifest.
         """
         with self._changing() as records:
             history = self._releases()
@@ -162,7 +168,7 @@ class Registry:
             # What still has no version is from a canary that can no longer be promoted.
             earlier = with_results(records.passed_sets, lambda result: result.version)
             records.passed_sets = within_bound(merge_sets([*earlier, *passed]), retired)
-            self._publish(model, destination, records, extra_assets, fields)
+            self._publish(model, destination, records, corpus_records, fields)
         return destination
 
     def rollback(self, to: int | None, check: LoadCheck) -> Rollback:
@@ -210,7 +216,7 @@ class Registry:
         """Deletes all but `keep` versions, and all canaries but the last. Gives their folders.
 
         The served version stays, and then those that a rollback could restore, newest first.
-        A folder whose manifest records no release is not ours to delete.
+        Those that are not wholly ours stay too.
         """
         with self._changing():
             history = self.history()
@@ -220,9 +226,10 @@ class Registry:
             ranked = itertools.chain(history[-1:], sound, reversed(history))
             kept = take(keep, unique_everseen(each.number for each in ranked))
             unwanted = [each for each in history if each.number not in kept] + self.canaries()[:-1]
-            folders = [each.path for each in unwanted if each.manifest.released_at]
+            folders = [each.path for each in unwanted if not why_not_ours(each)]
             for folder in folders:
                 remove_folder(folder)
+            prune_corpus_records(self.versions, [*self._releases(), *self.canaries()])
         return folders
 
     def tidy(self) -> None:
@@ -247,6 +254,8 @@ class Registry:
     def _settle(self) -> Records:
         records = self._records(reads_weights=True)
         self._store(records)
+        for release in (*self._releases(), *self.canaries()):
+            move_corpus_records(self.versions, release)
         canaries.retire_barred(self.canaries())
         return records
 
@@ -255,16 +264,15 @@ class Registry:
         model: Path,
         destination: Path,
         records: Records,
-        extra_assets: Sequence[Path],
+        corpus_records: Sequence[Path],
         fields: Mapping[str, object],
     ) -> None:
         with atomic_folder(destination) as folder:
             copy_folder(model, folder)
             now = datetime.now(timezone.utc).isoformat(timespec="seconds")
             write_manifest(folder, **fields, **describe_files(folder), released_at=now)
-            for asset in extra_assets:
-                shutil.copyfile(asset, folder / MANIFEST.with_name(asset.name))
             # Before the rename, so that a kill can lose the release and never its records.
+            store_corpus_records(self.versions, read_manifest(folder), corpus_records)
             self._store(records)
 
     def _named(self, version: int, history: Sequence[Release]) -> Release:
@@ -281,10 +289,13 @@ class Registry:
         base = Path(init_from or "")
         if not (init_from and base.name.isdigit()):
             return []
-        theirs = Registry(base.parent.with_name(base.parent.name.removesuffix(CANARY_SUFFIX)))
+        theirs = Registry(versions_of(base))
         if theirs.versions.resolve() == self.versions.resolve():
             return []
-        is_canary, compared_with = theirs.versions != base.parent, read_manifest(base).compared_with
+        is_canary, compared_with = (
+            theirs.versions.name != base.parent.name,
+            read_manifest(base).compared_with,
+        )
         last = compared_with.version if is_canary and compared_with else int(base.name)
         sets = with_results(
             theirs.passed_sets(),
@@ -319,6 +330,14 @@ class Registry:
         stored = path.read_bytes() if path.exists() else Records().model_dump_json().encode()
         if content != stored:
             write_atomically(path, content)
+
+
+def why_not_ours(release: Release) -> str:
+    """Empty if the registry wrote all of it."""
+    if not release.manifest.released_at:
+        return "has no record of a release here"
+    foreign = foreign_files(release.path, SAVED_MODEL_FILES)
+    return f"holds {foreign[0].relative_to(release.path)}, which no run wrote" if foreign else ""
 
 
 def _is_withdrawn(release: Release, withdrawals: Sequence[Withdrawal]) -> bool:

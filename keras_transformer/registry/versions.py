@@ -7,9 +7,7 @@ from typing import NamedTuple
 from keras_transformer.errors import InputError
 from keras_transformer.registry.integrity import require_whole
 from keras_transformer.registry.manifest import Manifest, read_manifest
-
-# Added to a model's name, and to its version folder's, for the releases that await `promote`.
-CANARY_SUFFIX = "-canary"
+from keras_transformer.storage.workdir import CANARY_SUFFIX, RECORDS_SUFFIX
 
 
 class Release(NamedTuple):
@@ -47,9 +45,19 @@ def read_releases(folders: dict[int, Path]) -> list[Release]:
 
 
 def canary_folder(versions: Path) -> Path:
-    return beside(versions, CANARY_SUFFIX)
+    return _beside(versions, CANARY_SUFFIX)
 
 
-def beside(versions: Path, suffix: str) -> Path:
+def records_folder(versions: Path) -> Path:
+    return _beside(versions, RECORDS_SUFFIX)
+
+
+def versions_of(release: Path) -> Path:
+    """The version folder that a version is in, or that a canary is beside."""
+    folder = release.absolute().parent
+    return folder.parent / folder.name.removesuffix(CANARY_SUFFIX)
+
+
+def _beside(versions: Path, suffix: str) -> Path:
     named = versions.resolve() if versions.name in ("", "..") else versions
     return named.parent / f"{named.name}{suffix}"

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_transformer.config.settings import DataSettings, GateSettings
-from keras_transformer.data.cleaning.overlap import are_seen, seen_file
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen
 from keras_transformer.evaluation.faults import FAULTS, is_copy
 from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet
 from keras_transformer.evaluation.verdict import Verdict
+from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.manifest import (
     CTRANSLATE2_FOLDER,
     Scores,
@@ -56,7 +57,9 @@ class GateStage:
         self._models, self._registry, self._settings = models, registry, settings
         self._manifest = read_manifest(models.candidate)
         self._baseline = models.served or models.base
-        self._seen = seen_file(self._baseline) if self._baseline else None
+        # The base model is a copy, and its records lie beside the original.
+        original = models.served or (models.base and Path(models.init_from or models.base))
+        self._seen = corpus_record(original, SEEN_FILE) if original else None
         self._judged = [name for name in sets if name != "test"]
         self._remembered = registry.passed_sets(models.init_from)
         self._earlier = [s for s in self._remembered if s.name not in settings.retired_sets]

@@ -1,11 +1,11 @@
 """The pipeline's stages from stored pairs to an export, as plain calls. `train` runs them."""
 
 import dataclasses
-import shutil
 from pathlib import Path
 
 from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.data.cleaning.overlap import SEEN_FILE
 from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.mixing import limit_back_translated
@@ -20,7 +20,9 @@ from keras_transformer.inference.loading import inherited_fields, vocabulary_pat
 from keras_transformer.job import Job
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import is_pretrained
+from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.screen import Screen
+from keras_transformer.storage.ownership import TRAINED_FILES, replace_own
 from keras_transformer.synthesis import pairs
 from keras_transformer.synthesis.corpus import SyntheticCorpus, reverse_config, synthetic_corpora
 from keras_transformer.synthesis.monolingual import describe_text, store_text
@@ -78,9 +80,9 @@ class Stages:
             if weights := config.export.ctranslate2:
                 add_ctranslate2(export, weights)
                 stage.summary += f", with CTranslate2 in {weights}"
-            write_training_sources(self._examples, base, self._trained)
-            shutil.rmtree(workdir.trained, ignore_errors=True)
-            self._trained.rename(workdir.trained)
+            inherited = corpus_record(base, SEEN_FILE) if base else None
+            write_training_sources(self._examples, inherited, self._trained)
+            replace_own(workdir.trained, TRAINED_FILES, by=self._trained)
         return result
 
     def _translating_model(self, corpus: SyntheticCorpus) -> Path:

@@ -7,6 +7,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from keras_transformer.errors import InputError
 
@@ -26,6 +27,8 @@ def require_unused(folder: Path) -> None:
 def atomic_folder(destination: Path) -> Iterator[Path]:
     """Yields a folder to fill, and then renames it."""
     require_unused(destination)
+    if destination.is_symlink():  # A rename would replace the link, and cannot.
+        destination = Path(os.path.realpath(destination))
     staging = _hidden_beside(destination)
     staging.mkdir(parents=True)
     try:
@@ -47,9 +50,17 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Yields a file to fill, and then renames it. So it never writes through a link."""
     staging = _hidden_beside(path)
     try:
-        staging.write_bytes(content)
+        with staging.open("wb") as file:
+            yield file
         _sync(staging)
         staging.replace(path)
         _sync(path.parent)

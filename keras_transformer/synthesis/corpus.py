@@ -1,9 +1,10 @@
 """What `[back_translation]` and `[distillation]` ask for: which text, in which direction."""
 
-import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+from more_itertools import spy
 
 from keras_transformer import files
 from keras_transformer.config.languages import Languages
@@ -19,15 +20,9 @@ from keras_transformer.config.settings import (
     GateSettings,
     SyntheticName,
 )
-from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
 from keras_transformer.data.reading.corpus_files import Input
-from keras_transformer.data.reading.formats import FORMATS, format_of, suffix_of
+from keras_transformer.data.reading.formats import ALIGNED, FORMATS, Format, format_of, suffix_of
 from keras_transformer.data.reading.lines import read_raw_lines
-from keras_transformer.data.reading.preprocessed import (
-    SAMPLE_ROWS,
-    encoding_warnings,
-    preprocessing_warnings,
-)
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
 
@@ -38,25 +33,29 @@ class TextFile(Input):
 
     language: str
 
+    @property
+    def format(self) -> Format:
+        return ALIGNED  # It is read as one of two such files is.
+
     def rows(self) -> Iterator[Row]:
         lines = map(str.strip, read_raw_lines(self.paths[0], self.settings))
         return (Row(line, "", number) for number, line in enumerate(lines, start=1) if line)
 
-    def check(self, task: str) -> None:
-        if not sum(1 for _ in self.rows()):
+    def checked_rows(self, task: str) -> Iterator[Row]:
+        first, rows = spy(self.rows())
+        if not first:
             raise InputError(f"{self.paths[0]} has no text. It is named in {self.corpus}.text.")
+        return rows
 
-    def warnings(self) -> Iterator[str]:
-        path, sample = self.paths[0], [r.source for r in itertools.islice(self.rows(), SAMPLE_ROWS)]
-        yield from encoding_warnings(path, sample, self.settings.encoding_of(path))
-        yield from preprocessing_warnings(f"The lines of {path}", sample)
-        if all("\t" in sentence for sentence in sample):
-            yield f"The lines of {path} have tabs, as pairs do. {self.corpus}.text takes one side."
-        foreign = sum(bool(reason_to_drop_sentence(s, self.language, ["language"])) for s in sample)
-        if 2 * foreign > len(sample):
-            yield (
-                f"{self.corpus}.text must be in {self.language}, and {foreign:,} of the first "
-                f"{len(sample):,} lines of {path} are not."
+    def sides(self) -> list[tuple[str, str]]:
+        return [(f"The lines of {self.paths[0]}, in {self.corpus}.text,", self.language)]
+
+    def require_right_reading(self, sample: Sequence[Row]) -> None:
+        super().require_right_reading(sample)
+        if all("\t" in row.source for row in sample):
+            raise InputError(
+                f"The lines of {self.paths[0]} have tabs, as pairs do. "
+                f"{self.corpus}.text takes one side."
             )
 
 
@@ -115,6 +114,8 @@ class SyntheticCorpus(Section):
                 f"{self.name}.text: {path} is a file of pairs. "
                 f"Save its {self.languages.source} side as plain text, a sentence on each line."
             )
+        for path in found:
+            files.require_regular(path)
         return found
 
 

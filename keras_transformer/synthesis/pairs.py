@@ -1,5 +1,6 @@
 """Joins sentences with their translations, and stores the good pairs as a corpus of their own."""
 
+import copy
 import math
 import shutil
 from collections import Counter
@@ -11,6 +12,7 @@ from typing import Any
 from keras_transformer.config.settings import SYNTHETIC_NAMES
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
+from keras_transformer.data.cleaning.inputs import MAX_FILTERED_SHARE, language_problem
 from keras_transformer.data.cleaning.rejects import (
     describe_dropped,
     dropped,
@@ -54,6 +56,17 @@ class PairWriter:
         parts = min(MAX_PARTS, math.ceil(len(shards) / MIN_PART_SHARDS))
         return [(number % parts, shard) for number, shard in enumerate(shards)]
 
+    def try_model(self) -> None:
+        """Refuses, by the first shard, a model that writes another language than it is to."""
+        shard, language = self.text.shards()[0], self.corpus.languages.target
+        copy.copy(self.translations).translate(shard)  # Beam could not send a loaded engine along.
+        sentences = (sentence for *_, sentence in read_shard(shard))
+        written = zip(self.translations.read(shard), sentences, strict=True)
+        if problem := language_problem(written, language, MAX_FILTERED_SHARE):
+            raise InputError(
+                f"The model of [{self.corpus.name}] must write {language}, and {problem}."
+            )
+
     def write_part(self, number: int, shards: Iterable[Path]) -> Counter[str]:
         """From translated shards. Counts the kept pairs as "train", and the others by reason."""
         counts: Counter[str] = Counter()
@@ -94,6 +107,7 @@ class PairWriter:
         """What BackTranslator and Distiller store, in a plain loop."""
         plan = self.plan()
         with self.translations.in_progress(self.text.shards(), resume):
+            self.try_model()
             for _, shard in plan:
                 self.translations.translate(shard)
         parts = {number for number, _ in plan}

@@ -19,14 +19,16 @@ from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine, read_description
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.storage.atomic import remove_unfinished, write_atomically
+from keras_transformer.storage.atomic import remove_folder, remove_unfinished, write_atomically
+from keras_transformer.storage.ownership import CTRANSLATE2_FILES, remove_own
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.monolingual import content_name, read_shard
 from keras_transformer.training.reporter import time_left
-from keras_transformer.workdir import Workdir
 
 logger = logging.getLogger(__name__)
 
 REPORT_SECONDS = 2
+TRANSLATION_FILES = f"{'[0-9a-f]' * 20}.json.gz", *CTRANSLATE2_FILES
 _TRANSLATING_CODE = "keras_transformer.export.ctranslate2", "keras_transformer.inference.loading"
 
 
@@ -56,7 +58,7 @@ class Translations:
     def in_progress(self, shards: Sequence[Path], resume: bool) -> Iterator[None]:
         """Around all calls of `translate`: has the fastest engine's model ready, and reports."""
         if self._folder.exists() and not resume:
-            self.workdir.discard(self._folder)
+            remove_own(self._folder, TRANSLATION_FILES)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._folder.touch()  # Those that were not used for longest are pruned.
         remove_unfinished(self._folder)
@@ -73,7 +75,7 @@ class Translations:
         finally:
             ended.set()
         if self._export != self._model and self._export.exists():
-            self.workdir.discard(self._export)
+            remove_folder(self._export)
 
     def translate(self, shard: Path) -> None:
         """Its file appears whole or not at all, even if two workers are given the same shard."""

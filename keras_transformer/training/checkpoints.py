@@ -22,6 +22,10 @@ from keras_transformer.training.optimizers import without_loss_scaling
 
 FORMAT_VERSION = 2  # Format 1 numbered its arrays, and did not record the schedule.
 _INTERRUPTED = "interrupted.npz"
+_ENDED = "ended"  # An empty file.
+_STEP_FILES = f"step-{'[0-9]' * 8}.npz"
+CHECKPOINT_FILES = _STEP_FILES, _INTERRUPTED, _ENDED, "unfinished"
+_UNREADABLE = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
 
 
 @dataclass
@@ -63,7 +67,7 @@ class Checkpoints:
         self._settings = settings
 
     def steps(self) -> list[int]:
-        return sorted(int(path.stem[len("step-") :]) for path in self.folder.glob("step-*.npz"))
+        return sorted(int(path.stem[len("step-") :]) for path in self.folder.glob(_STEP_FILES))
 
     def steps_to_average(self) -> list[int]:
         return self.steps()[-self._settings.average_checkpoints :]
@@ -83,6 +87,11 @@ class Checkpoints:
     ) -> None:
         """Only to go on from. It is not among the `steps`, so it changes no average."""
         self._write(self.folder / _INTERRUPTED, model, optimizer, state)
+
+    def mark_ended(self) -> None:
+        """Only then may they be pruned."""
+        if self.folder.exists():
+            (self.folder / _ENDED).touch()
 
     def restore(self, model: Transformer, optimizer: keras.Optimizer) -> TrainingState:
         """Loads the latest checkpoint, if there is one."""
@@ -113,7 +122,7 @@ class Checkpoints:
         choices: dict[int, list[Path]] = {}
         for folder in self.folder.parent.glob("*"):
             # A damaged or foreign folder is no reason to stop this training.
-            with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            with contextlib.suppress(*_UNREADABLE):
                 choices |= self._shared_files(folder, name_of)
         if not choices:
             return None
@@ -180,6 +189,16 @@ class Checkpoints:
 
     def _path(self, step: int) -> Path:
         return self.folder / f"step-{step:08d}.npz"
+
+
+def has_ended(folder: Path) -> bool:
+    """Earlier releases left no mark, but their last checkpoint may say so."""
+    if (folder / _ENDED).exists():
+        return True
+    with contextlib.suppress(*_UNREADABLE):
+        header = _read_header(max(folder.glob(_STEP_FILES)))
+        return bool(header["step"] >= header["schedule"]["max_steps"])
+    return False
 
 
 def _steps_before_cooldown(settings: TrainSettings) -> int:

@@ -24,11 +24,18 @@ from keras_transformer.fingerprint import files_fingerprint, fingerprint, traini
 from keras_transformer.hardware import unused_gpu_warning
 from keras_transformer.inference.loading import weights_fingerprint
 from keras_transformer.model import Transformer
+from keras_transformer.storage.ownership import remove_own
+from keras_transformer.storage.workdir import VOCABULARY_FILE, Workdir
 from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.base_model import BaseModel
 from keras_transformer.training.checkpointer import Checkpointer, deferred_signals
-from keras_transformer.training.checkpoints import Checkpoints, TrainingState, is_finished
+from keras_transformer.training.checkpoints import (
+    CHECKPOINT_FILES,
+    Checkpoints,
+    TrainingState,
+    is_finished,
+)
 from keras_transformer.training.devices import (
     choose_precision,
     choose_xla,
@@ -45,7 +52,6 @@ from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.tensorboard_runs import copy_curves, open_run
 from keras_transformer.training.trainer import AccumulatingTrainer
 from keras_transformer.training.validation import Validator
-from keras_transformer.workdir import VOCABULARY_FILE, Workdir
 
 logger = logging.getLogger(__name__)
 
@@ -114,6 +120,7 @@ def train(
     if shares := augment.model_dump(exclude_defaults=True):
         data = fingerprint(data, shares)
     mixture = Mixture(train_parts, corpus_weights or {})
+    _require_every_corpus(train_parts, mixture, settings)
     precision = choose_precision(settings.precision, config)
     base_weights = weights_fingerprint(base_model) if base_model else None
     pairs = list(itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS))
@@ -125,7 +132,7 @@ def train(
     checkpoints = Checkpoints(workdir.checkpoints / run, settings)
     shorter_run = None
     if checkpoints.folder.exists() and not resume:
-        workdir.discard(checkpoints.folder)
+        remove_own(checkpoints.folder, CHECKPOINT_FILES)
     elif resume and not checkpoints.folder.exists():
         shorter_run = checkpoints.branch(name_of, workdir.scratch)
 
@@ -167,6 +174,7 @@ def train(
     seen = itertools.islice(records.read_id_pairs(train_parts), POOL_SIZE if state.step else 0)
     longest = max([base.max_sentence_tokens if base else 0, *(len(source) for source, _ in seen)])
     write_trained(model, tokenizer, longest, output)
+    checkpoints.mark_ended()
     figures = model.count_params(), precision, state.seconds
     return TrainingResult(state.step, resumed_from, *kept, *figures, board.name, mixture.shares())
 
@@ -209,6 +217,15 @@ def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list
             f"train.max_length = {settings.max_length} tokens."
         )
     return parts
+
+
+def _require_every_corpus(parts: Sequence[Path], mixture: Mixture, settings: TrainSettings) -> None:
+    stored = {records.corpus_of(part) or "train" for part in parts}
+    for name in sorted(stored - {share.name for share in mixture.shares()}):
+        raise InputError(
+            f"Every pair of the corpus {name} is longer than "
+            f"train.max_length = {settings.max_length} tokens."
+        )
 
 
 def _fit(

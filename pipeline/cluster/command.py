@@ -6,23 +6,26 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.options import Command, config_options
+from keras_transformer.cli.options import OUTPUT, WORK_FOLDER, Command, config_options
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.files import is_remote
-from keras_transformer.job import load_config, require_no_wildcard
-from keras_transformer.named_models import with_models
+from keras_transformer.job import checked_config, read_config, require_no_wildcard
 from keras_transformer.screen import silenced
+from keras_transformer.storage.ownership import not_ours
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.text.user_text import printable
-from keras_transformer.workdir import Workdir
+from keras_transformer.unused_settings import without_other_commands
 
 VERTEX_MOUNTS = ["/gcs"]
 
 
 @click.command(cls=Command, params=config_options())
 @click.option("--image", metavar="NAME", required=True, help="Built from the project's Dockerfile.")
-@click.option("--workdir", metavar="DIR", required=True, help="As every container sees it.")
+@click.option(
+    "--workdir", metavar="DIR", type=WORK_FOLDER, required=True, help="As every container sees it."
+)
 @click.option(
     "--volume",
     "volumes",
@@ -33,7 +36,8 @@ VERTEX_MOUNTS = ["/gcs"]
 )
 @click.option(
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    type=OUTPUT,
     default="pipeline.yaml",
     show_default=True,
 )
@@ -48,17 +52,20 @@ def compile_command(
 ) -> None:
     """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
     require_extra("pipeline", "tfx")
-    checked = with_models(load_config(config, data=data, changes=changes))
+    settings, sources = read_config(config, data, changes)
+    checked = checked_config(without_other_commands(settings, sources, "compile"), sources)
     if not image.strip():
         raise InputError("--image is empty.")
     _require_shared(workdir, volumes)
     require_no_wildcard(Path(workdir))
     _require_portable(checked)
     with silenced():
-        from pipeline.cluster.spec import compile_spec
+        from pipeline.cluster.spec import STEP_COMMAND, compile_spec
 
         folder = Workdir(Path(workdir))
         spec = compile_spec(Path(config).stem, checked, folder, image, volumes)
+    if output.is_file() and STEP_COMMAND[-1].encode() not in output.read_bytes():
+        raise not_ours(output)
     output.write_text(spec)
     click.echo(printable(f"Wrote {output}."))
 

@@ -11,7 +11,7 @@ from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import (
 )
 
 from keras_transformer.config.settings import Config
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline
 

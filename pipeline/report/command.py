@@ -5,16 +5,22 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.options import Command
+from keras_transformer.cli.options import INPUT, Command
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.screen import silenced
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.user_text import printable
-from keras_transformer.workdir import Workdir
 
 
 @click.command(cls=Command)
 @click.option(
-    "--workdir", "--model", "folder", metavar="DIR", required=True, type=Path, help="A work folder."
+    "--workdir",
+    "--model",
+    "folder",
+    metavar="DIR",
+    required=True,
+    type=INPUT,
+    help="A work folder.",
 )
 @click.option("--rebuild", is_flag=True, help="Write it again, though it is there.")
 @click.option("--no-open", is_flag=True, help="Only print its path.")

@@ -2,13 +2,13 @@
 
 import functools
 import json
-import os
 from datetime import datetime
 
 import jinja2
 
 from keras_transformer import __version__
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.atomic import write_atomically
+from keras_transformer.storage.workdir import Workdir
 from pipeline.history import RunHistory, place_of
 from pipeline.report import sections
 from pipeline.report.pictures import draw_head
@@ -32,12 +32,7 @@ def write_report(workdir: Workdir, history: RunHistory) -> None:
             lineage=sections.lineage(run),
         )
     )
-    unfinished = workdir.report.with_name(f".report-{os.getpid()}")
-    try:
-        unfinished.write_text(page, "utf-8", errors="replace")
-        unfinished.replace(workdir.report)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_atomically(workdir.report, page.encode(errors="replace"))
 
 
 def _templates() -> jinja2.Environment:

@@ -20,10 +20,10 @@ from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.evaluation.scored_set import evenly_spaced
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.gate import CANDIDATE, SERVED
+from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
 from keras_transformer.tasks import TASKS
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.tensorboard_runs import read_scalars
-from keras_transformer.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
 from pipeline.ending import Ending
 from pipeline.graph import SYNTHETIC_IDS
 from pipeline.history import RunHistory, place_of

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.cli.options import INPUT_NAME, Command, job_options, pass_job
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.job import Job
-from keras_transformer.named_models import with_models
 from keras_transformer.screen import open_screen
 from pipeline.sweep.grid import grid_names, load_grid
 
@@ -18,6 +17,7 @@ from pipeline.sweep.grid import grid_names, load_grid
 @click.option(
     "--grid",
     metavar="NAME_OR_FILE",
+    type=INPUT_NAME,
     required=True,
     help=f"A TOML file of variations, or one of: {', '.join(grid_names())}.",
 )
@@ -32,15 +32,15 @@ def sweep(**options: object) -> None:
 
 @pass_job
 def _sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
-    variations = load_grid(grid, job.config, only)
-    for variation in variations:
-        with_models(variation.config)
+    variations = load_grid(grid, job.config, only, job.sources)
     with open_screen(job.workdir.log) as screen:
         screen.warn(*job.warnings)
         with screen.waiting("start"):
+            from pipeline.runner import require_known_beam_options
             from pipeline.sweep.results import Results
             from pipeline.sweep.trial import run_trial
 
+        require_known_beam_options(job.config.pipeline)
         results = Results(variations, job.workdir, Path(grid).stem)
         for number, variation in enumerate(variations, start=1):
             screen.say(f"{variation.name} ({number} of {len(variations)})", "bold")

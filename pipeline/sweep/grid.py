@@ -1,6 +1,7 @@
 """A sweep's grid: named changes to a config."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -12,7 +13,7 @@ from keras_transformer.config.problems import ConfigSource, describe_problem, su
 from keras_transformer.config.section import Section
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
-from keras_transformer.job import require_no_unused_setting
+from keras_transformer.job import checked_config
 
 GRIDS = RECIPES / "grids"
 BASELINE = "baseline"
@@ -40,7 +41,12 @@ def grid_names() -> list[str]:
     return sorted(path.stem for path in GRIDS.glob("*.toml"))
 
 
-def load_grid(name_or_file: str, config: Config, only: tuple[str, ...] = ()) -> list[Variation]:
+def load_grid(
+    name_or_file: str,
+    config: Config,
+    only: tuple[str, ...] = (),
+    sources: Sequence[ConfigSource] = (),
+) -> list[Variation]:
     """The config as it is, and then each variation of it, checked."""
     path = GRIDS / f"{name_or_file}.toml" if name_or_file in grid_names() else Path(name_or_file)
     if not path.is_file():
@@ -59,11 +65,16 @@ def load_grid(name_or_file: str, config: Config, only: tuple[str, ...] = ()) -> 
     chosen = (name for name in grid if name in only or not only)
     return [
         Variation(BASELINE, {}, config),
-        *(_vary(config, name, grid[name], file.where(("variations", name))) for name in chosen),
+        *(
+            _vary(config, name, grid[name], file.where(("variations", name)), sources)
+            for name in chosen
+        ),
     ]
 
 
-def _vary(config: Config, name: str, asked: _Changes, where: str) -> Variation:
+def _vary(
+    config: Config, name: str, asked: _Changes, where: str, sources: Sequence[ConfigSource]
+) -> Variation:
     if name == BASELINE or not re.fullmatch(r"\w[\w-]{0,39}", name):
         raise InputError(
             f"{where}: {name!r} cannot name a variation. Use up to 40 letters, digits, - and _, "
@@ -85,15 +96,17 @@ def _vary(config: Config, name: str, asked: _Changes, where: str) -> Variation:
     values = config.model_dump()
     if "model.layers" in changes:
         values["model"] |= with_both_depths({"layers": changes["model.layers"]})
+    own = ConfigSource(where, {})
     for key, value in changes.items():
         table, _, field = key.partition(".")
-        values[table][field] = value
+        values[table][field] = own.values.setdefault(table, {})[field] = value
     try:
         varied = Config.model_validate(values)
     except ValidationError as error:
         raise InputError(describe_problem(error, [ConfigSource(where, {})])) from None
-    require_no_unused_setting(varied, [ConfigSource(where, {})])
-    return Variation(name, changes, varied)
+    # A variation may turn off what the options have set, as it may for the file.
+    earlier = [source._replace(is_option=False) for source in sources]
+    return Variation(name, changes, checked_config(varied, [*earlier, own]))
 
 
 def _flat(tables: dict[_Table, dict[str, Any]]) -> dict[str, Any]:

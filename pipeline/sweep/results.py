@@ -1,7 +1,9 @@
 """A sweep's figures: a table on the screen, a CSV file, and TensorBoard's HParams view."""
 
+import contextlib
 import csv
-import shutil
+import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,15 +14,17 @@ from components.score_model import read_translations
 from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice
 from keras_transformer.evaluation.scored_set import evenly_spaced, score_rows
 from keras_transformer.screen import Screen, program
+from keras_transformer.storage.atomic import write_atomically
+from keras_transformer.storage.ownership import remove_own
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.tensorboard_runs import log_hparams
-from keras_transformer.workdir import Workdir
 from pipeline.sweep.grid import BASELINE, Variation
 from pipeline.sweep.trial import Trial
 
 
 class Results:
-    """The files are up to date after each variation."""
+    """The files are up to date after each variation, and keep the rows of earlier sweeps."""
 
     def __init__(self, variations: Sequence[Variation], workdir: Workdir, grid: str) -> None:
         self._csv = workdir.sweeps / f"{grid}.csv"
@@ -39,6 +43,7 @@ class Results:
             "training_seconds": ("seconds", ",.0f"),
         }
         self._rows: list[dict[str, Any]] = []
+        self._earlier: dict[str, dict[str, Any]] = {}  # By variation.
         self._baseline: Path | None = None
 
     @property
@@ -48,12 +53,14 @@ class Results:
     def add(self, variation: Variation, trial: Trial | str) -> None:
         changes = ", ".join(f"{key} = {value}" for key, value in variation.changes.items())
         row: dict[str, Any] = {"variation": variation.name, "changes": changes}
+        figures = {} if isinstance(trial, str) else self._figures(trial)
+        if variation.name == BASELINE:
+            self._take_up_earlier(figures)
         folder = self._tensorboard / variation.name
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_own(folder, ["events.out.tfevents.*"])
         if isinstance(trial, str):
             row["error"] = f"Failed: {trial}"  # So that no cell starts as a formula does.
         else:
-            figures = self._figures(trial)
             row |= figures
             settings = {key: variation.config.setting(key) for key in self._varied}
             log_hparams(folder, variation.name, settings, figures)
@@ -95,10 +102,39 @@ class Results:
             "training_seconds": trial.training.seconds,
         }
 
+    def _take_up_earlier(self, baseline: dict[str, float]) -> None:
+        """A table with another baseline, or that was edited, is set aside under a number."""
+        if not self._csv.exists():
+            return
+        with self._csv.open(encoding="utf-8", errors="replace", newline="") as file:
+            reader = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
+            with contextlib.suppress(ValueError, csv.Error):
+                if reader.fieldnames == self._csv_columns:
+                    self._earlier = {row["variation"]: _as_written(row) for row in reader}
+        before = self._earlier.get(BASELINE, {})
+        compared = baseline.keys() - {"training_seconds"}
+        if compared and all(before.get(key) == baseline[key] for key in compared):
+            return
+        self._earlier = {}
+        names = (f"{self._tensorboard}-{number}" for number in itertools.count(1))
+        name = next(n for n in names if not (Path(n).exists() or Path(f"{n}.csv").exists()))
+        self._csv.rename(f"{name}.csv")
+        if self._tensorboard.exists():
+            self._tensorboard.rename(name)
+
+    @property
+    def _csv_columns(self) -> list[str]:
+        return ["variation", "changes", *self._columns, "error"]
+
     def _write_csv(self) -> None:
+        table = io.StringIO()
+        writer = csv.DictWriter(table, self._csv_columns, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writeheader()
+        writer.writerows((self._earlier | {row["variation"]: row for row in self._rows}).values())
         self._csv.parent.mkdir(exist_ok=True)
-        with self._csv.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            columns = ["variation", "changes", *self._columns, "error"]
-            writer = csv.DictWriter(file, columns, quoting=csv.QUOTE_NONNUMERIC)
-            writer.writeheader()
-            writer.writerows(self._rows)
+        write_atomically(self._csv, table.getvalue().encode(errors="replace"))
+
+
+def _as_written(row: dict[str, Any]) -> dict[str, Any]:
+    """The reader makes every number a float."""
+    return row | {"parameters": int(row["parameters"])} if row["parameters"] else row

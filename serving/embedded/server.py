@@ -8,7 +8,8 @@ from typing import Any
 
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import MAX_QUEUED_ROWS, MODEL_NAME
-from keras_transformer.registry.versions import CANARY_SUFFIX, canary_folder
+from keras_transformer.registry.versions import canary_folder
+from keras_transformer.storage.workdir import CANARY_SUFFIX
 from serving.embedded.grpc_api import GrpcApi
 from serving.embedded.rest_api import RestApi
 from serving.embedded.scheduler import Scheduler

@@ -14,7 +14,7 @@ from components.artifacts import (
 from components.corpus_example_gen import CorpusExampleGen
 from components.served_model import ServedModel
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 
 
 @pytest.fixture
@@ -41,9 +41,9 @@ def local_beam():
 
 @pytest.fixture
 def ingest(new, local_beam):
-    def ingest(folder, **clean):
+    def ingest(folder, target="de", **clean):
         examples = new(standard.Examples)
-        settings = DataSettings(dir=str(folder)).model_dump_json()
+        settings = DataSettings(dir=str(folder), target=target).model_dump_json()
         CorpusExampleGen.test_call(examples, settings, json.dumps(clean), "", local_beam())
         return examples
 

@@ -47,7 +47,7 @@ def evaluate(new, candidate, look_up, local_beam, monkeypatch):
     def evaluate(examples, versions, canary=False, **gate):
         gate = {"max_fault_rise": 1.0} | gate
         evaluation, blessing = new(standard.ModelEvaluation), new(standard.ModelBlessing)
-        served, settings = look_up(versions), ("translation", json.dumps(gate), '{"dir": ""}')
+        served, settings = look_up(versions), ("translation", json.dumps(gate), '{"dir": "."}')
         BleuEvaluator.test_call(
             candidate, examples, served, evaluation, blessing, *settings, local_beam(), None, canary
         )
@@ -56,14 +56,22 @@ def evaluate(new, candidate, look_up, local_beam, monkeypatch):
     return evaluate
 
 
+@pytest.fixture
+def ingest_copies(ingest, write_corpus):
+    """Validation pairs whose targets are their sources, in a side that names no language."""
+    return lambda lines: ingest(
+        write_corpus(val_en=lines, val_tgt=lines, train_tgt=b"Hund\n" * 12), "tgt"
+    )
+
+
 def test_the_gate_scores_both_models_over_all_parts_as_sacrebleu_does(
-    ingest, evaluate, saved_model, write_corpus, corpus, tmp_path, versions, monkeypatch
+    ingest_copies, evaluate, saved_model, corpus, tmp_path, versions, monkeypatch
 ):
     monkeypatch.setattr(shards, "MIN_PART_PAIRS", 8)
     monkeypatch.setattr(score_model, "RANGE_SENTENCES", 3)
     texts = [*[pair.source for pair in corpus.validation][:20], "a" * 501]
     lines = "\n".join(texts).encode()
-    examples = ingest(write_corpus(val_en=lines, val_de=lines))
+    examples = ingest_copies(lines)
     write_seen([texts[0].upper(), texts[9], "another"], tmp_path / SEEN_FILE)
     served = publish(saved_model, versions, 1, tmp_path / SEEN_FILE, model_id="another")
 
@@ -98,7 +106,9 @@ def test_a_ruined_japanese_model_is_refused(
 
     monkeypatch.setattr(ForgetfulModel, "translate", translate)
     publish(saved_model, versions, 1, model_id="another")
-    examples = ingest(write_corpus(val_de="\n".join(references).encode()))
+    examples = ingest(
+        write_corpus(train_tgt=b"Hund\n" * 12, val_tgt="\n".join(references).encode()), "tgt"
+    )
     blessing = evaluate(examples, versions, **gate)
     assert blessing.get_custom_property("blessed") == 0
     assert reason in blessing.get_custom_property("summary")
@@ -135,12 +145,12 @@ def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
 
 
 def test_the_gate_scores_the_ctranslate2_folder_and_refuses_one_that_lost_too_much(
-    ingest, evaluate, candidate, write_corpus, corpus, versions
+    ingest_copies, evaluate, candidate, corpus, versions
 ):
     add_ctranslate2(model_folder(candidate), "int8")
     texts = [pair.source for pair in corpus.validation][:20]
     lines = "\n".join(texts).encode()
-    examples = ingest(write_corpus(val_en=lines, val_de=lines))
+    examples = ingest_copies(lines)
     outputs = [text.split(" ", 2)[-1] for text in texts]
     bleu = sacrebleu.corpus_bleu(outputs, [texts]).score
 
@@ -193,7 +203,7 @@ def test_the_canary_that_waits_is_judged_again_once_anything_has_changed(
     examples = ingest(write_corpus())
     config = {
         "gate": GateSettings(max_fault_rise=1.0).model_dump(),
-        "data": DataSettings(dir="").model_dump(),
+        "data": DataSettings(dir=".").model_dump(),
     }
     checksums = json.loads(examples.get_string_custom_property("checksums"))
     publish_canary(

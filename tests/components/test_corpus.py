@@ -17,7 +17,7 @@ from components.artifacts import (
     CorpusApproval,
     SubwordVocabulary,
 )
-from components.corpus_gate import STATISTICS_FILE, CorpusGate
+from components.corpus_gate import CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
 from components.statistics_gen import StatisticsGen
 from components.vocabulary import Vocabulary
@@ -27,7 +27,7 @@ from keras_transformer.data.cleaning.rejects import describe_counts, join_reject
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading import ranges
 from keras_transformer.data.reading.corpus_files import find_corpus
-from keras_transformer.registry.manifest import extra_asset
+from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
 from publishing import publish
 
 
@@ -74,16 +74,18 @@ def test_ranges_in_beam_store_the_bytes_that_the_plain_loop_does(
     assert len(records.parts(tmp_path / "plain", "train")) > 10
 
 
-def test_ingesting_warns_of_a_slip_and_of_noise(ingest, write_corpus, corpus):
+def test_ingesting_warns_of_noise_and_refuses_a_slip(ingest, write_corpus, corpus):
     sources, targets = map(list, zip(*itertools.islice(corpus.train, 1000), strict=True))
     targets[:700] = [f"{text} Ã¼ber StraÃŸe" for text in targets[:20]] + targets[20:700]
-    targets.append(targets.pop(700))
     folder = write_corpus(
         train_en="\n".join(sources).encode(), train_de="\n".join(targets).encode()
     )
     warning = ingest(folder).get_custom_property("warning")
-    assert "slip apart at line 701" in warning
     assert re.search(r"[12]\.\d% have garbled characters", warning)
+    targets.append(targets.pop(700))
+    (folder / "train.de").write_text("\n".join(targets), "utf-8")
+    with pytest.raises(kt.InputError, match="slip apart at line 701"):
+        ingest(folder)
 
 
 def test_statistics_are_those_of_the_stock_executor(ingest, new, write_corpus):
@@ -132,7 +134,9 @@ def execute(component, inputs, outputs):
 def approve(new, ingest, look_up):
     def approve(folder, versions):
         """Every check, from the files on."""
-        examples, statistics = ingest(folder), new(standard.ExampleStatistics)
+        for path in folder.glob("*.de"):  # So that any script may be there.
+            path.replace(path.with_suffix(".tgt"))
+        examples, statistics = ingest(folder, "tgt"), new(standard.ExampleStatistics)
         schema, anomalies = new(standard.Schema), new(standard.ExampleAnomalies)
         describe = StatisticsGen(Channel(standard.Examples), stats_options=statistics_options())
         execute(describe, {"examples": examples}, {"statistics": statistics})
@@ -141,7 +145,7 @@ def approve(new, ingest, look_up):
         execute(validate, {"statistics": statistics, "schema": schema}, {"anomalies": anomalies})
         inputs = examples, statistics, schema, anomalies, look_up(versions)
         CorpusGate.test_call(
-            *inputs, approval := new(CorpusApproval), "en", "de", 0.05, str(folder / "r")
+            *inputs, approval := new(CorpusApproval), "en", "tgt", 0.05, str(folder / "r")
         )
         return approval
 
@@ -156,7 +160,7 @@ def approve(new, ingest, look_up):
             "at least 10 pairs, and the corpus gives 9 training",
         ),
         ({"train_de": b"a\n" * 10 + b"\n" * 2}, r"2 of 24 dropped \(2 empty\), which is more than"),
-        ({f"{s}_{n}": b"" for s in ("train", "val") for n in ("en", "de")}, "gives no pairs"),
+        ({f"{s}_{n}": b"" for s in ("train", "val") for n in ("en", "de")}, "no line has both"),
         ({"val_en": b"17\n" * 7 + b"dog\n" * 5}, "sources of the validation split have no letter"),
     ],
 )
@@ -183,5 +187,5 @@ def test_the_corpus_is_held_to_bounds_and_compared_with_the_served_models(
     assert "target_script differs by 1.00 (l infty" in found
     assert "source_" not in found
 
-    extra_asset(served, STATISTICS_FILE).unlink()  # As in a version of format 1.
+    corpus_record(served, STATISTICS_FILE).unlink()  # As in a version of format 1.
     assert "has 24 Cyrillic characters, not 12" in warning(train_de=longer)

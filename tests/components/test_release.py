@@ -13,7 +13,6 @@ from components.artifacts import (
     model_folder,
     set_blessing,
 )
-from components.corpus_gate import STATISTICS_FILE
 from components.judgement import set_judgement
 from components.pusher import Pusher
 from components.serving_validator import ServingValidator
@@ -22,6 +21,7 @@ from keras_transformer.data.cleaning.profile import PROFILE_FILE
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.verdict import Reason, Verdict
+from keras_transformer.registry.corpus_records import STATISTICS_FILE
 from keras_transformer.registry.manifest import Scores, read_manifest
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import list_versions

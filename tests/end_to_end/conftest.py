@@ -1,6 +1,6 @@
 import pytest
 
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command
 from publishing import publish
 

@@ -4,9 +4,9 @@ from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import list_versions
 
 
-def publish(model, versions, number, /, *extra_assets, **manifest):
+def publish(model, versions, number, /, *corpus_records, **manifest):
     served = max(list_versions(versions), default=0)
-    released = Registry(versions).release(model, served, *extra_assets, **manifest)
+    released = Registry(versions).release(model, served, *corpus_records, **manifest)
     return released.rename(versions / str(number))
 
 

@@ -6,7 +6,7 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.registry.versions import list_versions
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command, content, fill
 from publishing import publish
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from keras_transformer.registry.versions import list_versions
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command, kill, terminate
 
 STEP = "keras_transformer.training.checkpointer:Checkpointer.on_train_batch_end"

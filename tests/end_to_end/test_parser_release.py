@@ -6,7 +6,7 @@ from pathlib import Path
 from nltk import Tree
 
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command
 from serving.client import Client
 

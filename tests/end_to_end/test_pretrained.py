@@ -7,7 +7,7 @@ import numpy as np
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.registry.versions import list_versions
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command
 
 CONFIG = """

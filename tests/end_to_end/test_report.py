@@ -10,7 +10,7 @@ from selenium.webdriver.common.by import By
 
 from keras_transformer.fingerprint import file_checksum
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command
 from publishing import publish
 

@@ -6,7 +6,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command, kill, kill_parent
 
 GRID = """
@@ -47,3 +47,10 @@ def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_r
     (content,) = events.PluginTagToContent("hparams").values()
     assert parse_session_start_info_plugin_data(content).hparams["model.d_ff"].number_value == 64
     assert "bleu" in events.Tags()["tensors"]
+
+    table = (workdir.sweeps / "grid.csv").read_text()
+    Command(*command, "--only", "baseline").succeed()
+    assert (workdir.sweeps / "grid.csv").read_text() == table
+    Command(*command, "--only", "baseline", "--set=decode.beam_size=1").succeed()
+    assert (workdir.sweeps / "grid-1.csv").read_text() == table
+    assert len((workdir.sweeps / "grid.csv").read_text().splitlines()) == 2

@@ -4,7 +4,7 @@ import itertools
 import json
 
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from processes import Command
 
 

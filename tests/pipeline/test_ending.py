@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from tfx.types.standard_artifacts import InfraBlessing, ModelBlessing
 
 from components.artifacts import set_skipped
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from pipeline.ending import finished_ending
 
 

@@ -5,11 +5,13 @@ import shutil
 import pytest
 
 import keras_transformer as kt
+from keras_transformer.config.settings import PipelineSettings
+from keras_transformer.errors import InputError
 from keras_transformer.job import Job, load_config
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline
-from pipeline.runner import STAGES, local_pipeline
+from pipeline.runner import STAGES, local_pipeline, require_known_beam_options
 
 # These run every time, and so does all that takes their outputs.
 UNCACHED = {"ServedModel", "RejectList", "ServingValidator"}
@@ -129,3 +131,18 @@ def test_a_run_that_releases_nothing_has_a_scorer_under_its_own_name(write_corpu
     assert names & {"ValidationScorer", "BleuEvaluator", "Pusher"} == {"ValidationScorer"}
     (exporter,) = (node for node in graph.components if node.id == "Exporter")
     assert not exporter.exec_properties.get("ctranslate2")  # A variation may not convert.
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"beam_options": ["--direct_num_worker_s=2"]}, "no option --direct_num_worker_s"),
+        ({"component_beam_options": {"Tokenize": ["--workers", "2"]}}, "no option --workers"),
+        ({"beam_options": ["--runner=Flnk"]}, "no such runner"),
+    ],
+)
+def test_an_option_that_beam_would_discard_is_refused(settings, message):
+    dask = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner", "--dask_npartitions=2"
+    require_known_beam_options(PipelineSettings(beam_options=[*dask, "--direct_num_workers=2"]))
+    with pytest.raises(InputError, match=message):
+        require_known_beam_options(PipelineSettings(**settings))

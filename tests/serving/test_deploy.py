@@ -16,8 +16,8 @@ from keras_transformer.inference.signature import (
     MAX_REQUEST_ROWS,
     MODEL_NAME,
 )
-from keras_transformer.registry.versions import CANARY_SUFFIX, canary_folder
-from keras_transformer.workdir import Workdir
+from keras_transformer.registry.versions import canary_folder
+from keras_transformer.storage.workdir import CANARY_SUFFIX, Workdir
 from serving.embedded.rest_api import METRICS_PATH
 
 DEPLOY = Path(serving.__file__).with_name("deploy")

@@ -13,7 +13,7 @@ from keras_transformer.cli.main import main
 from keras_transformer.export.trained import add_ctranslate2
 from keras_transformer.inference.graph import TranslationGraph
 from keras_transformer.inference.signature_tensors import predict_request
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from publishing import publish, publish_canary
 
 pytestmark = pytest.mark.slow

@@ -50,6 +50,7 @@ class TrainingSample(NamedTuple):
 
 def vet_corpus(
     counts: Mapping[str, int],
+    counts_by_corpus: Mapping[str, Mapping[str, int]],
     validation_pairs: Iterable[tuple[str, str]],
     max_dropped_share: float,
     rejects: Path,
@@ -61,11 +62,18 @@ def vet_corpus(
     Returns the training split's profile, and how it has drifted from the served model's.
     """
     require_few_dropped(counts, max_dropped_share, rejects)
+    for name, own in counts_by_corpus.items() if len(counts_by_corpus) > 1 else ():
+        where = f"data.corpora.{name}" if name else "data.dir"
+        if not own.get("train"):
+            raise InputError(
+                f"{where} gives no pair to train on: {describe_counts(own)}. See {rejects}."
+            )
+        require_few_dropped(own, max_dropped_share, rejects, f"In {where}, ")
     require_enough_pairs(counts)
     training = Profile.of(sample.drawn, len(sample.drawn))
     validation = Profile.of(validation_pairs, counts["validation"])
     training.require_unswapped(validation, "the validation split")
-    if served_profile is None or not served_profile.exists():
+    if served_profile is None:
         return training, []
     earlier = Profile.read(served_profile)
     training.require_unswapped(earlier, "the served model's corpus")
@@ -112,10 +120,12 @@ def _describe_noise(shares: Mapping[str, float]) -> str:
     return f"In a sample of the training pairs, {found}. To drop them, add {names} to clean.drop."
 
 
-def require_few_dropped(counts: Mapping[str, int], max_share: float, rejects: object) -> None:
+def require_few_dropped(
+    counts: Mapping[str, int], max_share: float, rejects: object, where: str = ""
+) -> None:
     if sum(dropped(counts).values()) > max_share * sum(counts.values()):
         raise InputError(
-            f"{describe_dropped(counts)}, which is more than clean.max_dropped_share = "
+            f"{where}{describe_dropped(counts)}, which is more than clean.max_dropped_share = "
             f"{max_share:g}. {rejects} lists them."
         )
 

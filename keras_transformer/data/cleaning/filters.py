@@ -1,7 +1,6 @@
 """The reasons to drop a pair that lie in what it says: mojibake, language, and misalignment."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -9,12 +8,11 @@ from itertools import compress
 from keras_transformer.data.cleaning.classifier import MIN_SAMPLE, PairClassifier
 from keras_transformer.data.cleaning.language import is_foreign_side, known_language, other_language
 from keras_transformer.data.cleaning.overlap import letters_of
+from keras_transformer.errors import InputError
 
 FILTER_REASONS = ("mojibake", "language", "misaligned")
 SAMPLE_PAIRS = 60_000
 _SIDES = ("source", "target")
-# With more of a side in other languages, its name or the identifier is wrong, and not its lines.
-_MAX_FOREIGN_SHARE = 0.6
 _SURELY_ENOUGH_PAIRS = 1500  # If so many cannot be aligned, their number is hardly the cause.
 # UTF-8 that is read byte by byte gives several such characters in a row, unless one was lost. A
 # lone control character is most often a quotation mark from Windows-1252, in a good sentence.
@@ -28,8 +26,8 @@ class Filters:
     mojibake: bool = False
     languages: tuple[str | None, ...] = (None, None)
     classifier: PairClassifier | None = None
-    warnings: tuple[str, ...] = ()  # What was asked for and cannot be done, for the user.
-    doubts: tuple[str, ...] = ()  # The causes of those that suggest a mistake in the corpus.
+    warnings: tuple[str, ...] = ()  # Of a side whose language cannot be filtered.
+    doubts: tuple[str, ...] = ()  # What suggests a mistake in the corpus.
 
     @classmethod
     def learn(
@@ -52,16 +50,15 @@ class Filters:
             rough: For an estimate of the noise, which is quicker, and lets fragments pass.
         """
         languages: list[str | None] = [None, None]
-        warnings, doubts = [], []
+        warnings: list[str] = []
+        doubts: list[str] = []
         for side, name in enumerate((source, target) if "language" in drop else ()):
-            unfiltered = f"No {_SIDES[side]} is dropped for its language."
-            if not (code := known_language(name)):
-                warnings.append(f"{unfiltered} {name!r} is no language that can be identified.")
-            elif doubt := _doubt_language([pair[side] for pair in pairs], code, _SIDES[side]):
-                warnings.append(f"{unfiltered} {doubt}")
-                doubts.append(doubt)
-            else:
-                languages[side] = code
+            languages[side] = known_language(name)
+            if not languages[side]:
+                warnings.append(
+                    f"No {_SIDES[side]} is dropped for its language. "
+                    f"{name!r} is no language that can be identified."
+                )
         plain = cls("mojibake" in drop, tuple(languages))
         classifier = None
         if "misaligned" in drop:
@@ -69,7 +66,8 @@ class Filters:
             sample = list({pair[0]: pair for pair in kept if pair[0] != pair[1]}.values())
             classifier, obstacle = _learn_classifier(sample, rough)
             if obstacle:
-                warnings.append(f"No pair is dropped as misaligned. {obstacle}")
+                if not rough:
+                    raise InputError(f'"misaligned" in clean.drop can drop no pair. {obstacle}')
                 doubts += [obstacle] * (len(sample) >= _SURELY_ENOUGH_PAIRS)
         return replace(plain, classifier=classifier, warnings=tuple(warnings), doubts=tuple(doubts))
 
@@ -116,14 +114,6 @@ def _is_mojibake(sentence: str) -> bool:
     import ftfy  # It would slow the start of every command.
 
     return ftfy.badness.is_bad(sentence) and ftfy.fix_encoding(sentence) != sentence
-
-
-def _doubt_language(sentences: Sequence[str], code: str, side: str) -> str:
-    foreign = Counter(filter(None, (other_language(sentence, code) for sentence in sentences)))
-    if foreign.total() <= _MAX_FOREIGN_SHARE * len(sentences):
-        return ""
-    share, ((commonest, _),) = foreign.total() / len(sentences), foreign.most_common(1)
-    return f"{share:.0%} of the {side}s do not read as {code!r}, but mostly as {commonest}."
 
 
 def _learn_classifier(

@@ -10,6 +10,7 @@ from keras_transformer.config.languages import locale_of, usual_script
 # CLD2 has older or wider codes for these.
 _CLD2_CODES = {"he": "iw", "jv": "jw", "fil": "tl"}
 _TWO_SCRIPTS = "zh", "sr"  # It knows every other language in its usual script, as not in hi-Latn.
+_OFTEN_MISSED = "ia", "ku"  # It takes a third or more of real text in these for English.
 # One sentence is too little to tell the languages of a group apart.
 _ALIKE = (
     {"bs", "hr", "sr", "sr-ME"},
@@ -36,8 +37,11 @@ def known_language(name: str) -> str | None:
     """CLD2's code for "de", "deu" or "de_AT". None for "src", and for a language that it lacks."""
     language, script, _ = locale_of(name)
     is_transcribed = script not in (None, usual_script(language)) and language not in _TWO_SCRIPTS
-    if is_transcribed or name.lower() == "in":  # Once Indonesian's code, and now the mate of "out".
+    # "in" was Indonesian's code, and is more often the mate of "out".
+    if is_transcribed or name.lower() == "in" or language in _OFTEN_MISSED:
         return None
+    if (language, usual_script(name)) == ("zh", "Hant"):  # Told "zh", CLD2 takes it for Japanese.
+        return "zh-Hant"
     code = _CLD2_CODES.get(language, language)
     detected = {each for title, each in pycld2.LANGUAGES if title in pycld2.DETECTED_LANGUAGES}
     return code if code in detected else None

@@ -43,12 +43,6 @@ def hash_sentences(sentences: Iterable[str]) -> NDArray[np.uint64]:
     return np.fromiter(map(sentence_hash, sentences), np.uint64)
 
 
-def seen_file(model: Path) -> Path | None:
-    """A release has it among its assets, and `train` leaves it beside its export."""
-    places = model / "assets.extra" / SEEN_FILE, model.parent / SEEN_FILE
-    return next(filter(Path.exists, places), None)
-
-
 def write_seen(sentences: Iterable[str], path: Path, inherited: Path | None = None) -> None:
     """`inherited` is the file of the model that training started from."""
     hashes = hash_sentences(sentences)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.storage.atomic import atomic_file
 
 _FOLDER = "rejects"
 _HEADER = "reason,file,line,source,target\r\n"
@@ -36,7 +37,7 @@ def rejects_part(output: Path, name: str) -> Iterator[Callable[[str, str, Row], 
 
 
 def join_rejects(outputs: Iterable[Path], destination: Path) -> None:
-    with destination.open("wb") as joined:
+    with atomic_file(destination) as joined:
         joined.write(_HEADER.encode("utf-8-sig"))  # Without the mark, Excel misreads UTF-8.
         for part in _parts(outputs):
             with part.open("rb") as file:

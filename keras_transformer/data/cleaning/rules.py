@@ -1,8 +1,8 @@
 """Where a pair may go, to a split or a reason to be dropped, and the rules for one pair alone."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -56,6 +56,15 @@ def assigned_rows(text: Input, assignments: Assignments) -> Iterator[tuple[Row, 
 def count_assignments(assignments: Sequence[Assignments]) -> Counter[str]:
     counts = np.bincount(np.concatenate(assignments), minlength=len(DESTINATIONS))
     return +Counter(dict(zip(DESTINATIONS, counts.tolist(), strict=True)))
+
+
+def count_by_corpus(inputs: Iterable[tuple[Input, Assignments]]) -> dict[str, Counter[str]]:
+    """Of the training inputs, by their names in `data.corpora`. Those of `data.dir` have none."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for text, assignments in inputs:
+        if text.split == "train":
+            counts[text.corpus] += count_assignments([assignments])
+    return dict(counts)
 
 
 def ratio_length(text: str) -> int:

@@ -6,18 +6,17 @@ A lexicon, learned from the lines around it, then finds the very line.
 
 import contextlib
 import itertools
-from array import array
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from keras_transformer.data.cleaning.alignment import AlignmentModel
 from keras_transformer.data.cleaning.words import Floats
-from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
+from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.lines import UnequalLinesError
 from keras_transformer.data.reading.rows import Row
-from keras_transformer.errors import InputError
 
 _MAX_OFFSET = 20
 _BLOCK_ROWS = 8
@@ -28,6 +27,10 @@ _MAX_EVIDENCE = 3.0  # Of one pair, for or against, in nats.
 _MIN_EVIDENCE = 25.0  # Chance would take about e^25 rows and offsets to gather as much.
 _UNSURE_ROWS = 50  # How far off the lengths alone may be.
 _LEXICON_ROWS = 1000  # On either side of those.
+_WINDOW_ROWS = 200
+_MIN_CORRELATION = 0.2  # Within a window. By chance, unrelated lines stay under it.
+_MIN_SPREAD = 0.2  # A standard deviation of the logarithms.
+_MAX_UNRELATED_SHARE = 0.25
 
 
 class Slip(NamedTuple):
@@ -38,39 +41,74 @@ class Slip(NamedTuple):
     offset: int
 
 
-def check_naming_slips(files: CorpusFiles, task: str) -> CorpusFiles:
-    """`files.check`, which also says where a line was lost if two files have not as many."""
-    for text in files.inputs:
-        try:
-            text.check(task)
-        except UnequalLinesError as error:
-            raise InputError(f"{error} {describe_slip(text)}".strip()) from None
-    return files
+class Alignment:
+    """`lengths` are those of each row's source and then its target, one row after the other."""
 
+    def __init__(self, text: Input, lengths: NDArray[np.uint32]) -> None:
+        self._text, self._lengths = text, np.log1p(lengths.astype(np.float32).reshape(-1, 2).T)
+        self._slip = _find_slip(self._lengths)
+        self._sides = " and ".join(text.paths)
+        if len(text.paths) == 1:
+            self._sides = f"The sides of {text.paths[0]}"
 
-def describe_slip(text: Input) -> str:
-    """A warning of the first slip, or nothing."""
-    lengths = array("I")
-    for source, target, _ in _shared_rows(text):
-        lengths.extend((len(source), len(target)))
-    if not (slip := _find_slip(np.log1p(np.asarray(lengths, np.float32).reshape(-1, 2).T))):
-        return ""
-    start = _exact_line(text, slip.start, 0, slip.offset)
-    if len(text.paths) == 2:
-        sides, (source, target) = " and ".join(text.paths), text.paths
-    else:
-        sides, source, target = f"The sides of {text.paths[0]}", "the sources", "the targets"
-    ahead, behind = (source, target) if slip.offset > 0 else (target, source)
-    lines = "a line" if abs(slip.offset) == 1 else f"{abs(slip.offset)} lines"
-    until = (
-        "and are not seen to meet again"
-        if slip.end is None
-        else f"and meet again near line {_exact_line(text, slip.end, slip.offset, 0):,}"
-    )
-    return (
-        f"{sides} slip apart at line {start:,}, {until}. "
-        f"Look there for {lines} missing from {ahead}, or added to {behind}."
-    )
+    @classmethod
+    def of(cls, text: Input) -> "Alignment":
+        lengths = (len(side) for row in _shared_rows(text) for side in row[:2])
+        return cls(text, np.fromiter(lengths, np.uint32))
+
+    @property
+    def never_meets_again(self) -> bool:
+        return self._slip is not None and self._slip.end is None
+
+    def first_slip(self) -> str:
+        """Where it is, or nothing."""
+        if not (slip := self._slip):
+            return ""
+        text = self._text
+        start = _exact_line(text, slip.start, 0, slip.offset)
+        source, target = text.paths if len(text.paths) == 2 else ("the sources", "the targets")
+        ahead, behind = (source, target) if slip.offset > 0 else (target, source)
+        lines = "a line" if abs(slip.offset) == 1 else f"{abs(slip.offset)} lines"
+        until = (
+            "and are not seen to meet again"
+            if slip.end is None
+            else f"and meet again near line {_exact_line(text, slip.end, slip.offset, 0):,}"
+        )
+        return (
+            f"{self._sides} slip apart at line {start:,}, {until}. "
+            f"Look there for {lines} missing from {ahead}, or added to {behind}."
+        )
+
+    def slipped_share(self) -> float:
+        """Of the first slip or, if that is more, of all windows whose lengths are unrelated."""
+        rows = self._lengths.shape[1]
+        first = ((self._slip.end or rows) - self._slip.start) / rows if self._slip else 0
+        return max(first, float(self._are_unrelated().sum()) * _WINDOW_ROWS / rows)
+
+    def unrelated_stretches(self) -> str:
+        """Where much of it is out of order in any other way, or nothing."""
+        unrelated = self._are_unrelated()
+        if unrelated.sum() <= _MAX_UNRELATED_SHARE * len(unrelated):
+            return ""
+        start = int(unrelated.argmax()) * _WINDOW_ROWS
+        first = next(itertools.islice(self._text.rows(), start, None))
+        return (
+            f"{self._sides} do not translate each other, from about line {first.line:,}: in "
+            f"{unrelated.mean():.0%} of the lines, one side's length says nothing of the other's."
+        )
+
+    def _are_unrelated(self) -> NDArray[np.bool_]:
+        """For each window of rows. Lengths that hardly vary, as in a sorted file, say nothing."""
+        whole = self._lengths.shape[1] // _WINDOW_ROWS * _WINDOW_ROWS
+        windows = self._lengths[:, :whole].reshape(2, -1, _WINDOW_ROWS)
+        has_both = (windows > 0).all(axis=0)
+        count = has_both.sum(axis=1).clip(min=1)
+        means = (windows * has_both).sum(axis=2) / count
+        centred = (windows - means[..., None]) * has_both
+        spreads = np.sqrt((centred**2).sum(axis=2) / count)
+        covariance = centred.prod(axis=0).sum(axis=1) / count
+        is_telling = (spreads.min(axis=0) > _MIN_SPREAD) & (count > _WINDOW_ROWS / 2)
+        return np.asarray(is_telling & (covariance < _MIN_CORRELATION * spreads.prod(axis=0)))
 
 
 def _shared_rows(text: Input) -> Iterator[Row]:

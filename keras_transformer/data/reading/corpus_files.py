@@ -1,12 +1,13 @@
 """From the names in a config to the files of a corpus, each with its reader."""
 
+import contextlib
 import dataclasses
 import itertools
 import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,8 +25,8 @@ from keras_transformer.data.reading.formats import (
 from keras_transformer.data.reading.lines import UNREADABLE
 from keras_transformer.data.reading.preprocessed import (
     SAMPLE_ROWS,
-    encoding_warnings,
     preprocessing_warnings,
+    require_own_encoding,
 )
 from keras_transformer.data.reading.rows import MalformedRow, Row
 from keras_transformer.errors import InputError
@@ -55,33 +56,45 @@ class Input:
         """Turns the rows that the line reader marked as unreadable into `MalformedRow`s."""
         return map(_as_malformed_if_marked, rows) if self.settings.skip_malformed else rows
 
-    def check(self, task: str) -> None:
-        """Reads to the end, and refuses what is wrong."""
+    def checked_rows(self, task: str) -> Iterator[Row]:
+        """For the first reading, which also refuses a file that has no pair."""
         if (other := self.format.task) != task:
             raise InputError(f"{self.paths[0]} is for task = {other!r}, and not {task!r}.")
-        try:
-            pairs = sum(bool(row.source and row.target) for row in self.rows())
-        except InputError as error:
-            raise type(error)(self._with_own_keys(str(error))) from None
-        if not pairs:
+        has_pair = False
+        with self._naming_own_keys():
+            for row in self.rows():
+                has_pair = has_pair or bool(row.source and row.target)
+                yield row
+        if not has_pair:
             raise InputError(f"{' and '.join(self.paths)}: no line has both a source and a target.")
 
-    def _with_own_keys(self, advice: str) -> str:
+    def sides(self) -> list[tuple[str, str]]:
+        """What messages call each, and its language."""
+        names = f"The sources of {self.paths[0]}", f"The targets of {self.paths[-1]}"
+        return list(zip(names, self.settings.languages, strict=True))
+
+    def require_right_reading(self, sample: Sequence[Row]) -> None:
+        for side, path in enumerate((self.paths[0], self.paths[-1])):
+            if "encoding" in self.format.settings:
+                with self._naming_own_keys():
+                    sentences = [row[:2][side] for row in sample]
+                    require_own_encoding(path, sentences, self.settings.encoding_of(path))
+
+    @contextlib.contextmanager
+    def _naming_own_keys(self) -> Iterator[None]:
         """Readers name the keys of `[data]`, and a corpus has its own."""
-        table = f"data.corpora.{self.corpus}" if self.corpus else "data"
-        return re.sub(rf"\bdata(?=\.({'|'.join(ReaderSettings.model_fields)})\b)", table, advice)
+        table = f"data.corpora.{self.corpus}" if self.corpus in self.settings.corpora else "data"
+        try:
+            yield
+        except InputError as error:
+            keys = rf"\bdata(?=\.({'|'.join(ReaderSettings.model_fields)})\b)"
+            raise type(error)(re.sub(keys, table, str(error))) from None
 
     def warnings(self) -> Iterator[str]:
-        """Signs in its first rows that it is misread, or was prepared for another toolkit."""
-        rows = list(itertools.islice(filter(all, self.rows()), SAMPLE_ROWS))
-        sides = {"sources": [row.source for row in rows], "targets": [row.target for row in rows]}
-        by_file = zip((self.paths[0], self.paths[-1]), sides.items(), strict=True)
-        for path, (side, sentences) in by_file:
-            if not self.format.declares_encoding:
-                found = encoding_warnings(path, sentences, self.settings.encoding_of(path))
-                yield from map(self._with_own_keys, found)
-            if not self.format.is_tokenized:
-                yield from preprocessing_warnings(f"The {side} of {path}", sentences)
+        """Signs in its first rows that it was prepared for another toolkit."""
+        rows = list(itertools.islice((row for row in self.rows() if row.source), SAMPLE_ROWS))
+        for side, (name, _) in enumerate([] if self.format.is_tokenized else self.sides()):
+            yield from preprocessing_warnings(name, [row[:2][side] for row in rows])
 
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each file, by path."""
@@ -99,27 +112,32 @@ class CorpusFiles:
     cut: tuple[str, ...]  # The splits that have no files, and are cut from the training pairs.
     passed_over: tuple[str, ...] = ()  # In the folder or under a wildcard, and not read.
 
-    def check(self, task: str) -> "CorpusFiles":
-        for each in self.inputs:
-            each.check(task)
-        return self
-
     def warnings(self) -> list[str]:
         found = [warning for each in self.inputs for warning in each.warnings()]
         if self.passed_over:
             names = (
                 path.removeprefix(os.path.join(self.location, "")) for path in self.passed_over
             )
+            place = f"In {self.location}, these" if self.location else "These"
             cut = " Validation is cut from the training pairs." * ("validation" in self.cut)
             found.append(
-                f"In {self.location}, these files are not read: {', '.join(names)}. "
-                f"data.train, data.validation and data.test name those that are.{cut}"
+                f"{place} files are not read: {', '.join(names)}. data.train, data.validation, "
+                f"data.test and each `path` name those that are.{cut}"
             )
         return found
+
+    def with_patterns(self, names: Iterable[str]) -> "CorpusFiles":
+        """All that these fit counts as passed over, until it is known to be read."""
+        patterns = [each for name in names if "*" in name for each in (name, f"{name}.*")]
+        paths = {path for each in patterns for path in files.matches(each)}
+        paths |= {f"{path}/" for each in patterns for path in files.matching_folders(each)}
+        others = (path for path in paths if not _NOT_CORPUS.fullmatch(os.path.basename(path)))
+        return dataclasses.replace(self, passed_over=tuple(sorted({*self.passed_over, *others})))
 
     def without(self, inputs: Iterable[Input]) -> "CorpusFiles":
         """Files that are read for another purpose are not passed over."""
         read = {files.absolute(path) for each in inputs for path in each.paths}
+        read |= {os.path.dirname(path) for path in read}
         others = (path for path in self.passed_over if files.absolute(path) not in read)
         return dataclasses.replace(self, passed_over=tuple(others))
 
@@ -148,34 +166,40 @@ def find_corpus(settings: DataSettings, datasets: Path) -> CorpusFiles:
             "train", each.path, f"data.corpora.{name}.path", settings.for_corpus(name)
         )
     ]
-    return dataclasses.replace(found, inputs=(*found.inputs, *mixed_in)).without(mixed_in)
+    found = dataclasses.replace(found, inputs=(*found.inputs, *mixed_in))
+    return found.with_patterns(each.path for each in settings.corpora.values()).without(
+        found.inputs
+    )
 
 
 def _find_at(location: str, cut: tuple[str, ...], settings: DataSettings) -> CorpusFiles:
-    if format_of(location):
-        return CorpusFiles(location, tuple(_find("train", location, "data.dir", settings)), cut)
-    if not (files.is_remote(location) or os.path.isdir(location)):
+    is_one_file = bool(format_of(location))
+    if not (is_one_file or files.is_remote(location) or os.path.isdir(location)):
         refuse_unreadable(files.matches(location))
         raise InputError(
             f"{location} is not a folder, or a file in {', '.join(FORMATS)}. "
             "Set data.dir, or pass --data."
         )
 
-    inputs, near = [], files.matches(os.path.join(location, "*"))
-    for split in ("train", "validation", "test"):
+    folder = os.path.dirname(location) if is_one_file else location
+    inputs = _find("train", location, "data.dir", settings) if is_one_file else []
+    patterns = [location] if is_one_file else []
+    for split in ("train", "validation", "test")[is_one_file:]:
         named = getattr(settings, split)
         default = DataSettings.model_fields[split].default
-        if named in TEST_NAMES and not files.matches(f"{files.locate(named, location)}.*"):
+        if named in TEST_NAMES and not files.matches(f"{files.locate(named, folder)}.*"):
             named = default  # A recipe's config was extended, with a corpus of the user's own.
+        if is_one_file and named == default:
+            continue
         optional = named == default and (split != "train" or bool(settings.corpora))
         for name in filter(None, [named] if isinstance(named, str) else named):
-            path = files.locate(name, location)
-            inputs += _find(split, path, f"data.{split}", settings, optional)
-            near += files.matches(f"{path.rpartition('*')[0]}*") if "*" in name else []
+            patterns.append(files.locate(name, folder))
+            inputs += _find(split, patterns[-1], f"data.{split}", settings, optional)
     present = {each.split for each in inputs}
     cut = () if "validation" in present else tuple(split for split in cut if split not in present)
-    others = sorted({path for path in near if not _NOT_CORPUS.fullmatch(os.path.basename(path))})
-    return CorpusFiles(location, tuple(inputs), cut, tuple(others)).without(inputs)
+    beside = [] if is_one_file else files.matches(os.path.join(location, "*"))
+    others = tuple(path for path in beside if not _NOT_CORPUS.fullmatch(os.path.basename(path)))
+    return CorpusFiles(location, tuple(inputs), cut, others).with_patterns(patterns)
 
 
 def find_validation_sets(gate: GateSettings, data: DataSettings) -> list[Input]:
@@ -208,16 +232,18 @@ def _find(
 ) -> list[Input]:
     """`name` is a file, or a stem that a format or the two languages complete. It may have a *."""
     if format_of(name):
-        found = [(path,) for path in files.matches(name)]
-        if not found:
+        if not (found := files.matches(name)):
             raise _nothing_named(name, setting, data)
-        return [Input(split, paths, data) for paths in found]
+        for path in found:
+            files.require_regular(path)
+        return [Input(split, (path,), data) for path in found]
 
     endings = "|".join(map(re.escape, (data.source, data.target, *FORMATS)))
     pattern = re.compile(rf"({re.escape(name).replace(re.escape('*'), '.*')})\.((?i:{endings}))")
     by_stem: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in files.matches(f"{name}.*"):
         if match := pattern.fullmatch(files.without_compression(path)):
+            files.require_regular(path)
             by_stem[match[1]][match[2].lower()].append(path)
     if not (by_stem or optional):
         refuse_unreadable([*files.matches(name), *files.matches(f"{name}.*")])

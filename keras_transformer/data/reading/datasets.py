@@ -4,6 +4,8 @@ from pathlib import Path
 
 from keras_transformer.data.reading.synthetic import write_synthetic_corpus
 from keras_transformer.errors import InputError
+from keras_transformer.fingerprint import file_checksum
+from keras_transformer.storage.ownership import not_ours
 
 # Elliott, Frank, Sima'an and Specia, 2016. For non-commercial research and education.
 MULTI30K_URL = (
@@ -32,11 +34,13 @@ def fetch_dataset(name: str, datasets: Path) -> Path:
 
 
 def download(url: str, checksums: dict[str, str], folder: Path) -> None:
-    """Fetches each file that is missing or damaged. A file appears whole and checked, or not."""
+    """Fetches each file that is missing. It appears whole and checked, so any other is not ours."""
     import pooch  # Slow to import, and most runs download nothing.
 
     pooch.get_logger().setLevel("WARNING")
     for name, checksum in checksums.items():
+        if (folder / name).exists() and file_checksum(folder / name) != checksum:
+            raise not_ours(folder / name)
         try:
             pooch.retrieve(f"{url}/{name}", f"sha256:{checksum}", fname=name, path=folder)
         except ValueError:

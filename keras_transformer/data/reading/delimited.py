@@ -30,7 +30,7 @@ _LONE_CR = re.compile("\r(?!\n|$)")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 # A spreadsheet doubles a quote beside a space or an edge. Dialogue has them between two sentences.
 _DOUBLED = re.compile(r'(?:^|\s)""|""(?:\s|$)')
-_LABEL = re.compile(r"[^\W\d][\w-]*(?: \(?[^\W\d]+\)?){0,2}")
+_LABEL = re.compile(r"[^\W\d][\w-]*(?:[.:/][\w-]+)*(?: \(?[^\W\d]+\)?){0,2}")
 _LOOKS_QUOTED = (
     "a cell is quoted as a spreadsheet would. Set data.quoted = true, "
     "or false if its quotes are text."

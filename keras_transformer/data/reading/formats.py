@@ -18,26 +18,29 @@ from keras_transformer.errors import InputError
 
 class Format(NamedTuple):
     read: Callable[..., Iterator[Row]]  # Takes the path or paths, and then the `DataSettings`.
+    settings: tuple[str, ...]  # The keys of `ReaderSettings` that it heeds.
     task: str = "translation"
-    declares_encoding: bool = False  # If so, `data.encoding` does not apply to it.
     is_tokenized: bool = False  # If so, a space before punctuation is no mistake.
 
 
-_TREEBANK = Format(read_treebank, task="parsing", is_tokenized=True)
+_LINES = "encoding", "skip_malformed"
+_COLUMNS = "source_column", "target_column"
+_TABLE = *_LINES, *_COLUMNS, "header", "delimiter", "quoted"
+_TREEBANK = Format(read_treebank, _LINES, task="parsing", is_tokenized=True)
 # By suffix.
 FORMATS = {
-    "tsv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=True).rows()),
-    "csv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=False).rows()),
-    "jsonl": Format(read_json_lines),
-    "parquet": Format(read_parquet, declares_encoding=True),
-    "tmx": Format(read_tmx, declares_encoding=True),
-    "xlf": Format(read_xliff, declares_encoding=True),
-    "xliff": Format(read_xliff, declares_encoding=True),
-    "po": Format(read_po, declares_encoding=True),
+    "tsv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=True).rows(), _TABLE),
+    "csv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=False).rows(), _TABLE),
+    "jsonl": Format(read_json_lines, (*_LINES, *_COLUMNS)),
+    "parquet": Format(read_parquet, (*_COLUMNS, "skip_malformed")),
+    "tmx": Format(read_tmx, (*_COLUMNS, "skip_malformed")),
+    "xlf": Format(read_xliff, _COLUMNS),
+    "xliff": Format(read_xliff, _COLUMNS),
+    "po": Format(read_po, _COLUMNS),
     "ptb": _TREEBANK,
     "mrg": _TREEBANK,
 }
-ALIGNED = Format(read_aligned)  # Two files, which have the languages as their suffixes.
+ALIGNED = Format(read_aligned, _LINES)  # Two files, which have the languages as their suffixes.
 # What users often have, and no reader takes.
 _CONVERSIONS = {
     ("xlsx", "xls", "ods"): "is a spreadsheet. Save it as CSV in UTF-8",

@@ -75,6 +75,7 @@ def _table_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
             len(cells) > 2
             or all(cell[:1].isupper() for cell in cells)
             or _are_codes(cells, languages)
+            or _name_both(cells, languages)
         ):
             raise InputError(
                 f"{where}: this could be a header. Start the file with one that names the columns "
@@ -91,6 +92,12 @@ def _are_codes(cells: list[str], languages: DataSettings) -> bool:
         same_language(cell, each) for cell in cells for each in (languages.source, languages.target)
     )
     return has_ours and all(re.fullmatch(r"[a-z]{2}(?:[-_]\w+)?", cell) for cell in cells)
+
+
+def _name_both(cells: list[str], languages: DataSettings) -> bool:
+    """As in the header tgt.de, src.en."""
+    words = [re.split(r"[._:/-]", cell.lower()) for cell in cells if " " not in cell]
+    return all(any(code.lower() in each for each in words) for code in languages.languages)
 
 
 def _rows(path: str) -> Iterator[tuple[int, list[str]]]:

@@ -4,26 +4,27 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from keras_transformer.errors import InputError
+
 SAMPLE_ROWS = 2000
 MIN_SENTENCES = 20  # Fewer say nothing about how a file was prepared.
 _ENTITY = re.compile(r"&(?:apos|quot|amp|lt|gt|#\d+|#x[\da-fA-F]+);")
 _SUBWORD_MARK = re.compile("@@ |▁")
 
 
-def encoding_warnings(path: str, sentences: Sequence[str], encoding: str) -> Iterator[str]:
+def require_own_encoding(path: str, sentences: Sequence[str], encoding: str) -> None:
     """Any bytes decode in a one-byte encoding, but such text is hardly ever valid UTF-8 too."""
-    for sentence in sentences:
-        try:
-            meant = sentence.encode(encoding).decode("utf-8-sig")
-        except UnicodeError:
-            return
-        if meant != sentence and not meant.isascii():
+    try:
+        meant = [sentence.encode(encoding).decode("utf-8-sig") for sentence in sentences]
+    except UnicodeError:
+        return
+    for sentence, own in zip(sentences, meant, strict=True):
+        if own != sentence and not own.isascii():
             name = path.rpartition("/")[2]
-            yield (
-                f"{path} looks like UTF-8, and is read as {encoding}: {sentence[:60]!r}. Give each "
+            raise InputError(
+                f"{path} is UTF-8, and would be read as {encoding}: {sentence[:60]!r}. Give each "
                 f'file its own, as in data.encoding = {{ "{name}" = "utf-8", "*" = "{encoding}" }}.'
             )
-            return
 
 
 def preprocessing_warnings(where: str, sentences: Sequence[str]) -> Iterator[str]:

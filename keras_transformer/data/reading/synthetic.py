@@ -9,6 +9,8 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_transformer.storage.ownership import write_unless_present
+
 SPLIT_SIZES = {"val": 200, "test": 200, "train": 12_000}
 NOTICE = "Synthetic sentences, generated from a grammar. They are not real text.\n"
 
@@ -93,11 +95,11 @@ def write_synthetic_corpus(folder: Path) -> None:
     rng.shuffle(unused)  # Short sentences run out first, and each split should have its share.
 
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "README.txt").write_text(NOTICE)
+    write_unless_present(folder / "README.txt", NOTICE.encode())
     for split, size in SPLIT_SIZES.items():
         chosen, unused = unused[:size], unused[size:]
         for language, lines in zip(("en", "de"), zip(*chosen, strict=True), strict=True):
-            (folder / f"{split}.{language}").write_text("\n".join(lines) + "\n", "utf-8")
+            write_unless_present(folder / f"{split}.{language}", "\n".join([*lines, ""]).encode())
 
 
 def _sentence(rng: random.Random) -> Phrase:

@@ -119,8 +119,8 @@ def test_evaluate_takes_several_references_in_wmts_sgml(translator, saved_model,
 
 def test_an_option_that_is_repeated_in_vain_is_named(write_corpus, tmp_path):
     write_corpus()
-    result = run_light(tmp_path, "check", "--data", "other", "--data=corpus", "--set=train.seed=1")
-    assert result.stderr == "Warning: --data is given 2 times, and only the last counts.\n"
+    result = run_light(tmp_path, "check", "--workdir=a", "--workdir=b", "--data=corpus")
+    assert result.stderr == "Warning: --workdir is given 2 times, and only the last counts.\n"
 
 
 def test_evaluate_reads_one_file_as_the_models_corpus_was_read(translator, saved_model, tmp_path):
@@ -130,7 +130,8 @@ def test_evaluate_reads_one_file_as_the_models_corpus_was_read(translator, saved
     model = shutil.copytree(saved_model, tmp_path / "model")
     command = "evaluate", "--model", model, "--reference", table, "--json"
     assert "does not record its languages. Pass --source" in invoke(*command).stderr
-    write_manifest(model, config={"data": {"source_column": "q", "target_column": "a"}})
+    data = {"source_column": "q", "target_column": "a", "encoding": "utf-16"}
+    write_manifest(model, source="en", target="de", config={"data": data})
     assert json.loads(invoke(*command).stdout)["chrf"] == 100
 
 
@@ -162,7 +163,9 @@ def test_a_malformed_row_is_counted_and_listed(write_corpus, tmp_path):
 
 
 def test_a_base_model_of_another_shape_is_refused_before_any_work(saved_model, tmp_path):
-    result = run_light(tmp_path, "run", "--set", f"train.init_from={saved_model}")
+    result = run_light(
+        tmp_path, "run", "--set=model.layers=2", "--set", f"train.init_from={saved_model}"
+    )
     assert (result.returncode, "model.encoder_layers = 1, and the config 2" in result.stderr) == (
         2,
         True,

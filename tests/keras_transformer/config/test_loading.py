@@ -4,8 +4,7 @@ import pytest
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError
-from keras_transformer.job import load_config
-from keras_transformer.named_models import with_models
+from keras_transformer.job import checked_config, load_config, read_config
 from keras_transformer.registry.manifest import write_manifest
 
 
@@ -232,9 +231,11 @@ def test_a_base_model_must_have_the_same_shape_however_that_is_written(tmp_path)
     write_manifest(tmp_path, model=described, decode={})
 
     def fine_tune(*changes):
-        return with_models(load_config("demo", changes=[f"train.init_from={tmp_path}", *changes]))
+        return checked_config(
+            *read_config("demo", changes=[f"train.init_from={tmp_path}", *changes])
+        )
 
-    same = fine_tune("model.layers=5", "model.encoder_layers=2", "model.decoder_layers=2")
+    same = fine_tune("model.encoder_layers=2", "model.decoder_layers=2")
     assert same.train.init_from == str(tmp_path)
     with pytest.raises(InputError, match=r"heads = 4, and the config 2; model\.norm = post, and"):
         fine_tune("model.norm=pre", "model.heads=2")
@@ -252,3 +253,20 @@ def test_a_base_model_must_have_the_same_shape_however_that_is_written(tmp_path)
 def test_a_pattern_that_the_graph_cannot_use_is_refused(pattern, message):
     with pytest.raises(InputError, match=message):
         load_config("demo", changes=[f"decode.patterns=['{pattern}']"])
+
+
+def test_a_later_file_of_terms_or_an_empty_table_replaces_the_earlier_one(tmp_path):
+    (tmp_path / "new.tsv").write_text("cat\tKatze\n")
+    (tmp_path / "a.toml").write_text(
+        'extends = "demo"\ndecode.glossary.dog = "Hund"\ngate.sets.news.path = "news"\n'
+        'data.encoding = { "*" = "cp1252" }'
+    )
+    (tmp_path / "b.toml").write_text(
+        'extends = "a.toml"\ndecode.glossary = "new.tsv"\ngate.sets = {}\n'
+        'data.encoding = { "val.de" = "utf-16" }'
+    )
+    config = load_config(tmp_path / "b.toml", changes=["decode.glossary.cow=Kuh"])
+    assert (config.decode.glossary, config.gate.sets) == ({"cat": "Katze", "cow": "Kuh"}, {})
+    assert list(map(config.data.encoding_of, ("val.de", "val.en"))) == ["utf-16", "cp1252"]
+    whole = load_config(tmp_path / "a.toml", changes=['decode.glossary={ cow = "Kuh" }'])
+    assert whole.decode.glossary == {"cow": "Kuh"}

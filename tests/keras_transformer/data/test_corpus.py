@@ -9,6 +9,7 @@ from apache_beam.io.filesystem import FileMetadata
 from apache_beam.io.localfilesystem import LocalFileSystem
 
 import keras_transformer as kt
+from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.job import load_config
@@ -20,9 +21,10 @@ PAIRS = [("door", "Tür"), ("two", "zwei")]
 
 def training_pairs(folder, *changes):
     config = load_config("demo", data=folder, changes=["clean.drop=[]", *changes])
-    return list(
-        Corpus(find_corpus(config.data, folder).check(DEFAULT_TASK.name), config.clean).train
-    )
+    files = find_corpus(config.data, folder)
+    for text in files.inputs:
+        check_input(text, DEFAULT_TASK.name)
+    return list(Corpus(files, config.clean).train)
 
 
 @pytest.mark.parametrize(
@@ -115,10 +117,9 @@ def warnings(folder, *changes):
 def test_each_file_may_have_its_own_encoding_and_a_wrong_one_is_named(write_corpus):
     english = {"train_en": b"door\ntwo\n", "val_en": b"a girl\n"}
     folder = write_corpus(**english, train_de=CLEAN.encode("cp1252"), val_de="Mädchen".encode())
-    found = warnings(folder, "data.encoding=cp1252")
-    assert "val.de looks like UTF-8, and is read as cp1252: 'MÃ¤dchen'" in found
-    assert "train.de" not in found
-    advised = re.search(r"data\.encoding = \{.*\}", found)[0]
+    with pytest.raises(kt.InputError, match=r"val\.de is UTF-8, .* cp1252: 'MÃ¤dchen'") as refusal:
+        training_pairs(folder, "data.encoding=cp1252")
+    advised = re.search(r"data\.encoding = \{.*\}", str(refusal.value))[0]
     for change in (advised, "data.encoding.train.*=cp1252"):
         assert (warnings(folder, change), training_pairs(folder, change)) == ("", PAIRS)
 

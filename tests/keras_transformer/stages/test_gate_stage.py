@@ -33,7 +33,7 @@ class Releases:
         write_manifest(candidate, model_id=name, weights_id=weights)
         history, sets = self.registry.history(), {"validation": validation}
         models = Models(candidate, history[-1].path if history else None)
-        gate, data = GateSettings(**settings), DataSettings(dir="")
+        gate, data = GateSettings(**settings), DataSettings(dir=".")
         self.stage = GateStage(models, sets, self.registry, DEFAULT_TASK, gate, data)
         paths = {role: path for role, path, _ in self.stage.work()}
 

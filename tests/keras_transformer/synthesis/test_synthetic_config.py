@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from keras_transformer.errors import InputError
-from keras_transformer.job import load_config, open_job
+from keras_transformer.job import checked_config, load_config, open_job, read_config
 from keras_transformer.named_models import with_models
 from keras_transformer.registry.manifest import write_manifest
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
@@ -25,24 +25,24 @@ def test_text_is_found_beside_the_config_and_otherwise_in_the_corpus(write_corpu
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (["back_translation.model=x"], "has nothing to translate. Set text"),
-        (["distillation.text=x"], "Set teacher"),
+        (["back_translation.model=x"], "no effect without back_translation.text"),
+        (["distillation.text=x"], "no effect without distillation.teacher"),
         (["distillation.model=x"], "Did you mean distillation.teacher"),
         (["back_translation.wieght=1.0"], "Did you mean back_translation.weight"),
         (["back_translation.text=3"], "back_translation.text = 3: should be a valid string"),
         (["back_translation.text=x", "train.init_from=y"], "Set back_translation.model"),
         (["distillation.teacher=x", "data.corpora.distillation.path=y"], "Rename data.corpora"),
-        (["distillation.teacher=x", "train.init_from=y", "train.max_steps=0"], "does nothing"),
+        (["distillation.teacher=x", "train.init_from=y", "train.max_steps=0"], "no effect while"),
     ],
 )
 def test_a_table_that_cannot_work_is_refused_where_it_was_set(changes, message):
     with pytest.raises(InputError, match=f"^--set .*{message}"):
-        load_config("demo", changes=changes)
+        checked_config(*read_config("demo", changes=changes))
 
 
 def test_a_parser_is_not_distilled():
-    with pytest.raises(InputError, match="teacher has no meaning for task = 'parsing'"):
-        load_config("gum_parsing", data="gum", changes=["distillation.teacher=x"])
+    with pytest.raises(InputError, match="teacher has no effect for task = 'parsing'"):
+        checked_config(*read_config("gum_parsing", "gum", ["distillation.teacher=x"]))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_student_says_which_recipe_makes_its_teacher(tmp_path, monkeypatch):
         with_models(load_config("multi30k_student", changes=["distillation.teacher=runs/mine"]))
 
 
-def test_text_in_the_other_language_gets_a_warning_and_is_not_passed_over(write_corpus, tmp_path):
+def test_text_in_the_other_language_is_refused(write_corpus, tmp_path):
     def warnings(sentence):
         folder = write_corpus(mono_txt=f"{sentence}\n".encode() * 30)
         config = load_config("demo", data=folder, changes=["back_translation.text=mono.txt"])
@@ -95,9 +95,10 @@ def test_text_in_the_other_language_gets_a_warning_and_is_not_passed_over(write_
             return job.warnings
 
     assert warnings("Die alte Frau hilft heute einem kleinen Hund über die Straße.") == []
-    (warning,) = warnings("The old woman is helping a small dog across the street today.")
-    assert warning.startswith("back_translation.text must be in de, and 30 of the first 30 lines")
-    assert "have tabs, as pairs do" in warnings("A dog.\tEin Hund.")[0]
+    with pytest.raises(InputError, match=r"mono\.txt, in back_translation\.text, must be in de"):
+        warnings("The old woman is helping a small dog across the street today.")
+    with pytest.raises(InputError, match="have tabs, as pairs do"):
+        warnings("A dog.\tEin Hund.")
 
 
 def test_each_model_must_translate_its_own_way(saved_model, tmp_path):
@@ -108,7 +109,7 @@ def test_each_model_must_translate_its_own_way(saved_model, tmp_path):
 
     changes = ["back_translation.text=x", f"back_translation.model={model}"]
     with pytest.raises(
-        InputError, match=r"en-de, and back_translation\.model must translate de-en"
+        InputError, match=r"eng-deu, and back_translation\.model must translate de-en"
     ):
         with_models(load_config("demo", changes=changes))
 

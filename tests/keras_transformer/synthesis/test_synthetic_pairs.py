@@ -8,9 +8,9 @@ from keras_transformer.data import records
 from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import Translation
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis import monolingual, pairs, translations
 from keras_transformer.synthesis.translations import Translations
-from keras_transformer.workdir import Workdir
 
 
 class Lexicon:
@@ -68,6 +68,18 @@ def test_bad_translations_are_dropped_and_listed_with_their_lines(write, tmp_pat
     faults = "empty", "copied", "looping", "broken_markup", "changed_numbers"
     assert listed == [(1, "overlap"), *enumerate((*faults, "overlap", "length_ratio"), start=3)]
     assert (counts["train"], counts["overlap"], counts.total()) == (1, 2, 9)
+
+
+def test_a_teacher_that_writes_another_language_is_refused_by_its_first_shard(write, monkeypatch):
+    monkeypatch.setattr(monolingual, "SHARD_SENTENCES", 4)
+    french = "Les enfants jouent avec leur chien dans le jardin de la maison depuis ce matin."
+    lines = [
+        f"The children have played with their {'old ' * n}dog since morning." for n in range(9)
+    ]
+    teacher = Lexicon(dict.fromkeys(lines, french))
+    with pytest.raises(InputError, match=r"\[distillation\] must write de, .* mostly in French"):
+        write(lines, teacher, table="distillation")
+    assert len(teacher.asked) == 4
 
 
 def test_distilled_pairs_have_the_teachers_words_as_their_target(write):

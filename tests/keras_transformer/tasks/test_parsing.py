@@ -12,7 +12,6 @@ from keras_transformer.cli.main import main
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.decoding.beam_search import BeamSearch
 from keras_transformer.inference.saved_model_engine import SavedModelEngine
-from keras_transformer.job import load_config
 from keras_transformer.tasks import TASKS
 
 IDS = SpecialIds()
@@ -110,16 +109,3 @@ def test_evaluate_takes_a_treebank_and_export_says_why_not(exported, tmp_path):
     assert [line.split()[0] for line in scored.stdout.splitlines()] == ["F1", "precision", "recall"]
     options = "--format", "ctranslate2", "--output", str(tmp_path / "out")
     assert "well-formed trees" in CliRunner().invoke(main, ["export", *model, *options]).output
-
-
-@pytest.mark.parametrize(
-    ("recipe", "setting"),
-    [
-        ("gum_parsing", "gate.min_bleu"),
-        ("demo", "gate.min_f1"),
-        ("gum_parsing", "train.placeholder_share"),
-    ],
-)
-def test_a_setting_of_the_other_task_is_refused(recipe, setting):
-    with pytest.raises(kt.InputError, match=f"{setting} has no meaning for task"):
-        load_config(recipe, data="corpus", changes=[f"{setting}=0.5"])

@@ -20,10 +20,10 @@ from PIL import Image
 from keras_transformer.data.corpus import make_corpus
 from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
 from keras_transformer.job import load_config
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.train import train
-from keras_transformer.workdir import Workdir
 
 CONFIG = load_config(
     "demo",

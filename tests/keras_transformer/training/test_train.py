@@ -15,13 +15,13 @@ from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.trained import export_trained
 from keras_transformer.job import load_config
+from keras_transformer.storage.workdir import Workdir
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
 from keras_transformer.training.checkpoints import Checkpoints
 from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.tensorboard_runs import read_scalars
 from keras_transformer.training.validation import ValidationScores, Validator
-from keras_transformer.workdir import Workdir
 
 CONFIG = load_config(
     "demo",

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from pipeline.report.command import report
 
 
@@ -11,7 +11,7 @@ from pipeline.report.command import report
 )
 def test_a_folder_without_a_run_is_bad_input(tmp_path, metadata, cause):
     workdir = Workdir(tmp_path)
-    workdir.create()
+    workdir.mark()
     if metadata is not None:
         workdir.metadata.write_bytes(metadata)
     result = CliRunner().invoke(report, ["--workdir", str(tmp_path), "--no-open"])

@@ -1,6 +1,5 @@
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 import tensorflow as tf
@@ -38,6 +37,35 @@ def test_a_model_without_warm_up_requests_is_refused(saved_model, tmp_path):
         check_in_bare_session(tmp_path / "model")
 
 
+# As TF Serving's server.cc has it: a port, which is 8500 by default, is open on every interface
+# unless it is 0, and so is one for REST. The socket is listened on beside them.
+MODEL_SERVER = """
+import argparse, concurrent.futures, pathlib, grpc, tensorflow as tf
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc as service
+from keras_transformer.inference.loading import load_engine
+
+parser = argparse.ArgumentParser()
+defaults = {"port": 8500, "rest_api_port": 0, "grpc_socket_path": "", "model_base_path": ""}
+for flag, default in defaults.items():
+    parser.add_argument(f"--{flag}", type=type(default), default=default)
+flags, _ = parser.parse_known_args()
+assert flags.port == flags.rest_api_port == 0, "It would be open to other machines."
+engine = load_engine(pathlib.Path(flags.model_base_path, "1"))
+
+class Predictions(service.PredictionServiceServicer):
+    def Predict(self, request, context):
+        inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+        outputs = engine.run(request.model_spec.signature_name, inputs).items()
+        return predict_pb2.PredictResponse(outputs={n: tf.make_tensor_proto(x) for n, x in outputs})
+
+server = grpc.server(concurrent.futures.ThreadPoolExecutor())
+service.add_PredictionServiceServicer_to_server(Predictions(), server)
+server.add_insecure_port(f"unix:{flags.grpc_socket_path}")
+server.start()
+server.wait_for_termination()
+"""
+
+
 def write_program(folder, script):
     program = folder / "tensorflow_model_server"
     program.write_text(f"#!/bin/sh\n{script}\n")
@@ -45,10 +73,10 @@ def write_program(folder, script):
     return str(program)
 
 
-def test_a_server_program_gets_each_warm_up_request(saved_model, tmp_path):
-    """The embedded server takes the real one's flags, and starts on any TensorFlow."""
-    serve = Path(sys.executable).with_name("keras-transformer")
-    program = write_program(tmp_path, f'exec "{serve}" serve "$1" "$2" "$3" --rest_api_port=0')
+def test_a_server_program_gets_each_warm_up_request_and_opens_no_port(saved_model, tmp_path):
+    script = tmp_path / "server.py"
+    script.write_text(MODEL_SERVER)
+    program = write_program(tmp_path, f'exec "{sys.executable}" "{script}" "$@"')
     model = shutil.copytree(saved_model, tmp_path / "model")
     requests = [predict_request("translator", "greedy", {"text": [t]}) for t in (b"A", b"\xff")]
     write_warmup(model, requests)

@@ -7,12 +7,16 @@ from click.testing import CliRunner
 from keras_transformer.cli.main import main
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.cleaning.checks import TrainingSample, noise_warnings
-from keras_transformer.data.cleaning.slips import describe_slip
+from keras_transformer.data.cleaning.slips import Alignment
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.lines import read_lines
 
 SHARED = Path(__file__).parents[5] / "shared/data"
 FRENCH = "Les enfants jouent avec leur chien dans le jardin de la maison."
+
+
+def describe_slip(text):
+    return Alignment.of(text).first_slip()
 
 
 @pytest.fixture(scope="module")
@@ -92,13 +96,12 @@ def test_a_file_that_is_shifted_as_a_whole(pairs, write):
     assert "slip apart at line 1, and are not seen to meet again." in warning
 
 
-def test_check_warns_of_a_slip_with_no_setting(pairs, write, tmp_path):
+def test_check_refuses_a_slip_with_no_setting(pairs, write, tmp_path):
     sources, targets = sides(pairs)
     write(sources, [*targets[:1300], *targets[1301:], "Ende."])
     arguments = ["check", "--data", str(tmp_path), "--workdir", str(tmp_path / "runs/work")]
-    output = CliRunner().invoke(main, arguments, catch_exceptions=False).output
-    assert "train.de slip apart at line 1,301," in output
-    assert 'To drop them, add "misaligned" to clean.drop.' in output
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert (result.exit_code, "train.de slip apart at line 1,301," in result.output) == (2, True)
 
 
 def test_the_error_of_a_lost_line_names_it(pairs, write, tmp_path):

@@ -17,6 +17,7 @@ from keras_transformer.data.cleaning.filters import (
 )
 from keras_transformer.data.cleaning.words import split_words
 from keras_transformer.data.reading.lines import read_lines
+from keras_transformer.errors import InputError
 
 SHARED = Path(__file__).parents[5] / "shared/data"
 needs_corpora = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
@@ -107,17 +108,14 @@ def test_sentences_paired_at_random_do_not_vouch_for_themselves():
     rng = random.Random(0)
     words = ["".join(rng.choices("abcdefgh", k=5)) for _ in range(3000)]
     pairs = [tuple(" ".join(rng.choices(words, k=8)) for _ in range(2)) for _ in range(600)]
-    filters = Filters.learn(pairs, "en", "de", ["misaligned"])
-    assert "could not be told from its sentences paired at random" in filters.warnings[0]
-    assert not any(filters.reasons(pairs))
+    with pytest.raises(InputError, match="could not be told from its sentences paired at random"):
+        Filters.learn(pairs, "en", "de", ["misaligned"])
 
 
 @pytest.mark.parametrize("count", [0, 499])
-def test_too_small_a_corpus_loses_nothing_and_is_told_so(pairs, count):
-    filters = Filters.learn(pairs[:count], "en", "de", FILTER_REASONS)
-    (warning,) = filters.warnings
-    assert f"takes 500 pairs to learn from, and there are {count}." in warning
-    assert filters.reasons([(ENGLISH, pairs[0][1])]) == [None]
+def test_too_small_a_corpus_cannot_be_filtered(pairs, count):
+    with pytest.raises(InputError, match=f"takes 500 pairs to learn from, and there are {count}."):
+        Filters.learn(pairs[:count], "en", "de", FILTER_REASONS)
 
 
 def test_only_what_drop_names_is_learned(pairs):
@@ -125,11 +123,10 @@ def test_only_what_drop_names_is_learned(pairs):
     assert Filters().reasons([("Ã¼ber", FRENCH)]) == [None]
 
 
-def test_a_side_with_no_language_or_the_wrong_one_is_not_emptied(pairs):
-    filters = Filters.learn(pairs, "src", "fr", ["language"])
+def test_a_side_with_no_language_is_not_emptied(pairs):
+    filters = Filters.learn(pairs, "src", "de", ["language"])
     assert not any(filters.reasons(pairs))
     assert "'src' is no language" in filters.warnings[0]
-    assert "targets do not read as 'fr', but mostly as German" in filters.warnings[1]
 
 
 def test_a_quoted_title_is_no_other_language_but_a_copy_is():

@@ -27,11 +27,10 @@ def test_filters_and_near_duplicates_leave_validation_files_alone(write_corpus):
         train_de="\n".join(targets).encode(),
         val_de=f"{targets[4]}\n".encode() * 12,
     )
-    drop = ["duplicate", "overlap", "near_duplicate", "mojibake", "misaligned"]
+    drop = ["duplicate", "overlap", "near_duplicate", "mojibake"]
     corpus = Corpus(kt.load_corpus("demo", folder).files, CleanSettings(drop=drop))
     found = [DESTINATIONS[index] for _, assignments in corpus.inputs for index in assignments]
     assert found == [*expected, *["validation"] * 12]
-    assert "No pair is dropped as misaligned" in corpus.warnings[0]
 
 
 def test_a_near_copy_of_a_validation_pair_overlaps_and_of_another_corpus_stays(write_corpus):

@@ -9,7 +9,7 @@ import keras_transformer as kt
 from keras_transformer.cli.main import main
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, letters_of, sentence_hash, write_seen
 from keras_transformer.registry.held_out import leak_warnings
-from keras_transformer.workdir import Workdir
+from keras_transformer.storage.workdir import Workdir
 from publishing import publish
 
 

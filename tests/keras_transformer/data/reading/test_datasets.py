@@ -39,9 +39,11 @@ def test_the_corpus_is_downloaded_once(mirror):
     assert list(kt.load_corpus("multi30k").validation) == [("val.en.gz", "val.de.gz")]
 
 
-def test_a_damaged_local_copy_is_downloaded_again(mirror):
-    Path(kt.load_corpus("multi30k").files.inputs[0].paths[0]).write_bytes(b"damaged")
-    assert list(kt.load_corpus("multi30k").train) == [("train.en.gz", "train.de.gz")]
+def test_a_local_copy_that_was_changed_is_named_and_stays(mirror):
+    (path := Path(kt.load_corpus("multi30k").files.inputs[0].paths[0])).write_bytes(b"mended")
+    with pytest.raises(kt.InputError, match=r"train\.en\.gz is not what this command writes"):
+        kt.load_corpus("multi30k")
+    assert path.read_bytes() == b"mended"
 
 
 def test_a_wrong_checksum_is_refused_and_not_kept(mirror, tmp_path):

@@ -27,7 +27,7 @@ def read(tmp_path_factory):
 
     def read(name, content, **settings):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(Input("train", (str(folder / name),), DataSettings(dir="", **settings)).rows())
+        return list(Input("train", (str(folder / name),), DataSettings(dir=".", **settings)).rows())
 
     return read
 
@@ -140,7 +140,7 @@ def test_any_sentence_survives_aligned_files_and_tsv(read, tmp_path_factory, pai
     paths = [tmp_path_factory.getbasetemp() / f"aligned.{language}" for language in ("en", "de")]
     for path, side in zip(paths, zip(*pairs, strict=True), strict=True):
         path.write_bytes("".join(f"{sentence}\r\n" for sentence in side).encode())
-    rows = Input("train", tuple(map(str, paths)), DataSettings(dir="")).rows()
+    rows = Input("train", tuple(map(str, paths)), DataSettings(dir=".")).rows()
     assert [row[:2] for row in rows] == pairs
 
     pairs = [tuple(side.replace("\t", "-") for side in pair) for pair in pairs]

@@ -13,7 +13,7 @@ def read(tmp_path):
     def read(suffix, content, **languages):
         (path := tmp_path / f"a.{suffix}").write_text(content)
         return [
-            row[:2] for row in FORMATS[suffix].read(str(path), DataSettings(dir="", **languages))
+            row[:2] for row in FORMATS[suffix].read(str(path), DataSettings(dir=".", **languages))
         ]
 
     return read
@@ -133,7 +133,7 @@ def test_tbx_gives_each_source_term_its_preferred_target(tmp_path, names):
         f"<{entry}>{terms('de', de)}{terms('en-US', en)}</{entry}>" for en, de in concepts
     )
     (path := tmp_path / "a.tbx").write_text(f"<tbx><text><body>{body}</body></text></tbx>")
-    assert read_glossary(str(path), DataSettings(dir="")) == {
+    assert read_glossary(str(path), DataSettings(dir=".")) == {
         "bird": "Piepmatz",
         "fowl": "Piepmatz",
         "dog": "Hund",

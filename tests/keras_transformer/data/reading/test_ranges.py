@@ -22,7 +22,7 @@ def cut(tmp_path, monkeypatch):
         for name, content in contents.items():
             (tmp_path / name).write_bytes(content)
         paths = tuple(str(tmp_path / name) for name in contents)
-        text = Input("train", paths, DataSettings(dir="", **settings))
+        text = Input("train", paths, DataSettings(dir=".", **settings))
         return text, [
             list(each.rows()) for each in ranges.cut_into_ranges(text, tmp_path / "spool")
         ]

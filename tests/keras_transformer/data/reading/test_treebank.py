@@ -17,7 +17,7 @@ SENTENCE = TREE.removeprefix("(ROOT ")[:-1]
 def read(tmp_path):
     def read(text):
         (tmp_path / "a.mrg").write_bytes(text.encode())
-        return list(read_treebank(str(tmp_path / "a.mrg"), DataSettings(dir="")))
+        return list(read_treebank(str(tmp_path / "a.mrg"), DataSettings(dir=".")))
 
     return read
 
@@ -80,7 +80,7 @@ def test_another_tasks_file_is_refused(tmp_path, recipe, name):
 @pytest.mark.skipif(not GUM.exists(), reason="The GUM treebank is not in ../shared/data.")
 def test_gum_reads_as_nltk_reads_it():
     written = gzip.decompress((GUM / "dev.ptb.gz").read_bytes()).decode().strip().split("\n\n")
-    rows = read_treebank(str(GUM / "dev.ptb.gz"), DataSettings(dir=""))
+    rows = read_treebank(str(GUM / "dev.ptb.gz"), DataSettings(dir="."))
     for row, text in zip(rows, written, strict=True):
         ours, theirs = Tree.fromstring(row.target), Tree.fromstring(text)
         assert (ours.pos(), ours.treepositions()) == (theirs.pos(), theirs.treepositions())

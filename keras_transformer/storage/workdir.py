@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ FORMAT_VERSION = 2  # Format 1 has no records beside its versions.
 _MARKER = "workdir.json"
 MODEL_FILE = "model.keras"
 VOCABULARY_FILE = "vocabulary.model"
+HASHED = "[0-9a-f]" * 12  # Fits the folders that are named by a fingerprint.
+# Added to the version folder's name: for the releases that await `promote`, which are served under
+# the model's name with it too, and for what the registry knows of all releases.
+CANARY_SUFFIX, RECORDS_SUFFIX = _BESIDE_VERSIONS = "-canary", "-records"
 
 
 @dataclass(frozen=True)
@@ -94,27 +99,33 @@ class Workdir:
         try:
             found = int(json.loads(marker.read_bytes())["format_version"])
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{marker} is damaged. Delete it and run again.") from None
+            raise InputError(
+                f"{marker} is damaged, or not a run's. Move it, and run again."
+            ) from None
         require_format(found, FORMAT_VERSION, self.root)
         return found
 
-    def create(self) -> None:
-        marker = self.root / _MARKER
-        if not marker.exists():
-            self._require_nothing_to_lose()
-        elif self.require_known_format() == FORMAT_VERSION:
-            return
-        self.root.mkdir(parents=True, exist_ok=True)
-        write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}).encode())
+    def exists(self) -> bool:
+        """Whether a run has used this folder."""
+        return os.path.isfile(self.root / _MARKER)
 
-    def _require_nothing_to_lose(self) -> None:
-        folders = self.checkpoints, self.artifacts, self.trained, self.sweeps, self.scratch
-        for path in (*folders, self.rejects, self.report):
-            if path.exists():
-                raise InputError(
-                    f"{self.root} is no work folder, and a run would delete from its {path.name}. "
-                    "Choose another --workdir."
-                )
+    def mark(self) -> None:
+        if not self.exists() or self.require_known_format() < FORMAT_VERSION:
+            self.root.mkdir(parents=True, exist_ok=True)
+            marker = json.dumps({"format_version": FORMAT_VERSION})
+            write_atomically(self.root / _MARKER, marker.encode())
+
+    def replaced(self) -> list[Path]:
+        """What a run may overwrite, or delete from. No input may lie there."""
+        files = self.rejects, self.report, self.log, self.metadata
+        folders = self.checkpoints, self.artifacts, self.sweeps, self.scratch
+        reverse = self.reverse.checkpoints, self.reverse.scratch
+        return [*files, *folders, *reverse, *self.translations.glob(HASHED)]
+
+    def reserved(self) -> list[Path]:
+        """Where no other command may write."""
+        beside = (self.versions.with_name(self.versions.name + each) for each in _BESIDE_VERSIONS)
+        return [*self.replaced(), self.root / _MARKER, self.trained_export, self.versions, *beside]
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -129,18 +140,3 @@ class Workdir:
             for scratch in (self.scratch, self.reverse.scratch):
                 shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left.
             yield
-
-    def discard(self, folder: Path) -> None:
-        """Moves it away first, so that a kill leaves no half of it to be taken for the whole."""
-        self.scratch.mkdir(exist_ok=True)
-        shutil.rmtree(folder.rename(self.scratch / "discarded"))
-
-    def prune_checkpoints(self, keep_runs: int) -> None:
-        self._prune(self.checkpoints, keep_runs)
-        self._prune(self.reverse.checkpoints, keep_runs)
-        self._prune(self.translations, 2 * keep_runs)  # A run may back-translate and distil.
-
-    def _prune(self, parent: Path, keep: int) -> None:
-        folders = sorted(parent.glob("[0-9a-f]" * 12), key=lambda folder: folder.stat().st_mtime_ns)
-        for folder in filter(Path.is_dir, folders[:-keep]):
-            self.discard(folder)
