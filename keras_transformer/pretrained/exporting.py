@@ -13,7 +13,21 @@ from keras_transformer.errors import InputError
 from keras_transformer.model import Transformer
 from keras_transformer.pretrained.family import Array, Family
 from keras_transformer.pretrained.importing import FAMILIES
-from keras_transformer.pretrained.repository import CONFIG_FILE, WEIGHTS_FILE
+from keras_transformer.pretrained.repository import (
+    CARD_FILE,
+    CONFIG_FILE,
+    TOKENIZER_CONFIG_FILE,
+    WEIGHTS_FILE,
+)
+from keras_transformer.pretrained.sentencepiece_model import without_training_data
+from keras_transformer.pretrained.vocabulary import (
+    CONVENTIONS_KEY,
+    IDS_FILE,
+    SOURCE_FILE,
+    T5_FILE,
+    TARGET_FILE,
+    Conventions,
+)
 from keras_transformer.registry.manifest import write_manifest
 from keras_transformer.storage.atomic import atomic_folder
 from keras_transformer.text.segments import TokenLimits
@@ -65,9 +79,14 @@ def export_huggingface(
         (folder / WEIGHTS_FILE).write_bytes(save(_weights(model, family), {"format": "pt"}))
         _write_json(folder / CONFIG_FILE, config)
         _write_json(folder / "generation_config.json", generation)
-        _write_vocabulary(tokenizer, folder, source_lang=source, target_lang=target)
+        stated = {
+            "source_lang": source,
+            "target_lang": target,
+            CONVENTIONS_KEY: _conventions(tokenizer, decode).model_dump(),
+        }
+        _write_vocabulary(tokenizer, folder, {key: stated[key] for key in stated if stated[key]})
         if licence := (manifest.get("pretrained") or {}).get("license"):
-            (folder / "README.md").write_text(f"---\nlicense: {json.dumps(licence)}\n---\n")
+            (folder / CARD_FILE).write_text(f"---\nlicense: {json.dumps(licence)}\n---\n")
         write_manifest(folder, **manifest)
 
 
@@ -92,22 +111,37 @@ def _weights(model: Transformer, family: Family) -> dict[str, Array]:
     return weights
 
 
-def _write_vocabulary(tokenizer: Tokenizer, folder: Path, **languages: str | None) -> None:
+def _conventions(tokenizer: Tokenizer, decode: DecodeSettings) -> Conventions:
+    """Without the spellings, which hold words of the corpus. An import learns them anew."""
+    longest = decode.max_sentence_tokens
+    if (table := tokenizer.table) is None:
+        return Conventions(has_table=False, stand_ins=[], max_sentence_tokens=longest)
+    return Conventions(
+        source_prefix=table.source_prefix,
+        stand_ins=table.stand_ins,
+        added_symbols=table.added_symbols,
+        spelled_letters=sorted({*"".join(table.spellings.values())} & {*table.pieces}),
+        max_sentence_tokens=longest,
+    )
+
+
+def _write_vocabulary(tokenizer: Tokenizer, folder: Path, stated: dict[str, Any]) -> None:
     """T5's own vocabulary goes in T5's file. Marian's files can hold any other, for any model."""
     pieces, ids = tokenizer.pieces(), tokenizer.special_ids
+    # `T5Tokenizer` cuts both sides with the target's model. An import needs the source's as well.
+    (folder / SOURCE_FILE).write_bytes(without_training_data(tokenizer.source.proto))
+    target = without_training_data(tokenizer.target.proto)
     if ids == _T5_IDS and tokenizer.target.own_pieces == pieces:
-        (folder / "spiece.model").write_bytes(tokenizer.target.proto)
+        (folder / T5_FILE).write_bytes(target)
         own: dict[str, object] = {"tokenizer_class": "T5Tokenizer", "extra_ids": 0}
     else:
-        (folder / "source.spm").write_bytes(tokenizer.source.proto)
-        (folder / "target.spm").write_bytes(tokenizer.target.proto)
-        _write_json(folder / "vocab.json", {piece: n for n, piece in enumerate(pieces)})
+        (folder / TARGET_FILE).write_bytes(target)
+        _write_json(folder / IDS_FILE, {piece: n for n, piece in enumerate(pieces)})
         own = {"tokenizer_class": "MarianTokenizer"}
     tokens = {"pad_token": ids.pad, "eos_token": ids.end, "unk_token": ids.unknown}
     own |= {name: pieces[number] for name, number in tokens.items()}
-    stated = {key: code for key, code in languages.items() if code}
     _write_json(
-        folder / "tokenizer_config.json", {**own, **stated, "clean_up_tokenization_spaces": False}
+        folder / TOKENIZER_CONFIG_FILE, {**own, **stated, "clean_up_tokenization_spaces": False}
     )
 
 

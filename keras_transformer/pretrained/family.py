@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 class UnsupportedError(Exception):
-    """The message says what in a config.json our layers cannot compute."""
+    """The message says what in a checkpoint's file this project would compute otherwise."""
 
 
 class Correspondence(NamedTuple):
@@ -29,8 +29,6 @@ class Family(abc.ABC):
     model_type: str
     model_class: str
     fixed: Mapping[str, object]  # The keys of `[model]` that all its models have alike.
-    # Other names under which a checkpoint may have stored a tied weight.
-    aliases: Mapping[str, tuple[str, ...]]
 
     @abc.abstractmethod
     def architecture(self, stored: Mapping[str, Any]) -> Architecture:
@@ -42,6 +40,14 @@ class Family(abc.ABC):
 
     @abc.abstractmethod
     def correspondences(self, config: Architecture) -> Iterator[Correspondence]: ...
+
+    @abc.abstractmethod
+    def tied_names(self, config: Architecture) -> list[str]:
+        """All those under which a checkpoint may store the one embedding table."""
+
+    @abc.abstractmethod
+    def is_redundant(self, name: str, array: Array, config: Architecture) -> bool:
+        """Whether the model is the same without this tensor, which has no correspondence."""
 
     def obstacles(self, config: Architecture) -> list[str]:
         """Why the family cannot express this model. Empty if it can."""

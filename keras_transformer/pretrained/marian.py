@@ -17,6 +17,8 @@ from keras_transformer.pretrained.family import (
 
 _ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
 _PROJECTIONS = {"to_queries": "q_proj", "to_keys": "k_proj", "to_values": "v_proj"}
+_POSITION_TABLES = "model.encoder.embed_positions.weight", "model.decoder.embed_positions.weight"
+_ROUNDING = 0.01  # More than that of a sine in bfloat16.
 
 
 class Marian(Family):
@@ -29,13 +31,6 @@ class Marian(Family):
         "bias": True,
         "tied_output": True,
     }
-    aliases: Mapping[str, tuple[str, ...]] = {
-        "model.shared.weight": (
-            "model.encoder.embed_tokens.weight",
-            "model.decoder.embed_tokens.weight",
-            "lm_head.weight",
-        )
-    }
 
     def architecture(self, stored: Mapping[str, Any]) -> Architecture:
         require_values(
@@ -45,6 +40,8 @@ class Marian(Family):
             tie_word_embeddings=True,
             normalize_before=False,
             normalize_embedding=False,
+            add_final_layer_norm=False,
+            static_position_embeddings=True,
             decoder_attention_heads=stored["encoder_attention_heads"],
             decoder_ffn_dim=stored["encoder_ffn_dim"],
         )
@@ -75,6 +72,19 @@ class Marian(Family):
             "scale_embedding": True,
             "forced_eos_token_id": config.special_ids.end,
         }
+
+    def tied_names(self, config: Architecture) -> list[str]:
+        stacks = (f"model.{stack}.embed_tokens.weight" for stack in ("encoder", "decoder"))
+        return ["model.shared.weight", *stacks, "lm_head.weight"]
+
+    def is_redundant(self, name: str, array: Array, config: Architecture) -> bool:
+        """Older checkpoints store their positions. Ours are the same, unless those were trained."""
+        if name not in _POSITION_TABLES or array.shape[1:] != (config.d_model,):
+            return False
+        rates = 10_000 ** -(np.arange(0, config.d_model, 2) / config.d_model)
+        angles = np.outer(np.arange(len(array)), rates)
+        sinusoids = np.hstack([np.sin(angles), np.cos(angles)])[:, : config.d_model]
+        return np.allclose(array.astype(np.float32), sinusoids, atol=_ROUNDING)
 
     def obstacles(self, config: Architecture) -> list[str]:
         found = super().obstacles(config)

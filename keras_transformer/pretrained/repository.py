@@ -16,17 +16,19 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from keras_transformer.errors import InputError
-from keras_transformer.pretrained.family import Array
+from keras_transformer.pretrained.family import Array, UnsupportedError
+from keras_transformer.pretrained.hub import HUB, download, first_line
 from keras_transformer.pretrained.pytorch_file import read_pytorch_file
 
-HUB = "hf://"
 CONFIG_FILE = "config.json"
+TOKENIZER_CONFIG_FILE = "tokenizer_config.json"
+CARD_FILE = "README.md"
 WEIGHTS_FILE = "model.safetensors"
-# All that is ever downloaded beside the weights. None of it is code.
+# All that is ever downloaded beside the weights and `tokenizer.json`. None of it is code.
 _SMALL_FILES = (
     CONFIG_FILE,
-    "tokenizer_config.json",
-    "README.md",
+    TOKENIZER_CONFIG_FILE,
+    CARD_FILE,
     "vocab.json",
     "*.spm",
     "spiece.model",
@@ -55,7 +57,7 @@ class Repository:
             from huggingface_hub.utils import disable_progress_bars
 
             with disable_progress_bars():
-                self.folder = self._download(wanted or None, *_SMALL_FILES)
+                self.folder = download(self.name, wanted or None, *_SMALL_FILES)
             self.revision = self.folder.name  # The cache names a snapshot by its commit.
         elif os.path.isdir(self.name):
             self.folder = Path(self.name).resolve()
@@ -77,19 +79,28 @@ class Repository:
         with self.reading(file):
             return {**json.loads(self.read(file))}
 
+    def tokenizer_config(self) -> dict[str, Any]:
+        """Empty if there is none."""
+        return self.read_json(TOKENIZER_CONFIG_FILE) if self.has(TOKENIZER_CONFIG_FILE) else {}
+
     def card(self) -> dict[str, Any]:
         """The model card's metadata. Empty if there is none."""
-        with self.reading("README.md", yaml.YAMLError):
+        with self.reading(CARD_FILE, yaml.YAMLError):
             return (
-                self.has("README.md") and huggingface_hub.metadata_load(self._path("README.md"))
+                self.has(CARD_FILE) and huggingface_hub.metadata_load(self._path(CARD_FILE))
             ) or {}
+
+    def fetch(self, *files: str) -> None:
+        """Downloads those that the repository has, and the cache does not."""
+        if self.revision and not all(map(self.has, files)):
+            download(self.name, self.revision, *files)
 
     def weights_files(self) -> list[str]:
         """Downloads them, if they are not in the cache."""
         for name in _WEIGHTS_FILES:
             index = f"{name}.index.json"
             if not (self.has(name) or self.has(index)):
-                self._fetch(name, index)
+                self.fetch(name, index)
             if self.has(name):
                 return [name]
             if self.has(index):
@@ -97,7 +108,7 @@ class Repository:
                     shards = sorted(
                         set(map(os.path.basename, self.read_json(index)["weight_map"].values()))
                     )
-                self._fetch(*shards)
+                self.fetch(*shards)
                 return shards
         raise InputError(f"{self.name} has no {' and no '.join(_WEIGHTS_FILES)}.")
 
@@ -117,8 +128,10 @@ class Repository:
             yield
         except InputError:
             raise
+        except UnsupportedError as error:
+            raise InputError(f"{self.name}/{file} has {error}, which is not supported.") from None
         except caught as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else _first_line(error)
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
             raise InputError(f"{self.name}/{file} cannot be read: {cause}.") from None
 
     def _path(self, file: str) -> Path:
@@ -128,26 +141,3 @@ class Repository:
             if content.read(24) == b"version https://git-lfs.":
                 raise InputError(f"{self.name}/{file} is only a pointer. Run `git lfs pull` there.")
         return self.folder / file
-
-    def _fetch(self, *files: str) -> None:
-        if self.revision and not all(map(self.has, files)):
-            self._download(self.revision, *files)
-
-    def _download(self, revision: str | None, *patterns: str) -> Path:
-        try:
-            repository = self.name.removeprefix(HUB)
-            return Path(
-                huggingface_hub.snapshot_download(
-                    repository, revision=revision, allow_patterns=list(patterns)
-                )
-            )
-        # Which HTTP library the client uses, and so what it raises, differs between its releases.
-        except Exception as error:
-            raise InputError(
-                f"{self.name} cannot be downloaded: {_first_line(error)}. "
-                "Check its name, and set HF_TOKEN if it is private."
-            ) from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -9,6 +9,7 @@ from typing import Any
 
 from keras_transformer.config.architecture import Architecture, TransformerConfig
 from keras_transformer.pretrained.family import (
+    Array,
     Correspondence,
     Family,
     UnsupportedError,
@@ -18,6 +19,8 @@ from keras_transformer.pretrained.family import (
 
 _ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "gated-gelu": "gated_gelu"}
 _PROJECTIONS = {"to_keys": "k", "to_values": "v", "to_output": "o"}
+# The first checkpoints have it, and `transformers` never reads it.
+_CROSS_ATTENTION_BIAS = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"
 # What `RelativePositions` and `RMSNorm` have as constants.
 _CONSTANTS = {
     "relative_attention_num_buckets": 32,
@@ -36,15 +39,16 @@ class T5(Family):
         "bias": False,
         "output_bias": False,
     }
-    aliases: Mapping[str, tuple[str, ...]] = {
-        "shared.weight": ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight"),
-        "lm_head.weight": ("shared.weight",),
-    }
 
     def architecture(self, stored: Mapping[str, Any]) -> Architecture:
         require_values(stored, **_CONSTANTS)
-        if (activation := stored.get("feed_forward_proj", "relu")) not in _ACTIVATIONS:
+        usual = "gated-gelu" if stored["model_type"] == "mt5" else "relu"
+        if (activation := stored.get("feed_forward_proj", usual)) not in _ACTIVATIONS:
             raise UnsupportedError(f"feed_forward_proj = {activation!r}")
+        # `transformers` derives these two from `feed_forward_proj`, unless the file has them.
+        is_gated = activation == "gated-gelu"
+        function = "gelu_new" if is_gated else activation
+        require_values(stored, is_gated_act=is_gated, dense_act_fn=function)
         own = {
             "layers": stored["num_layers"],
             "decoder_layers": stored.get("num_decoder_layers"),
@@ -54,10 +58,7 @@ class T5(Family):
             "d_k": stored["d_kv"],
             "d_v": stored["d_kv"],
             "activation": _ACTIVATIONS[activation],
-            # Since version 5, `transformers` saves every T5 as tied, and tells them apart thus.
-            "tied_output": stored.get(
-                "scale_decoder_outputs", stored.get("tie_word_embeddings", True)
-            ),
+            "tied_output": _scales_output(stored),
         }
         return Architecture.model_validate({**self.fixed, **own})
 
@@ -74,6 +75,13 @@ class T5(Family):
             "tie_word_embeddings": config.tied_output,
             **_CONSTANTS,
         }
+
+    def tied_names(self, config: Architecture) -> list[str]:
+        stacks = (f"{stack}.embed_tokens.weight" for stack in ("encoder", "decoder"))
+        return ["shared.weight", *stacks, *["lm_head.weight"] * config.tied_output]
+
+    def is_redundant(self, name: str, array: Array, config: Architecture) -> bool:
+        return name == _CROSS_ATTENTION_BIAS
 
     def obstacles(self, config: Architecture) -> list[str]:
         unequal = config.key_width != config.value_width
@@ -104,6 +112,18 @@ class T5(Family):
                     yield Correspondence(
                         f"{ours}.{own}.{linear}.kernel", f"{theirs}.{other}.{name}.weight", scale
                     )
+
+
+def _scales_output(stored: Mapping[str, Any]) -> Any:
+    """Only the first version does, and its tables are tied.
+
+    Since version 5, `transformers` saves every model as tied. It tells T5s apart by another key,
+    and scales no mT5.
+    """
+    if stored["model_type"] == "mt5":
+        is_earlier = str(stored.get("transformers_version")).startswith("4.")
+        return is_earlier and stored.get("tie_word_embeddings", False)
+    return stored.get("scale_decoder_outputs", stored.get("tie_word_embeddings", True))
 
 
 def _linear_maps(sublayer: str, config: Architecture) -> list[tuple[str, str, float]]:

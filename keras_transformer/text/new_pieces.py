@@ -27,8 +27,13 @@ _BATCH = 1024
 _NORMAL, _USER_DEFINED, _UNUSED = 1, 4, 5  # Types of piece, in sentencepiece_model.proto.
 
 
-def with_spellings(tokenizer: Tokenizer, language: str) -> Tokenizer:
-    """Lets the model write a gap for each rare letter of the language that it has no piece for."""
+def with_spellings(tokenizer: Tokenizer, language: str, added: Collection[str] = ()) -> Tokenizer:
+    """Lets the model write a gap for each rare letter of the language that it has no piece for.
+
+    Also for the letters that were `added` to its vocabulary after it had learned to.
+    """
+    if tokenizer.table is None:
+        return tokenizer
     listed = common_words(language, LISTED_WORDS)
     shares: Counter[str] = Counter()
     lacked = _lacked(tokenizer.target, set("".join(listed)))
@@ -40,7 +45,8 @@ def with_spellings(tokenizer: Tokenizer, language: str) -> Tokenizer:
     words = {
         w: f for w, f in (capitals | capitalized | listed).items() if common.isdisjoint(w.lower())
     }
-    if not (spellings := learn_spellings(words, _restored_forms(tokenizer.target, "".join(words)))):
+    missing = _restored_forms(tokenizer.target, "".join(words), added)
+    if not (spellings := learn_spellings(words, missing)):
         return tokenizer
     # `trainer_spec.unk_surface`. The default has spaces around it, which would cut the word.
     surface = b"\xe2\x02" + StringValue(value=GAP).SerializeToString()[1:]
@@ -126,10 +132,10 @@ def _lacked(side: SideTokenizer, characters: Collection[str]) -> set[str]:
     return {character for character, ids in encoded if side.special_ids.unknown in ids}
 
 
-def _restored_forms(side: SideTokenizer, text: str) -> dict[str, str]:
+def _restored_forms(side: SideTokenizer, text: str, added: Collection[str] = ()) -> dict[str, str]:
     """The text's letters that the vocabulary lacks. A gap for `œ` or `Œ` is restored as `œ`."""
     letters = set(filter(str.isalpha, text))
-    lacked = _lacked(side, letters | set(map(str.lower, letters)))
+    lacked = _lacked(side, letters | set(map(str.lower, letters))) | set(added)
     return {c: c.lower() if c.lower() in lacked else c for c in sorted(letters & lacked)}
 
 

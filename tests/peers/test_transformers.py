@@ -127,6 +127,40 @@ def test_marian_computes_the_same(transformers, tmp_path):
     compare(transformers, Pretrained(folder, "fr", "en"), sources, targets)
 
 
+def assert_same_ids(transformers, folder, tokenizer, prefix=""):
+    texts = lines("news/newstest2013.en") + lines("news/newstest2013.de") + lines("multi30k/val.fr")
+    job = {"folder": folder, "sources": [prefix + text for text in texts], "targets": texts}
+    ((sources, targets),) = transformers(("token_ids", job))
+    for side, theirs in ((tokenizer.source, sources), (tokenizer.target, targets)):
+        # Where theirs has the unknown piece, ours may have folded the punctuation.
+        rows = zip(texts, side.encode(texts), theirs, strict=True)
+        differing = [(text, other) for text, own, other in rows if own != other]
+        unexplained = {text for text, ids in differing if tokenizer.special_ids.unknown not in ids}
+        print(f"of {len(texts)} sentences, {len(differing)} differ: {unexplained} unexplained")
+        assert all(text == "Hmmm." or "+" in text for text in unexplained)  # As in `compare`.
+
+
+@pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
+def test_a_t5_that_transformers_saved_is_the_same_model(transformers, name, tmp_path):
+    original, copy = Pretrained(f"hf://{name}", "en", "de"), tmp_path / "copy"
+    before = original.model()
+    transformers(("save_pretrained", {"folder": original.repository.folder, "copy": copy}))
+    assert not (copy / "spiece.model").exists()
+    saved = Pretrained(copy, "en", "de")
+    assert all(map(np.array_equal, saved.model().get_weights(), before.get_weights()))
+    texts = lines("news/newstest2013.de") + lines("multi30k/val.fr")
+    assert saved.tokenizer().encode(texts) == original.tokenizer().encode(texts)
+    assert_same_ids(transformers, copy, saved.tokenizer(), PREFIX)
+
+
+def test_a_marian_that_transformers_saved_has_the_same_ids(transformers, tmp_path):
+    lines("multi30k/val.fr")  # Skips without the data.
+    job = {"original": DATA / "opus-mt-tc-big-fr-en", "copy": tmp_path / "copy", "d_model": 16}
+    transformers(("narrow_copy", job))
+    _, tokenizer = Pretrained(job["copy"], "fr", "en").load()
+    assert_same_ids(transformers, job["copy"], tokenizer)
+
+
 def test_an_exported_t5_translates_the_same(transformers, tmp_path):
     texts = ["The house is wonderful.", "He flew to Austria.", "The doctors agree."]
     translator = kt.Translator.from_preset(
@@ -138,7 +172,8 @@ def test_an_exported_t5_translates_the_same(transformers, tmp_path):
         translator.tokenizer,
         decode,
         folder,
-        pretrained={"source": "en", "target": "de"},
+        source="en",
+        target="de",
     )
     ((_, theirs),) = transformers(
         ("greedy", {"folder": folder, "sources": [PREFIX + t for t in texts]})
@@ -172,10 +207,12 @@ def test_our_own_model_translates_the_same(transformers, corpus, tokenizer, chan
 
     ways = "pickle", "old pickle", "shards", "float16 pickle", "bfloat16"
     copies = {way: tmp_path / way for way in ways}
-    (_, theirs), _ = transformers(
+    (_, theirs), *_ = transformers(
         ("greedy", {"folder": folder, "sources": texts}),
         ("save_again", {"folder": folder, "copies": copies}),
+        ("save_pretrained", {"folder": folder, "copy": tmp_path / "saved"}),
     )
+    assert Pretrained(tmp_path / "saved", "en", "de").tokenizer().to_bytes() == tokenizer.to_bytes()
     ours = kt.Translator(model, tokenizer, beam_size=1).translate(texts)
     # Where so brief a training leaves a loop, ours ends at a limit that follows the source.
     assert [other[: len(own)] for own, other in zip(ours, theirs, strict=True)] == ours

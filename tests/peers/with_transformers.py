@@ -7,7 +7,13 @@ import sys
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, MarianConfig, MarianMTModel
+from transformers import (
+    AutoConfig,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    MarianConfig,
+    MarianMTModel,
+)
 
 BATCH = 50
 
@@ -57,6 +63,19 @@ def train_marian(folder, original, sources, targets):
         optimizer.zero_grad()
     shutil.copytree(original, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     model.save_pretrained(folder)
+
+
+def save_pretrained(folder, copy):
+    """As a user does after fine-tuning: the model and its tokenizer, and no other file."""
+    for loader in (AutoModelForSeq2SeqLM, AutoTokenizer):
+        loader.from_pretrained(folder).save_pretrained(copy)
+
+
+def narrow_copy(original, copy, **sizes):
+    """The original's config and vocabulary, with other sizes and untrained weights."""
+    config = AutoConfig.from_pretrained(original, **sizes)
+    AutoModelForSeq2SeqLM.from_config(config).save_pretrained(copy)
+    AutoTokenizer.from_pretrained(original).save_pretrained(copy)
 
 
 def save_again(folder, copies):

@@ -1,7 +1,6 @@
 """Checkpoints in a folder: what is refused, and what the files say of languages."""
 
 import io
-import json
 import os
 import pickle
 import shutil
@@ -41,10 +40,6 @@ def folder(exported, tmp_path):
     return shutil.copytree(exported, tmp_path / "marian")
 
 
-def change(path, **values):
-    path.write_text(json.dumps(json.loads(path.read_text()) | values))
-
-
 def test_an_export_comes_back_as_the_same_model(exported, saved_model, source, target):
     before, after = read_saved_model(saved_model).model, Pretrained(exported, "en", "de").model()
     assert_allclose(after((source, target)), before((source, target))[..., :400], atol=1e-5)
@@ -82,7 +77,7 @@ def test_a_model_that_neither_family_can_express_is_refused(make_model, tokenize
         ),
     ],
 )
-def test_a_bad_checkpoint_gets_one_line(folder, file, content, message):
+def test_a_bad_checkpoint_gets_one_line(folder, change, file, content, message):
     if content is None:
         (folder / file).unlink()
     elif isinstance(content, dict):
@@ -139,7 +134,7 @@ def test_a_pickle_runs_no_code(folder, zipped):
         ((None, None), ["<2de>", "<2fr>"], "ja fr", "<2fr>"),
     ],
 )
-def test_languages_are_matched_in_any_notation(folder, stated, pieces, pair, prefix):
+def test_languages_are_matched_in_any_notation(folder, change, stated, pieces, pair, prefix):
     change(folder / "tokenizer_config.json", source_lang=stated[0], target_lang=stated[1])
     (folder / "README.md").write_text("---\nlanguage: [fr, pt, en]\n---\n")
     if prefix is None:
