@@ -64,7 +64,7 @@ setup(
         "sacremoses",
         "safetensors",
         "scipy",
-        "sentencepiece",
+        "sentencepiece>=0.2.2",
         "srt",
         "tensorboard",
         "tensorflow>=2.16",

@@ -80,7 +80,9 @@ def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tok
     added = list(dict.fromkeys([*to_write, *to_read]))
     new = [piece for piece in (*added, *folded) if piece not in known]
     # Added letters get spellings too: until the model has learned them, it writes a gap.
-    common = dict(words.most_common(CORPUS_WORDS) if table.spellings else ())
+    # The vocabulary is handed on with these words in it, so a rare name must not be among them.
+    listed = words.most_common(CORPUS_WORDS) if table.spellings else ()
+    common = {word: count for word, count in listed if count >= MIN_IN_TARGETS}
     own = learn_spellings(common, _restored_forms(tokenizer.target, "".join(common)))
     # Where the corpus has a whole word, it knows better than the language's word list.
     whole = {key: value for key, value in own.items() if is_whole_word(key)}

@@ -55,8 +55,8 @@ def life(home, small):
     ):
         printed.append((words[0], Command(*words).succeed()))
         for folder, inner, _ in os.walk(workdir.root):
-            # TFX reads every file of a split. The last two are ours alone, as their dot says.
-            inner[:] = [n for n in inner if not n.startswith(("Split-", ".system", ".scratch"))]
+            # TFX reads every file of a split or a schema. The hidden folders are ours alone.
+            inner[:] = [n for n in inner if not n.startswith(("Split-", "schema", "."))]
             notes.append(Path(folder, "notes.txt"))
             assert notes[-1].exists() or notes[-1] not in notes[:-1], (words[0], folder)
             notes[-1].write_text("Mine.")

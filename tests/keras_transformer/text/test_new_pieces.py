@@ -114,6 +114,12 @@ def test_the_letters_around_a_gap_say_what_it_is(t5, language, source, written, 
     assert [text.decode() for text in outputs.numpy().ravel()] == ["Gut <.", "<", spelled, "Gut."]
 
 
+def test_a_rare_word_of_the_corpus_is_not_kept_in_the_vocabulary(t5):
+    pairs = [("x", "Quëzzy")] * 3 + [("x", "Zoëqx")] * 2
+    stored = with_pieces_for(with_spellings(t5.tokenizer, "fr"), pairs).table.stored().decode()
+    assert ("zzy" in stored, "qx" in stored.partition('"spellings"')[2]) == (True, False)
+
+
 def test_a_language_without_a_word_list_never_gets_a_gap(marian_vocabulary):
     tokenizer = with_spellings(marian_vocabulary, "tgt")
     assert tokenizer.special_ids.unknown in tokenizer.unwritable_ids()
