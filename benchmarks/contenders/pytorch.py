@@ -40,7 +40,7 @@ class Translation(nn.Module):
         x = self.core(
             self.embed(source),
             self.embed(target),
-            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1]),
+            tgt_mask=nn.Transformer.generate_square_subsequent_mask(target.shape[1], target.device),
             src_key_padding_mask=source == 0,
             memory_key_padding_mask=source == 0,
             tgt_is_causal=True,
@@ -62,22 +62,24 @@ class Translation(nn.Module):
 
 
 def prepare(
-    sizes: dict[str, Any], batches: str, precision: str, compiled: bool
+    sizes: dict[str, Any], batches: str, precision: str, compiled: bool, device: str = "cpu"
 ) -> Callable[[], float]:
     arrays, tokens = load_batches(batches)
     tensors = [[torch.from_numpy(x).long() for x in (*inputs, labels)] for inputs, labels in arrays]
-    model = Translation(sizes)
+    model = Translation(sizes).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, (0.9, 0.98), 1e-9, fused=True)
     if compiled:
         model.compile_regions()
 
     def one_round() -> float:
         for batch in tensors:
-            with torch.autocast("cpu", torch.bfloat16, enabled=precision == "mixed_bfloat16"):
-                loss = model(*batch)
+            with torch.autocast(device, torch.bfloat16, enabled=precision == "mixed_bfloat16"):
+                loss = model(*(ids.to(device, non_blocking=True) for ids in batch))
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
+        if device == "cuda":
+            torch.cuda.synchronize()  # The clock must wait for the queued steps.
         return tokens
 
     return one_round
