@@ -30,7 +30,7 @@ def life(home, small):
     (home / "more.tsv").write_text(f"en\tde\nThe {SENTENCE} sleeps.\tDer {SENTENCE} schläft.\n")
     (home / "grid.toml").write_text("[variations]\ngreedy = { set.decode.beam_size = 1 }")
     job = *small, "--workdir", workdir.root, f"--set=decode.glossary.cow={TERM}"
-    job += (f"--set=data.corpora.more.path={home}/more.tsv", "--set=train.max_steps=20")
+    job += (f"--set=data.corpora.more.path={home}/more.tsv",)
     run = *job, "--set=gate.max_drop=100", "--set=pipeline.keep_runs=1"
     run += (f'--set=pipeline.beam_options=["--job_name={PASSWORD}"]',)
     own = *run, f"--set=train.init_from={workdir.root}", "--set=release.canary=true"
