@@ -66,7 +66,9 @@ def life(home, small):
 def test_what_a_user_left_in_any_folder_stays(life, home):
     notes, printed = life
     assert {name for name, _ in printed} | READERS == set(main.commands)
-    assert [path for path in notes if not path.exists()] == []
+    # The rollback has withdrawn the canary, which is renamed for that.
+    moved = (str(path).replace("canary/1/", "canary/retired-1/") for path in notes)
+    assert [path for path in moved if not os.path.exists(path)] == []
     assert (home / "work/trained/ctranslate2/model.bin").exists()
     assert "Version 2 holds assets.extra/notes.txt, which no run wrote" in dict(printed)["prune"]
 
@@ -82,7 +84,7 @@ def test_a_run_that_starts_from_its_own_folder_changes_nothing_the_second_time(l
     [
         ("work/serving/translator/1", {TERM, FOLDER}),
         ("work/serving/translator/3", {TERM, FOLDER}),
-        ("work/serving/translator-canary/1", {TERM, FOLDER}),
+        ("work/serving/translator-canary/retired-1", {TERM, FOLDER}),
         ("work/serving/translator/1/assets.extra/ctranslate2", {TERM}),
         ("work/trained/saved_model", {TERM}),
         ("work/trained/ctranslate2", {TERM}),
