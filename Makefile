@@ -76,7 +76,7 @@ $(INSTALLED): $(wildcard requirements/python*.txt) requirements/newest.txt setup
 	@echo "Installing into .venv (about 4 GB)"
 	@$(UV) pip install --python $(BIN)/python --compile-bytecode --no-deps \
 	    --requirement $(LOCK) --editable .
-	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/import keras_transformer.cli; from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx
+	@sed -i 's/^from tfx.tools.cli.cli_main import cli_group/from keras_transformer.cli.process import prepare_process; prepare_process(); from pipeline.tfx_command import main as cli_group/' $(BIN)/tfx
 	@grep -q pipeline.tfx_command $(BIN)/tfx
 	@touch $@
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import ctranslate2
 
-from keras_transformer.hardware import usable_cores
 from keras_transformer.inference.loading import read_description
+from keras_transformer.runtime.hardware import usable_cores
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from matplotlib.figure import Figure
 
-from keras_transformer.screen import silenced
+from keras_transformer.cli.screen import silenced
 from keras_transformer.storage.workdir import Workdir
 
 

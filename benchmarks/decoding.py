@@ -9,9 +9,9 @@ import click
 import keras_transformer as kt
 from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
+from keras_transformer.cli.screen import silenced
 from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.screen import silenced
 
 BEAM_SIZE = 4
 SINGLE_SENTENCES = 20

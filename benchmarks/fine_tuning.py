@@ -4,9 +4,9 @@ import click
 
 from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
-from keras_transformer.job import load_config
+from keras_transformer.cli.screen import silenced
 from keras_transformer.pretrained.importing import Pretrained
-from keras_transformer.screen import silenced
+from keras_transformer.stages.job import load_config
 
 RECIPE = "multi30k_t5"
 

@@ -21,10 +21,10 @@ from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 from keras_transformer.evaluation.verdict import Verdict
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.scoring import PairTranslator
-from keras_transformer.job import load_config
 from keras_transformer.registry.manifest import Manifest
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.withdrawals import Identity
+from keras_transformer.stages.job import load_config
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training.train import compile_trainer
 

@@ -15,8 +15,8 @@ import psutil
 
 from benchmarks.generated_corpus import write_generated_corpus
 from benchmarks.race import ROOT, SCRATCH, describe_machine
+from keras_transformer.cli.screen import silenced
 from keras_transformer.config.settings import VocabularySettings
-from keras_transformer.screen import silenced
 
 SAMPLE_SECONDS = 0.2
 TWO_WORKERS = ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]

@@ -20,13 +20,13 @@ from benchmarks import multi30k
 from benchmarks.race import SCRATCH, describe_machine
 from benchmarks.servers import RunningServer, embedded_server, tf_serving
 from keras_transformer.cli.options import Command, load_quietly
+from keras_transformer.cli.screen import silenced
 from keras_transformer.data.reading.lines import read_lines
 from keras_transformer.errors import InputError, ServingError
 from keras_transformer.inference.loading import ENGINES, find_ctranslate2, find_model
 from keras_transformer.inference.signature import MAX_REQUEST_ROWS
 from keras_transformer.registry.integrity import is_saved_model
 from keras_transformer.registry.registry import Registry
-from keras_transformer.screen import silenced
 from serving.client import Client
 
 CLIENTS = 32

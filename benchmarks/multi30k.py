@@ -8,8 +8,8 @@ import numpy as np
 
 import keras_transformer as kt
 from benchmarks.race import SCRATCH
+from keras_transformer.cli.screen import silenced
 from keras_transformer.data.batching import token_batches
-from keras_transformer.screen import silenced
 
 VOCABULARY_SIZE = 10_000  # That of the published Transformer-Tiny.
 

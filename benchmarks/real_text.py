@@ -14,13 +14,13 @@ from sacrebleu import corpus_bleu
 
 import keras_transformer as kt
 from benchmarks import multi30k
+from keras_transformer.cli.screen import silenced
 from keras_transformer.data.augmentation import Lexicon
 from keras_transformer.data.corpus import Pair
 from keras_transformer.data.reading.lines import read_lines
 from keras_transformer.evaluation.faults import has_term, lost_numbers
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.inference.loading import find_saved_model
-from keras_transformer.screen import silenced
 
 SYNTHETIC_SPANS = {
     "URLs": "https://example.org/p/{}?q=Ab",

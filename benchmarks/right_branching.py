@@ -4,7 +4,7 @@ import click
 
 from keras_transformer.evaluation.brackets import BracketF1
 from keras_transformer.evaluation.metric import EvaluationSet
-from keras_transformer.job import load_corpus
+from keras_transformer.stages.job import load_corpus
 
 LABELS = "NP", "VP", "PP", "S"
 

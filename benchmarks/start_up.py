@@ -11,9 +11,9 @@ import click
 
 from benchmarks.race import SCRATCH, describe_machine
 from benchmarks.servers import tf_serving
+from keras_transformer.cli.screen import program
 from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.registry.registry import Registry
-from keras_transformer.screen import program
 
 EXPORT = """
 import pathlib, sys
@@ -36,7 +36,12 @@ def main(model: Path) -> None:
             "importing the client": [python, "-c", "import serving.client"],
             "`translate`, one line": [program("keras-transformer"), "translate", f"--model={path}"],
             "exporting": [python, "-c", EXPORT, str(path), f"{scratch}/export"],
-            "validating in a bare Session": [python, "-m", "serving.validation", str(path)],
+            "validating in a bare Session": [
+                python,
+                "-m",
+                "keras_transformer.export.validation",
+                str(path),
+            ],
         }
         times = {name: _times(command) for name, command in commands.items()}
         versions = Registry(Path(scratch, "translator")).release(path, 0).parent

@@ -4,8 +4,8 @@ import click
 
 from benchmarks import multi30k
 from benchmarks.race import PEER_PYTHON, Contender, race, show
+from keras_transformer.cli.screen import silenced
 from keras_transformer.config.architecture import TransformerConfig
-from keras_transformer.screen import silenced
 
 
 @click.command()

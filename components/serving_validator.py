@@ -10,7 +10,12 @@ from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing
 
 from components.artifacts import model_folder, set_blessing, set_skipped
 from keras_transformer.errors import ServingError
-from serving.validation import PROGRAM, check_in_bare_session, check_in_model_server, unlinked_ops
+from keras_transformer.export.validation import (
+    PROGRAM,
+    check_in_bare_session,
+    check_in_model_server,
+    unlinked_ops,
+)
 
 
 @component

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from keras_transformer.data.corpus import make_corpus
     from keras_transformer.data.dataset import make_dataset
     from keras_transformer.errors import InputError
-    from keras_transformer.job import load_corpus
     from keras_transformer.model import Transformer
+    from keras_transformer.stages.job import load_corpus
     from keras_transformer.text.tokenizer import Tokenizer
     from keras_transformer.training.loss import LabelSmoothedCrossentropy
     from keras_transformer.training.schedule import WarmupSchedule
@@ -44,7 +44,7 @@ _MODULES = {
     "TransformerConfig": "config.architecture",
     "Translator": "translator",
     "WarmupSchedule": "training.schedule",
-    "load_corpus": "job",
+    "load_corpus": "stages.job",
     "make_corpus": "data.corpus",
     "make_dataset": "data.dataset",
 }

@@ -18,8 +18,8 @@ from keras_transformer.layers.decoder import Decoder, DecoderCache
 from keras_transformer.layers.embedding import FactoredLogits, as_logits
 from keras_transformer.layers.encoder import Encoder
 from keras_transformer.layers.residual import Dropout
-from keras_transformer.private_apis import ModelWithOwnSample
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.private_apis import ModelWithOwnSample
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 FORMAT_VERSION = 2  # Format 1 lacks some keys of the config, and means their defaults.
 # Those of `named_weights` that have a row for each piece.

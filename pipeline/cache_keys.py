@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.files import is_remote
-from keras_transformer.fingerprint import code_fingerprint, files_fingerprint, fingerprint
-from keras_transformer.job import Job
+from keras_transformer.stages.job import Job
+from keras_transformer.storage.checksums import files_fingerprint, fingerprint
+from keras_transformer.storage.files import is_remote
 from keras_transformer.synthesis.corpus import synthetic_corpora
+from pipeline.code_fingerprint import code_fingerprint
 
 
 class CacheKeys(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 from components.artifacts import is_refusal, read_summary
 from components.judgement import read_verdict
 from components.score_model import read_translations
-from keras_transformer.job import Job
+from keras_transformer.cli.screen import Screen, program, sample_lines, show_next_steps
 from keras_transformer.registry.manifest import Scores, read_manifest
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import canary_folder, list_versions
-from keras_transformer.screen import Screen, program, sample_lines, show_next_steps
 from keras_transformer.stages.gate import CANDIDATE
+from keras_transformer.stages.job import Job
 from keras_transformer.storage.workdir import Workdir
 from pipeline.history import Execution, RunHistory
 

@@ -3,11 +3,12 @@
 import click
 
 from keras_transformer.cli.options import REFUSED, Command, job_options, pass_job
+from keras_transformer.cli.process import prepare_process
+from keras_transformer.cli.screen import open_screen
 from keras_transformer.cli.train import join_machines, train_without_tfx
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import require_extra
-from keras_transformer.job import Job
-from keras_transformer.screen import open_screen
+from keras_transformer.stages.job import Job
 
 
 @click.command(cls=Command, params=job_options())
@@ -36,4 +37,5 @@ def _run(job: Job) -> None:
 
 
 if __name__ == "__main__":
+    prepare_process()
     run()

@@ -20,13 +20,13 @@ from tfx.proto.orchestration import pipeline_pb2
 
 from components.artifacts import is_refusal, is_skipped, read_summary
 from components.trainer import read_result
+from keras_transformer.cli.screen import Screen, as_one_line
 from keras_transformer.config.settings import Config, PipelineSettings
 from keras_transformer.errors import InputError, first_line
-from keras_transformer.files import absolute
-from keras_transformer.hardware import children_off_gpu
-from keras_transformer.job import Job
-from keras_transformer.screen import Screen, as_one_line
+from keras_transformer.runtime.hardware import children_off_gpu
+from keras_transformer.stages.job import Job
 from keras_transformer.stages.prune import prune_workdir
+from keras_transformer.storage.files import absolute
 from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 from pipeline.ending import Ending, finished_ending, show_outcome, stopped_ending

@@ -11,12 +11,14 @@ from typing import Any
 import click
 
 from keras_transformer.cli.options import job_options
-from keras_transformer.screen import silenced
+from keras_transformer.cli.process import prepare_process
+from keras_transformer.cli.screen import silenced
 
 RUNNER_FILE = "local_runner.py"
 
 
 def main() -> None:
+    prepare_process()
     with silenced():
         from tfx.tools.cli.cli_main import cli_group
 

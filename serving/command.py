@@ -12,6 +12,7 @@ from typing import TextIO
 import click
 
 from keras_transformer.cli.options import INPUT, Command
+from keras_transformer.cli.screen import silenced
 from keras_transformer.errors import require_extra
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import (
@@ -23,7 +24,6 @@ from keras_transformer.inference.loading import (
 from keras_transformer.inference.signature import MAX_QUEUED_ROWS, MODEL_NAME
 from keras_transformer.registry.integrity import is_saved_model
 from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset
-from keras_transformer.screen import silenced
 
 logger = logging.getLogger("serving")
 

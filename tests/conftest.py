@@ -1,3 +1,7 @@
+import os
+
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # As the commands do, before it is read.
+
 import keras
 import numpy as np
 import pytest

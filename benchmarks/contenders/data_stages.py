@@ -3,8 +3,8 @@
 import click
 
 from keras_transformer.cli.options import Command, job_options, pass_job
-from keras_transformer.job import Job
-from keras_transformer.screen import open_screen
+from keras_transformer.cli.screen import open_screen
+from keras_transformer.stages.job import Job
 
 
 @click.command(cls=Command, params=job_options())

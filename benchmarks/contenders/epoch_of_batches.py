@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from keras_transformer.screen import silenced
+from keras_transformer.cli.screen import silenced
 
 
 def main(tokens: Path) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import keras_transformer as kt
 from benchmarks.contenders.keras_fit import fit_round
 from benchmarks.contenders.protocol import compete
-from keras_transformer.job import load_config
 from keras_transformer.pretrained.importing import Pretrained
+from keras_transformer.stages.job import load_config
 from keras_transformer.training.devices import mirrored_strategy
 from keras_transformer.training.train import compile_trainer
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.race import describe_machine
-from keras_transformer.screen import silenced
+from keras_transformer.cli.screen import silenced
 
 LENGTHS, USUAL_WIDTH = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096), 256
 WIDTHS, USUAL_LENGTH = (32, 64, 128, 256, 512, 1024), 256

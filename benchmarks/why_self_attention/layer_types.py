@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_transformer.layers import MultiHeadAttention
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 
 HEADS = 4
 KERNEL = 3

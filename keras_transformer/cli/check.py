@@ -5,6 +5,7 @@ import itertools
 import click
 
 from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.cli.screen import sample_lines
 from keras_transformer.data.cleaning.checks import (
     TrainingSample,
     noise_warnings,
@@ -17,11 +18,10 @@ from keras_transformer.data.cleaning.rejects import (
     dropped,
 )
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.job import Job
 from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.held_out import earlier_models, leak_warnings
 from keras_transformer.registry.versions import list_versions
-from keras_transformer.screen import sample_lines
+from keras_transformer.stages.job import Job
 from keras_transformer.text.user_text import printable
 
 FIRST_PAIRS = 3

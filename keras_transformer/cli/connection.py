@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from keras_transformer.cli.screen import silenced
 from keras_transformer.inference.signature import Signatures
-from keras_transformer.screen import silenced
 
 timeout_option = click.option(
     "--timeout",

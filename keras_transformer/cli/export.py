@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import OUTPUT, Command, model_option
+from keras_transformer.cli.screen import silenced
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.screen import silenced
 from keras_transformer.storage.atomic import require_unused
 from keras_transformer.tasks import task_named
 

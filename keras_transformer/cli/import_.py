@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import INPUT_NAME, OUTPUT, Command
+from keras_transformer.cli.screen import silenced
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.pretrained.importing import Pretrained
-from keras_transformer.screen import silenced
 from keras_transformer.storage.atomic import require_unused
 from keras_transformer.text.user_text import printable
 

@@ -12,17 +12,17 @@ from typing import Any
 import click
 from more_itertools import always_iterable
 
+from keras_transformer.cli.screen import silenced
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError, ServingError
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
 from keras_transformer.inference.signature import Translation
-from keras_transformer.job import open_job, read_config
-from keras_transformer.screen import silenced
+from keras_transformer.stages.job import open_job, read_config
+from keras_transformer.stages.unused_settings import without_other_commands
 from keras_transformer.storage.ownership import require_apart, require_free_place
 from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.user_text import printable
-from keras_transformer.unused_settings import without_other_commands
 
 BAD_INPUT = 2
 REFUSED = 3

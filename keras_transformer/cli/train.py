@@ -8,9 +8,9 @@ import click
 
 from keras_transformer.cli.check import check_corpus
 from keras_transformer.cli.options import Command, job_options, pass_job
+from keras_transformer.cli.screen import Screen, open_screen, show_next_steps
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.job import Job
-from keras_transformer.screen import Screen, open_screen, show_next_steps
+from keras_transformer.stages.job import Job
 from keras_transformer.storage.ownership import TRAINED_FILES, own_files, require_apart
 
 
@@ -31,8 +31,8 @@ def train_without_tfx(job: Job) -> None:
     ):
         screen.warn(*job.warnings)
         with screen.waiting("start"):
+            from keras_transformer.cli.without_tfx import Stages
             from keras_transformer.stages.prune import prune_workdir
-            from keras_transformer.stages.without_tfx import Stages
             from keras_transformer.training.devices import give_each_slice_a_core
         give_each_slice_a_core(config.model, config.train)
         join_machines(screen)

@@ -11,7 +11,6 @@ from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
-from keras_transformer.fingerprint import fingerprint
 from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, find_versions
 from keras_transformer.registry.canaries import list_canaries, promoted_as
 from keras_transformer.registry.manifest import Scores, ServedVersion
@@ -19,6 +18,7 @@ from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import (
     Release,
 )
+from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.storage.workdir import CANARY_SUFFIX, Workdir
 from keras_transformer.tasks import Task, task_named
 from keras_transformer.text.user_text import printable

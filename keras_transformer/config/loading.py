@@ -19,7 +19,7 @@ from keras_transformer.config.problems import (
 )
 from keras_transformer.config.settings import FORMAT_VERSION, SYNTHETIC_NAMES, Config, DataSettings
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.files import is_remote, locate, matches
+from keras_transformer.storage.files import is_remote, locate, matches
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 MAX_CONFIG_BYTES = 100_000

@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_transformer.layers.decoder import DecoderCache
 from keras_transformer.model import Transformer
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 
 IMPOSSIBLE = -1e30  # Finite, so that sums and differences of scores never give NaN.
 

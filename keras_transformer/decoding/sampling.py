@@ -3,7 +3,7 @@
 from keras import ops
 
 from keras_transformer.decoding.beam_search import BeamSearch, SearchState
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 
 
 class Sampling(BeamSearch):

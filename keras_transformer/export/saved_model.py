@@ -10,15 +10,15 @@ import tensorflow as tf
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
 from keras_transformer.export.warmup import write_warmup
-from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.loading import read_description, vocabulary_path
-from keras_transformer.inference.signature import MODEL_NAME
+from keras_transformer.inference.signature import GRAPH_VERSION, MODEL_NAME
 from keras_transformer.inference.signature_tensors import predict_request
 from keras_transformer.model import Transformer
 from keras_transformer.registry.integrity import weights_id
 from keras_transformer.registry.manifest import write_manifest
 from keras_transformer.storage.atomic import atomic_folder
+from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.text.tokenizer import Tokenizer
 
 # Short enough for any model's limits, in any language.
@@ -50,7 +50,7 @@ def write_saved_model(engine: KerasEngine, path: Path, /, **manifest: object) ->
             task=engine.task.name,
             model_id=model_id(engine.model, engine.tokenizer, engine.settings),
             weights_id=weights_id(engine.model.get_weights()),
-            code_id=code_fingerprint(__name__),
+            graph_version=GRAPH_VERSION,
             model=engine.model.config.model_dump(),
             decode=engine.settings.model_dump(),
             **manifest,

@@ -11,8 +11,8 @@ import ctranslate2
 from more_itertools import constrained_batches
 
 from keras_transformer.errors import InputError
-from keras_transformer.hardware import has_exact_int8, usable_cores
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.runtime.hardware import has_exact_int8, usable_cores
 
 # Source tokens times beam size that one core decodes together.
 CHUNK_TOKENS = 4096

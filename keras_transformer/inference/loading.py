@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.fingerprint import files_fingerprint
 from keras_transformer.inference.engine import Engine
 from keras_transformer.registry.integrity import is_saved_model
 from keras_transformer.registry.manifest import (
@@ -130,10 +129,6 @@ def inherited_fields(base_model: Path | None) -> dict[str, Any]:
     """What a fine-tuned model's manifest repeats of its base model's: origin and licence."""
     origin = read_manifest(base_model).pretrained if base_model else None
     return {"pretrained": origin.stored()} if origin else {}
-
-
-def weights_fingerprint(export: Path) -> str:
-    return files_fingerprint(sorted(export.glob("variables/*")))
 
 
 def vocabulary_path(export: Path) -> Path:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 from keras_transformer.inference.term_index import TermIndex
 from keras_transformer.text.row_warnings import UNTRANSLATED
 
+# Raise it when the same weights and settings come to translate otherwise. A run then exports the
+# served model anew, and makes its synthetic pairs again.
+GRAPH_VERSION = 1
 MODEL_NAME = "translator"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100

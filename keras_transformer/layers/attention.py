@@ -11,7 +11,8 @@ from keras import ops
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.layers.linear import BRANCH_GAIN, Linear
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
+from keras_transformer.storage.migrations import migrate_call
 
 # Finite, so that a row with every key masked gives uniform weights and not NaN.
 MASKED_SCORE = -1e9
@@ -29,7 +30,6 @@ def scaled_dot_product_attention(
     attention_mask: Tensor | None = None,
     *,
     score_bias: Tensor | None = None,
-    visible: Tensor | None = None,
 ) -> Tensor:
     """Equation 1: softmax(QKᵀ / √d_k) V.
 
@@ -39,9 +39,8 @@ def scaled_dot_product_attention(
         values: [..., keys, d_v]
         attention_mask: Boolean, true where a query may look. It broadcasts to [..., queries, keys].
         score_bias: Added before the softmax. It broadcasts as the mask does.
-        visible: Another name for `attention_mask`.
     """
-    weights = _softmax_of_scores(queries, keys, combine_masks(attention_mask, visible), score_bias)
+    weights = _softmax_of_scores(queries, keys, attention_mask, score_bias)
     return ops.matmul(ops.cast(weights, values.dtype), values)
 
 
@@ -57,8 +56,16 @@ def _softmax_of_scores(
     return ops.softmax(scores)
 
 
+class MaskedLayer(keras.layers.Layer):
+    """A layer that takes a mask, which a stored functional model may pass under an earlier name."""
+
+    def __call__(self, *inputs: Any, **arguments: Any) -> Tensor:
+        is_symbolic = any(map(keras.backend.is_keras_tensor, (*inputs, *arguments.values())))
+        return super().__call__(*inputs, **(migrate_call(arguments) if is_symbolic else arguments))
+
+
 @keras.saving.register_keras_serializable("keras_transformer")
-class MultiHeadAttention(keras.layers.Layer):
+class MultiHeadAttention(MaskedLayer):
     """Section 3.2.2: Concat(head_1, ..., head_h) Wᴼ.
 
     Args:
@@ -105,7 +112,6 @@ class MultiHeadAttention(keras.layers.Layer):
         memory: Tensor,
         attention_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
-        visible: Tensor | None = None,
         score_bias: Tensor | None = None,
     ) -> Tensor:
         """Lets `x` attend to `memory`.
@@ -115,10 +121,9 @@ class MultiHeadAttention(keras.layers.Layer):
             memory: [batch, keys, d_model]. For self-attention, `x` again.
             attention_mask: True where a query may look. It broadcasts to [batch, queries, keys].
             memory_mask: Keras's own mask of `memory`, which Keras passes.
-            visible: Another name for `attention_mask`.
             score_bias: Added before the softmax, [heads, queries, keys].
         """
-        mask = combine_masks(attention_mask, visible, from_keras_mask(memory_mask))
+        mask = combine_masks(attention_mask, from_keras_mask(memory_mask))
         return self.attend(x, self.project(memory), mask, score_bias)
 
     def project(self, memory: Tensor) -> KeysAndValues:

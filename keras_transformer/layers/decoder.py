@@ -14,7 +14,7 @@ from keras_transformer.layers.attention import (
     from_keras_mask,
 )
 from keras_transformer.layers.stack import Stack, StackLayer
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 
 class DecoderCache(NamedTuple):
@@ -81,7 +81,6 @@ class DecoderLayer(StackLayer):
         source_mask: Tensor | None = None,
         training: bool = False,
         memory_mask: Tensor | None = None,
-        memory_visible: Tensor | None = None,
         score_bias: Tensor | None = None,
     ) -> Tensor:
         """Runs the layer on a whole target. No position sees a later one.
@@ -92,10 +91,9 @@ class DecoderLayer(StackLayer):
             source_mask: True where a query may look in `memory`, as `padding_mask` gives it.
             training: Whether dropout acts.
             memory_mask: Keras's own mask of `memory`, which Keras passes.
-            memory_visible: Another name for `source_mask`.
             score_bias: Added to self-attention's scores, [heads, length, length].
         """
-        mask = combine_masks(source_mask, memory_visible, from_keras_mask(memory_mask))
+        mask = combine_masks(source_mask, from_keras_mask(memory_mask))
         x = self._run_self_attention(x, causal_mask(ops.shape(x)[1]), score_bias, training)
         x = self._run_cross_attention(x, self.cross_attention.project(memory), mask, training)
         return self._run_feed_forward(x, training)

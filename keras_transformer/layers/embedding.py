@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_transformer.layers.linear import matmul_positions
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 
 @dataclass(frozen=True)

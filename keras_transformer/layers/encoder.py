@@ -3,9 +3,8 @@
 import keras
 
 from keras_transformer.config.architecture import Architecture
-from keras_transformer.layers.attention import combine_masks
 from keras_transformer.layers.stack import Stack, StackLayer
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -32,7 +31,6 @@ class EncoderLayer(StackLayer):
         x: Tensor,
         attention_mask: Tensor | None = None,
         training: bool = False,
-        visible: Tensor | None = None,
         score_bias: Tensor | None = None,
     ) -> Tensor:
         """Runs the layer.
@@ -41,12 +39,9 @@ class EncoderLayer(StackLayer):
             x: [batch, length, d_model]
             attention_mask: True where a query may look, as `padding_mask` gives it.
             training: Whether dropout acts.
-            visible: Another name for `attention_mask`.
             score_bias: Added to self-attention's scores, [heads, length, length].
         """
-        x = self._run_self_attention(
-            x, combine_masks(attention_mask, visible), score_bias, training
-        )
+        x = self._run_self_attention(x, attention_mask, score_bias, training)
         return self._run_feed_forward(x, training)
 
     def attention_weights(

@@ -8,7 +8,7 @@ import keras
 from keras_transformer.config.architecture import Activation
 from keras_transformer.errors import require_choice
 from keras_transformer.layers.linear import BRANCH_GAIN, Linear
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 
 @keras.saving.register_keras_serializable("keras_transformer")

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 # The paper names no initializer. Sub-layers that start small leave a post-norm stack close to the
 # identity, so that it takes a high learning rate after a short warmup.

@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_transformer.config.architecture import Norm, NormType
 from keras_transformer.errors import require_choice
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 _LEVELS = 2**16
 

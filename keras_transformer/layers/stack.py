@@ -6,17 +6,17 @@ import keras
 from keras import ops
 
 from keras_transformer.config.architecture import Activation, Architecture, Norm, NormType
-from keras_transformer.layers.attention import MultiHeadAttention
+from keras_transformer.layers.attention import MaskedLayer, MultiHeadAttention
 from keras_transformer.layers.embedding import RelativePositions
 from keras_transformer.layers.feed_forward import FeedForward
 from keras_transformer.layers.residual import NORMS, Residual
-from keras_transformer.tensors import Shape, Tensor
+from keras_transformer.runtime.tensors import Shape, Tensor
 
 # A layer's arguments, which are keys of `[model]` too.
 _SETTINGS = "heads", "d_ff", "d_k", "d_v", "dropout", "norm", "activation", "norm_type", "bias"
 
 
-class StackLayer(keras.layers.Layer):
+class StackLayer(MaskedLayer):
     """Self-attention first and the feed-forward network last, each inside a `Residual`."""
 
     supports_masking = True

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from keras_transformer.data.cleaning.overlap import SEEN_FILE
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
-from keras_transformer.fingerprint import fingerprint
 from keras_transformer.registry.manifest import Manifest, extra_asset, read_manifest
 from keras_transformer.registry.versions import Release, records_folder, versions_of
 from keras_transformer.storage.atomic import write_atomically
+from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import HASHED
 

@@ -16,10 +16,10 @@ from keras_transformer.config.settings import (
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen
 from keras_transformer.data.reading.corpus_files import Input, find_validation_sets
 from keras_transformer.errors import InputError
-from keras_transformer.fingerprint import fingerprint
 from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.registry import Registry
+from keras_transformer.storage.checksums import fingerprint
 
 
 class HeldOut(BaseModel):

@@ -9,8 +9,8 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 
 from keras_transformer.errors import InputError
-from keras_transformer.fingerprint import file_checksum, fingerprint
 from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, read_manifest
+from keras_transformer.storage.checksums import file_checksum, fingerprint
 
 # All that a server or a fine-tuning reads, but for the manifest.
 _MODEL_FILES = (
@@ -83,3 +83,7 @@ def read_weights_id(model: Path) -> str | None:
         return weights_id(reader.get_tensor(name) for name in types if types[name].is_floating)
     except (tf.errors.OpError, ValueError, IndexError, RuntimeError):
         return None
+
+
+def weights_id_of(model: Path) -> str | None:
+    return read_manifest(model).weights_id or read_weights_id(model)

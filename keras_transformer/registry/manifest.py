@@ -14,6 +14,7 @@ from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.evaluation.verdict import Verdict
+from keras_transformer.storage.migrations import migrate_manifest
 
 FORMAT_VERSION = 3
 MANIFEST = Path("assets.extra/manifest.json")
@@ -100,7 +101,7 @@ class Manifest(_Record):
     task: str = "translation"
     model_id: str | None = None
     weights_id: str | None = None
-    code_id: str | None = None
+    graph_version: int | None = None
     model: TransformerConfig | None = None
     decode: DecodeSettings | None = None
     ctranslate2: str | None = None
@@ -178,29 +179,8 @@ def _read_fields(model: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from None
     require_format(version, FORMAT_VERSION, model)
-    if version == 1 and isinstance(fields.get("scores"), dict):
-        _migrate_scores(fields["scores"])
-    _migrate_origin(fields)
+    migrate_manifest(fields, version)
     return fields | current
-
-
-def _migrate_origin(fields: dict[str, Any]) -> None:
-    """Earlier formats had the languages only as a label, and the path of an imported folder."""
-    origin, config = fields.get("pretrained"), fields.get("config")
-    if isinstance(origin, dict) and str(origin.get("name")).startswith("/"):
-        origin["name"] = Path(origin["name"]).name
-    named = config.get("data") if isinstance(config, dict) else origin
-    if "source" not in fields and isinstance(named, dict):
-        fields |= {side: named[side] for side in ("source", "target") if side in named}
-
-
-def _migrate_scores(scores: dict[str, Any]) -> None:
-    """Format 1 scored by one metric, and on every sentence."""
-    if "signature" in scores:
-        key = "f1" if "f1" in scores else "bleu"
-        scores["signatures"], scores["set_aside"] = {key: scores["signature"]}, {}
-        if isinstance(served := scores.get("served"), dict):
-            served["p_values"] = {key: served.get("p_value")}
 
 
 def _validated(fields: dict[str, Any], model: Path) -> Manifest:

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from keras_transformer.data.cleaning.overlap import sentence_hash
 from keras_transformer.evaluation.scored_set import ScoredRow
-from keras_transformer.fingerprint import fingerprint
 from keras_transformer.registry.withdrawals import Identity
+from keras_transformer.storage.checksums import fingerprint
 
 # Together they bound what the gate translates of earlier sets.
 SAMPLE_PAIRS = 500

@@ -19,7 +19,7 @@ class Identity(BaseModel):
 
     weights_id: str | None
     model_id: str | None  # The weights with their vocabulary and `[decode]`.
-    code_id: str | None
+    graph_version: int | None = None
     ctranslate2: str | None
 
     @classmethod
@@ -39,7 +39,7 @@ class Identity(BaseModel):
         if self.model_id != other.model_id:
             same_weights = self.weights_id and self.weights_id == other.weights_id
             return "settings" if same_weights else "weights"
-        is_same = (self.code_id, self.ctranslate2) == (other.code_id, other.ctranslate2)
+        is_same = (self.graph_version, self.ctranslate2) == (other.graph_version, other.ctranslate2)
         return None if is_same else "export"
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from more_itertools import spy
 
-from keras_transformer import files
 from keras_transformer.config.languages import Languages
 from keras_transformer.config.section import Section
 from keras_transformer.config.settings import (
@@ -25,6 +24,7 @@ from keras_transformer.data.reading.formats import ALIGNED, FORMATS, Format, for
 from keras_transformer.data.reading.lines import read_raw_lines
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
+from keras_transformer.storage import files
 
 
 @dataclass(frozen=True)

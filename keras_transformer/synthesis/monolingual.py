@@ -16,7 +16,7 @@ from keras_transformer.data.cleaning.filters import near_duplicate_key, reason_t
 from keras_transformer.data.cleaning.rejects import describe_dropped, rejects_part, with_dropped
 from keras_transformer.data.reading.lines import UNREADABLE
 from keras_transformer.errors import InputError
-from keras_transformer.fingerprint import fingerprint
+from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.synthesis.corpus import SyntheticCorpus
 from keras_transformer.synthesis.held_out_text import HeldOutText
 

@@ -15,11 +15,12 @@ from typing import NamedTuple
 
 from keras_transformer.errors import InputError
 from keras_transformer.export.saved_model import read_saved_model
-from keras_transformer.fingerprint import code_fingerprint, fingerprint
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine, read_description
+from keras_transformer.inference.signature import GRAPH_VERSION
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.storage.atomic import remove_folder, remove_unfinished, write_atomically
+from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.storage.ownership import CTRANSLATE2_FILES, remove_own
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.monolingual import content_name, read_shard
@@ -29,7 +30,6 @@ logger = logging.getLogger(__name__)
 
 REPORT_SECONDS = 2
 TRANSLATION_FILES = f"{'[0-9a-f]' * 20}.json.gz", *CTRANSLATE2_FILES
-_TRANSLATING_CODE = "keras_transformer.export.ctranslate2", "keras_transformer.inference.loading"
 
 
 class TranslationProgress(NamedTuple):
@@ -48,8 +48,7 @@ class Translations:
         self._model, self.workdir = model, workdir
         described = read_description(model)
         self._beam_size = beam_size or described.decode.beam_size
-        code = list(map(code_fingerprint, _TRANSLATING_CODE))
-        made_by = read_manifest(model).model_id, self._beam_size, code
+        made_by = read_manifest(model).model_id, self._beam_size, GRAPH_VERSION
         self._folder = workdir.translations / fingerprint(*made_by)[:12]
         is_convertible = described.model.key_width == described.model.value_width
         self._export = self._folder / "ctranslate2" if is_convertible else model

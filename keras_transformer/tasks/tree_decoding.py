@@ -18,7 +18,7 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.data.reading.treebank import ROOT
 from keras_transformer.decoding.beam_search import SearchState
 from keras_transformer.errors import InputError
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 from keras_transformer.text import cuts
 from keras_transformer.text.segments import (
     Answers,

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.private_apis import sentencepiece_layer, tokenize_with_offsets
+from keras_transformer.runtime.private_apis import sentencepiece_layer, tokenize_with_offsets
 from keras_transformer.text.spelling import Speller
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 

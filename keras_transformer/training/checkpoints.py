@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,18 @@ from numpy.typing import NDArray
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import require_format
 from keras_transformer.model import Transformer
-from keras_transformer.private_apis import adam_moments
+from keras_transformer.runtime.private_apis import adam_moments
+from keras_transformer.storage.atomic import write_atomically
+from keras_transformer.storage.migrations import numbered_array_names
+from keras_transformer.storage.ownership import remove_own
 from keras_transformer.training.optimizers import without_loss_scaling
 
 FORMAT_VERSION = 2  # Format 1 numbered its arrays, and did not record the schedule.
 _INTERRUPTED = "interrupted.npz"
 _ENDED = "ended"  # An empty file.
+IDENTITY_FILE = "training.json"
 _STEP_FILES = f"step-{'[0-9]' * 8}.npz"
-CHECKPOINT_FILES = _STEP_FILES, _INTERRUPTED, _ENDED, "unfinished"
+CHECKPOINT_FILES = _STEP_FILES, _INTERRUPTED, _ENDED, IDENTITY_FILE, "unfinished"
 _UNREADABLE = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
 
 
@@ -88,6 +92,11 @@ class Checkpoints:
         """Only to go on from. It is not among the `steps`, so it changes no average."""
         self._write(self.folder / _INTERRUPTED, model, optimizer, state)
 
+    def describe(self, identity: Mapping[str, Any]) -> None:
+        """So that a later training can say how it differs."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.folder / IDENTITY_FILE, json.dumps(identity, indent=2).encode())
+
     def mark_ended(self) -> None:
         """Only then may they be pruned."""
         if self.folder.exists():
@@ -112,29 +121,30 @@ class Checkpoints:
                 total += array
         model.set_weights([(total / len(steps)).astype(np.float32) for total in totals])
 
-    def branch(self, name_of: Callable[[TrainSettings], str], scratch: Path) -> str | None:
+    def branch(self, names_of: Callable[[TrainSettings], list[str]], scratch: Path) -> str | None:
         """Starts this folder from the last checkpoint that it would share with one beside it.
 
         Trainings that differ only in `max_steps` and `cooldown` are the same until the first of
-        them cools down or ends. `name_of` gives the folder's name for any settings. Returns the
+        them cools down or ends. `names_of` gives the folder's names for any settings. Returns the
         name of the folder that it took from, if any.
         """
         choices: dict[int, list[Path]] = {}
         for folder in self.folder.parent.glob("*"):
             # A damaged or foreign folder is no reason to stop this training.
             with contextlib.suppress(*_UNREADABLE):
-                choices |= self._shared_files(folder, name_of)
+                choices |= self._shared_files(folder, names_of)
         if not choices:
             return None
         files, unfinished = choices[max(choices)], scratch / "branch"
         unfinished.mkdir(parents=True, exist_ok=True)
         for path in files:
             shutil.copyfile(path, unfinished / path.name)
+        remove_own(self.folder, CHECKPOINT_FILES)  # Of a training that was killed at its start.
         unfinished.rename(self.folder)
         return files[0].parent.name
 
     def _shared_files(
-        self, folder: Path, name_of: Callable[[TrainSettings], str]
+        self, folder: Path, names_of: Callable[[TrainSettings], list[str]]
     ) -> dict[int, list[Path]]:
         """For each step of that folder's at which this training could go on, the files to take."""
         other, own = Checkpoints(folder, self._settings), self._settings
@@ -142,7 +152,7 @@ class Checkpoints:
         header = _read_header(max(states, key=lambda path: states[path].step))
         # For format 1 this is a guess, which the folder's name confirms or refutes.
         schedule = header.get("schedule", {"max_steps": header["step"]})
-        if name_of(theirs := own.model_copy(update=schedule)) != folder.name:
+        if folder.name not in names_of(theirs := own.model_copy(update=schedule)):
             return {}
         last_shared = min(map(_steps_before_cooldown, (own, theirs)))
         shared = {}
@@ -225,10 +235,7 @@ def _read_arrays(
     variables = _named_variables(model, optimizer)
     keys = {name: name for name in variables}
     if _read_header(path)["format_version"] == 1:
-        groups = {"weights": model.weights, "optimizer": optimizer.variables if optimizer else []}
-        numbered = {
-            id(each): f"{group}_{n}" for group in groups for n, each in enumerate(groups[group])
-        }
+        numbered = numbered_array_names(model.weights, optimizer.variables if optimizer else [])
         keys = {name: numbered[id(variable)] for name, variable in variables.items()}
     with np.load(path) as stored:
         return {name: stored[key] for name, key in keys.items()}

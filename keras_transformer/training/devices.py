@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.config.tf_config import current_worker
-from keras_transformer.hardware import has_bfloat16, usable_cores
+from keras_transformer.runtime.hardware import has_bfloat16, usable_cores
 
 # The first compute capability with tensor cores for each.
 GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from keras_transformer.layers.embedding import FactoredLogits
-from keras_transformer.private_apis import is_tracing_for_xla
+from keras_transformer.runtime.private_apis import is_tracing_for_xla
 
 CHUNK_TOKENS = 512
 

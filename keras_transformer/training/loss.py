@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.layers.embedding import FactoredLogits, as_logits
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 
 
 def real_tokens(labels: Tensor, pad_id: int) -> Tensor:

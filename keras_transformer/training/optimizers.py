@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.model import Transformer
-from keras_transformer.private_apis import AdamWithStepRate, adam_moments, weight_key
+from keras_transformer.runtime.private_apis import AdamWithStepRate, adam_moments, weight_key
 from keras_transformer.training.schedule import Cooldown, WarmupSchedule
 
 # Muon's constants.

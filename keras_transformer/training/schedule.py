@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 
 
 @keras.saving.register_keras_serializable("keras_transformer")

@@ -18,12 +18,10 @@ from keras_transformer.data.batching import POOL_SIZE
 from keras_transformer.data.dataset import as_dataset, training_stream
 from keras_transformer.data.mixing import CorpusShare, Mixture
 from keras_transformer.errors import InputError
-from keras_transformer.evaluation.metric import Metric, MetricChoice
+from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.trained import write_trained
-from keras_transformer.fingerprint import files_fingerprint, fingerprint, training_code_fingerprint
-from keras_transformer.hardware import unused_gpu_warning
-from keras_transformer.inference.loading import weights_fingerprint
 from keras_transformer.model import Transformer
+from keras_transformer.runtime.hardware import unused_gpu_warning
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import VOCABULARY_FILE, Workdir
 from keras_transformer.tasks import DEFAULT_TASK, Task
@@ -38,10 +36,10 @@ from keras_transformer.training.checkpoints import (
 )
 from keras_transformer.training.devices import (
     choose_precision,
-    choose_xla,
     describe_devices,
     mirrored_strategy,
 )
+from keras_transformer.training.identity import TrainingIdentity
 from keras_transformer.training.machines import (
     follow_chief,
     noticing_lost_machines,
@@ -57,8 +55,6 @@ logger = logging.getLogger(__name__)
 
 # Validation runs at every checkpoint, from memory. The gate scores the whole split.
 MAX_VALIDATION_PAIRS = 5000
-# The base model counts by its weights, and is averaged in only after the last checkpoint.
-_NOT_IN_CHECKPOINTS = "init_from", "base_share"
 
 
 class TrainingResult(NamedTuple):
@@ -114,27 +110,17 @@ def train(
     train_parts, validation_parts = (
         _parts_with_pairs(tokens, split, settings) for split in ("train", "validation")
     )
-    data = files_fingerprint([tokens / VOCABULARY_FILE, *train_parts, *validation_parts])
-    if corpus_weights:
-        data = fingerprint(data, corpus_weights, list(map(records.corpus_of, train_parts)))
-    if shares := augment.model_dump(exclude_defaults=True):
-        data = fingerprint(data, shares)
     mixture = Mixture(train_parts, corpus_weights or {})
     _require_every_corpus(train_parts, mixture, settings)
     precision = choose_precision(settings.precision, config)
-    base_weights = weights_fingerprint(base_model) if base_model else None
     pairs = list(itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS))
     references = (tokenizer.target.decode(target.tolist()) for _, target in pairs)
     metric = task.metrics(metric_choice, references)[0]
-    name_of = functools.partial(_training_name, data, base_weights, task, config, metric)
-    run = name_of(settings)
-    require_same_training(run)
-    checkpoints = Checkpoints(workdir.checkpoints / run, settings)
-    shorter_run = None
-    if checkpoints.folder.exists() and not resume:
-        remove_own(checkpoints.folder, CHECKPOINT_FILES)
-    elif resume and not checkpoints.folder.exists():
-        shorter_run = checkpoints.branch(name_of, workdir.scratch)
+    identity = TrainingIdentity(
+        tokens, config, task, metric, base_model, corpus_weights or {}, augment
+    )
+    require_same_training(identity.names(settings)[0])
+    checkpoints, shorter_run = _open_checkpoints(identity, settings, workdir, resume)
 
     keras.utils.set_random_seed(settings.seed)
     with mirrored_strategy().scope():
@@ -164,7 +150,9 @@ def train(
     # What is scored and saved is a copy in float32, on one device.
     model = Transformer(config, dtype="float32")
     validator = Validator(model, tokenizer, pairs, settings, task, metric)
-    board = open_run(workdir.tensorboard, run, config, settings, resumed=resumed_from > 0)
+    board = open_run(
+        workdir.tensorboard, checkpoints.folder.name, config, settings, resumed=resumed_from > 0
+    )
     if shorter_run:
         copy_curves(workdir.tensorboard, shorter_run, board, until=resumed_from)
     if not is_finished(state, settings):
@@ -186,27 +174,21 @@ def compile_trainer(model: Transformer, settings: TrainSettings) -> Accumulating
     return trainer
 
 
-def _training_name(
-    data: str,
-    base_weights: str | None,
-    task: Task,
-    config: TransformerConfig,
-    metric: Metric,
-    settings: TrainSettings,
-) -> str:
-    """A hash of all that a training's checkpoints depend on. It names their folder."""
-    train = {
-        key: value for key, value in settings.identity().items() if key not in _NOT_IN_CHECKPOINTS
-    }
-    is_scaled = choose_precision(settings.precision, config) == "mixed_float16"
-    # Loss scaling adds to the optimizer's state, and XLA changes the batches.
-    hardware = is_scaled, choose_xla(settings.xla)
-    parts = [data, base_weights, (task.name, config.identity(), train), hardware]
-    parts.append(training_code_fingerprint())
-    # Another metric keeps other checkpoints, and may stop elsewhere.
-    if metric.identity != task.metrics(MetricChoice())[0].identity:
-        parts.append(metric.identity)
-    return fingerprint(*parts)[:12]
+def _open_checkpoints(
+    identity: TrainingIdentity, settings: TrainSettings, workdir: Workdir, resume: bool
+) -> tuple[Checkpoints, str | None]:
+    """Also gives the name of a training of another length, if this one goes on from it."""
+    checkpoints = Checkpoints(identity.folder(workdir.checkpoints, settings), settings)
+    shorter_run = None
+    if not resume:
+        remove_own(checkpoints.folder, CHECKPOINT_FILES)
+    elif not any(checkpoints.folder.glob("*.npz")):
+        shorter_run = checkpoints.branch(identity.names, workdir.scratch)
+        if not shorter_run and (why := identity.why_afresh(workdir.checkpoints, settings)):
+            logger.warning(why, extra={"shown": True})
+    if settings.max_steps and current_worker().is_chief:
+        checkpoints.describe(identity.parts(settings))
+    return checkpoints, shorter_run
 
 
 def _parts_with_pairs(tokens: Path, split: str, settings: TrainSettings) -> list[Path]:

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
-from keras_transformer.private_apis import ModelWithOwnSample, stop_summing_gradients
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.private_apis import ModelWithOwnSample, stop_summing_gradients
+from keras_transformer.runtime.tensors import Tensor
 from keras_transformer.training.devices import choose_xla, is_sliced, slices_at_once
 from keras_transformer.training.loss import loss_sums, real_tokens, sum_over_replicas
 from keras_transformer.training.optimizers import without_loss_scaling

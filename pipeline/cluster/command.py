@@ -7,16 +7,16 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import OUTPUT, WORK_FOLDER, Command, config_options
+from keras_transformer.cli.screen import silenced
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.files import is_remote
-from keras_transformer.job import checked_config, read_config, require_no_wildcard
-from keras_transformer.screen import silenced
+from keras_transformer.stages.job import checked_config, read_config, require_no_wildcard
+from keras_transformer.stages.unused_settings import without_other_commands
+from keras_transformer.storage.files import is_remote
 from keras_transformer.storage.ownership import not_ours
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.text.user_text import printable
-from keras_transformer.unused_settings import without_other_commands
 
 VERTEX_MOUNTS = ["/gcs"]
 

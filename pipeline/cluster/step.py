@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
 
 from keras_transformer.cli.options import Command
+from keras_transformer.cli.process import prepare_process
 
 # Where Vertex AI mounts a bucket, and where Kubeflow's launcher copies artifacts from and to.
 MOUNTS = {"gs://": "/gcs/", "s3://": "/s3/", "minio://": "/minio/"}
@@ -24,6 +24,9 @@ KUBEFLOW_LOGS = "executor-logs"  # An output that it adds to every step, and wri
 def step(
     executor: str, invocation_json: str, inputs_spec: str, beam_options: tuple[str, ...]
 ) -> None:
+    prepare_process()
+    from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
+
     invocation = json.loads(invocation_json)
     outputs = invocation["outputs"]
     outputs.get("artifacts", {}).pop(KUBEFLOW_LOGS, None)

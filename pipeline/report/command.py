@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import INPUT, Command
+from keras_transformer.cli.screen import silenced
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.screen import silenced
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.user_text import printable
 

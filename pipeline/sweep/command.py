@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from keras_transformer.cli.options import INPUT_NAME, Command, job_options, pass_job
+from keras_transformer.cli.screen import open_screen
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.job import Job
-from keras_transformer.screen import open_screen
+from keras_transformer.stages.job import Job
 from pipeline.sweep.grid import grid_names, load_grid
 
 

@@ -13,7 +13,7 @@ from keras_transformer.config.problems import ConfigSource, describe_problem, su
 from keras_transformer.config.section import Section
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
-from keras_transformer.job import checked_config
+from keras_transformer.stages.job import checked_config
 
 GRIDS = RECIPES / "grids"
 BASELINE = "baseline"

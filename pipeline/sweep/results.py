@@ -11,9 +11,9 @@ from typing import Any
 from rich.table import Column, Table
 
 from components.score_model import read_translations
+from keras_transformer.cli.screen import Screen, program
 from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice
 from keras_transformer.evaluation.scored_set import evenly_spaced, score_rows
-from keras_transformer.screen import Screen, program
 from keras_transformer.storage.atomic import write_atomically
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import Workdir

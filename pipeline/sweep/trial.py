@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from components.trainer import read_result
-from keras_transformer.job import Job
-from keras_transformer.screen import Screen, as_one_line
+from keras_transformer.cli.screen import Screen, as_one_line
 from keras_transformer.stages.gate import CANDIDATE
+from keras_transformer.stages.job import Job
 from keras_transformer.training.train import TrainingResult
 from pipeline.runner import StagedRunner, local_pipeline
 

@@ -27,7 +27,7 @@ def test_attention_in_blocks_is_attention_under_a_band_mask(monkeypatch):
     monkeypatch.setattr(layer_types, "_attention", lambda width: attention)
     x = keras.random.normal((2, 48, 8), seed=1)
     distance = np.arange(48)[:, None] - np.arange(48)
-    masked = attention(x, x, visible=((distance >= 0) & (distance <= NEIGHBOURS))[None])
+    masked = attention(x, x, attention_mask=((distance >= 0) & (distance <= NEIGHBOURS))[None])
     assert_allclose(LAYER_TYPES["restricted self-attention"].make(8, 0)(x), masked, atol=1e-5)
 
 

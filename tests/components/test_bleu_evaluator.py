@@ -128,7 +128,7 @@ def test_other_code_renews_the_served_model_but_not_a_withdrawn_one(
 ):
     examples = ingest(write_corpus())
     publish(saved_model, versions, 1, model_id="another")
-    publish(saved_model, versions, 2, code_id="older")
+    publish(saved_model, versions, 2, graph_version=0)
     assert not evaluate(examples, versions).has_custom_property("released_as")
     roll_back(versions)
     assert evaluate(examples, versions).get_custom_property("released_as") == 2
@@ -138,7 +138,7 @@ def test_a_withdrawn_export_of_the_served_weights_stays_withdrawn(
     ingest, evaluate, saved_model, write_corpus, versions
 ):
     examples = ingest(write_corpus())
-    publish(saved_model, versions, 1, code_id="older")
+    publish(saved_model, versions, 1, graph_version=0)
     publish(saved_model, versions, 2)
     roll_back(versions)
     assert evaluate(examples, versions).get_custom_property("released_as") == 2

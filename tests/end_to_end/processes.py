@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from keras_transformer.fingerprint import files_fingerprint
+from keras_transformer.storage.checksums import files_fingerprint
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["keras_transformer.cli.main", "pipeline.runner"])

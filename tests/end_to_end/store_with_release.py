@@ -91,6 +91,15 @@ def store_from_python(load_model, sources):
     model.save("stored.keras")
     tokenizer.save("stored.model")
     np.savez("stored.npz", ids=ids, logits=model((ids, ids)))
+    x, mask = keras.Input((None, 8)), keras.Input((1, None), dtype="bool")
+    memory = kt.layers.EncoderLayer(2, 12)(x, visible=mask)
+    memory = kt.layers.MultiHeadAttention(2)(memory, memory, visible=mask)
+    functional = keras.Model(
+        [x, mask], kt.layers.DecoderLayer(2, 12)(x, memory, memory_visible=mask)
+    )
+    functional.save("functional.keras")
+    x, mask = np.random.default_rng(0).normal(size=(1, 3, 8)), np.array([[[True, False, True]]])
+    np.savez("functional.npz", x=x, mask=mask, output=functional([x, mask]))
     answers = {
         path: load_model(Path(path)).translate(sources) for path in ("runs/demo", "runs/int8")
     }

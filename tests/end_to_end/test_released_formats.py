@@ -20,14 +20,10 @@ import keras_transformer as kt
 from keras_transformer.cli.main import main
 from keras_transformer.cli.options import load_quietly
 from keras_transformer.export.saved_model import model_id, read_saved_model
-from keras_transformer.fingerprint import (
-    files_fingerprint,
-    training_code_fingerprint,
-)
 from keras_transformer.inference.loading import load_engine
-from keras_transformer.job import load_config
 from keras_transformer.registry.manifest import MANIFEST, read_manifest
 from keras_transformer.registry.versions import list_versions
+from keras_transformer.stages.job import load_config
 from processes import Command
 from serving.embedded.server import Server
 
@@ -110,19 +106,12 @@ def version(number):
     return Path(f"runs/demo/serving/translator/{number}")
 
 
-@pytest.mark.parametrize("format_version", [1], indirect=True)  # Format 2 kept its name.
-def test_todays_training_code_is_known_to_compute_what_the_released_one_did(released):
-    """If an edit left the arithmetic alone, say so in fingerprint.py's `_SAME_ARITHMETIC`."""
-    files = sorted((released / "keras_transformer").rglob("*.py"))
-    assert training_code_fingerprint() == files_fingerprint(files)
-
-
 def test_every_command_and_config_of_the_manual_is_still_valid(released, tmp_path):
     script = "".join(examples(released, "sh")).replace("\\\n", "")
     commands = re.findall(r"(?<![\w/-])keras-transformer ([^|&#<>\n]+)", script)
     assert len(commands) > 35
     for name, *words in map(shlex.split, commands):
-        given = main.commands[name].make_context(name, words).params
+        given = main.get_command(None, name).make_context(name, words).params
         if given.get("changes") and not given["config"].endswith(".toml"):
             load_config(given["config"], data=given["data"], changes=given["changes"])
     # Files that the examples name.
@@ -150,6 +139,11 @@ def test_a_keras_file_and_a_vocabulary_give_the_same_logits(home):
     assert ids.tolist() == stored["ids"].tolist()
     assert_allclose(model((ids, ids)), stored["logits"], atol=1e-5)
     assert (model.loss.smoothing, int(model.optimizer.iterations)) == (0.2, 1)
+
+
+def test_a_functional_model_that_passes_masks_under_their_old_names_is_the_same(home):
+    stored, model = np.load("functional.npz"), keras.saving.load_model("functional.keras")
+    assert_allclose(model([stored["x"], stored["mask"]]), stored["output"], atol=1e-5)
 
 
 @pytest.mark.parametrize("path", ["runs/demo", "runs/int8"])

@@ -8,8 +8,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from keras_transformer.fingerprint import file_checksum
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.storage.checksums import file_checksum
 from keras_transformer.storage.workdir import Workdir
 from processes import Command
 from publishing import publish

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_transformer.cli.main import main
+from commands import COMMANDS
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.registry.versions import list_versions
 from keras_transformer.storage.workdir import Workdir
@@ -65,7 +65,7 @@ def life(home, small):
 
 def test_what_a_user_left_in_any_folder_stays(life, home):
     notes, printed = life
-    assert {name for name, _ in printed} | READERS == set(main.commands)
+    assert {name for name, _ in printed} | READERS == set(COMMANDS)
     # The rollback has withdrawn the canary, which is renamed for that.
     moved = (str(path).replace("canary/1/", "canary/retired-1/") for path in notes)
     assert [path for path in moved if not os.path.exists(path)] == []

@@ -7,7 +7,7 @@ import pytest
 import keras_transformer as kt
 from keras_transformer.config.settings import PipelineSettings
 from keras_transformer.errors import InputError
-from keras_transformer.job import Job, load_config
+from keras_transformer.stages.job import Job, load_config
 from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline

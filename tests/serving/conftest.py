@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.servers import tf_serving
 from keras_transformer.export.ctranslate2 import export_ctranslate2
+from keras_transformer.export.validation import PROGRAM
 from keras_transformer.export.warmup import read_warmup, write_warmup
 from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, extra_asset
-from serving.validation import PROGRAM
 
 
 @pytest.fixture(scope="module")

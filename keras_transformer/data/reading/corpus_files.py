@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from keras_transformer import files
 from keras_transformer.config.settings import DataSettings, GateSettings, ReaderSettings
 from keras_transformer.data.reading.datasets import TEST_NAMES, fetch_dataset
 from keras_transformer.data.reading.formats import (
@@ -30,7 +29,8 @@ from keras_transformer.data.reading.preprocessed import (
 )
 from keras_transformer.data.reading.rows import MalformedRow, Row
 from keras_transformer.errors import InputError
-from keras_transformer.fingerprint import stream_checksum
+from keras_transformer.storage import files
+from keras_transformer.storage.checksums import stream_checksum
 
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[sc]e).*|.*\.(toml|md)")
 

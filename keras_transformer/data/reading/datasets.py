@@ -4,7 +4,7 @@ from pathlib import Path
 
 from keras_transformer.data.reading.synthetic import write_synthetic_corpus
 from keras_transformer.errors import InputError
-from keras_transformer.fingerprint import file_checksum
+from keras_transformer.storage.checksums import file_checksum
 from keras_transformer.storage.ownership import not_ours
 
 # Elliott, Frank, Sima'an and Specia, 2016. For non-commercial research and education.

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from keras_transformer import files
 from keras_transformer.data.reading.delimited import DelimitedFile
 from keras_transformer.data.reading.json_and_parquet import read_json_lines, read_parquet
 from keras_transformer.data.reading.lines import read_aligned
@@ -14,6 +13,7 @@ from keras_transformer.data.reading.rows import Row
 from keras_transformer.data.reading.tmx import read_tmx
 from keras_transformer.data.reading.treebank import read_treebank
 from keras_transformer.errors import InputError
+from keras_transformer.storage import files
 
 
 class Format(NamedTuple):

@@ -11,7 +11,7 @@ from keras_transformer.data.reading.rows import Row, find_columns
 from keras_transformer.documents.document import read_whole
 from keras_transformer.documents.xml_tree import Element, XmlTree
 from keras_transformer.errors import InputError
-from keras_transformer.files import open_content, without_compression
+from keras_transformer.storage.files import open_content, without_compression
 
 MAX_TERMS = 50_000
 _STATUS_TYPES = "administrativeStatus", "normativeAuthorization", "usageStatus"

@@ -12,7 +12,7 @@ from keras_transformer.data.reading.lines import (
 )
 from keras_transformer.data.reading.rows import ADVICE, MalformedRow, Row, find_columns, one_line
 from keras_transformer.errors import InputError, require_extra
-from keras_transformer.files import open_content
+from keras_transformer.storage.files import open_content
 
 _PARQUET_ROWS = 4096
 

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
-from keras_transformer.files import open_content
+from keras_transformer.storage.files import open_content
 
 MAX_LINE_CHARACTERS = 100_000
 # Bytes that did not decode, or NULs, which are what UTF-16 looks like in another encoding.

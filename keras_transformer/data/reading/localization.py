@@ -11,7 +11,7 @@ from keras_transformer.documents.po import Catalogue, forms
 from keras_transformer.documents.xliff import Segment, xliff_files
 from keras_transformer.documents.xml_tree import Element, XmlTree
 from keras_transformer.errors import InputError
-from keras_transformer.files import open_content
+from keras_transformer.storage.files import open_content
 
 
 def read_xliff(path: str, settings: DataSettings) -> Iterator[Row]:

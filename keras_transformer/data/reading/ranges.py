@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from more_itertools import chunked
 
-from keras_transformer import files
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.formats import ALIGNED
 from keras_transformer.data.reading.lines import LineSpan, read_aligned
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.storage import files
 
 RANGE_ROWS = 20_000
 _BLOCK_BYTES = 1 << 22

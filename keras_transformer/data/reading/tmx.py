@@ -13,7 +13,7 @@ from keras_transformer.data.reading.codes import Code, plain_texts
 from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
-from keras_transformer.files import open_content
+from keras_transformer.storage.files import open_content
 
 MAX_DEPTH = 100
 # Of one comment or tag. The parser reads an unfinished one again with each block.

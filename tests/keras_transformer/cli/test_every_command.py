@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from commands import COMMANDS
 from keras_transformer.cli.main import main
 from keras_transformer.cli.options import INPUT, INPUT_NAME, OUTPUT, WORK_FOLDER, Command, PathType
 from keras_transformer.errors import InputError
 from keras_transformer.storage.workdir import Workdir
 from publishing import publish
 
-PARAMETERS = [(name, each) for name, command in main.commands.items() for each in command.params]
+PARAMETERS = [(name, each) for name, command in COMMANDS.items() for each in command.params]
 # What else each command that writes needs, to come as far as writing.
 WRITERS = {
     "check": "--data=corpus",
@@ -56,7 +57,7 @@ def home(write_corpus, tmp_path, monkeypatch):
 
 
 def test_every_command_says_what_it_reads_and_writes():
-    assert all(isinstance(command, Command) for command in main.commands.values())
+    assert all(isinstance(command, Command) for command in COMMANDS.values())
     for name, each in PARAMETERS:
         names_a_place = any(
             word in (each.metavar or "") for word in ("PATH", "FILE", "DIR", "FOLD")

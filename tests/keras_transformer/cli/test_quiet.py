@@ -3,7 +3,7 @@ import sys
 
 PROGRAM = """
 import contextlib, pathlib, sys
-from keras_transformer.screen import output_to
+from keras_transformer.cli.screen import output_to
 
 print("before")
 with output_to(pathlib.Path(sys.argv[1])), contextlib.suppress(OSError):

@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from keras_transformer.cli.main import main
-from keras_transformer.job import load_config
 from keras_transformer.registry.manifest import MANIFEST
 from keras_transformer.registry.versions import list_versions
+from keras_transformer.stages.job import load_config
 from keras_transformer.storage.workdir import Workdir
 from publishing import publish, publish_canary
 

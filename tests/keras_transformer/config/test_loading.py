@@ -4,8 +4,8 @@ import pytest
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError
-from keras_transformer.job import checked_config, load_config, read_config
 from keras_transformer.registry.manifest import write_manifest
+from keras_transformer.stages.job import checked_config, load_config, read_config
 
 
 @pytest.fixture

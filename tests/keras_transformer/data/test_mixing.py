@@ -6,7 +6,7 @@ import pytest
 import keras_transformer as kt
 from keras_transformer.data import mixing, records
 from keras_transformer.data.mixing import Mixture
-from keras_transformer.job import load_config
+from keras_transformer.stages.job import load_config
 
 
 @pytest.fixture

@@ -185,7 +185,7 @@ def test_only_older_int8_weights_compute_in_float32_where_their_sums_could_overf
 
     folder = tmp_path / "int8"
     export_ctranslate2(make_model(vocabulary_size=400), tokenizer, DecodeSettings(), folder, "int8")
-    monkeypatch.setattr("keras_transformer.hardware.CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("keras_transformer.runtime.hardware.CPU_INFO", tmp_path / "cpuinfo")
     assert compute_type("avx2") == "int8_float32"
     (folder / MANIFEST).write_text('{"format_version": 1, "quantization": "int8"}')
     assert (compute_type("avx2"), compute_type("avx2 avx_vnni")) == ("float32", "int8_float32")

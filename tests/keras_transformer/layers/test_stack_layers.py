@@ -1,5 +1,6 @@
 import keras
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from keras_transformer.layers import (
@@ -7,7 +8,6 @@ from keras_transformer.layers import (
     EncoderLayer,
     MultiHeadAttention,
     padding_mask,
-    scaled_dot_product_attention,
 )
 
 
@@ -20,15 +20,20 @@ def test_layers_work_in_a_functional_model_and_round_trip(tmp_path):
     assert_allclose(keras.saving.load_model(tmp_path / "own.keras")(x), model(x))
 
 
-def test_a_mask_goes_by_either_of_its_names():
+@pytest.mark.parametrize(
+    ("make", "inputs", "name", "old_name"),
+    [
+        (lambda: EncoderLayer(2, 12), 1, "attention_mask", "visible"),
+        (lambda: DecoderLayer(2, 12), 2, "source_mask", "memory_visible"),
+        (lambda: MultiHeadAttention(2), 2, "attention_mask", "visible"),
+    ],
+)
+def test_only_a_stored_model_may_pass_a_mask_under_its_old_name(make, inputs, name, old_name):
     x, mask = np.random.default_rng(0).normal(size=(1, 3, 8)), padding_mask(np.array([[4, 3, 0]]))
-    for call, inputs, names in (
-        (EncoderLayer(2, 12), [x], ("attention_mask", "visible")),
-        (DecoderLayer(2, 12), [x, x], ("source_mask", "memory_visible")),
-        (MultiHeadAttention(2), [x, x], ("attention_mask", "visible")),
-        (scaled_dot_product_attention, [x, x, x], ("attention_mask", "visible")),
-    ):
-        masked = call(*inputs, mask)
-        assert not np.allclose(masked, call(*inputs), atol=1e-3)
-        for name in names:
-            assert_allclose(call(*inputs, **{name: mask}), masked)
+    layer, symbols = make(), [keras.Input((3, 8)), keras.Input((1, 3), dtype="bool")]
+    masked = layer(*[x] * inputs, **{name: mask})
+    assert not np.allclose(masked, layer(*[x] * inputs), atol=1e-3)
+    stored = keras.Model(symbols, layer(*symbols[:1] * inputs, **{old_name: symbols[1]}))
+    assert_allclose(stored([x, np.asarray(mask)]), masked, atol=1e-6)
+    with pytest.raises(TypeError, match=old_name):
+        layer(*[x] * inputs, **{old_name: mask})

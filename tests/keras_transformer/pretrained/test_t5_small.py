@@ -8,9 +8,9 @@ import pytest
 import keras_transformer as kt
 from keras_transformer.export.ctranslate2 import export_ctranslate2
 from keras_transformer.inference.loading import load_engine
-from keras_transformer.job import load_config
-from keras_transformer.named_models import with_models
+from keras_transformer.pretrained.named_models import with_models
 from keras_transformer.pretrained.vocabulary import STAND_INS
+from keras_transformer.stages.job import load_config
 
 NAME = "hf://google-t5/t5-small"
 

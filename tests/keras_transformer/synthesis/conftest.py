@@ -3,8 +3,8 @@ import pytest
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.data.shards import store_corpus
-from keras_transformer.job import load_config
 from keras_transformer.registry.held_out import HeldOut
+from keras_transformer.stages.job import load_config
 from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.synthesis.monolingual import store_text
 

@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from keras_transformer.errors import InputError
-from keras_transformer.job import checked_config, load_config, open_job, read_config
-from keras_transformer.named_models import with_models
+from keras_transformer.pretrained.named_models import with_models
 from keras_transformer.registry.manifest import write_manifest
+from keras_transformer.stages.job import checked_config, load_config, open_job, read_config
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
 
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from keras_transformer.config.settings import TrainSettings
-from keras_transformer.fingerprint import fingerprint
+from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState, is_finished
 
 

@@ -19,7 +19,7 @@ from PIL import Image
 
 from keras_transformer.data.corpus import make_corpus
 from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
-from keras_transformer.job import load_config
+from keras_transformer.stages.job import load_config
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.reporter import Reporter

@@ -9,16 +9,18 @@ from numpy.testing import assert_allclose
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_transformer as kt
+from keras_transformer.config.settings import AugmentSettings
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.trained import export_trained
-from keras_transformer.job import load_config
+from keras_transformer.stages.job import load_config
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
 from keras_transformer.training.checkpoints import Checkpoints
+from keras_transformer.training.identity import ARITHMETIC_VERSION
 from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.tensorboard_runs import read_scalars
 from keras_transformer.training.validation import ValidationScores, Validator
@@ -226,3 +228,42 @@ def test_checkpoints_are_shared_only_under_the_same_metric(
     with pytest.raises(LookupError) as stopped:
         training.train(tokens, CONFIG.model, CONFIG.train, None, None, metric_choice=choice)
     assert (finished[0] / "checkpoints" / str(stopped.value)).exists() == is_shared
+
+
+@pytest.mark.parametrize(
+    ("changes", "perplexities"),
+    [
+        ({"cooldown": 0.5}, {1: 281.05}),
+        (
+            {"optimizer": "muon", "weight_decay": 0.2, "consistency": 1.0, "clip_norm": 1.0},
+            {1: 320.80},
+        ),
+    ],
+)
+def test_the_arithmetic_is_that_of_its_version(
+    tokens, tmp_path, one_replica, changes, perplexities
+):
+    """If this fails, raise ARITHMETIC_VERSION, and add the new perplexity under it."""
+    shares = AugmentSettings(upper_case=0.1, title_case=0.1, typos=0.1, single_words=0.1, terms=0.1)
+    settings = CONFIG.train.model_copy(update=changes | {"max_steps": 10})
+    arguments = tokens, CONFIG.model, settings, Workdir(tmp_path), tmp_path / "model"
+    perplexity = training.train(*arguments, augment=shares).perplexity
+    assert perplexity == pytest.approx(perplexities[ARITHMETIC_VERSION], rel=1e-3)
+
+
+def test_a_training_that_cannot_go_on_from_an_interrupted_one_says_why(
+    tokens, tmp_path, one_replica, monkeypatch, caplog
+):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    def start(**changes):
+        with pytest.raises(KeyboardInterrupt):
+            train(tokens, tmp_path, **changes)
+
+    monkeypatch.setattr(training, "compile_trainer", stop)
+    start()
+    (folder,) = (tmp_path / "checkpoints").iterdir()
+    np.savez(folder / "interrupted.npz", state="{}")
+    start(seed=2, warmup_steps=6)
+    assert f"differs in: train.warmup_steps, train.seed. It stays in {folder}." in caplog.text

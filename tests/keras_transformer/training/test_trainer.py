@@ -169,7 +169,7 @@ def test_mixed_precision_makes_nearly_the_float32_update(make_model, uneven_batc
 )
 def test_bfloat16_turns_on_where_the_cpu_has_it(flags, setting, precision, tmp_path, monkeypatch):
     (tmp_path / "cpuinfo").write_text(f"flags\t\t: fpu {flags}\n")
-    monkeypatch.setattr("keras_transformer.hardware.CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("keras_transformer.runtime.hardware.CPU_INFO", tmp_path / "cpuinfo")
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: [])
     assert devices.choose_precision(setting) == precision
 

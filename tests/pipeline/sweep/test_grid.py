@@ -2,7 +2,7 @@ import keras
 import pytest
 
 import keras_transformer as kt
-from keras_transformer.job import load_config
+from keras_transformer.stages.job import load_config
 from pipeline.sweep.grid import load_grid
 
 BASE = {"N": 6, "d_model": 512, "d_ff": 2048, "h": 8, "d_k": 64, "d_v": 64}

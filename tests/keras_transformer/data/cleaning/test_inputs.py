@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import keras_transformer as kt
+from commands import COMMANDS
 from keras_transformer.cli.main import main
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.cleaning.inputs import check_input
@@ -17,9 +18,7 @@ from keras_transformer.data.reading.lines import read_lines
 
 SHARED = Path(__file__).parents[5] / "shared/data"
 JOBS = [
-    name
-    for name, each in main.commands.items()
-    if "--no-cache" in str([p.opts for p in each.params])
+    name for name, each in COMMANDS.items() if "--no-cache" in str([p.opts for p in each.params])
 ]
 ROLES = "data.dir", "data.validation", "data.test", "data.corpora.more.path", "gate.sets.more.path"
 

@@ -6,7 +6,7 @@ import keras_transformer as kt
 from keras_transformer.data.cleaning.rules import DESTINATIONS
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
-from keras_transformer.job import load_config
+from keras_transformer.stages.job import load_config
 
 ROWS = [
     ("A dog.", "Ein Hund.", "train"),

@@ -9,7 +9,7 @@ import pytest
 
 import keras_transformer as kt
 from keras_transformer.data.reading import datasets
-from keras_transformer.fingerprint import file_checksum
+from keras_transformer.storage.checksums import file_checksum
 
 MULTI30K = Path(__file__).parents[5] / "shared/data/multi30k"
 

@@ -14,7 +14,6 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-import serving
 from keras_transformer.errors import ServingError
 from keras_transformer.export.warmup import read_warmup, require_answer, warm_up
 from keras_transformer.inference.saved_model_engine import SESSION_CONFIG, SavedModelEngine
@@ -118,7 +117,7 @@ def check_in_bare_session(model: Path) -> None:
         [sys.executable, "-m", __name__, str(model.resolve())],
         capture_output=True,
         text=True,
-        cwd=Path(serving.__path__[0]).parent,
+        cwd=Path(__file__).parents[2],
         # It imports from its working folder, and leaves the GPU to the process that trained.
         env=os.environ | {"PYTHONSAFEPATH": "", "CUDA_VISIBLE_DEVICES": ""},
         check=False,

@@ -9,7 +9,7 @@ from typing import Any
 
 import keras
 
-from keras_transformer.tensors import Tensor
+from keras_transformer.runtime.tensors import Tensor
 
 
 class ModelWithOwnSample(keras.Model):

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import tensorflow as tf
 
-from keras_transformer import hardware
+from keras_transformer.runtime import hardware
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,13 @@ import tensorflow as tf
 import tensorflow_text
 
 from keras_transformer.errors import ServingError
+from keras_transformer.export.validation import (
+    check_in_bare_session,
+    check_in_model_server,
+    unlinked_ops,
+)
 from keras_transformer.export.warmup import WARMUP, write_warmup
 from keras_transformer.inference.signature_tensors import predict_request
-from serving.validation import check_in_bare_session, check_in_model_server, unlinked_ops
 
 
 def test_our_export_needs_only_what_is_linked(saved_model):

@@ -24,18 +24,22 @@ from keras_transformer.data.reading.corpus_files import (
 from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.evaluation.metric import MetricChoice
-from keras_transformer.named_models import require_convertible, with_models, with_same_start
+from keras_transformer.pretrained.named_models import (
+    require_convertible,
+    with_models,
+    with_same_start,
+)
 from keras_transformer.registry.held_out import HeldOut, earlier_models
-from keras_transformer.storage.ownership import claim, require_apart
-from keras_transformer.storage.workdir import Workdir
-from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
-from keras_transformer.tasks import DEFAULT_TASK, TASKS, Task, task_named
-from keras_transformer.unused_settings import (
+from keras_transformer.stages.unused_settings import (
     unused_in_config,
     unused_in_files,
     with_own_splits,
     without_unused,
 )
+from keras_transformer.storage.ownership import claim, require_apart
+from keras_transformer.storage.workdir import Workdir
+from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
+from keras_transformer.tasks import DEFAULT_TASK, TASKS, Task, task_named
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from keras_transformer.fingerprint import code_fingerprint, training_code_fingerprint
+from pipeline.code_fingerprint import code_fingerprint
 
 ROOT = Path(__file__).parents[2]
 COMPONENTS = "corpus_example_gen", "tokenize", "trainer", "exporter"
 
 
 def fingerprints(root):
-    of_components = {name: code_fingerprint(f"components.{name}", root=root) for name in COMPONENTS}
-    return of_components | {"checkpoints": training_code_fingerprint(root)}
+    return {name: code_fingerprint(f"components.{name}", root=root) for name in COMPONENTS}
 
 
 @pytest.mark.parametrize(
@@ -20,13 +19,12 @@ def fingerprints(root):
         ("layers/attention.py", "# A comment.", ""),
         ("layers/attention.py", '"""A docstring."""', ""),
         ("cli/train.py", "x = 1", ""),
-        ("layers/attention.py", "x = 1", "trainer exporter checkpoints"),
-        ("training/schedule.py", "x = 1", "trainer checkpoints"),
-        ("data/augmentation.py", "x = 1", "trainer checkpoints"),
-        ("config/settings.py", "x = 1", " ".join([*COMPONENTS, "checkpoints"])),
-        ("data/reading/treebank.py", "x = 1", " ".join([*COMPONENTS, "checkpoints"])),  # For F1.
-        ("training/fused_loss.py", "x = 1", "trainer checkpoints"),  # Imported inside a function.
-        # These components run again, and the Trainer then finds its checkpoints finished.
+        ("layers/attention.py", "x = 1", "trainer exporter"),
+        ("training/schedule.py", "x = 1", "trainer"),
+        ("data/augmentation.py", "x = 1", "trainer"),
+        ("config/settings.py", "x = 1", " ".join(COMPONENTS)),
+        ("data/reading/treebank.py", "x = 1", " ".join(COMPONENTS)),  # For F1.
+        ("training/fused_loss.py", "x = 1", "trainer"),  # Imported inside a function.
         ("training/reporter.py", "x = 1", "trainer"),
         ("inference/graph.py", "x = 1", "trainer exporter"),
     ],

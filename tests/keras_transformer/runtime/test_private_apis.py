@@ -11,10 +11,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from keras_transformer import private_apis
+from keras_transformer.runtime import private_apis
 from keras_transformer.training.devices import mirrored_strategy
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PYTHONS = {"_replace", "_asdict", "_make", "_fields", "_exit"}  # Public, despite their names.
 # Metrics load without Keras, so these stay with them. The gate's tests compare with sacreBLEU.
 SACREBLEUS = {"_extract_corpus_statistics", "_compute_score_from_stats"}

@@ -5,8 +5,8 @@ import click
 import pytest
 from rich.console import Console
 
+from keras_transformer.cli.screen import Screen, open_screen, sample_lines
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.screen import Screen, open_screen, sample_lines
 from keras_transformer.training.reporter import TrainingProgress
 
 

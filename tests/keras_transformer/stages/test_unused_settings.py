@@ -7,8 +7,8 @@ from keras_transformer.cli.main import main
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
-from keras_transformer.job import checked_config, open_job, read_config
-from keras_transformer.unused_settings import unused_in_config, without_unused
+from keras_transformer.stages.job import checked_config, open_job, read_config
+from keras_transformer.stages.unused_settings import unused_in_config, without_unused
 
 BASE, NO_STEPS = "train.init_from=base", "train.init_from=base train.max_steps=0"
 # A value for each key that can be without effect, and the settings with which it is.

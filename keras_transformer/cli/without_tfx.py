@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from keras_transformer.cli.screen import Screen
 from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.data.cleaning.overlap import SEEN_FILE
@@ -17,11 +18,10 @@ from keras_transformer.data.shards import (
 )
 from keras_transformer.export.trained import add_ctranslate2, export_trained
 from keras_transformer.inference.loading import inherited_fields, vocabulary_path
-from keras_transformer.job import Job
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.registry.corpus_records import corpus_record
-from keras_transformer.screen import Screen
+from keras_transformer.stages.job import Job
 from keras_transformer.storage.ownership import TRAINED_FILES, replace_own
 from keras_transformer.synthesis import pairs
 from keras_transformer.synthesis.corpus import SyntheticCorpus, reverse_config, synthetic_corpora

@@ -15,7 +15,9 @@ assert serving is before and serving.OWNER == pipeline.OWNER == "user"
 """
 COMMAND = "from keras_transformer.cli.main import main; main(['run', '--help'])"
 WORKER = """
-import subprocess, sys, keras_transformer.cli
+import subprocess, sys
+from keras_transformer.cli.process import prepare_process
+prepare_process()
 subprocess.run([sys.executable, "-m", "components.totals"], check=True)
 """
 NEEDS_SAFE_PATH = pytest.mark.skipif(sys.version_info < (3, 11), reason="It needs PYTHONSAFEPATH.")
