@@ -42,6 +42,11 @@ def registry_of(served: ServedVersion) -> Registry:
     return Registry(Path(served.get_string_custom_property("versions")))
 
 
+def served_model(served: ServedVersion) -> Path | None:
+    path = served.get_string_custom_property("path")
+    return Path(path) if path else None
+
+
 def model_folder(model: Artifact) -> Path:
     """Where TFX keeps the files of a `Model`."""
     return Path(path_utils.serving_model_dir(model.uri))

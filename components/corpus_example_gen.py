@@ -23,7 +23,7 @@ from tfx.types.standard_artifacts import Examples
 from components.artifacts import set_summary
 from components.totals import WriteTotals, add_counters, has_total, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
-from keras_transformer.data.cleaning.checks import noise_warnings, require_enough_pairs
+from keras_transformer.data.cleaning.checks import require_enough_pairs
 from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.cleaning.rejects import describe_counts
 from keras_transformer.data.cleaning.rules import SPLITS, Assignments, count_by_corpus
@@ -33,6 +33,7 @@ from keras_transformer.data.reading.corpus_files import CorpusFiles, Input, find
 from keras_transformer.data.reading.ranges import cut_into_ranges
 from keras_transformer.data.shards import StoringTask, plan_storing, sample_training
 from keras_transformer.registry.held_out import HeldOut
+from keras_transformer.stages.ingest import unfiltered_noise
 
 _Task = tuple[str, StoringTask]  # With the name of the total that its counts go to.
 
@@ -63,9 +64,7 @@ def CorpusExampleGen(
         counts = _ingest(files, cleaner, output, beam_pipeline)
         warnings = [*flatten(checked), *cleaner.filters.warnings]
         require_enough_pairs(counts)
-    if task == "translation":
-        sample = sample_training(output, counts["train"])
-        warnings += noise_warnings(sample, data.source, data.target, cleaner.settings.drop)
+    warnings += unfiltered_noise(sample_training(output, counts["train"]), task, data, clean)
     # TFX's own components fail on an empty split, as a small corpus's test split may be.
     examples.split_names = artifact_utils.encode_split_names(list(filter(counts.get, SPLITS)))
     examples.set_string_custom_property("checksums", json.dumps(checksums))

@@ -1,6 +1,5 @@
 """CorpusGate: stops the run before training if the data is unfit, and warns if it is doubtful."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,20 +14,17 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types import Artifact, artifact_utils
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Schema
 
-from components.artifacts import CorpusApproval, ServedVersion, set_summary
+from components.artifacts import CorpusApproval, ServedVersion, served_model, set_summary
 from components.corpus_example_gen import read_counts_by_corpus
 from components.corpus_schema import SCHEMA_FILE
 from components.totals import read_total
-from keras_transformer.config.languages import Languages
 from keras_transformer.data import records
-from keras_transformer.data.cleaning.checks import require_evidence, vet_corpus
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, describe_drift
 from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.data.shards import sample_training
 from keras_transformer.errors import InputError
 from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
-from keras_transformer.registry.held_out import leak_warnings
-from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.stages.ingest import CleanedCorpus, CorpusRules, approve_corpus
 
 
 @component
@@ -39,47 +35,27 @@ def CorpusGate(
     anomalies: InputArtifact[ExampleAnomalies],
     served: InputArtifact[ServedVersion],
     approval: OutputArtifact[CorpusApproval],
-    source: Parameter[str],
-    target: Parameter[str],
-    max_dropped_share: Parameter[float],
+    rules: Parameter[str],
     rejects: Parameter[str],
-    min_sentences: Parameter[int] = 0,
-    has_base_model: Parameter[bool] = False,
-    earlier_models: Parameter[str] = "{}",
 ) -> None:
-    """`min_sentences` is 0 where no gate follows. `earlier_models` is a JSON object."""
-    model = served.get_string_custom_property("path")
-    languages = Languages(source, target)
-    served_languages = read_manifest(Path(model)).language_pair if model else None
-    if served_languages and not served_languages.matches(languages):
-        raise InputError(
-            f"{model} translates {served_languages}, and "
-            f"this corpus is {languages}. Give each language pair its own --workdir."
-        )
-    corpus = Path(examples.uri)
-    counts = read_total(corpus, "counts")
-    join_rejects([corpus], Path(rejects))  # Now, since a refusal points to them.
-    warnings = list(_review(anomalies))
-    training, drift = vet_corpus(
+    """`rules` is a `CorpusRules` as JSON."""
+    model, folder = served_model(served), Path(examples.uri)
+    join_rejects([folder], Path(rejects))  # Now, since a refusal points to them.
+    warnings, counts = list(_review(anomalies)), read_total(folder, "counts")
+    corpus = CleanedCorpus(
         counts,
-        read_counts_by_corpus(corpus),
-        records.read_pairs(records.parts(corpus, "validation")),
-        max_dropped_share,
+        read_counts_by_corpus(folder),
+        lambda split: records.read_pairs(records.parts(folder, split)),
+        sample_training(folder, counts["train"]),
         Path(rejects),
-        corpus_record(Path(model), PROFILE_FILE) if model else None,
-        sample_training(corpus, counts["train"]),
     )
-    if model or has_base_model:
-        require_evidence(records.read_pairs(records.parts(corpus, "validation")), min_sentences)
-    warnings += leak_warnings(
-        json.loads(earlier_models), lambda split: records.read_pairs(records.parts(corpus, split))
-    )
+    training, leaks, drift = approve_corpus(corpus, CorpusRules.model_validate_json(rules), model)
     kept = Path(approval.uri, STATISTICS_FILE)
     shutil.copy(_split_file(statistics, "train", SPLIT_STATISTICS_FILE), kept)
     # A version of format 1 has no statistics, and is compared by its profile alone.
-    if model and (earlier := corpus_record(Path(model), STATISTICS_FILE)):
+    if model and (earlier := corpus_record(model, STATISTICS_FILE)):
         drift = list(_drift(kept, earlier, Path(schema.uri, SCHEMA_FILE)))
-    warnings.append(describe_drift(drift))
+    warnings += [*leaks, describe_drift(drift)]
     approval.set_string_custom_property("warning", " ".join(filter(None, warnings)))
     Path(approval.uri, PROFILE_FILE).write_text(training.model_dump_json())
     set_summary(approval, str(training))

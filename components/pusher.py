@@ -19,12 +19,10 @@ from components.artifacts import (
     synthetic_origins,
 )
 from components.judgement import read_judgement
-from keras_transformer.data.cleaning.overlap import SEEN_FILE
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
-from keras_transformer.data.shards import write_training_sources
-from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, inherited_fields
-from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
+from keras_transformer.registry.corpus_records import STATISTICS_FILE
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.stages.release import release_model, write_training_sources
 
 
 @component
@@ -50,29 +48,21 @@ def Pusher(
         set_summary(pushed_model, "nothing")
         return
 
-    verdict, scores, passed = read_judgement(model_blessing)
-    base = model_folder(base_model) if base_model else None
-    original = base_model and Path(base_model.get_string_custom_property("copied_from"))
-    inherited = corpus_record(original, SEEN_FILE) if original else None
-    seen = write_training_sources(Path(examples.uri), inherited, Path(pushed_model.uri))
+    base = base_model and Path(base_model.get_string_custom_property("copied_from"))
+    seen = write_training_sources(Path(examples.uri), base, Path(pushed_model.uri))
     records = seen, *(Path(corpus_approval.uri, name) for name in (PROFILE_FILE, STATISTICS_FILE))
-    manifest = {
-        **json.loads(provenance),
+    lineage = json.loads(provenance) | {
         "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
-        **inherited_fields(base),
         "data_checksums": json.loads(examples.get_string_custom_property("checksums")),
         "synthetic_data": synthetic_origins(examples),
         "gate_checksums": json.loads(model_blessing.get_string_custom_property("checksums")),
-        "scores": scores.stored(),
-        "verdict": verdict.model_dump(),
         "run_id": run_id,
         "run_started": served.get_string_custom_property("found_at"),
         "artifact_id": saved_model.id,
     }
-    replacing = served.get_int_custom_property("version")
-    retired = manifest.get("config", {}).get("gate", {}).get("retired_sets", [])
-    destination = registry.release(
-        model, replacing, *records, canary=canary, passed=passed, retired=retired, **manifest
+    judgement, replacing = read_judgement(model_blessing), served.get_int_custom_property("version")
+    destination, warning = release_model(
+        model, judgement, registry, replacing, records, canary, lineage
     )
     if canary:
         pushed_model.set_int_custom_property("canary", int(destination.name))
@@ -80,10 +70,4 @@ def Pusher(
     pushed_model.set_string_custom_property("pushed_version", destination.name)
     pushed_model.set_string_custom_property("pushed_destination", str(destination))
     set_summary(pushed_model, f"{'canary' if canary else 'version'} {destination.name}")
-    had_it = read_manifest(registry.versions / str(replacing)).ctranslate2
-    if had_it and not read_manifest(model).ctranslate2:
-        pushed_model.set_string_custom_property(
-            "warning",
-            f"Unlike version {replacing}, this release holds no CTranslate2 model, so "
-            f"{WITHOUT_CTRANSLATE2}. For one, set export.ctranslate2.",
-        )
+    pushed_model.set_string_custom_property("warning", warning)

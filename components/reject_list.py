@@ -6,8 +6,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples
 
-from keras_transformer.data.cleaning.rejects import join_rejects
-from keras_transformer.synthesis.pairs import folders_with_rejects
+from keras_transformer.stages.tokenize import list_rejects
 
 
 @component
@@ -18,4 +17,4 @@ def RejectList(
     cache_key: Parameter[str],
 ) -> None:
     """It is not part of Tokenize, because the file must be this run's when that is cached too."""
-    join_rejects([*folders_with_rejects(Path(examples.uri)), Path(tokens.uri)], Path(path))
+    list_rejects(Path(examples.uri), Path(tokens.uri), Path(path))

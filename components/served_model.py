@@ -7,8 +7,8 @@ from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 
 from components.artifacts import ServedVersion, set_summary
-from keras_transformer.errors import InputError
 from keras_transformer.registry.registry import Registry
+from keras_transformer.stages.release import find_served
 from keras_transformer.storage.ownership import claim
 from keras_transformer.storage.workdir import Workdir
 
@@ -20,15 +20,11 @@ def ServedModel(
     folder = Workdir(Path(workdir))
     claim(folder)  # On a cluster, no command has done so.
     registry = Registry(folder.versions)
-    registry.tidy()
-    history = registry.history()
+    found = find_served(registry)
     served.set_string_custom_property("found_at", datetime.now(timezone.utc).isoformat())
     served.set_string_custom_property("versions", str(folder.versions))
-    served.set_int_custom_property("version", history[-1].number if history else 0)
-    summary = f"version {history[-1].number}" if history else "nothing yet"
+    served.set_int_custom_property("version", found.number if found else 0)
+    served.set_string_custom_property("path", str(found.path) if found else "")
+    summary = f"version {found.number}" if found else "nothing yet"
     waiting = [each.number for each in registry.canaries() if each.state == "waiting"]
     set_summary(served, f"{summary}, and canary {waiting[0]} waits" if waiting else summary)
-    if history:
-        if history[-1].damage:
-            raise InputError(f"{history[-1].damage} Mend it, or leave it with `rollback`.")
-        served.set_string_custom_property("path", str(history[-1].path))

@@ -19,8 +19,8 @@ from tfx.types.standard_artifacts import Examples
 from components.artifacts import SubwordVocabulary, set_summary
 from components.totals import WriteTotals, add_counters, read_total
 from keras_transformer.data.cleaning.rejects import describe_counts
-from keras_transformer.data.shards import TOKENIZED_SPLITS, plan_tokenizing, tokenize_part
 from keras_transformer.data.word_cache import PackedEncoder
+from keras_transformer.stages.tokenize import TOKENIZED_SPLITS, plan_tokenizing, tokenize_part
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 

@@ -8,13 +8,10 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
 from tfx.types import BaseChannel
 
-from keras_transformer.config.architecture import Architecture
-from keras_transformer.config.settings import AugmentSettings, Config, TrainSettings
-from keras_transformer.data.mixing import limit_back_translated
-from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.config.settings import Config
+from keras_transformer.stages.train import TrainingPlan, train_model
 from keras_transformer.storage.workdir import Workdir
-from keras_transformer.tasks import TASKS
-from keras_transformer.training.train import TrainingResult, train
+from keras_transformer.training.train import TrainingResult
 
 # A `run_fn` cannot set an artifact's properties, so its result is a file in the ModelRun.
 _RESULT_FILE = "result.json"
@@ -35,13 +32,7 @@ def make_trainer(
         train_args=TrainArgs(splits=["train"]),
         eval_args=EvalArgs(splits=["validation"]),
         custom_config={
-            "task": config.task,
-            "model": config.model.model_dump(),
-            "train": config.train.model_dump(),
-            "augment": config.augment.model_dump(),
-            "metric_choice": MetricChoice.of(config.gate, config.data),
-            "corpus_weights": config.corpus_weights,
-            "back_translates": "back_translation" in config.synthetic,
+            "plan": TrainingPlan.of(config).model_dump_json(),
             "workdir": str(workdir.root),
             "cache_key": cache_key,
             "resume": resume,
@@ -51,22 +42,10 @@ def make_trainer(
 
 def run_fn(args: FnArgs) -> None:
     tokens = Path(args.train_files[0]).parent.parent  # From <artifact>/Split-train/*.
-    weights = args.custom_config["corpus_weights"]
-    if args.custom_config.get("back_translates"):
-        weights = limit_back_translated(tokens, weights)
-    result = train(
-        tokens,
-        Architecture(**args.custom_config["model"]),
-        TrainSettings(**args.custom_config["train"]),
-        Workdir(Path(args.custom_config["workdir"])),
-        Path(args.serving_model_dir),
-        args.custom_config["resume"],
-        TASKS[args.custom_config["task"]],
-        MetricChoice(*args.custom_config["metric_choice"]),
-        Path(args.base_model) if args.base_model else None,
-        weights,
-        AugmentSettings(**args.custom_config["augment"]),
-    )
+    plan = TrainingPlan.model_validate_json(args.custom_config["plan"])
+    base, workdir = args.base_model and Path(args.base_model), Path(args.custom_config["workdir"])
+    resume, output = args.custom_config["resume"], Path(args.serving_model_dir)
+    result = train_model(tokens, plan, base or None, Workdir(workdir), resume, output)
     assert result is not None  # Only the chief runs the pipeline.
     Path(args.model_run_dir, _RESULT_FILE).write_text(json.dumps(result._asdict()))
 

@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class ServingError(Exception):
-    """A model, folder or server that cannot be used. The message is one line."""
+    """A call to a server has failed. The message is one line."""
 
 
 def first_line(error: Exception) -> str:

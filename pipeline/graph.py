@@ -10,12 +10,12 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 from tfx.types import BaseChannel
 
-from components.base_model import BaseModel
 from components.bleu_evaluator import BleuEvaluator
 from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
 from components.exporter import Exporter
+from components.model_importer import ModelImporter
 from components.monolingual_text import MonolingualText
 from components.pusher import Pusher
 from components.reject_list import RejectList
@@ -27,22 +27,18 @@ from components.tokenize import Tokenize
 from components.trainer import make_trainer
 from components.validation_scorer import ValidationScorer
 from components.vocabulary import Vocabulary
-from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import BeamComponent, Config
 from keras_transformer.evaluation.metric import MetricChoice
-from keras_transformer.pretrained.repository import is_pretrained
-from keras_transformer.registry.held_out import HeldOut, earlier_models
+from keras_transformer.registry.held_out import HeldOut
+from keras_transformer.stages.base_model import NamedModel
+from keras_transformer.stages.export import ExportPlan
+from keras_transformer.stages.ingest import CorpusRules
+from keras_transformer.stages.release import recorded_config
+from keras_transformer.stages.vocabulary import VocabularyPlan
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
+from pipeline.beam_options import BEAM_OPTIONS
 from pipeline.cache_keys import CacheKeys
-
-BEAM_OPTIONS = (
-    # Beam's default would first download the Prism runner.
-    "--runner=FnApiRunner",
-    # No container starts. Without an image named, TFX packages itself for each Beam component.
-    "--sdk_container_image=unused",
-)
-
 
 REVERSE = "Reverse"  # Before the names of the components that train a reverse model.
 
@@ -90,12 +86,11 @@ def create_pipeline(
 ) -> Pipeline:
     """Reads none of the user's files, and takes every path as absolute.
 
-    `resume` is for training and translating. Without `release`, the model is only scored, as a
-    SavedModel.
+    `resume` is for training and translating. Without `release`, the model is only scored.
     """
     graph = _Graph(config, workdir, keys)
     corpus = graph.add_synthetic(graph.ingest(is_gated=release), resume)
-    candidate = graph.train(corpus, resume, config.export.ctranslate2 if release else None)
+    candidate = graph.train(corpus, resume)
     if release:
         graph.release(corpus, candidate, name, run_id)
     else:
@@ -145,13 +140,8 @@ class _Graph:
             schema=schema,
             anomalies=validator.outputs["anomalies"],
             served=served.outputs["served"],
-            source=config.data.source,
-            target=config.data.target,
-            max_dropped_share=config.clean.max_dropped_share,
+            rules=CorpusRules.of(config, is_gated).model_dump_json(),
             rejects=str(self._workdir.rejects),
-            min_sentences=config.gate.min_sentences if is_gated else 0,
-            has_base_model=config.trains_from_base,
-            earlier_models=json.dumps(earlier_models(config)),
         )
         self._add(gate)
         return _Corpus(served.outputs["served"], examples, gate.outputs["approval"], gate)
@@ -170,9 +160,9 @@ class _Graph:
                 cache_key=keys.code(MonolingualText, keys.files.get(f"{name}.text", "")),
             )
             self._add(text.with_id(ids.text), after=corpus.last)
-            if table.model:
+            if named := NamedModel.to_translate(config, synthetic):
                 files = keys.files.get(f"{name}.model", "")
-                taken = _base_model(table.model, synthetic.languages, "{}", keys, files)
+                taken = _importer(named, keys, files)
                 model = self._add(taken.with_id(ids.model), after=text).outputs["model"]
             else:
                 model = self._train_reverse(real, text, resume)
@@ -190,14 +180,12 @@ class _Graph:
             corpus = corpus._replace(examples=pairs.outputs["extended"], last=pairs)
         return corpus
 
-    def train(self, corpus: _Corpus, resume: bool, ctranslate2: str | None) -> _Candidate:
+    def train(self, corpus: _Corpus, resume: bool) -> _Candidate:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
-        if name := config.train.init_from:
+        if named := NamedModel.to_start_from(config):
             files = keys.files.get("train.init_from", "")
-            base = _base_model(
-                name, config.data.languages, config.decode.model_dump_json(), keys, files
-            )
+            base = _importer(named, keys, files).with_id("BaseModel")
             base_model = self._add(base, after=corpus.last).outputs["model"]
         tokens = self._tokenize(corpus.examples, base_model, corpus.last)
         rejects = RejectList(
@@ -210,7 +198,7 @@ class _Graph:
         key = keys.this_run if keys.has_workers else keys.code(make_trainer)
         trainer = make_trainer(tokens, base_model, config, self._workdir, key, resume)
         self._add(trainer, after=self._add(rejects))
-        return _Candidate(self._export(trainer, config, ctranslate2), base_model)
+        return _Candidate(self._export(trainer, config, base_model), base_model)
 
     def _train_reverse(self, examples: BaseChannel, after: BaseNode, resume: bool) -> BaseChannel:
         config, keys = reverse_config(self._config), self._keys
@@ -229,9 +217,7 @@ class _Graph:
         vocabulary = Vocabulary(
             examples=examples,
             base_model=base_model,
-            task=config.task,
-            size=config.vocabulary.size,
-            add_pieces=config.train.max_steps > 0,
+            plan=VocabularyPlan.of(config).model_dump_json(),
             cache_key=keys.code(Vocabulary),
         )
         self._add(vocabulary.with_id(f"{role}Vocabulary"), after=after)
@@ -244,14 +230,13 @@ class _Graph:
         return self._add(tokenize.with_id(f"{role}Tokenize"), beam="Tokenize").outputs["tokens"]
 
     def _export(
-        self, trainer: BaseNode, config: Config, ctranslate2: str | None, role: str = ""
+        self, trainer: BaseNode, config: Config, base_model: BaseChannel | None, role: str = ""
     ) -> BaseChannel:
         exporter = Exporter(
             model=trainer.outputs["model"],
-            task=config.task,
-            settings=config.decode_with_language().model_dump_json(),
+            base_model=base_model,
+            plan=ExportPlan.of(config).model_dump_json(),
             cache_key=self._keys.code(Exporter),
-            ctranslate2=ctranslate2,
         )
         return self._add(exporter.with_id(f"{role}Exporter")).outputs["saved_model"]
 
@@ -287,12 +272,7 @@ class _Graph:
             model_blessing=blessing,
             cache_key=self._keys.this_run,
         )
-        provenance = {
-            **config.data.languages.manifest_fields(),
-            "pipeline": name,
-            # Beam's options may hold credentials, and do not change the model.
-            "config": config.model_dump(exclude={"pipeline"}),
-        }
+        provenance = {"pipeline": name, "config": recorded_config(config)}
         pusher = Pusher(
             saved_model=candidate.saved_model,
             base_model=candidate.base_model,
@@ -319,14 +299,11 @@ class _Graph:
         return node
 
 
-def _base_model(
-    name: str, languages: Languages, decode: str, keys: CacheKeys, files_key: str
-) -> BaseNode:
-    """`decode` counts only for a model that is imported. A SavedModel has its own."""
-    return BaseModel(
-        path=name,
-        source=languages.source,
-        target=languages.target,
-        settings=decode if is_pretrained(name) else "{}",
-        cache_key=keys.code(BaseModel, files_key),
+def _importer(model: NamedModel, keys: CacheKeys, files_key: str) -> BaseNode:
+    return ModelImporter(
+        path=model.name,
+        source=model.languages.source,
+        target=model.languages.target,
+        settings=model.decode.model_dump_json(),
+        cache_key=keys.code(ModelImporter, files_key),
     )

@@ -8,9 +8,6 @@ import re
 from datetime import datetime
 from pathlib import Path
 
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
-from apache_beam.runners import create_runner
-from apache_beam.runners.portability.portable_runner import PortableRunner
 from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
 from tfx.dsl.placeholder import placeholder
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
@@ -21,16 +18,17 @@ from tfx.proto.orchestration import pipeline_pb2
 from components.artifacts import is_refusal, is_skipped, read_summary
 from components.trainer import read_result
 from keras_transformer.cli.screen import Screen, as_one_line
-from keras_transformer.config.settings import Config, PipelineSettings
-from keras_transformer.errors import InputError, first_line
+from keras_transformer.config.settings import Config
 from keras_transformer.runtime.hardware import children_off_gpu
 from keras_transformer.stages.job import Job
 from keras_transformer.stages.prune import prune_workdir
+from keras_transformer.stages.release import recorded_config
 from keras_transformer.storage.files import absolute
 from keras_transformer.storage.workdir import Workdir
+from pipeline.beam_options import require_known_beam_options
 from pipeline.cache_keys import CacheKeys
 from pipeline.ending import Ending, finished_ending, show_outcome, stopped_ending
-from pipeline.graph import BEAM_OPTIONS, create_pipeline
+from pipeline.graph import create_pipeline
 from pipeline.history import Execution, RunHistory, list_written, prune_artifacts
 from pipeline.report.page import write_report
 
@@ -130,20 +128,6 @@ def located_config(job: Job) -> Config:
     return job.config.model_copy(update={"data": data})
 
 
-def require_known_beam_options(settings: PipelineSettings) -> None:
-    """Beam would discard one that it does not know, and say so only in the log."""
-    for own in ([], *settings.component_beam_options.values()):
-        options = PipelineOptions([*BEAM_OPTIONS, *settings.beam_options, *own])
-        try:  # Importing a runner adds its options.
-            runner = create_runner(options.view_as(StandardOptions).runner)
-        except (ValueError, ImportError) as error:
-            raise InputError(f"[pipeline]: Beam has no such runner: {first_line(error)}") from None
-        given = options.get_all_options(retain_unknown_options=True)
-        for name in sorted(given.keys() - options.get_all_options().keys()):
-            if not isinstance(runner, PortableRunner):  # Its server may know more of them.
-                raise InputError(f"[pipeline]: Beam has no option --{name}.")
-
-
 def local_pipeline(job: Job, release: bool = True) -> Pipeline:
     return create_pipeline(
         re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
@@ -184,8 +168,7 @@ def _report(job: Job, history: RunHistory, ending: Ending, screen: Screen) -> No
     try:
         job.workdir.report.unlink(missing_ok=True)  # It has an earlier run's verdict.
         with screen.waiting("report"):
-            # Beam's options may hold credentials.
-            config = located_config(job).model_dump(exclude={"pipeline"})
+            config = recorded_config(located_config(job))
             history.record_ending(name=job.name, verdict=ending._asdict(), config=config)
             write_report(job.workdir, history)
     except Exception as error:

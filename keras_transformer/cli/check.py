@@ -1,26 +1,30 @@
 """`keras-transformer check`"""
 
+import functools
 import itertools
+from collections.abc import Callable
 
 import click
+from more_itertools import last
 
 from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.cli.screen import sample_lines
 from keras_transformer.data.cleaning.checks import (
     TrainingSample,
-    noise_warnings,
-    require_evidence,
-    vet_corpus,
 )
-from keras_transformer.data.cleaning.profile import PROFILE_FILE, Profile, describe_drift
+from keras_transformer.data.cleaning.profile import Profile, describe_drift
 from keras_transformer.data.cleaning.rejects import (
     describe_counts,
     dropped,
 )
 from keras_transformer.data.corpus import Corpus
-from keras_transformer.registry.corpus_records import corpus_record
-from keras_transformer.registry.held_out import earlier_models, leak_warnings
 from keras_transformer.registry.versions import list_versions
+from keras_transformer.stages.ingest import (
+    CleanedCorpus,
+    CorpusRules,
+    approve_corpus,
+    unfiltered_noise,
+)
 from keras_transformer.stages.job import Job
 from keras_transformer.text.user_text import printable
 
@@ -46,48 +50,30 @@ def check(job: Job) -> None:
         for source, target in itertools.islice(split, FIRST_PAIRS):
             lines += sample_lines(data, source, target)
     click.echo("\n".join(map(printable, lines)) + "\n")
-    sample = TrainingSample.of(corpus.train, len(corpus.train))
-    # Before any refusal, which they may explain.
-    for warning in (*job.warnings, *_content_warnings(corpus, sample, job)):
+
+    def warn(warning: str) -> None:
         click.secho(printable(f"Warning: {warning}"), fg="yellow")
 
-    profile, warning = _vet(corpus, sample, job)
-    if job.config.trains_from_base or list_versions(job.workdir.versions):
-        require_evidence(corpus.validation, job.config.gate.min_sentences)
-    click.echo(f"In training, {profile}.")
-    if warning:
-        click.secho(f"Warning: {warning}", fg="yellow")
+    for warning in job.warnings:
+        warn(warning)
+    click.echo(f"In training, {check_corpus(corpus, job, is_gated=True, warn=warn)}.")
 
 
-def check_corpus(corpus: Corpus, job: Job) -> tuple[Profile, str]:
-    """Writes the rejects, and refuses what CorpusGate would. Also returns the warnings, if any."""
+def check_corpus(corpus: Corpus, job: Job, is_gated: bool, warn: Callable[[str], None]) -> Profile:
+    """Writes the rejects, and refuses what CorpusGate would."""
+    config, rejects = job.config, job.workdir.rejects
+    corpus.write_rejects(rejects)
     sample = TrainingSample.of(corpus.train, len(corpus.train))
-    profile, drift = _vet(corpus, sample, job)
-    return profile, " ".join(filter(None, [*_content_warnings(corpus, sample, job), drift]))
-
-
-def _content_warnings(corpus: Corpus, sample: TrainingSample, job: Job) -> list[str]:
-    leaks = leak_warnings(earlier_models(job.config), lambda split: getattr(corpus, split))
-    if job.config.task != "translation":
-        return [*corpus.warnings, *leaks]
-    data = job.config.data
-    return [
+    # Before any refusal, which they may explain.
+    for warning in (
         *corpus.warnings,
-        *leaks,
-        *noise_warnings(sample, data.source, data.target, job.config.clean.drop),
-    ]
-
-
-def _vet(corpus: Corpus, sample: TrainingSample, job: Job) -> tuple[Profile, str]:
-    corpus.write_rejects(job.workdir.rejects)
-    versions = list_versions(job.workdir.versions)
-    profile, drift = vet_corpus(
-        corpus.counts,
-        corpus.counts_by_corpus,
-        corpus.validation,
-        job.config.clean.max_dropped_share,
-        job.workdir.rejects,
-        corpus_record(versions[max(versions)], PROFILE_FILE) if versions else None,
-        sample,
-    )
-    return profile, describe_drift(drift)
+        *unfiltered_noise(sample, config.task, config.data, config.clean),
+    ):
+        warn(warning)
+    read_split = functools.partial(getattr, corpus)
+    cleaned = CleanedCorpus(corpus.counts, corpus.counts_by_corpus, read_split, sample, rejects)
+    served = last(list_versions(job.workdir.versions).values(), default=None)
+    profile, warnings, drift = approve_corpus(cleaned, CorpusRules.of(config, is_gated), served)
+    for warning in filter(None, (*warnings, describe_drift(drift))):
+        warn(warning)
+    return profile

@@ -19,7 +19,7 @@ from keras_transformer.cli.options import (
 )
 from keras_transformer.config.languages import Languages, locale_of
 from keras_transformer.config.settings import BleuTokenizer, DataSettings
-from keras_transformer.data.cleaning.inputs import MAX_FILTERED_SHARE, check_input, language_problem
+from keras_transformer.data.cleaning.inputs import MAX_FILTERED_SHARE, language_problem
 from keras_transformer.data.reading.corpus_files import one_file
 from keras_transformer.data.reading.formats import ALIGNED
 from keras_transformer.data.reading.lines import SKIP_ADVICE, aligned_length, read_segments
@@ -128,8 +128,7 @@ def _read_evaluation_set(
         raise InputError(f"A {task.name} model takes its sources from --reference. Omit --source.")
     if source:
         data, lines = _read_aligned(source, references)
-        if manifest.language_pair:
-            _require_languages(data, [source, *references], manifest.language_pair)
+        _require_languages(data, [source, *references], manifest.language_pair)
         return data, lines
     if len(references) > 1:
         raise InputError("Without --source, --reference names one file, which has both sides.")
@@ -141,25 +140,31 @@ def _read_evaluation_set(
     languages = manifest.language_pair._asdict() if manifest.language_pair else {}
     text = one_file(path, DataSettings(dir=path, **languages, **layout))
     try:
-        check_input(text, task.name)
+        rows = list(filter(all, text.checked_rows(task.name)))
     except InputError as error:  # Here no setting can mend it.
         cause = str(error).replace(SKIP_ADVICE, "").strip()
         raise InputError(
             cause.replace("Set data.encoding to its encoding, or save", "Save")
         ) from None
-    rows = list(filter(all, text.rows()))
-    return EvaluationSet.of(row[:2] for row in rows), [row.line for row in rows]
+    data = EvaluationSet.of(row[:2] for row in rows)
+    if has_two_sides:
+        _require_languages(data, [name for name, _ in text.sides()], manifest.language_pair)
+    return data, [row.line for row in rows]
 
 
-def _require_languages(data: EvaluationSet, paths: Sequence[Path], languages: Languages) -> None:
+def _require_languages(
+    data: EvaluationSet, names: Sequence[object], languages: Languages | None
+) -> None:
+    if languages is None:
+        return
     sides = [(data.sources, data.references[0], languages.source)]
     sides += [(each, data.sources, languages.target) for each in data.references]
-    for path, (texts, others, language) in zip(paths, sides, strict=True):
+    for name, (texts, others, language) in zip(names, sides, strict=True):
         if problem := language_problem(
             zip(texts, others, strict=True), language, MAX_FILTERED_SHARE
         ):
             raise InputError(
-                f"The model translates {languages}. {path} must be in {language}, and {problem}."
+                f"The model translates {languages}. {name} must be in {language}, and {problem}."
             )
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.check import check_corpus
 from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.cli.screen import Screen, open_screen, show_next_steps
 from keras_transformer.config.tf_config import current_worker
@@ -31,23 +30,13 @@ def train_without_tfx(job: Job) -> None:
     ):
         screen.warn(*job.warnings)
         with screen.waiting("start"):
-            from keras_transformer.cli.without_tfx import Stages
-            from keras_transformer.stages.prune import prune_workdir
+            from keras_transformer.cli.without_tfx import run_stages
             from keras_transformer.training.devices import give_each_slice_a_core
         give_each_slice_a_core(config.model, config.train)
         join_machines(screen)
-
-        stages = Stages(job, Path(scratch), screen)
-        with screen.stage("ingest") as stage:
-            corpus = job.read_corpus()
-            _, warning = check_corpus(corpus, job)
-            stage.summary = stages.store(corpus)
-        screen.warn(warning)
-        stages.add_synthetic_pairs()
-        if (result := stages.train_and_export()) is None:
+        if (result := run_stages(job, Path(scratch), screen)) is None:
             return
 
-        prune_workdir(workdir, config.pipeline.keep_runs)
         screen.say()
         metric = job.task.metrics(job.metric_choice)[0]
         screen.say(f"{metric.name} {result.score:.2f} on validation, decoding greedily", "bold")

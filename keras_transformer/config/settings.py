@@ -21,6 +21,7 @@ MAX_TOKENS = 4096
 MAX_INPUT_BYTES = 1_000_000
 MAX_GLOSSARY_CHARACTERS = 50_000
 MAX_PATTERNS = 20
+MIN_VOCABULARY_SIZE = 300
 
 
 class ReaderSettings(Section):
@@ -177,7 +178,7 @@ class CleanSettings(Section):
 
 
 class VocabularySettings(Section):
-    size: int = Field(default=37_000, ge=300, le=1_000_000)
+    size: int = Field(default=37_000, ge=MIN_VOCABULARY_SIZE, le=1_000_000)
     """The most pieces, for both languages together; 260 are bytes and markers. Not with
     `train.init_from`."""
 
@@ -543,7 +544,3 @@ class Config(Section):
         if name in ("model.encoder_layers", "model.decoder_layers"):
             return value or self.model.layers
         return value
-
-    def decode_with_language(self) -> DecodeSettings:
-        language = self.decode.source_language or self.data.source
-        return self.decode.model_copy(update={"source_language": language})

@@ -56,6 +56,6 @@ def add_ctranslate2(saved_model: Path, weights: str) -> None:
         *read_saved_model(saved_model),
         extra_asset(saved_model, CTRANSLATE2_FOLDER),
         None if weights == "float32" else weights,
-        model_id=read_manifest(saved_model).model_id,
+        **read_manifest(saved_model).to_hand_on(),
     )
     write_manifest(saved_model, ctranslate2=weights)

@@ -1,6 +1,7 @@
 """Checks that a SavedModel runs in TF Serving: by its ops, in a bare Session, and in the server."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError
 from keras_transformer.export.warmup import read_warmup, require_answer, warm_up
 from keras_transformer.inference.saved_model_engine import SESSION_CONFIG, SavedModelEngine
 from keras_transformer.inference.signature import MODEL_NAME
@@ -39,6 +40,17 @@ TEXT_OPS = {
 
 PROGRAM = "tensorflow_model_server"
 START_SECONDS = 600
+
+
+def validate_for_serving(model: Path) -> str:
+    """Gives a summary, or raises `InputError` with the cause."""
+    check_in_bare_session(model)
+    if missing := unlinked_ops(model):
+        raise InputError(f"the model needs what TF Serving lacks: {', '.join(missing)}")
+    if (program := shutil.which(PROGRAM)) is None:
+        return "answers its warm-up requests in a bare Session"
+    check_in_model_server(program, model)
+    return f"answers its warm-up requests in a bare Session and in {PROGRAM}"
 
 
 def unlinked_ops(model: Path) -> list[str]:
@@ -76,10 +88,10 @@ def check_in_model_server(program: str, model: Path) -> None:
         with subprocess.Popen(command, stdout=log, stderr=log, env=off_gpu) as server:
             try:
                 _replay(server, address, read_warmup(model))
-            except ServingError as error:
+            except InputError as error:
                 log.seek(0)
                 said = log.read().decode(errors="replace").strip().rpartition("\n")[2][-300:]
-                raise ServingError(f"{PROGRAM} does not run the model: {error}. {said}") from None
+                raise InputError(f"{PROGRAM} does not run the model: {error}. {said}") from None
             finally:
                 server.kill()
 
@@ -89,16 +101,16 @@ def _replay(server: subprocess.Popen[bytes], address: str, requests: list[Predic
     deadline = time.monotonic() + START_SECONDS
     while not _listens(address):
         if server.poll() is not None:
-            raise ServingError(f"it ended with status {server.returncode}")
+            raise InputError(f"it ended with status {server.returncode}")
         if time.monotonic() > deadline:
-            raise ServingError(f"it did not start in {START_SECONDS} s")
+            raise InputError(f"it did not start in {START_SECONDS} s")
         time.sleep(0.2)
     with grpc.insecure_channel(f"unix:{address}", [("grpc.enable_http_proxy", 0)]) as channel:
         for request in requests:
             try:
                 response = PredictionServiceStub(channel).Predict(request, timeout=START_SECONDS)
             except grpc.RpcError as error:
-                raise ServingError(f"{error.code().name}: {error.details()}") from None
+                raise InputError(f"{error.code().name}: {error.details()}") from None
             require_answer(request, to_columns(response.outputs))
 
 
@@ -125,13 +137,13 @@ def check_in_bare_session(model: Path) -> None:
     if process.returncode:
         said = process.stdout.strip().rpartition("\n")[2]
         cause = said or f"the process ended with status {process.returncode}"
-        raise ServingError(f"the model does not run in a bare Session: {cause}")
+        raise InputError(f"the model does not run in a bare Session: {cause}")
 
 
 def _check(path: Path) -> None:
     model, requests = SavedModelEngine(path), read_warmup(path)
     if not requests:
-        raise ServingError("it has no warm-up requests")
+        raise InputError("it has no warm-up requests")
     warm_up(model, requests)
 
 

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from keras_transformer.errors import ServingError, first_line
+from keras_transformer.errors import InputError, first_line
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import Columns
 from keras_transformer.inference.signature_tensors import to_columns
@@ -35,17 +35,17 @@ def read_warmup(model: Path) -> list[PredictRequest]:
         records = tf.data.TFRecordDataset(str(model / WARMUP)).as_numpy_iterator()
         return [PredictionLog.FromString(record).predict_log.request for record in records]
     except (tf.errors.OpError, DecodeError):
-        raise ServingError(f"{model / WARMUP} is damaged.") from None
+        raise InputError(f"{model / WARMUP} is damaged.") from None
 
 
 def warm_up(engine: Engine, requests: Iterable[PredictRequest]) -> None:
     for request in requests:
         if (name := request.model_spec.signature_name) not in engine.signatures:
-            raise ServingError(f"This model has no signature {name!r}.")
+            raise InputError(f"This model has no signature {name!r}.")
         try:
             outputs = engine.run(name, to_columns(request.inputs))
         except (ValueError, LookupError, RuntimeError, tf.errors.OpError) as error:
-            raise ServingError(f"a warm-up request fails: {first_line(error)}") from None
+            raise InputError(f"a warm-up request fails: {first_line(error)}") from None
         require_answer(request, outputs)
 
 
@@ -61,4 +61,4 @@ def require_answer(request: PredictRequest, outputs: Columns) -> None:
             problem = f"{output} that is not finite"
         else:
             continue
-        raise ServingError(f"the signature {name} answers its warm-up request with {problem}")
+        raise InputError(f"the signature {name} answers its warm-up request with {problem}")

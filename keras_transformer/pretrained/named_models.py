@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.architecture import Architecture, TransformerConfig
 from keras_transformer.config.languages import Languages, same_language
 from keras_transformer.config.loading import recipe_names, written_sizes
 from keras_transformer.config.problems import ConfigSource
-from keras_transformer.config.settings import Config
+from keras_transformer.config.settings import MIN_VOCABULARY_SIZE, Config, VocabularySettings
 from keras_transformer.data.reading.corpus_files import CorpusFiles
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_saved_model, read_description
@@ -26,7 +26,7 @@ def with_models(
 ) -> Config:
     """The config with each model as a commit on the Hub, or as the full path of one model.
 
-    It also gets the `[model]` of `init_from`. With `download`, a model on the Hub has its weights
+    It also gets the sizes of `init_from`. With `download`, a model on the Hub has its weights
     fetched now, while their progress can show.
     """
     forward = config.data.languages
@@ -71,18 +71,19 @@ def with_same_start(config: Config, named: Config, workdir: Workdir, files: Corp
         elif start == earlier:
             raise InputError(
                 f"{setting}: the served version has learned these very files, starting from "
-                f"version {start.name}, which is gone. To go on from it, name the served one."
+                f"version {start.name}, which is gone. To go on all the same, name "
+                f"{config.setting(setting)}."
             )
     return config
 
 
-def _find(config: Config, setting: str, needed: Languages) -> tuple[str, Architecture]:
+def _find(config: Config, setting: str, needed: Languages) -> tuple[str, TransformerConfig]:
     name = config.setting(setting)
     try:
         if is_pretrained(name):
             pretrained = Pretrained(name, *needed)
             name, manifest = pretrained.repository.pinned_name, Manifest(**pretrained.manifest)
-            architecture = pretrained.architecture
+            architecture = pretrained.config
         else:
             path = find_saved_model(Path(name)).resolve()
             name, manifest = str(path), read_manifest(path)
@@ -117,12 +118,13 @@ def _how_to_make(name: str) -> str:
 
 
 def _with_base_architecture(
-    config: Config, base: Architecture, name: str, written: set[str]
+    config: Config, base: TransformerConfig, name: str, written: set[str]
 ) -> Config:
     model = _with_shape_of(base, config.model, name, written)
     if model.position_limit and config.train.max_length > model.position_limit:
         raise InputError(f"{name} has {model.position_limit} positions. Lower train.max_length.")
-    config = config.model_copy(update={"model": model})
+    vocabulary = VocabularySettings(size=max(base.vocabulary_size, MIN_VOCABULARY_SIZE))
+    config = config.model_copy(update={"model": model, "vocabulary": vocabulary})
     require_convertible(config, name)
     return config
 

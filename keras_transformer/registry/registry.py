@@ -46,7 +46,7 @@ from keras_transformer.storage.atomic import (
 from keras_transformer.storage.ownership import SAVED_MODEL_FILES, foreign_files
 
 FORMAT_VERSION = 1  # Of the records.
-# Raises `InputError` or `ServingError` if a model does not load. No server would start on it.
+# Raises `InputError` if a model does not load. No server would start on it.
 LoadCheck = Callable[[Path], object]
 
 

@@ -1,1 +1,1 @@
-"""The stages of a run as plain calls, for the components and for `train`."""
+"""What each stage of a run decides. The components and the command `train` both call these."""

@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen
+from keras_transformer.data.reading.corpus_files import find_validation_sets
 from keras_transformer.evaluation.faults import FAULTS, is_copy
 from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet
 from keras_transformer.evaluation.verdict import Verdict
 from keras_transformer.registry.corpus_records import corpus_record
+from keras_transformer.registry.held_out import set_origins
 from keras_transformer.registry.manifest import (
     CTRANSLATE2_FOLDER,
+    Manifest,
     Scores,
     extra_asset,
     read_manifest,
@@ -40,6 +43,56 @@ class Judgement(NamedTuple):
     verdict: Verdict
     scores: Scores
     passed: list[PassedSet]  # What to remember, if the candidate is released.
+
+
+class GateInputs:
+    """The rules and the files by which a run's gate judges."""
+
+    def __init__(
+        self, gate: GateSettings, data: DataSettings, data_checksums: dict[str, str]
+    ) -> None:
+        self._gate, self._data, self._data_checksums = gate, data, data_checksums
+        self._named = find_validation_sets(gate, data)
+        self.checksums = {k: v for text in self._named for k, v in text.checksums().items()}
+
+    def named_sets(self) -> dict[str, list[tuple[str, str]]]:
+        """The pairs of each of `gate.sets`."""
+        sets: dict[str, list[tuple[str, str]]] = {}
+        for text in self._named:
+            sets.setdefault(text.split, []).extend(row[:2] for row in text.rows() if all(row[:2]))
+        return sets
+
+    def origins(self) -> dict[str, str]:
+        return set_origins(self._data_checksums, self._data, self._gate)
+
+    def are_those_of(self, release: Manifest) -> bool:
+        """Whether it passed these very rules, on these very sentences."""
+        rules = self._gate.model_dump(mode="json"), self._data.model_dump(mode="json")
+        theirs = release.config.get("gate"), release.config.get("data")
+        sentences = release.data_checksums, release.gate_checksums
+        return theirs == rules and sentences == (self._data_checksums, self.checksums)
+
+
+class Skip(NamedTuple):
+    """The version or canary that already holds the candidate."""
+
+    number: int
+    is_canary: bool = False
+
+    def __str__(self) -> str:
+        return f"this model is {'canary' if self.is_canary else 'version'} {self.number}"
+
+
+def reason_to_skip(
+    candidate: Path, registry: Registry, inputs: GateInputs, as_canary: bool
+) -> Skip | None:
+    """The canary that waits is judged again only if the rules or the data have changed."""
+    manifest = read_manifest(candidate)
+    if version := registry.released_as(manifest):
+        return Skip(version)
+    waiting = registry.waiting_canary(manifest) if as_canary else None
+    is_judged = waiting and inputs.are_those_of(waiting.manifest)
+    return Skip(waiting.number, is_canary=True) if waiting and is_judged else None
 
 
 class GateStage:

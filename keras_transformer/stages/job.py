@@ -31,12 +31,13 @@ from keras_transformer.pretrained.named_models import (
 )
 from keras_transformer.registry.held_out import HeldOut, earlier_models
 from keras_transformer.stages.unused_settings import (
+    require_base_vocabulary,
     unused_in_config,
     unused_in_files,
     with_own_splits,
     without_unused,
 )
-from keras_transformer.storage.ownership import claim, require_apart
+from keras_transformer.storage.ownership import claim, require_apart, require_claimable
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
 from keras_transformer.tasks import DEFAULT_TASK, TASKS, Task, task_named
@@ -102,7 +103,7 @@ def open_job(
     # Bad input should not leave a new folder behind, but a dataset is fetched into one.
     if config.data.dataset:
         _check_inputs(_other_inputs(config), config)
-        claim(workdir)
+        require_claimable(workdir)
     files, others = find_corpus(config.data, workdir.datasets), _other_inputs(config)
     config = without_unused(config, sources, unused_in_files(config, files, others))
     job = Job(name, config, files, workdir, cached, sources)
@@ -130,7 +131,9 @@ def checked_config(
     config = without_unused(config, sources, unused_in_config(config))
     if where := last_to_set([("export", "ctranslate2")], sources):
         require_convertible(config, where)
-    return with_models(config, sources, download)
+    found = with_models(config, sources, download)
+    require_base_vocabulary(config.vocabulary.size, found.vocabulary.size, sources)
+    return found
 
 
 def read_config(

@@ -48,12 +48,10 @@ def without_unused(
         for name in each.names:
             key = tuple(name.split("."))
             value, default = _value(config, key), _default(config, key)
-            # A size is a wish even if it is the default one, and another model's will not be.
-            if not each.item and value in (default, None) and name != "vocabulary.size":
+            if value in (default, None) and not each.item:
                 continue
-            if (source := _author(sources, key, each.switch)) and value is not False:
-                what = f"{each.item!r} in {name}" if each.item else name
-                raise InputError(f"{source.where(key)}: {what} has no effect {each.why}.")
+            if value is not False:
+                _refuse_if_written(sources, name, each)
             if each.item:
                 default = _without(value, each.item)
             if key[0] != "model":  # A model's id and its checkpoints go by all of that table.
@@ -67,13 +65,11 @@ def unused_in_config(config: Config) -> Iterator[Unused]:
     floors = _floors(config, sorted(other_metrics - set(task.metric_keys)))
     yield Unused([*task.unused_settings, *floors], f"for task = {task.name!r}", "task")
 
-    if train.init_from:
-        yield Unused(["vocabulary.size"], "with train.init_from, which brings the vocabulary")
-    else:
+    if not train.init_from:
         yield Unused(["train.base_share", "train.freeze_embeddings"], "without train.init_from")
     weights = [f"data.corpora.{name}.weight" for name in data.corpora]
     if not train.max_steps:
-        names = [*_keys("train", TrainSettings, _WITHOUT_TRAINING), *weights]
+        names = [*_keys("train", TrainSettings, _WITHOUT_TRAINING), "model.dropout", *weights]
         names += _keys("augment", AugmentSettings)
         for table, (section, *_) in _SYNTHETIC_TABLES.items():
             names += _keys(table, section)
@@ -184,15 +180,30 @@ def without_other_commands(config: Config, sources: Sequence[ConfigSource], comm
 
 
 def with_own_splits(config: Config, sources: Sequence[ConfigSource]) -> Config:
-    """A split that the user names must be there. A recipe's names are not for a lone file."""
+    """Beside a lone file, only the splits that the user names are read, and they must be there."""
     is_one_file = format_of(config.data.dir or "")
     for key in (("data", "validation"), ("data", "test")):
         name, default = _value(config, key), _default(config, key)
-        if not _author(sources, key, ""):
+        if not _author(sources, key, "data.dir" if name == default else ""):
             config = _with_value(config, key, default) if is_one_file and name else config
         elif name in TEST_NAMES or (is_one_file and name == default):
             config = _with_value(config, key, [name])  # Alone, such a name is optional.
     return config
+
+
+def require_base_vocabulary(asked: int, pieces: int, sources: Sequence[ConfigSource]) -> None:
+    """A config may go on to fine-tune its own model, whose vocabulary is within the size."""
+    if asked != pieces:
+        why = f"with train.init_from, which brings its own {pieces:,} pieces"
+        unused = Unused([], why, "train.init_from" if asked > pieces else "")
+        _refuse_if_written(sources, "vocabulary.size", unused)
+
+
+def _refuse_if_written(sources: Sequence[ConfigSource], name: str, unused: Unused) -> None:
+    key = tuple(name.split("."))
+    if source := _author(sources, key, unused.switch):
+        what = f"{unused.item!r} in {name}" if unused.item else name
+        raise InputError(f"{source.where(key)}: {what} has no effect {unused.why}.")
 
 
 def _author(sources: Sequence[ConfigSource], key: Key, switch: str) -> ConfigSource | None:

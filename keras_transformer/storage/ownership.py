@@ -70,7 +70,12 @@ def require_new_folder(output: Path) -> None:
 
 
 def claim(workdir: Workdir) -> None:
-    """Makes a folder a work folder, unless it is something else, or a run would harm it."""
+    require_claimable(workdir)
+    workdir.mark()
+
+
+def require_claimable(workdir: Workdir) -> None:
+    """Refuses a folder that is something other than a work folder, if a run would harm it."""
     if not workdir.exists():
         require_free_place(workdir.root)
         if _is_model(workdir.root):
@@ -80,7 +85,6 @@ def claim(workdir: Workdir) -> None:
                 f"{workdir.root} is no work folder, and a run would change its "
                 f"{path.relative_to(workdir.root)}. Choose another --workdir."
             )
-    workdir.mark()
 
 
 def write_unless_present(path: Path, content: bytes) -> None:

@@ -16,6 +16,7 @@ from keras_transformer.config.settings import (
     DataSettings,
     DecodeSettings,
     DistillationSettings,
+    ExportSettings,
     GateSettings,
     SyntheticName,
 )
@@ -147,6 +148,7 @@ def reverse_config(config: Config) -> Config:
             "augment": AugmentSettings(),
             "decode": DecodeSettings(**of_text),
             "gate": GateSettings(metric=config.gate.metric),
+            "export": ExportSettings(),
             "back_translation": BackTranslationSettings(),
             "distillation": DistillationSettings(),
         }

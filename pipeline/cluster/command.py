@@ -60,8 +60,10 @@ def compile_command(
     require_no_wildcard(Path(workdir))
     _require_portable(checked)
     with silenced():
+        from pipeline.beam_options import require_known_beam_options
         from pipeline.cluster.spec import STEP_COMMAND, compile_spec
 
+        require_known_beam_options(checked.pipeline)
         folder = Workdir(Path(workdir))
         spec = compile_spec(Path(config).stem, checked, folder, image, volumes)
     if output.is_file() and STEP_COMMAND[-1].encode() not in output.read_bytes():

@@ -36,7 +36,7 @@ def _sweep(job: Job, grid: str, only: tuple[str, ...]) -> None:
     with open_screen(job.workdir.log) as screen:
         screen.warn(*job.warnings)
         with screen.waiting("start"):
-            from pipeline.runner import require_known_beam_options
+            from pipeline.beam_options import require_known_beam_options
             from pipeline.sweep.results import Results
             from pipeline.sweep.trial import run_trial
 

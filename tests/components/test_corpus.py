@@ -28,6 +28,7 @@ from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading import ranges
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
+from keras_transformer.stages.ingest import CorpusRules
 from publishing import publish
 
 
@@ -108,17 +109,17 @@ def test_statistics_are_those_of_the_stock_executor(ingest, new, write_corpus):
 
 def test_the_vocabulary_never_sees_validation_text(ingest, new, write_corpus):
     examples, vocabulary = ingest(write_corpus(val_de=b"Zzz\n" * 12)), new(SubwordVocabulary)
-    Vocabulary.test_call(examples, vocabulary, "translation", 1000, "")
+    Vocabulary.test_call(examples, vocabulary, '{"size": 1000}', "")
     trained, unseen = kt.Tokenizer.load(f"{vocabulary.uri}/vocabulary.model").encode(
         ["Hund", "Zzz"]
     )
     assert (len(trained), len(unseen)) == (2, 5)
 
 
-def test_another_language_pair_stops_the_run(look_up, saved_model, versions):
+def test_another_language_pair_stops_the_run(approve, write_corpus, saved_model, versions):
     publish(saved_model, versions, 1, source="de", target="en")
-    with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-de"):
-        CorpusGate.test_call(None, None, None, None, look_up(versions), None, "en", "de", 1.0, "")
+    with pytest.raises(kt.InputError, match="translates de-en, and this corpus is en-tgt"):
+        approve(write_corpus(), versions)
 
 
 def execute(component, inputs, outputs):
@@ -144,9 +145,8 @@ def approve(new, ingest, look_up):
         validate = ExampleValidator(describe.outputs["statistics"], Channel(standard.Schema))
         execute(validate, {"statistics": statistics, "schema": schema}, {"anomalies": anomalies})
         inputs = examples, statistics, schema, anomalies, look_up(versions)
-        CorpusGate.test_call(
-            *inputs, approval := new(CorpusApproval), "en", "tgt", 0.05, str(folder / "r")
-        )
+        rules = CorpusRules(languages=("en", "tgt"), max_dropped_share=0.05).model_dump_json()
+        CorpusGate.test_call(*inputs, approval := new(CorpusApproval), rules, str(folder / "r"))
         return approval
 
     return approve

@@ -37,7 +37,7 @@ POINTS = {
     "saving the trained model": at("keras_transformer.text.tokenizer:Tokenizer.save"),
     "exporting": at("keras_transformer.export.saved_model:write_manifest"),
     "the gate": at("keras_transformer.inference.saved_model_engine:SavedModelEngine.translate", 2),
-    "validating": at("components.serving_validator:check_in_bare_session"),
+    "validating": at("keras_transformer.export.validation:check_in_bare_session"),
     "the middle of the push": within(f"{REGISTRY}.release") + at("shutil:copyfile", 2),
 }
 AFTER_THE_PUSH = at("components.pusher:set_summary")

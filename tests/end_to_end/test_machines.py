@@ -78,7 +78,7 @@ def test_a_signal_ends_the_wait_for_the_others(small, tmp_path):
 
 
 def test_a_signal_is_heard_between_joining_and_training(together):
-    fault = "keras_transformer.data.shards:tokenize_part", 1, terminate
+    fault = "keras_transformer.stages.tokenize:tokenize_part", 1, terminate
     chief, worker = together("train", worker_faults=[fault])
     assert (chief.status, worker.status, "Interrupted" in worker.output) == (1, 1, True), worker
 

@@ -1,9 +1,8 @@
-"""Whether a cleaned corpus is fit to train on. CorpusGate, `check` and `train` all ask here."""
+"""What a cleaned corpus must have to be trained on, and how much noise is left in it."""
 
 import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from more_itertools import ilen, unique_everseen
 
 from keras_transformer.data.cleaning.filters import FILTER_REASONS, Filters, near_duplicate_key
 from keras_transformer.data.cleaning.overlap import near_copy_hash
-from keras_transformer.data.cleaning.profile import SAMPLE_PAIRS, Profile
+from keras_transformer.data.cleaning.profile import SAMPLE_PAIRS
 from keras_transformer.data.cleaning.rejects import describe_counts, describe_dropped, dropped
 from keras_transformer.errors import InputError
 
@@ -46,38 +45,6 @@ class TrainingSample(NamedTuple):
             if number < _FIRST_PAIRS:
                 sample.first.append(pair)
         return sample
-
-
-def vet_corpus(
-    counts: Mapping[str, int],
-    counts_by_corpus: Mapping[str, Mapping[str, int]],
-    validation_pairs: Iterable[tuple[str, str]],
-    max_dropped_share: float,
-    rejects: Path,
-    served_profile: Path | None,
-    sample: TrainingSample,
-) -> tuple[Profile, list[str]]:
-    """Refuses a corpus that lost too many pairs, has too few, or has its languages swapped.
-
-    Returns the training split's profile, and how it has drifted from the served model's.
-    """
-    require_few_dropped(counts, max_dropped_share, rejects)
-    for name, own in counts_by_corpus.items() if len(counts_by_corpus) > 1 else ():
-        where = f"data.corpora.{name}" if name else "data.dir"
-        if not own.get("train"):
-            raise InputError(
-                f"{where} gives no pair to train on: {describe_counts(own)}. See {rejects}."
-            )
-        require_few_dropped(own, max_dropped_share, rejects, f"In {where}, ")
-    require_enough_pairs(counts)
-    training = Profile.of(sample.drawn, len(sample.drawn))
-    validation = Profile.of(validation_pairs, counts["validation"])
-    training.require_unswapped(validation, "the validation split")
-    if served_profile is None:
-        return training, []
-    earlier = Profile.read(served_profile)
-    training.require_unswapped(earlier, "the served model's corpus")
-    return training, list(training.drift_from(earlier))
 
 
 def require_evidence(validation_pairs: Iterable[tuple[str, str]], min_sentences: int) -> None:
@@ -128,6 +95,19 @@ def require_few_dropped(
             f"{where}{describe_dropped(counts)}, which is more than clean.max_dropped_share = "
             f"{max_share:g}. {rejects} lists them."
         )
+
+
+def require_pairs_of_each_corpus(
+    counts_by_corpus: Mapping[str, Mapping[str, int]], max_share: float, rejects: object
+) -> None:
+    """The total would hide the loss of a small corpus, which may have a large weight."""
+    for name, counts in counts_by_corpus.items() if len(counts_by_corpus) > 1 else ():
+        where = f"data.corpora.{name}" if name else "data.dir"
+        if not counts.get("train"):
+            raise InputError(
+                f"{where} gives no pair to train on: {describe_counts(counts)}. See {rejects}."
+            )
+        require_few_dropped(counts, max_share, rejects, f"In {where}, ")
 
 
 def require_enough_pairs(counts: Mapping[str, int]) -> None:

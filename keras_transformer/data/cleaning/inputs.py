@@ -51,7 +51,10 @@ def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]
     for side, (what, language) in enumerate(text.sides()):
         own = [(pair[side], pair[1 - side]) for pair in pairs]
         if problem := language_problem(own, language, limit):
-            raise InputError(f"{what} must be in {language}, and {problem}. {_advice(text, drop)}")
+            advice = "Check its name and columns, and data.source and data.target."
+            if text.split == "train" and not language_problem(own, language, MAX_FILTERED_SHARE):
+                advice += ' If it is only noisy, add "language" to clean.drop.'
+            raise InputError(f"{what} must be in {language}, and {problem}. {advice}")
     if len(text.sides()) == 1:
         return []
     return _check_alignment(Alignment(text, np.asarray(lengths)), text, drop)
@@ -81,12 +84,6 @@ def _passages(texts: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         if len(passage.encode()) >= _PASSAGE_BYTES:
             yield passage, other_side
             passage = other_side = ""
-
-
-def _advice(text: Input, drop: Collection[str]) -> str:
-    filtering = text.split == "train" and "language" not in drop
-    noise = ' If it is only noisy, add "language" to clean.drop.' * filtering
-    return f"Check its name and columns, and data.source and data.target.{noise}"
 
 
 def _check_alignment(alignment: Alignment, text: Input, drop: Collection[str]) -> list[str]:

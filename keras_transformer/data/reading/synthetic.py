@@ -95,11 +95,11 @@ def write_synthetic_corpus(folder: Path) -> None:
     rng.shuffle(unused)  # Short sentences run out first, and each split should have its share.
 
     folder.mkdir(parents=True, exist_ok=True)
-    write_unless_present(folder / "README.txt", NOTICE.encode())
     for split, size in SPLIT_SIZES.items():
         chosen, unused = unused[:size], unused[size:]
         for language, lines in zip(("en", "de"), zip(*chosen, strict=True), strict=True):
             write_unless_present(folder / f"{split}.{language}", "\n".join([*lines, ""]).encode())
+    write_unless_present(folder / "README.txt", NOTICE.encode())
 
 
 def _sentence(rng: random.Random) -> Phrase:

@@ -113,6 +113,7 @@ def test_no_job_takes_over_a_users_folder(home, name, path):
     Path(path).write_text("Mine.")
     options = WRITERS[name].replace("--data=corpus", "")
     assert Path(path).parts[0] in refusal(f"{name} {options} --workdir=.")
+    assert not Workdir(Path()).exists()
 
 
 def test_train_does_not_replace_its_teacher_or_its_base_model(home, saved_model):

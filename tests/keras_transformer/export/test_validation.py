@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 import tensorflow_text
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError
 from keras_transformer.export.validation import (
     check_in_bare_session,
     check_in_model_server,
@@ -37,7 +37,7 @@ def test_what_tf_serving_lacks_is_found_inside_functions(tmp_path, inner, missin
 
 def test_a_model_without_warm_up_requests_is_refused(saved_model, tmp_path):
     (shutil.copytree(saved_model, tmp_path / "model") / WARMUP).unlink()
-    with pytest.raises(ServingError, match="bare Session: it has no warm-up requests"):
+    with pytest.raises(InputError, match="bare Session: it has no warm-up requests"):
         check_in_bare_session(tmp_path / "model")
 
 
@@ -84,11 +84,11 @@ def test_a_server_program_gets_each_warm_up_request_and_opens_no_port(saved_mode
     model = shutil.copytree(saved_model, tmp_path / "model")
     requests = [predict_request("translator", "greedy", {"text": [t]}) for t in (b"A", b"\xff")]
     write_warmup(model, requests)
-    with pytest.raises(ServingError, match="answers its warm-up request with the error"):
+    with pytest.raises(InputError, match="answers its warm-up request with the error"):
         check_in_model_server(program, model)
 
 
 def test_a_server_program_that_stops_is_quoted(saved_model, tmp_path):
     program = write_program(tmp_path, "echo Op type not registered >&2; exit 255")
-    with pytest.raises(ServingError, match=r"status 255\. Op type not registered"):
+    with pytest.raises(InputError, match=r"status 255\. Op type not registered"):
         check_in_model_server(program, saved_model)

@@ -29,6 +29,7 @@ UNUSED = {
     "vocabulary.size=37000": BASE,
     "model.layers=3": "model.encoder_layers=1 model.decoder_layers=2",
     "model.max_positions=300": "",
+    "model.dropout=0.2": NO_STEPS,
     "train.base_share=0.1": "",
     "train.freeze_embeddings=true": "",
     "train.consistency=1.0": "",
@@ -65,7 +66,7 @@ UNUSED = {change: NO_STEPS if others is None else others for change, others in U
 ALWAYS = """
 data.dir data.source data.target data.validation data.test clean.max_characters
 clean.max_dropped_share model.encoder_layers model.decoder_layers model.d_model model.heads
-model.d_ff model.d_k model.d_v model.dropout model.positions model.norm model.norm_type
+model.d_ff model.d_k model.d_v model.positions model.norm model.norm_type
 model.activation model.bias model.tied_output model.output_bias train.init_from train.max_steps
 train.max_length decode.beam_size decode.length_penalty decode.max_extra_tokens
 decode.max_input_bytes decode.max_sentence_tokens decode.split_sentences decode.protect_spans
@@ -128,7 +129,7 @@ def test_a_size_that_the_base_model_lacks_is_refused(opened, change):
 
 def test_what_a_recipe_has_in_vain_is_dropped(opened):
     config = opened(NO_STEPS, "multi30k_student").config
-    assert (config.model.d_model, config.vocabulary.size) == (16, 37_000)
+    assert (config.model.d_model, config.vocabulary.size) == (16, 450)
     assert (config.train.learning_rate, config.synthetic, config.data.dataset) == (None, {}, None)
     assert "misaligned" not in config.clean.drop
 
@@ -148,6 +149,14 @@ def test_a_file_is_refused_at_its_line_unless_a_later_setting_turned_that_off(op
     (tmp_path / "my.toml").write_text(f"{text}max_steps = 0")
     with pytest.raises(InputError, match=r"my\.toml, line 4: train\.learning_rate has no effect"):
         opened("", "my.toml")
+
+
+def test_a_config_fine_tunes_its_own_model_and_no_larger_one(opened, tmp_path):
+    (tmp_path / "my.toml").write_text('extends = "demo"\nvocabulary.size = 500')
+    assert opened(BASE, "my.toml").config.vocabulary.size == 450
+    (tmp_path / "my.toml").write_text('extends = "demo"\nvocabulary.size = 400')
+    with pytest.raises(InputError, match="brings its own 450 pieces"):
+        opened(BASE, "my.toml")
 
 
 def test_a_setting_of_the_other_task_is_refused_or_dropped(tmp_path):

@@ -18,8 +18,10 @@ import pytest
 from PIL import Image
 
 from keras_transformer.data.corpus import make_corpus
-from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
+from keras_transformer.data.shards import store_corpus
 from keras_transformer.stages.job import load_config
+from keras_transformer.stages.tokenize import tokenize_corpus
+from keras_transformer.stages.vocabulary import VocabularyPlan, make_vocabulary
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.reporter import Reporter
@@ -42,8 +44,8 @@ def folder(tmp_path_factory):
     names = map("".join, itertools.product("abcdefghijkl", repeat=2))
     pairs = [(f"dog {name} {MARKUP}", f"Hund\xa0{name} {MARKUP}") for name in names]
     store_corpus(make_corpus(pairs, held_out_share=0.05), folder / "text")
-    tokenizer = make_tokenizer(folder / "text", CONFIG.vocabulary.size, lambda _: [])
-    tokenize_corpus(folder / "text", tokenizer, CONFIG.train.max_length, folder / "ids")
+    make_vocabulary(folder / "text", VocabularyPlan.of(CONFIG), None, folder / "ids")
+    tokenize_corpus(folder / "text", CONFIG.train.max_length, folder / "ids")
     return folder
 
 

@@ -12,10 +12,12 @@ import keras_transformer as kt
 from keras_transformer.config.settings import AugmentSettings
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
-from keras_transformer.data.shards import make_tokenizer, store_corpus, tokenize_corpus
+from keras_transformer.data.shards import store_corpus
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.trained import export_trained
 from keras_transformer.stages.job import load_config
+from keras_transformer.stages.tokenize import tokenize_corpus
+from keras_transformer.stages.vocabulary import VocabularyPlan, make_vocabulary
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.training import train as training
@@ -42,8 +44,8 @@ def tokens(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tokens")
     few = CONFIG.data.model_copy(update={"dir": corpus.files.location, "train": "test", "test": ""})
     store_corpus(Corpus(find_corpus(few, folder), CONFIG.clean), folder / "text")
-    tokenizer = make_tokenizer(folder / "text", CONFIG.vocabulary.size, lambda _: [])
-    tokenize_corpus(folder / "text", tokenizer, CONFIG.train.max_length, folder / "ids")
+    make_vocabulary(folder / "text", VocabularyPlan.of(CONFIG), None, folder / "ids")
+    tokenize_corpus(folder / "text", CONFIG.train.max_length, folder / "ids")
     return folder / "ids"
 
 

@@ -22,7 +22,7 @@ def compile_with(tmp_path, monkeypatch):
 
 
 def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
-    tokenize_options = 'pipeline.component_beam_options.Tokenize=["--a"]'
+    tokenize_options = 'pipeline.component_beam_options.Tokenize=["--direct_num_workers=2"]'
     options = "--data", "gs://bucket/corpus", "--set", tokenize_options
     assert (
         compile_with(*options, "--volume", "claim", "/shared", "--workdir", "/shared/a").exit_code
@@ -42,7 +42,8 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     assert {"BleuEvaluator", "ServingValidator"} < set(tasks["Pusher"].dependent_tasks)
     assert "CorpusGate" in tasks["Vocabulary"].dependent_tasks
     assert (
-        deployment.executors[spec.components["Tokenize"].executor_label].container.args[-1] == "--a"
+        deployment.executors[spec.components["Tokenize"].executor_label].container.args[-1]
+        == "--direct_num_workers=2"
     )
     mounts = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
     for label, executor in deployment.executors.items():

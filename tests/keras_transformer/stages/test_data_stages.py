@@ -3,6 +3,9 @@ import csv
 import keras_transformer as kt
 from keras_transformer.data import records, shards
 from keras_transformer.data.cleaning.rejects import describe_counts, join_rejects
+from keras_transformer.stages import vocabulary
+from keras_transformer.stages.tokenize import tokenize_corpus
+from keras_transformer.stages.vocabulary import VocabularyPlan, make_vocabulary
 
 
 def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, monkeypatch):
@@ -19,8 +22,8 @@ def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, 
     assert sorted(records.read_pairs(parts)) == sorted(corpus.train)
     assert describe_counts(counts) == "11 training, 12 validation pairs; 1 of 24 dropped (1 empty)"
 
-    learned = shards.make_tokenizer(tmp_path / "text", 700, lambda _: [])
-    counts = shards.tokenize_corpus(tmp_path / "text", learned, 256, tmp_path / "ids")
+    make_vocabulary(tmp_path / "text", VocabularyPlan(size=700), None, tmp_path / "ids")
+    counts = tokenize_corpus(tmp_path / "text", 256, tmp_path / "ids")
     assert counts == {"train": 10, "validation": 12, "too_many_tokens": 1}
     tokenizer = kt.Tokenizer.load(tmp_path / "ids/vocabulary.model")
     stored = records.read_id_pairs(records.parts(tmp_path / "ids", "train"))
@@ -37,14 +40,23 @@ def test_each_pair_is_stored_once_or_listed_as_a_reject(write_corpus, tmp_path, 
     ]
 
 
-def test_a_large_corpus_gives_the_vocabulary_a_seeded_sample(corpus, tmp_path, monkeypatch):
+def test_a_large_corpus_gives_the_vocabulary_a_seeded_sample(
+    corpus, tokenizer, tmp_path, monkeypatch
+):
     shards.store_corpus(corpus, tmp_path)
-    monkeypatch.setattr(kt.Tokenizer, "train", lambda pairs, *_, **__: list(pairs))
-    pairs = list(corpus.train)
-    assert shards.make_tokenizer(tmp_path, 400, lambda _: []) == pairs
+    pairs, samples = list(corpus.train), []
 
-    monkeypatch.setattr(shards, "MAX_TRAINING_SENTENCES", 200)
-    one, other = (shards.make_tokenizer(tmp_path, 400, lambda _: []) for _ in range(2))
+    def sample():
+        make_vocabulary(tmp_path, VocabularyPlan(size=400), None, tmp_path)
+        return samples[-1]
+
+    monkeypatch.setattr(
+        kt.Tokenizer, "train", lambda pairs, *_, **__: samples.append([*pairs]) or tokenizer
+    )
+    assert sample() == pairs
+
+    monkeypatch.setattr(vocabulary, "MAX_TRAINING_SENTENCES", 200)
+    one, other = sample(), sample()
     assert one == other
     assert len(set(one)) == 100
     assert {4 * pairs.index(pair) // len(pairs) for pair in one} == {0, 1, 2, 3}

@@ -1,4 +1,4 @@
-"""BaseModel: takes in a base model, teacher or reverse model, so that ML Metadata knows it."""
+"""ModelImporter: takes in a base model, teacher or reverse model, for ML Metadata to know."""
 
 import shutil
 
@@ -7,14 +7,14 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Model
 
 from components.artifacts import model_folder, set_summary
+from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.pretrained.importing import Pretrained
-from keras_transformer.pretrained.repository import is_pretrained
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.stages.base_model import NamedModel
 
 
 @component
-def BaseModel(
+def ModelImporter(
     model: OutputArtifact[Model],
     path: Parameter[str],
     source: Parameter[str],
@@ -27,11 +27,10 @@ def BaseModel(
     A pretrained model is imported with `settings`, the `[decode]` table as JSON.
     """
     folder = model_folder(model)
-    if is_pretrained(path):
-        Pretrained(path, source, target).export(
-            folder, DecodeSettings.model_validate_json(settings)
-        )
-    else:
+    named = NamedModel(
+        path, Languages(source, target), DecodeSettings.model_validate_json(settings)
+    )
+    if named.saved_model(folder) != folder:
         shutil.copytree(path, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     model_id = read_manifest(folder).model_id or ""
     model.set_string_custom_property("copied_from", path)

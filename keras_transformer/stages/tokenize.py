@@ -1,0 +1,58 @@
+"""From stored pairs to token ids, a part at a time. Beam and `train` both map over the parts."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from more_itertools import chunked
+
+from keras_transformer.data import records
+from keras_transformer.data.cleaning.rejects import join_rejects, rejects_part
+from keras_transformer.data.example_bytes import count_packed
+from keras_transformer.data.reading.rows import Row
+from keras_transformer.data.word_cache import PackedEncoder
+from keras_transformer.storage.workdir import VOCABULARY_FILE
+from keras_transformer.synthesis.pairs import folders_with_rejects
+from keras_transformer.text.tokenizer import Tokenizer
+
+TOKENIZED_SPLITS = ("train", "validation")  # Training never sees the test split.
+_TOKENIZE_BATCH = 1024
+
+
+def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
+    """The parts that training reads, with their splits."""
+    return [(split, part) for split in TOKENIZED_SPLITS for part in records.parts(examples, split)]
+
+
+def tokenize_part(
+    split: str, part: Path, encoder: PackedEncoder, max_length: int, output: Path
+) -> Counter[str]:
+    """Stores a part's token ids. Counts pairs under the split's name, or as `too_many_tokens`."""
+    counts: Counter[str] = Counter()
+
+    def fitting(reject: Callable[[str, str, Row], None]) -> Iterator[tuple[bytes, bytes]]:
+        for batch in chunked(records.read_rows([part]), _TOKENIZE_BATCH):
+            encoded = encoder.encode([row for _, row in batch])
+            for (path, row), (source, target) in zip(batch, encoded, strict=True):
+                if count_packed(source) <= max_length and count_packed(target) <= max_length:
+                    counts[split] += 1
+                    yield source, target
+                else:
+                    counts["too_many_tokens"] += 1
+                    reject("too_many_tokens", path, row)
+
+    with rejects_part(output, f"{split}-{part.stem}") as reject:
+        records.write_packed_pairs(output / part.parent.name / part.name, fitting(reject))
+    return counts
+
+
+def tokenize_corpus(examples: Path, max_length: int, tokens: Path) -> Counter[str]:
+    """All parts in a plain loop. `tokens` already has the vocabulary."""
+    encoder = PackedEncoder(Tokenizer.load(tokens / VOCABULARY_FILE))
+    parts = plan_tokenizing(examples)
+    return sum((tokenize_part(*each, encoder, max_length, tokens) for each in parts), Counter())
+
+
+def list_rejects(examples: Path, tokens: Path, destination: Path) -> None:
+    """All that cleaning, translating and tokenizing have dropped."""
+    join_rejects([*folders_with_rejects(examples), tokens], destination)
