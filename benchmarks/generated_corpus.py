@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 WORDS = 1_000_000  # Of each language.
-LETTERS = {"en": "etaoinshrdlcumwfgypbvk", "de": "enisratdhulcgmobwfkzüäöß"}
+# The suffixes name no language, since invented words would not pass for one.
+LETTERS = {"src": "etaoinshrdlcumwfgypbvk", "tgt": "enisratdhulcgmobwfkzüäöß"}
 MEDIAN_WORDS = 22
 VALIDATION_PAIRS = 3000
 FLAWED_SHARE = 0.01  # For each of: a duplicate, a copy, and an empty target.
@@ -20,8 +21,8 @@ def write_generated_corpus(folder: Path, pairs: int) -> None:
     folder.mkdir(parents=True)
     for split, count in (("val", VALIDATION_PAIRS), ("train", pairs)):
         with (
-            (folder / f"{split}.en").open("w", encoding="utf-8") as sources,
-            (folder / f"{split}.de").open("w", encoding="utf-8") as targets,
+            (folder / f"{split}.src").open("w", encoding="utf-8") as sources,
+            (folder / f"{split}.tgt").open("w", encoding="utf-8") as targets,
         ):
             for start in range(0, count, _CHUNK):
                 size = min(_CHUNK, count - start)

@@ -56,7 +56,8 @@ def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
         size = sum(path.stat().st_size for path in corpus.iterdir())
         click.echo(f"{pairs:,} pairs in {size / 1e6:,.0f} MB")
         pieces = VocabularySettings().size
-        options = [f"--set={change}" for change in (f"vocabulary.size={pieces}", *changes)]
+        own = f"vocabulary.size={pieces}", "data.source=src", "data.target=tgt"
+        options = [f"--set={change}" for change in (*own, *changes)]
         stages = "--data", corpus, "--workdir", workdir, *options
         one = _measure("data_stages", *stages)
         shutil.rmtree(workdir)

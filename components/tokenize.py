@@ -19,7 +19,6 @@ from tfx.types.standard_artifacts import Examples
 from components.artifacts import SubwordVocabulary, set_summary
 from components.totals import WriteTotals, add_counters, read_total
 from keras_transformer.data.cleaning.rejects import describe_counts
-from keras_transformer.data.word_cache import PackedEncoder
 from keras_transformer.stages.tokenize import TOKENIZED_SPLITS, plan_tokenizing, tokenize_part
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
@@ -31,11 +30,11 @@ class _TokenizePart(beam.DoFn):
         self._max_length = max_length
 
     def setup(self) -> None:
-        self._encoder = PackedEncoder(Tokenizer.load(self._output / VOCABULARY_FILE))
+        self._tokenizer = Tokenizer.load(self._output / VOCABULARY_FILE)
 
     def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, Counter[str]]]:
         split, part = element
-        yield "counts", tokenize_part(split, part, self._encoder, self._max_length, self._output)
+        yield "counts", tokenize_part(split, part, self._tokenizer, self._max_length, self._output)
 
 
 @component(use_beam=True)

@@ -1,7 +1,6 @@
 """Pairs on disk, as TFX lays out examples: `Split-<name>/part-<n>.gz`, gzipped TFRecords."""
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,14 +12,6 @@ from keras_transformer.data.batching import IdPair, Ids
 from keras_transformer.data.cleaning.profile import sample_script
 from keras_transformer.data.cleaning.rules import ratio_length
 from keras_transformer.data.corpus import Pair
-from keras_transformer.data.example_bytes import (
-    bytes_feature,
-    example,
-    float_feature,
-    integers_feature,
-    pack,
-    varint,
-)
 from keras_transformer.data.reading.rows import Row
 
 _PARSE_BATCH, _DESCRIPTIONS_BATCH = 1024, 8192
@@ -82,11 +73,6 @@ def count_records(paths: Sequence[Path]) -> int:
 
 
 def write_id_pairs(path: Path, pairs: Iterable[tuple[list[int], list[int]]]) -> None:
-    write_packed_pairs(path, ((pack(source), pack(target)) for source, target in pairs))
-
-
-def write_packed_pairs(path: Path, pairs: Iterable[tuple[bytes, bytes]]) -> None:
-    """Each side's ids are as `example_bytes.pack` gives them."""
     with _writer(path) as write:
         for source, target in pairs:
             write(_id_example(source, target))
@@ -110,40 +96,34 @@ def count_id_pairs(path: Path) -> tuple[int, int]:
     return pairs, tokens
 
 
-def _text_example(file: str, row: Row) -> bytes:
-    source, target, line = row
-    return example(
-        _file_feature(file),
-        float_feature("length_ratio", ratio_length(target) / ratio_length(source)),
-        integers_feature("line", varint(line)),
-        _description("source", len(source), sample_script(source)),
-        bytes_feature("source", source.encode()),
-        _description("target", len(target), sample_script(target)),
-        bytes_feature("target", target.encode()),
-    )
+def _text_example(file: str, row: Row) -> tf.train.Example:
+    example = tf.train.Example()
+    features = example.features.feature
+    features["file"].bytes_list.value.append(os.fsencode(file))
+    features["line"].int64_list.value.append(row.line)
+    ratio = ratio_length(row.target) / ratio_length(row.source)
+    features["length_ratio"].float_list.value.append(ratio)
+    for side, text in (("source", row.source), ("target", row.target)):
+        features[side].bytes_list.value.append(text.encode())
+        features[f"{side}_characters"].int64_list.value.append(len(text))
+        if script := sample_script(text):
+            features[f"{side}_script"].bytes_list.value.append(script.encode())
+    return example
 
 
-@functools.cache
-def _file_feature(file: str) -> bytes:
-    return bytes_feature("file", os.fsencode(file))
-
-
-@functools.cache
-def _description(side: str, characters: int, script: str | None) -> bytes:
-    length = integers_feature(f"{side}_characters", varint(characters))
-    return length + bytes_feature(f"{side}_script", script.encode()) if script else length
-
-
-def _id_example(source: bytes, target: bytes) -> bytes:
-    return example(integers_feature("source_ids", source), integers_feature("target_ids", target))
+def _id_example(source: list[int], target: list[int]) -> tf.train.Example:
+    example = tf.train.Example()
+    example.features.feature["source_ids"].int64_list.value.extend(source)
+    example.features.feature["target_ids"].int64_list.value.extend(target)
+    return example
 
 
 @contextlib.contextmanager
-def _writer(path: Path) -> Iterator[Callable[[bytes], None]]:
+def _writer(path: Path) -> Iterator[Callable[[tf.train.Example], None]]:
     """The same examples give the same bytes, so a part's checksum names its content."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tf.io.TFRecordWriter(str(path), _FAST_GZIP) as writer:
-        yield writer.write
+        yield lambda example: writer.write(example.SerializeToString(deterministic=True))
 
 
 def _read(

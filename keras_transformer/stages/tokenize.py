@@ -8,9 +8,7 @@ from more_itertools import chunked
 
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.rejects import join_rejects, rejects_part
-from keras_transformer.data.example_bytes import count_packed
 from keras_transformer.data.reading.rows import Row
-from keras_transformer.data.word_cache import PackedEncoder
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.synthesis.pairs import folders_with_rejects
 from keras_transformer.text.tokenizer import Tokenizer
@@ -25,32 +23,32 @@ def plan_tokenizing(examples: Path) -> list[tuple[str, Path]]:
 
 
 def tokenize_part(
-    split: str, part: Path, encoder: PackedEncoder, max_length: int, output: Path
+    split: str, part: Path, tokenizer: Tokenizer, max_length: int, output: Path
 ) -> Counter[str]:
     """Stores a part's token ids. Counts pairs under the split's name, or as `too_many_tokens`."""
     counts: Counter[str] = Counter()
 
-    def fitting(reject: Callable[[str, str, Row], None]) -> Iterator[tuple[bytes, bytes]]:
+    def fitting(reject: Callable[[str, str, Row], None]) -> Iterator[tuple[list[int], list[int]]]:
         for batch in chunked(records.read_rows([part]), _TOKENIZE_BATCH):
-            encoded = encoder.encode([row for _, row in batch])
-            for (path, row), (source, target) in zip(batch, encoded, strict=True):
-                if count_packed(source) <= max_length and count_packed(target) <= max_length:
+            encoded = tokenizer.encode_pairs((row[:2] for _, row in batch), max_length)
+            for (path, row), ids in zip(batch, encoded, strict=True):
+                if ids:
                     counts[split] += 1
-                    yield source, target
+                    yield ids
                 else:
                     counts["too_many_tokens"] += 1
                     reject("too_many_tokens", path, row)
 
     with rejects_part(output, f"{split}-{part.stem}") as reject:
-        records.write_packed_pairs(output / part.parent.name / part.name, fitting(reject))
+        records.write_id_pairs(output / part.parent.name / part.name, fitting(reject))
     return counts
 
 
 def tokenize_corpus(examples: Path, max_length: int, tokens: Path) -> Counter[str]:
     """All parts in a plain loop. `tokens` already has the vocabulary."""
-    encoder = PackedEncoder(Tokenizer.load(tokens / VOCABULARY_FILE))
+    tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
     parts = plan_tokenizing(examples)
-    return sum((tokenize_part(*each, encoder, max_length, tokens) for each in parts), Counter())
+    return sum((tokenize_part(*each, tokenizer, max_length, tokens) for each in parts), Counter())
 
 
 def list_rejects(examples: Path, tokens: Path, destination: Path) -> None:

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from keras_transformer.config.settings import Config
 from keras_transformer.data import records
-from keras_transformer.data.freed_memory import returning_freed_memory
 from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.tasks import TASKS
@@ -43,8 +42,7 @@ def make_vocabulary(examples: Path, plan: VocabularyPlan, base: Path | None, out
         origin = f": the base model's, and {listed}" if added else " of the base model"
     else:
         symbols = TASKS[plan.task].symbols(records.read_pairs(parts))
-        with returning_freed_memory():
-            tokenizer = Tokenizer.train(_vocabulary_sample(parts), plan.size, symbols=symbols)
+        tokenizer = Tokenizer.train(_vocabulary_sample(parts), plan.size, symbols=symbols)
     output.mkdir(parents=True, exist_ok=True)
     tokenizer.save(output / VOCABULARY_FILE)
     return f"{tokenizer.vocabulary_size:,} pieces{origin}"
