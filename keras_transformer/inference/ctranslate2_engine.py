@@ -25,10 +25,10 @@ from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
     TokenLimits,
+    blank_failed_rows,
     first_errors,
     terms_errors,
     text_errors,
-    without_failed,
 )
 from keras_transformer.text.tokenizer import Tokenizer
 
@@ -116,10 +116,13 @@ class CTranslate2Engine(Engine):
             text_errors(text, settings), terms_errors(terms, settings), range_errors
         )
         too_much = work_errors(
-            without_failed(text, errors), beam_sizes, settings.beam_size, settings.max_input_bytes
+            blank_failed_rows(text, errors),
+            beam_sizes,
+            settings.beam_size,
+            settings.max_input_bytes,
         )
         errors = self._paragraphs.check(text, terms, first_errors(errors, too_much))
-        text, terms = without_failed(text, errors), without_failed(terms, errors)
+        text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         counts = tf.where(errors == "", counts, 0)
 
         def decode(sentences: tf.Tensor, rows: tf.Tensor) -> list[tf.Tensor]:

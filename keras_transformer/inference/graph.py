@@ -17,10 +17,10 @@ from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import (
     TokenLimits,
+    blank_failed_rows,
     first_errors,
     terms_errors,
     text_errors,
-    without_failed,
 )
 from keras_transformer.text.tokenizer import Tokenizer
 
@@ -107,11 +107,13 @@ class TranslationGraph(tf.Module):
 
     def _align(self, text: tf.Tensor) -> Outputs:
         errors = self._scorer.check_length(text, text_errors(text, self._settings), "text")
-        answer = self.translate(without_failed(text, errors))
+        answer = self.translate(blank_failed_rows(text, errors))
         translation, errors = answer["translation"], first_errors(errors, answer["error"])
         errors = self._scorer.check_length(translation, errors, "translation")
         aligned = self._scorer.align(text, translation, errors)
-        kept = {name: without_failed(answer[name], errors) for name in ("translation", "warnings")}
+        kept = {
+            name: blank_failed_rows(answer[name], errors) for name in ("translation", "warnings")
+        }
         return {**aligned, **kept, "error": errors}
 
     def _ask(self, text: tf.Tensor, **given: tf.Tensor | int) -> Outputs:
@@ -143,7 +145,7 @@ class TranslationGraph(tf.Module):
             text_errors(text, settings), terms_errors(terms, settings), option_errors
         )
         too_much = work_errors(
-            without_failed(text, errors), beam_size, settings.beam_size, settings.max_input_bytes
+            blank_failed_rows(text, errors), beam_size, settings.beam_size, settings.max_input_bytes
         )
         errors = self._segmenter.check(text, terms, first_errors(errors, too_much))
         n = tf.where(errors == "", n, 0)
@@ -152,7 +154,7 @@ class TranslationGraph(tf.Module):
             options = (tf.gather(each, rows) for each in (beam_size, n, seed, temperature))
             return self._decoder.decode(sentences, *options)
 
-        text, terms = without_failed(text, errors), without_failed(terms, errors)
+        text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         return {**self._segmenter.translate(text, terms, n, decode)._asdict(), "error": errors}
 
 

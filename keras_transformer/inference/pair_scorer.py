@@ -7,8 +7,8 @@ from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
 from keras_transformer.inference.sentence_decoder import in_chunks
 from keras_transformer.model import Transformer
-from keras_transformer.text.cuts import strip
-from keras_transformer.text.segments import add_error, without_failed
+from keras_transformer.text.segments import add_error, blank_failed_rows
+from keras_transformer.text.string_ops import strip
 from keras_transformer.text.tokenizer import SideTokenizer, Tokenizer
 
 # A row's attention is the product of its two lengths.
@@ -94,7 +94,7 @@ class PairScorer:
 
 
 def _encode(side: SideTokenizer, text: tf.Tensor, errors: tf.Tensor) -> tf.RaggedTensor:
-    return side.encode_tensor(strip(without_failed(text, errors)))
+    return side.encode_tensor(strip(blank_failed_rows(text, errors)))
 
 
 def _costs(source: tf.RaggedTensor, target: tf.RaggedTensor, wanted: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE
 from keras_transformer.text.row_warnings import UNTRANSLATED
-from keras_transformer.text.terms import Terms
+from keras_transformer.text.terms import TermMatcher
 
 
 class PairTranslator:
@@ -14,7 +14,7 @@ class PairTranslator:
 
     def __init__(self, engine: Engine, glossary: Mapping[str, str]) -> None:
         self._engine = engine
-        self._terms = Terms(glossary) if glossary else None
+        self._terms = TermMatcher(glossary) if glossary else None
         self._warns = "warnings" in engine.signatures[DEFAULT_SIGNATURE].outputs
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[ScoredRow]:

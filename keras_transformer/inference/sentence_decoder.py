@@ -10,7 +10,7 @@ from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.shrinking_search import shrinking_search
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
-from keras_transformer.text.segments import TokenLimits, widen
+from keras_transformer.text.segments import TokenLimits, pad_to_match
 from keras_transformer.text.tokenizer import Tokenizer
 
 # Source tokens times beam size that are decoded together.
@@ -120,7 +120,7 @@ def in_chunks(
         chosen = alike & (tf.cumsum(tf.cast(alike, tf.int32)) <= room)
         rows = tf.boolean_mask(pending, chosen)
         updated = tuple(
-            tf.tensor_scatter_nd_update(result, rows[:, None], widen(output, result))
+            tf.tensor_scatter_nd_update(result, rows[:, None], pad_to_match(output, result))
             for result, output in zip(results, run(rows), strict=True)
         )
         return tf.boolean_mask(pending, ~chosen), updated

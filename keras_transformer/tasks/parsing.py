@@ -11,7 +11,7 @@ from keras_transformer.tasks.task import Task
 
 if TYPE_CHECKING:
     from keras_transformer.decoding.beam_search import Constraint
-    from keras_transformer.text.segments import Attention, Segmenter, TokenLimits
+    from keras_transformer.text.segments import AttentionFn, Segmenter, TokenLimits
     from keras_transformer.text.tokenizer import Tokenizer
 
 
@@ -67,7 +67,7 @@ class Parsing(Task):
         tokenizer: "Tokenizer",
         settings: DecodeSettings,
         limits: "TokenLimits",
-        attend: "Attention",
+        attend: "AttentionFn",
     ) -> "Segmenter":
         from keras_transformer.tasks.tree_decoding import SentenceSegmenter
 

@@ -11,7 +11,7 @@ from keras_transformer.evaluation.metric import Metric, MetricChoice
 
 if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow are imported.
     from keras_transformer.decoding.beam_search import Constraint
-    from keras_transformer.text.segments import Attention, Segmenter, TokenLimits
+    from keras_transformer.text.segments import AttentionFn, Segmenter, TokenLimits
     from keras_transformer.text.tokenizer import Tokenizer
 
 
@@ -51,5 +51,5 @@ class Task(abc.ABC):
         tokenizer: "Tokenizer",
         settings: DecodeSettings,
         limits: "TokenLimits",
-        attend: "Attention",
+        attend: "AttentionFn",
     ) -> "Segmenter": ...

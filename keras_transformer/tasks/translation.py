@@ -12,7 +12,7 @@ from keras_transformer.evaluation.translation_metrics import (
 from keras_transformer.tasks.task import Task
 
 if TYPE_CHECKING:
-    from keras_transformer.text.segments import Attention, Segmenter, TokenLimits
+    from keras_transformer.text.segments import AttentionFn, Segmenter, TokenLimits
     from keras_transformer.text.tokenizer import Tokenizer
 
 
@@ -32,7 +32,7 @@ class Translation(Task):
         tokenizer: "Tokenizer",
         settings: DecodeSettings,
         limits: "TokenLimits",
-        attend: "Attention",
+        attend: "AttentionFn",
     ) -> "Segmenter":
         from keras_transformer.text.paragraphs import ParagraphSegmenter
 

@@ -19,15 +19,15 @@ from keras_transformer.data.reading.treebank import ROOT
 from keras_transformer.decoding.beam_search import SearchState
 from keras_transformer.errors import InputError
 from keras_transformer.runtime.tensors import Tensor
-from keras_transformer.text import cuts
+from keras_transformer.text import string_ops
 from keras_transformer.text.segments import (
-    Answers,
-    Decode,
+    DecodeFn,
+    RowOutputs,
     Segmenter,
     TokenLimits,
     add_error,
-    widen,
-    without_failed,
+    blank_failed_rows,
+    pad_to_match,
 )
 from keras_transformer.text.tokenizer import Tokenizer
 
@@ -56,36 +56,36 @@ class SentenceSegmenter(Segmenter):
 
     def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
         errors = add_error(errors, terms != "", "a parser takes no terms")
-        sentences = _as_in_treebank(without_failed(text, errors))
+        sentences = _as_in_treebank(blank_failed_rows(text, errors))
         tokens = tf.cast(self._tokenizer.source.encode_tensor(sentences).row_lengths(), tf.int32)
         most = self._limits.input
         errors = add_error(errors, tokens > most, f"the sentence is longer than {most:,} tokens")
-        extra = fewest_extra_tokens(cuts.occurrences(sentences, " ") + 1)
+        extra = fewest_extra_tokens(string_ops.count_characters(sentences, " ") + 1)
         room = tf.minimum(self._extra_tokens, self._limits.output - tokens)
         message = "the sentence has too many words for a tree within decode.max_extra_tokens"
         return add_error(errors, (sentences != "") & (extra > room), message)
 
     def translate(
-        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
-    ) -> Answers:
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: DecodeFn
+    ) -> RowOutputs:
         text = _as_in_treebank(text)
-        wanted = cuts.positions(text != "")
+        wanted = string_ops.true_indices(text != "")
         trees, scores = decode(tf.gather(text, wanted), wanted)
         # NLTK would read a word's last backslash as escaping the bracket.
         trees = tf.strings.regex_replace(trees, r"\\\)", r"\\ )")
         shape = [tf.size(counts), tf.maximum(tf.reduce_max(counts), 1)]
         trees, scores = (
-            tf.tensor_scatter_nd_update(blank, wanted[:, None], widen(found, blank))
+            tf.tensor_scatter_nd_update(blank, wanted[:, None], pad_to_match(found, blank))
             for blank, found in ((tf.fill(shape, ""), trees), (tf.zeros(shape), scores))
         )
-        return Answers(trees, scores, warnings=tf.fill(tf.shape(text), ""))
+        return RowOutputs(trees, scores, warnings=tf.fill(tf.shape(text), ""))
 
 
 def _as_in_treebank(text: tf.Tensor) -> tf.Tensor:
     """U+2581 is a space to SentencePiece, and U+001F to NLTK."""
     for pattern, replacement in ((r"\(", "-LRB-"), (r"\)", "-RRB-"), (r"[\x{2581}\x1f]", " ")):
         text = tf.strings.regex_replace(text, pattern, replacement)
-    return cuts.single_spaced(text)
+    return string_ops.collapse_whitespace(text)
 
 
 def fewest_extra_tokens(words: Tensor) -> Tensor:

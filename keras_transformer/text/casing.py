@@ -1,15 +1,16 @@
-"""Gives a sentence in upper case or Title Case the ordinary case that models were trained on."""
+"""Truecasing: rewrites upper-case and Title Case sentences in the case that models train on."""
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import contains, cut_around, join
-from keras_transformer.text.masking import WORDS
+from keras_transformer.text.masking import WORD_MARKS
+from keras_transformer.text.string_ops import contains, join_parts, split_around
 from keras_transformer.text.tokenizer import SideTokenizer
 
 _WORD = r"\pL[\pL\pM]*(?:['’]\pL+)*"
-# Title Case leaves these alone.
+# Words that stay lowercase in Title Case.
 _MINOR_WORD = r"\b(?:an?|and|as|at|but|by|for|from|in|of|on|or|the|to|vs|with)\b"
-# A vocabulary for two languages has the other's words too, such as the German "Ball".
+# A penalty on capitalized spellings. A shared vocabulary also has the other language's words, such
+# as the German "Ball".
 CAPITAL_COST = 3.0
 
 
@@ -27,29 +28,32 @@ def capitalize(text: tf.Tensor) -> tf.Tensor:
 
 
 def is_upper_case(sentences: tf.Tensor) -> tf.Tensor:
-    """A sentence in a script without case is not, whatever acronyms it has."""
+    """False for a sentence in a script without case, even if it has acronyms."""
     return contains(sentences, r"\p{Lu}{2}") & ~contains(sentences, r"[^\P{Ll}ß]|\p{Lo}")
 
 
 def is_title_case(sentences: tf.Tensor) -> tf.Tensor:
-    """Two words with capitals are more often a name."""
+    """Needs three capitalized words, since two are more often a name."""
     major = tf.strings.regex_replace(sentences, _MINOR_WORD, "")
     three_words = contains(major, r"(?:\p{Lu}.* ){2}\PL*\p{Lu}")
     return three_words & ~contains(major, r"(?:^|\s)\p{Ll}|\p{Lo}")
 
 
 def truecase(texts: tf.Tensor, starts_sentence: tf.Tensor, side: SideTokenizer) -> tf.Tensor:
-    """Writes each word in the case that is likeliest by the vocabulary, which needs no training."""
-    parts = cut_around(texts, _WORD)
-    words = tf.where(parts.is_odd(), parts.text, "")
+    """Writes each word in the case that the vocabulary finds likeliest, so it needs no training."""
+    parts = split_around(texts, _WORD)
+    words = tf.where(parts.is_match(), parts.text, "")
     spellings = tf.stack([lower(words), capitalize(lower(words)), words], axis=1)
     costs = tf.reshape(side.rarity(tf.reshape(spellings, [-1])), [-1, 3])
     costs += tf.constant([0, CAPITAL_COST, CAPITAL_COST])
     best = tf.argmin(costs, axis=1, output_type=tf.int32)
     chosen = tf.gather(spellings, best, batch_dims=1)
-    chosen = tf.where(side.is_unreadable(chosen), words, chosen)  # It will be copied.
+    # An unreadable word is copied to the output, so it keeps its case.
+    chosen = tf.where(side.is_unreadable(chosen), words, chosen)
 
-    after_span = tf.roll(contains(parts.text, f"[{WORDS}]"), 1, 0)
-    is_first = (parts.place == 1) & tf.gather(starts_sentence, parts.owner) & ~after_span
+    after_span = tf.roll(contains(parts.text, f"[{WORD_MARKS}]"), 1, 0)
+    is_first = (parts.part_index == 1) & tf.gather(starts_sentence, parts.text_index) & ~after_span
     chosen = tf.where(is_first, capitalize(chosen), chosen)
-    return join(tf.where(parts.is_odd(), chosen, parts.text), parts.owner, tf.size(texts))
+    return join_parts(
+        tf.where(parts.is_match(), chosen, parts.text), parts.text_index, tf.size(texts)
+    )

@@ -1,28 +1,34 @@
-"""Finds placeholders, tags and Markdown in a row, and keeps a translation from adding to them."""
+"""Masks placeholders, tags and Markdown, and escapes characters that would add new markup."""
 
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import CUT, WORD, contains, cut, cut_around
 from keras_transformer.text.masking import (
     BREAK,
     CLOSE,
-    KEPT,
+    LONE_TAG,
     OPEN,
-    POINT,
     REFERENCE,
     REFERENCE_START,
     SPACER,
-    SPARE,
+    SPARE_MARKS,
+    VERBATIM,
     MaskedText,
     is_one_of,
+)
+from keras_transformer.text.string_ops import (
+    SEPARATOR,
+    WORD_CHAR,
+    contains,
+    split_around,
+    split_marked,
 )
 
 _FORMAT = r"[-+#0']*(?:\d+|\*(?:\d+\$)?)?(?:\.(?:\d+|\*(?:\d+\$)?)?)?"
 _CONVERSION = r"(?:(?:hh|ll|I64|I32|[hlLqjzt])[diouxXeEfFgGaAcsn]|<PRI\w+>|[a-zA-Z@])"
 _SPACE_FLAG = r"% [\d.]*l*[dif]\b"
-# These take a program's arguments one after the other, so a translation must keep their order.
+# Placeholders that take their arguments by position, so a translation must keep their order.
 SEQUENTIAL = rf"%{_FORMAT}{_CONVERSION}|{_SPACE_FLAG}|\{{(?:[:!][^{{}}]*)?\}}"
 _PRINTF = rf"%%|%(?:\d+\$|\([\w.]+\))?{_FORMAT}{_CONVERSION}|{_SPACE_FLAG}"
 _PLACEHOLDER = "|".join(
@@ -38,8 +44,8 @@ _PLACEHOLDER = "|".join(
         REFERENCE,
     )
 )
-# Percentages and prices. They come first among the patterns, and stay text.
-_ORDINARY = (
+# Percentages and prices look like placeholders. They are matched first, and stay plain text.
+_PERCENTAGE_OR_PRICE = (
     r"\d[ \x{a0}\x{202f}]?% |\d%-?[a-zA-Z]{3}|\$\d(?:[.,]?\d|[ -]?(?:[mb]illion|trillion|bn|m|k)\b)"
 )
 
@@ -55,13 +61,13 @@ _COMMENT = r"<!--(?s:.*?)-->|<!\[CDATA\[(?s:.*?)\]\]>|<[!?][a-zA-Z][^<>]*>"
 
 
 def _elements(names: str) -> str:
-    """Each with its content."""
+    """A pattern for these HTML elements, content included."""
     start = r"(?:\s[^<>]*[^<>/])?"
     return "|".join(rf"(?is:<{name}{start}>.*?</{name}>)" for name in names.split())
 
 
 _NOT_TO_TRANSLATE = r"""<\w+\s[^<>]*translate=["']no["'](?:[^<>]*[^<>/])?>[^<>]*</\w+>"""
-_VERBATIM = f"{_elements('code kbd samp var ph')}|{_NOT_TO_TRANSLATE}"
+_VERBATIM_ELEMENT = f"{_elements('code kbd samp var ph')}|{_NOT_TO_TRANSLATE}"
 _NATIVE_CODE = _elements("bpt ept it")  # XLIFF's wrappers for another format's tags.
 _CODE_BLOCK = rf"{_elements('pre script style')}|```(?s:.*?)```"
 _BLOCK_TAG = (
@@ -71,12 +77,12 @@ _BLOCK_TAG = (
 )
 _HALF_OF_PAIR = r"(?s)<(?:bx|ex|sc|ec|sm|em)\b.*/>|<(?:bpt|ept|it)\s.*</\w+>|<[!?].*|<wbr>"
 _EMPTY_TAG = r"(?is)<.*/>|<(?:img|input)\b.*"
-_ALONE = SPARE[0]  # An empty tag, until its neighbours tell whether it stands for a word.
+_UNDECIDED = SPARE_MARKS[0]  # A temporary mark for an empty tag, until its context shows its role.
 _ANY_MARKUP = "|".join(
     (
-        _ORDINARY,
+        _PERCENTAGE_OR_PRICE,
         _CODE_BLOCK,
-        _VERBATIM,
+        _VERBATIM_ELEMENT,
         _NATIVE_CODE,
         _COMMENT,
         _TAG,
@@ -86,21 +92,21 @@ _ANY_MARKUP = "|".join(
         _PLACEHOLDER,
     )
 )
-# The first that fits a match gives its mark. Any other match is a placeholder.
-_KINDS = (
-    (_ORDINARY, ""),
+# A match gets the mark of the first pattern that fits it. Any other match is a placeholder.
+_MARK_BY_PATTERN = (
+    (_PERCENTAGE_OR_PRICE, ""),
     (_CODE_BLOCK, BREAK),
-    (_VERBATIM, KEPT),
+    (_VERBATIM_ELEMENT, VERBATIM),
     (_BLOCK_TAG, BREAK),
     (_SPACE_ENTITY, SPACER),
-    (_HALF_OF_PAIR, POINT),
-    (f"{_PUNCTUATION_ENTITY}|{_EMPTY_TAG}", _ALONE),
+    (_HALF_OF_PAIR, LONE_TAG),
+    (f"{_PUNCTUATION_ENTITY}|{_EMPTY_TAG}", _UNDECIDED),
     (r"</.*", CLOSE),
     (_TAG, OPEN),
 )
 
 _LINK = r"(!?\[)([^\[\]\n]*)(\]\((?:[^()\n]|\([^()\n]*\))*\)|\]\[[^\[\]\n]*\])"
-# Each delimiter, and the edge that it needs. Longer ones go first.
+# Each Markdown delimiter, and the word boundary that it needs. Longer delimiters go first.
 _EMPHASIS = (
     ("***", ""),
     ("**", ""),
@@ -110,102 +116,111 @@ _EMPHASIS = (
     ("_", r"\b"),
     ("~~", ""),
 )
-# What is written for a delimiter that has been found, while the others are sought.
-_FOUND = dict(zip("*_~", SPARE, strict=True))
+# A temporary character for each delimiter, so that a shorter one does not match it again.
+_DELIMITER_MARKS = dict(zip("*_~", SPARE_MARKS, strict=True))
 
-# If a row has this syntax, and this character nowhere else, a translation must not add one.
-# The last two columns are what to look for in the translation, and what to write for it.
-_RESERVED = (
+# Columns: a syntax, a character, a pattern and its replacement. If a row uses the syntax, and has
+# the character only in markup, the pattern is replaced in the row's translation.
+_ESCAPE_RULES = (
     (f"{_TAG}|{_ENTITY}", "&", "&", "&amp;"),
     (f"{_TAG}|{_ENTITY}", "<", "<", "&lt;"),
     (_PRINTF, "%", "%", "%%"),
     (r"\{", "[{}]", "[{}]", ""),
-    # In ICU's messages, the apostrophe of l'{name} would make plain text of the placeholder.
+    # In ICU messages, the apostrophe of l'{name} would quote the placeholder.
     (r"\{", "[{}]", rf"(\pL)'{REFERENCE_START}", rf"\1’{REFERENCE_START}"),
 )
 
 
-def hide_markup(masked: MaskedText, patterns: Sequence[str]) -> MaskedText:
-    """Placeholders, entities and tags. `patterns` are the user's own placeholders."""
-    for pattern in patterns:  # References are matched too, lest a pattern for digits cut one apart.
-        masked = masked.hide(f"{REFERENCE}|(?:{pattern})", KEPT)
-    # As a placeholder, such an entity would cut its word in two.
+def mask_markup(masked: MaskedText, patterns: Sequence[str]) -> MaskedText:
+    """Masks placeholders, entities and tags. `patterns` match the user's own placeholders."""
+    # References match first, so a pattern for digits cannot split one.
+    for pattern in patterns:
+        masked = masked.mask(f"{REFERENCE}|(?:{pattern})", VERBATIM)
+    # An apostrophe entity is unescaped, because a placeholder would split its word in two.
     text = tf.strings.regex_replace(masked.text, _APOSTROPHE_ENTITY, r"\1'\2")
-    parts = cut_around(tf.strings.regex_replace(text, "&shy;", ""), _ANY_MARKUP)
-    marks = tf.fill(tf.shape(parts.text), KEPT)
-    for pattern, mark in reversed(_KINDS):
+    parts = split_around(tf.strings.regex_replace(text, "&shy;", ""), _ANY_MARKUP)
+    marks = tf.fill(tf.shape(parts.text), VERBATIM)
+    for pattern, mark in reversed(_MARK_BY_PATTERN):
         marks = tf.where(tf.strings.regex_full_match(parts.text, pattern), mark, marks)
-    marks = tf.where(parts.is_odd(), marks, "")
-    marks = tf.where(_is_never_closed(parts.text, parts.owner, marks), KEPT, marks)
-    masked = masked.hide_parts(parts, marks)
+    marks = tf.where(parts.is_match(), marks, "")
+    marks = tf.where(_is_never_closed(parts.text, parts.text_index, marks), VERBATIM, marks)
+    masked = masked.mask_parts(parts, marks)
 
-    # `Delete <x/> files` has a word there, and `a claim<x/>.` has a footnote.
+    # The tag stands for a word in `Delete <x/> files`, and for a footnote in `a claim<x/>.`
     text = masked.text
-    for _ in range(2):  # Matches cannot overlap.
-        as_word = rf"""(^|[\s\pZ(\["“„'{OPEN}]){_ALONE}($|[^\pL\pN{_ALONE}])"""
-        text = tf.strings.regex_replace(text, as_word, rf"\1{KEPT}\2")
+    for _ in range(2):  # Matches cannot overlap, so adjacent tags take two passes.
+        as_word = rf"""(^|[\s\pZ(\["“„'{OPEN}]){_UNDECIDED}($|[^\pL\pN{_UNDECIDED}])"""
+        text = tf.strings.regex_replace(text, as_word, rf"\1{VERBATIM}\2")
     text = tf.strings.regex_replace(
-        text, rf"([\pL\pN.,;:!?]){_ALONE}([\pL\pN{KEPT}])", rf"\1{SPACER}\2"
+        text, rf"([\pL\pN.,;:!?]){_UNDECIDED}([\pL\pN{VERBATIM}])", rf"\1{SPACER}\2"
     )
-    return MaskedText(tf.strings.regex_replace(text, _ALONE, POINT), masked.spans)
+    return MaskedText(tf.strings.regex_replace(text, _UNDECIDED, LONE_TAG), masked.spans)
 
 
-def hide_markdown(masked: MaskedText) -> MaskedText:
-    """Links and emphasis, as pairs of tags. Hide addresses first, since they may hold a `_`."""
-    marked = tf.strings.regex_replace(masked.text, _LINK, rf"{CUT}\1{CUT}\2{CUT}\3{CUT}")
-    parts = cut(marked)
-    masked = masked.hide_parts(parts, tf.gather(["", OPEN, "", CLOSE], parts.place % 4))
+def mask_markdown(masked: MaskedText) -> MaskedText:
+    """Masks links and emphasis as tag pairs. Mask addresses first, since they may contain `_`."""
+    marked = tf.strings.regex_replace(
+        masked.text, _LINK, rf"{SEPARATOR}\1{SEPARATOR}\2{SEPARATOR}\3{SEPARATOR}"
+    )
+    parts = split_marked(marked)
+    masked = masked.mask_parts(parts, tf.gather(["", OPEN, "", CLOSE], parts.part_index % 4))
 
     text = masked.text
     for delimiter, edge in _EMPHASIS:
-        solid, written = rf"[^\s{delimiter[0]}]", _FOUND[delimiter[0]] * len(delimiter)
-        pattern = rf"{edge}\Q{delimiter}\E({solid}(?:.*?{solid})??)\Q{delimiter}\E{edge}"
-        marked = rf"{CUT}{written}<{CUT}\1{CUT}{written}>{CUT}"
+        non_space, written = (
+            rf"[^\s{delimiter[0]}]",
+            _DELIMITER_MARKS[delimiter[0]] * len(delimiter),
+        )
+        pattern = rf"{edge}\Q{delimiter}\E({non_space}(?:.*?{non_space})??)\Q{delimiter}\E{edge}"
+        marked = rf"{SEPARATOR}{written}<{SEPARATOR}\1{SEPARATOR}{written}>{SEPARATOR}"
         text = tf.strings.regex_replace(text, pattern, marked)
-    for character, written in _FOUND.items():
+    for character, written in _DELIMITER_MARKS.items():
         text = tf.strings.regex_replace(text, written, character)
-    parts = cut(text)
-    marks = tf.where(parts.is_odd(), tf.where(contains(parts.text, "<"), OPEN, CLOSE), "")
-    text = tf.where(parts.is_odd(), tf.strings.regex_replace(parts.text, "[<>]", ""), parts.text)
-    return masked.hide_parts(parts._replace(text=text), marks)
+    parts = split_marked(text)
+    marks = tf.where(parts.is_match(), tf.where(contains(parts.text, "<"), OPEN, CLOSE), "")
+    text = tf.where(parts.is_match(), tf.strings.regex_replace(parts.text, "[<>]", ""), parts.text)
+    return masked.mask_parts(parts._replace(text=text), marks)
 
 
-def merge_neighbours(masked: MaskedText) -> MaskedText:
-    """What has no text to translate between it moves as one: `<b>%s</b>`, `%d/%d`, `{n}th`."""
+def merge_adjacent_spans(masked: MaskedText) -> MaskedText:
+    """Merges spans that have no text to translate between them: `<b>%s</b>`, `%d/%d`, `{n}th`."""
     # A formula such as H<sub>2</sub>O is one word, and a footnote's number is no part of its word.
-    pair = rf"{OPEN}(?:{WORD}|[-+−,.*†])+{CLOSE}"
-    parts = cut_around(masked.text, rf"{WORD}*{pair}(?:{WORD}|{pair})*")
-    is_glued = parts.is_odd() & ~tf.strings.regex_full_match(parts.text, pair)
-    is_formula = is_glued & contains(parts.text, r"\d") & ~contains(parts.text, r"\pL{3}")
-    masked = masked.hide_parts(parts, tf.where(is_formula, KEPT, ""))
+    pair = rf"{OPEN}(?:{WORD_CHAR}|[-+−,.*†])+{CLOSE}"
+    parts = split_around(masked.text, rf"{WORD_CHAR}*{pair}(?:{WORD_CHAR}|{pair})*")
+    is_inside_word = parts.is_match() & ~tf.strings.regex_full_match(parts.text, pair)
+    is_formula = is_inside_word & contains(parts.text, r"\d") & ~contains(parts.text, r"\pL{3}")
+    masked = masked.mask_parts(parts, tf.where(is_formula, VERBATIM, ""))
     footnote = rf"""([\pL.,;:)”"])({OPEN}[\d*†][-\d,*†]*{CLOSE})"""
-    parts = cut(tf.strings.regex_replace(masked.text, footnote, rf"\1{CUT}\2{CUT}"))
-    masked = masked.hide_parts(parts, tf.where(parts.is_odd(), POINT, ""))
+    parts = split_marked(
+        tf.strings.regex_replace(masked.text, footnote, rf"\1{SEPARATOR}\2{SEPARATOR}")
+    )
+    masked = masked.mask_parts(parts, tf.where(parts.is_match(), LONE_TAG, ""))
 
-    run = rf"(?:\b\d+)?{KEPT}(?:[-/:.=+@_x×]?{KEPT})*(?:[a-zA-Z\d]{{1,2}}\b)?"
+    run = rf"(?:\b\d+)?{VERBATIM}(?:[-/:.=+@_x×]?{VERBATIM})*(?:[a-zA-Z\d]{{1,2}}\b)?"
     inner = rf"(?:{OPEN}{run}{CLOSE}|{run})"
-    parts = cut_around(masked.text, rf"{OPEN}{inner}{CLOSE}|{run}|{OPEN} *{CLOSE}")
-    marks = tf.where(contains(parts.text, " "), SPACER, POINT)
-    marks = tf.where(contains(parts.text, KEPT), KEPT, marks)
-    return masked.hide_parts(parts, tf.where(parts.is_odd(), marks, ""))
+    parts = split_around(masked.text, rf"{OPEN}{inner}{CLOSE}|{run}|{OPEN} *{CLOSE}")
+    marks = tf.where(contains(parts.text, " "), SPACER, LONE_TAG)
+    marks = tf.where(contains(parts.text, VERBATIM), VERBATIM, marks)
+    return masked.mask_parts(parts, tf.where(parts.is_match(), marks, ""))
 
 
 def reserved_characters(text: tf.Tensor, unmasked: tf.Tensor) -> tf.Tensor:
-    """For `escape`, from rows and what is left of them without markup: [rows, characters]."""
+    """[rows, rules]: which rules `escape` applies. `unmasked` is `text` without its markup."""
     return tf.stack(
-        [contains(text, syntax) & ~contains(unmasked, char) for syntax, char, *_ in _RESERVED], 1
+        [contains(text, syntax) & ~contains(unmasked, char) for syntax, char, *_ in _ESCAPE_RULES],
+        1,
     )
 
 
 def escape(translations: tf.Tensor, reserved: tf.Tensor) -> tf.Tensor:
-    for column, (*_, added, escaped) in enumerate(_RESERVED):
+    for column, (*_, added, escaped) in enumerate(_ESCAPE_RULES):
         changed = tf.strings.regex_replace(translations, added, escaped)
         translations = tf.where(reserved[:, column], changed, translations)
     return translations
 
 
 def _is_never_closed(text: tf.Tensor, row: tf.Tensor, marks: tf.Tensor) -> tf.Tensor:
-    """Such a tag is a word in brackets, as in `cp <file> <folder>`."""
+    """Finds opening tags without a closing tag. Those are words, as in `cp <file> <folder>`."""
     name = tf.strings.regex_replace(tf.where(marks == "", "", text), r"(?s)^</?([^\s>]*).*", r"\1")
     names = tf.unique(tf.strings.as_string(row) + " " + tf.strings.lower(name))
     closers = tf.cast(is_one_of(marks, CLOSE), tf.int32)

@@ -1,4 +1,4 @@
-"""Extends a pretrained model's vocabulary: with spellings for its missing letters, and pieces."""
+"""Extends a pretrained vocabulary with new pieces, and with spellings for letters it lacks."""
 
 import itertools
 import struct
@@ -14,48 +14,52 @@ from keras_transformer.text.spelling import GAP, is_whole_word, learn_spellings
 from keras_transformer.text.tokenizer import FORMAT_VERSION, SideTokenizer, Tokenizer
 from keras_transformer.text.word_lists import WORD, common_words
 
-# How often a piece must occur to be added. A source word with an unknown piece is copied, which
-# is right for a foreign name, so there it takes enough examples to do better than that.
+# How often a piece must occur to be added. Sources need more, because a source word with an unknown
+# piece is copied to the output, which is right for a rare foreign name.
 MIN_IN_SOURCES = 50
 MIN_IN_TARGETS = 3
-# How many of a language's words spellings are learned from, and how many of them in capitals too.
+# Spellings are learned from this many words of a language's word list, and this many in upper case.
 LISTED_WORDS, LISTED_IN_CAPITALS = 200_000, 20_000
-CORPUS_WORDS = 20_000  # Of a corpus's words with a missing letter, the commonest.
-# A missing letter that is in more of a language's words needs a piece, and not a spelling.
+CORPUS_WORDS = 20_000  # And from this many of a corpus's commonest words with a missing letter.
+# A missing letter in a larger share of a language's words needs its own piece, not a spelling.
 MAX_SPELLED_SHARE = 0.01
 _BATCH = 1024
 _NORMAL, _USER_DEFINED, _UNUSED = 1, 4, 5  # Types of piece, in sentencepiece_model.proto.
 
 
 def with_spellings(tokenizer: Tokenizer, language: str, added: Collection[str] = ()) -> Tokenizer:
-    """Lets the model write a gap for each rare letter of the language that it has no piece for.
+    """Learns to restore the language's rare letters that the vocabulary lacks: see spelling.py.
 
-    Also for the letters that were `added` to its vocabulary after it had learned to.
+    `added` are letters that joined the vocabulary after pretraining. The model may still write the
+    unknown piece for those.
     """
     if tokenizer.table is None:
         return tokenizer
     listed = common_words(language, LISTED_WORDS)
     shares: Counter[str] = Counter()
-    lacked = _lacked(tokenizer.target, set("".join(listed)))
+    unknown = _unknown_characters(tokenizer.target, set("".join(listed)))
     for word, frequency in listed.items():
-        shares.update(dict.fromkeys(lacked.intersection(word), frequency))
+        shares.update(dict.fromkeys(unknown.intersection(word), frequency))
     capitalized = {word.capitalize(): frequency for word, frequency in listed.items()}
     capitals = {word.upper(): listed[word] for word in itertools.islice(listed, LISTED_IN_CAPITALS)}
-    common = {letter for letter in lacked if shares[letter] > MAX_SPELLED_SHARE}
+    common = {letter for letter in unknown if shares[letter] > MAX_SPELLED_SHARE}
     words = {
         w: f for w, f in (capitals | capitalized | listed).items() if common.isdisjoint(w.lower())
     }
-    missing = _restored_forms(tokenizer.target, "".join(words), added)
+    missing = _missing_letters(tokenizer.target, "".join(words), added)
     if not (spellings := learn_spellings(words, missing)):
         return tokenizer
-    # `trainer_spec.unk_surface`. The default has spaces around it, which would cut the word.
+    # Sets `trainer_spec.unk_surface`. The default has spaces around it, which would split the word.
     surface = b"\xe2\x02" + StringValue(value=GAP).SerializeToString()[1:]
     target = tokenizer.target.proto + b"\x12" + BytesValue(value=surface).SerializeToString()[1:]
-    return _changed(tokenizer, tokenizer.source.proto, target, spellings=spellings)
+    return _updated_tokenizer(tokenizer, tokenizer.source.proto, target, spellings=spellings)
 
 
 def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tokenizer:
-    """Every id keeps its piece. A vocabulary that was learned here lacks none, and is returned."""
+    """Adds the pieces that `pairs` need. Existing ids do not change.
+
+    A vocabulary from `Tokenizer.train` has byte fallback, so it is returned as it is.
+    """
     if (table := tokenizer.table) is None:
         return tokenizer
     known, letters = set(table.pieces), "".join(table.spellings.values())
@@ -70,26 +74,31 @@ def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tok
         in_targets.update(_unknown_pieces(tokenizer.target, targets, known))
         text = unicodedata.normalize("NFC", "\n".join(targets))
         characters.update(text)
-        lacked = _lacked(tokenizer.target, set(text))
-        words.update(word for word in WORD.findall(text) if not lacked.isdisjoint(word))
+        unknown = _unknown_characters(tokenizer.target, set(text))
+        words.update(word for word in WORD.findall(text) if not unknown.isdisjoint(word))
 
-    to_read = _frequent(in_sources, MIN_IN_SOURCES)
-    to_write = [piece for piece in _frequent(in_targets, MIN_IN_TARGETS) if piece not in spelled]
-    folded = [c for c in _frequent(characters, MIN_IN_TARGETS) if _is_folded(tokenizer.target, c)]
-    # The target gets them all, in the order of their ids, so that it can copy any source.
-    added = list(dict.fromkeys([*to_write, *to_read]))
+    source_pieces = _frequent(in_sources, MIN_IN_SOURCES)
+    target_pieces = [
+        piece for piece in _frequent(in_targets, MIN_IN_TARGETS) if piece not in spelled
+    ]
+    folded = [
+        c for c in _frequent(characters, MIN_IN_TARGETS) if _is_normalized_away(tokenizer.target, c)
+    ]
+    # The target side gets all new pieces, in id order, so that it can copy any source.
+    added = list(dict.fromkeys([*target_pieces, *source_pieces]))
     new = [piece for piece in (*added, *folded) if piece not in known]
-    # Added letters get spellings too: until the model has learned them, it writes a gap.
-    # The vocabulary is handed on with these words in it, so a rare name must not be among them.
+    # Added letters get spellings too, since the model writes the unknown piece until it learns
+    # them. These words ship with the vocabulary, so rare ones, which may be private names, are left
+    # out.
     listed = words.most_common(CORPUS_WORDS) if table.spellings else ()
     common = {word: count for word, count in listed if count >= MIN_IN_TARGETS}
-    own = learn_spellings(common, _restored_forms(tokenizer.target, "".join(common)))
-    # Where the corpus has a whole word, it knows better than the language's word list.
+    own = learn_spellings(common, _missing_letters(tokenizer.target, "".join(common)))
+    # For a whole word, the corpus's spelling overrides the word list's.
     whole = {key: value for key, value in own.items() if is_whole_word(key)}
     symbols = [p for p in added if p not in known and unicodedata.category(p[0])[0] in "PS"]
-    return _changed(
+    return _updated_tokenizer(
         tokenizer,
-        append_pieces(tokenizer.source.proto, to_read),
+        append_pieces(tokenizer.source.proto, source_pieces),
         append_pieces(tokenizer.target.proto, [*added, *folded], unfolded=folded),
         pieces=[*table.pieces, *new],
         spellings=own | table.spellings | whole,
@@ -98,10 +107,10 @@ def with_pieces_for(tokenizer: Tokenizer, pairs: Iterable[Sequence[str]]) -> Tok
 
 
 def append_pieces(proto: bytes, pieces: Iterable[str], unfolded: Collection[str] = ()) -> bytes:
-    """A SentencePiece model that can also decode these, and cuts the text that it knew as before.
+    """Adds pieces to a SentencePiece model, without changing how it splits known text.
 
-    It encodes with the new single characters, and never with the longer pieces. It no longer
-    normalizes those that are `unfolded`.
+    All new pieces can be decoded, but only single characters are used in encoding. Characters in
+    `unfolded` are no longer normalized.
     """
     model = SentencePieceProcessor(model_proto=proto)
     numbers = list(range(len(model)))
@@ -121,28 +130,31 @@ def append_pieces(proto: bytes, pieces: Iterable[str], unfolded: Collection[str]
     return proto + b"".join(BytesValue(value=each).SerializeToString() for each in added)
 
 
-def _changed(tokenizer: Tokenizer, source: bytes, target: bytes, **changes: object) -> Tokenizer:
+def _updated_tokenizer(
+    tokenizer: Tokenizer, source: bytes, target: bytes, **changes: object
+) -> Tokenizer:
     assert tokenizer.table is not None
     table = tokenizer.table.model_copy(update=changes)
-    if table != tokenizer.table:  # Otherwise it keeps its bytes, which name its checkpoints.
+    # An unchanged table keeps its bytes, whose hash names checkpoints.
+    if table != tokenizer.table:
         table.format_version = FORMAT_VERSION
     return Tokenizer(source, target, table)
 
 
-def _lacked(side: SideTokenizer, characters: Collection[str]) -> set[str]:
+def _unknown_characters(side: SideTokenizer, characters: Collection[str]) -> set[str]:
     encoded = zip(characters, side.encode(list(characters)), strict=True)
     return {character for character, ids in encoded if side.special_ids.unknown in ids}
 
 
-def _restored_forms(side: SideTokenizer, text: str, added: Collection[str] = ()) -> dict[str, str]:
-    """The text's letters that the vocabulary lacks. A gap for `œ` or `Œ` is restored as `œ`."""
+def _missing_letters(side: SideTokenizer, text: str, added: Collection[str] = ()) -> dict[str, str]:
+    """Maps each letter that the vocabulary lacks to the form to restore: `œ` and `Œ` to `œ`."""
     letters = set(filter(str.isalpha, text))
-    lacked = _lacked(side, letters | set(map(str.lower, letters))) | set(added)
-    return {c: c.lower() if c.lower() in lacked else c for c in sorted(letters & lacked)}
+    unknown = _unknown_characters(side, letters | set(map(str.lower, letters))) | set(added)
+    return {c: c.lower() if c.lower() in unknown else c for c in sorted(letters & unknown)}
 
 
-def _is_folded(side: SideTokenizer, character: str) -> bool:
-    """Whether SentencePiece normalizes it away, as a no-break space to a space, or … to dots."""
+def _is_normalized_away(side: SideTokenizer, character: str) -> bool:
+    """Whether SentencePiece normalizes the character away, as it turns … into three dots."""
     if character.isascii() or unicodedata.category(character).startswith(("C", "M", "Zl", "Zp")):
         return False
     return character not in "".join(side.processor.encode(f"0{character}0", out_type=str))
@@ -153,11 +165,12 @@ def _frequent(counts: Counter[str], least: int) -> list[str]:
 
 
 def _unknown_pieces(side: SideTokenizer, texts: Sequence[str], known: set[str]) -> Iterable[str]:
-    """Characters that SentencePiece lacks, and pieces of its own that have no id."""
+    """The characters that SentencePiece lacks, and its pieces that have no id in the table."""
     own = set(side.own_pieces)
     for row in side.processor.encode(list(map(str, texts)), out_type=str):
         for piece in row:
             if piece not in own:
-                yield from piece  # It gives a run of unknown characters as one.
+                # SentencePiece returns a run of unknown characters as one piece.
+                yield from piece
             elif piece not in known:
                 yield piece

@@ -6,8 +6,14 @@ translated whole, with one placeholder for it.
 
 import tensorflow as tf
 
-from keras_transformer.text.cuts import contains, cut_around, join, positions
-from keras_transformer.text.masking import BREAK, KEPT, MaskedText, references, resolve
+from keras_transformer.text.masking import (
+    BREAK,
+    VERBATIM,
+    MaskedText,
+    make_references,
+    resolve_references,
+)
+from keras_transformer.text.string_ops import contains, join_parts, split_around, true_indices
 
 MAX_DEPTH = 8  # Of braces inside a case.
 
@@ -22,27 +28,32 @@ def is_malformed(text: tf.Tensor) -> tf.Tensor:
     return contains(tf.strings.regex_replace(text, _ARGUMENT, ""), _HEAD)
 
 
-def take_out(text: tf.Tensor) -> tuple[MaskedText, tf.Tensor]:
-    """The rows, each with references to its arguments, then the arguments, and the row of each.
+def extract(text: tf.Tensor) -> tuple[MaskedText, tf.Tensor]:
+    """Replaces each ICU argument with a reference, and appends the arguments as further texts.
 
-    The arguments' syntax is hidden, and parts their cases as a line break would.
+    Also returns the row of each text. An argument's syntax is masked, and separates its cases as a
+    line break would.
     """
-    rows, parts = tf.size(text), cut_around(text, _ARGUMENT)
-    odd = positions(parts.is_odd())
-    outer = tf.tensor_scatter_nd_update(parts.text, odd[:, None], references(tf.size(odd)))
+    rows, parts = tf.size(text), split_around(text, _ARGUMENT)
+    odd = true_indices(parts.is_match())
+    outer = tf.tensor_scatter_nd_update(parts.text, odd[:, None], make_references(tf.size(odd)))
     arguments = tf.gather(parts.text, odd)
     # A simple argument is matched too, so that its closing brace is not taken for syntax.
-    pieces = cut_around(arguments, rf"{_SYNTAX}|\{{[^{{}}]*\}}|&#|#")
-    marks = tf.where(tf.strings.regex_full_match(pieces.text, _SYNTAX), BREAK, KEPT)
-    marks = tf.where(pieces.is_odd() & (pieces.text != "&#"), marks, "")
-    inner = MaskedText.plain(arguments).hide_parts(pieces, marks)
+    pieces = split_around(arguments, rf"{_SYNTAX}|\{{[^{{}}]*\}}|&#|#")
+    marks = tf.where(tf.strings.regex_full_match(pieces.text, _SYNTAX), BREAK, VERBATIM)
+    marks = tf.where(pieces.is_match() & (pieces.text != "&#"), marks, "")
+    inner = MaskedText.plain(arguments).mask_parts(pieces, marks)
     return (
-        MaskedText(tf.concat([join(outer, parts.owner, rows), inner.text], 0), inner.spans),
-        tf.concat([tf.range(rows), tf.gather(parts.owner, odd)], 0),
+        MaskedText(
+            tf.concat([join_parts(outer, parts.text_index, rows), inner.text], 0), inner.spans
+        ),
+        tf.concat([tf.range(rows), tf.gather(parts.text_index, odd)], 0),
     )
 
 
-def put_back(translations: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    """From the translations of what `take_out` gave, [texts, n], to those of the rows."""
-    columns = tf.map_fn(lambda each: resolve(each[:rows], each[rows:]), tf.transpose(translations))
+def reinsert(translations: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """Undoes `extract`: from translations [texts, n] to those of the first `rows` texts."""
+    columns = tf.map_fn(
+        lambda each: resolve_references(each[:rows], each[rows:]), tf.transpose(translations)
+    )
     return tf.transpose(columns)

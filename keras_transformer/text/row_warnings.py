@@ -1,4 +1,4 @@
-"""The names in a row's `warnings`: it has a translation, but one that is not to be trusted."""
+"""The names in a row's `warnings`. Such a row has a translation, but an unreliable one."""
 
 UNTRANSLATED = "untranslated"
 MISSING_LETTER = "missing_letter"
@@ -9,5 +9,5 @@ MEANINGS = {
 
 
 def describe_warning(name: str) -> str:
-    """A server's model may be a later one, with other names."""
+    """An unknown name is returned as it is, since a server may run a newer model."""
     return MEANINGS.get(name, name)

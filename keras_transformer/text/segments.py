@@ -1,4 +1,4 @@
-"""Between the rows of a request and the sentences that a model takes: limits, errors, cuts."""
+"""The `Segmenter` interface, from a request's rows to sentences, with token limits and errors."""
 
 import abc
 import functools
@@ -9,16 +9,16 @@ import tensorflow as tf
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import DecodeSettings, TrainSettings
-from keras_transformer.text.cuts import contains
+from keras_transformer.text.string_ops import contains
 
-# From one sentence's ids and its translation's to where the model looks, [target, source].
-Attention = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+# From a sentence's ids and its translation's ids to attention weights, [target, source].
+AttentionFn = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 # From sentences, and the row of each, to outputs and scores, [sentences, n].
-Decode = Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
+DecodeFn = Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
 
 
-class Answers(NamedTuple):
-    """Under the names of a signature's outputs."""
+class RowOutputs(NamedTuple):
+    """The fields are named after a signature's outputs."""
 
     translation: tf.Tensor  # [rows, n]
     score: tf.Tensor  # [rows, n]
@@ -26,17 +26,20 @@ class Answers(NamedTuple):
 
 
 class Segmenter(abc.ABC):
-    """`text` and `terms` have a string for each row, of valid UTF-8 without NUL."""
+    """Splits rows into what the model takes, and assembles its outputs.
+
+    `text` and `terms` have one string for each row, in valid UTF-8 without NUL.
+    """
 
     @abc.abstractmethod
     def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-        """Adds an error for each row that it cannot take. A row that has one may hold anything."""
+        """Adds an error for each unsupported row. Rows that already have one may hold any bytes."""
 
     @abc.abstractmethod
     def translate(
-        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: Decode
-    ) -> Answers:
-        """`counts` says how many outputs each row wants, and n is the most, and at least 1."""
+        self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: DecodeFn
+    ) -> RowOutputs:
+        """`counts` is how many outputs each row asks for. n is their maximum, and at least 1."""
 
 
 class TokenLimits:
@@ -49,7 +52,7 @@ class TokenLimits:
 
 
 def text_errors(text: tf.Tensor, settings: DecodeSettings, name: str = "text") -> tf.Tensor:
-    """Why each row of the input `name` cannot be read. Empty if it can."""
+    """An error message for each unreadable row of the input `name`, and "" for the others."""
     too_long = tf.strings.length(text) > settings.max_input_bytes
     text = tf.where(too_long, "", text)
     not_utf8 = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8") != text
@@ -67,22 +70,22 @@ def first_errors(*errors: tf.Tensor) -> tf.Tensor:
 
 
 def add_error(errors: tf.Tensor, failed: tf.Tensor, message: str | tf.Tensor) -> tf.Tensor:
-    """A row keeps its first error."""
+    """Sets `message` where `failed` is true, unless the row already has an error."""
     return tf.where(failed & (errors == ""), message, errors)
 
 
 def list_warnings(applies: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    """For each row, the names that apply to it, between commas."""
+    """For each row, the names of the warnings that apply to it, separated by commas."""
     names = [tf.where(rows, f"{name},", "") for name, rows in applies.items()]
     return tf.strings.regex_replace(tf.strings.join(names), ",$", "")
 
 
-def without_failed(text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-    """A blank row costs no decoding."""
+def blank_failed_rows(text: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+    """Blanks the rows that have an error, so that they cost no decoding."""
     return tf.where(errors == "", text, "")
 
 
-def widen(output: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+def pad_to_match(output: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     """Pads each row of `output` to the shape of a row of `result`."""
     missing = tf.shape(result) - tf.shape(output)
     padding = [[0, missing[axis] if axis else 0] for axis in range(result.shape.rank)]

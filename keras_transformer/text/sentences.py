@@ -1,4 +1,4 @@
-"""Cuts masked rows into sentences, and the gaps around them, which are not translated."""
+"""Splits masked rows into sentences and the gaps between them. Gaps are not translated."""
 
 import re
 from collections.abc import Callable
@@ -7,42 +7,50 @@ import tensorflow as tf
 from sacremoses.corpus import NonbreakingPrefixes
 
 from keras_transformer.config.languages import locale_of
-from keras_transformer.text.cuts import CUT, LINE_BREAKS, SPACES, Parts, cut, cut_around
-from keras_transformer.text.masking import BREAK, CLOSE, KEPT, OPEN, POINT, SPACER, TAGS
+from keras_transformer.text.masking import BREAK, CLOSE, LONE_TAG, OPEN, SPACER, TAG_MARKS, VERBATIM
+from keras_transformer.text.string_ops import (
+    LINE_BREAKS,
+    SEPARATOR,
+    SPACES,
+    Parts,
+    split_around,
+    split_marked,
+)
 from keras_transformer.text.tokenizer import PLACEHOLDERS
 
-_KEPT_DOT = PLACEHOLDERS[0]  # Free until the placeholders are numbered.
+# Replaces a dot that ends no sentence. No placeholder is in use yet.
+_ABBREVIATION_DOT = PLACEHOLDERS[0]
 _LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
-_CLOSERS = rf"""(?:["'”“’»«)\]」』）*_{CLOSE}{POINT}]|</\w+>)*"""
+_CLOSERS = rf"""(?:["'”“’»«)\]」』）*_{CLOSE}{LONE_TAG}]|</\w+>)*"""
 _SPACE = f"[{SPACES}{SPACER}]"
-_SPACE_OR_TAG = f"[{SPACES}{TAGS}]"
+_SPACE_OR_TAG = f"[{SPACES}{TAG_MARKS}]"
 
 _LIST_MARK = (
     r"[-*+•◦▪·–—>]|#{1,6}|\d{1,3}(?:\.\d{1,3})*[.)]|\(\d{1,3}\)|\(?[a-z]\)|\([ivx]+\)|\[[ xX]\]"
 )
-_ITEM = rf"[{TAGS}]*(?:{_LIST_MARK}){CLOSE}*[\t\p{{Zs}}{POINT}{SPACER}]+"
-# A tag that a space parts from the text is in the gap. Any other may have to move with its word.
+_ITEM = rf"[{TAG_MARKS}]*(?:{_LIST_MARK}){CLOSE}*[\t\p{{Zs}}{LONE_TAG}{SPACER}]+"
+# A tag with a space between it and the text joins the gap. Other tags may move with their word.
 _MARGIN = rf"(?:{_SPACE_OR_TAG}*{_SPACE})?(?:{_ITEM})*"
 _TRAIL = rf"{_SPACE}{_SPACE_OR_TAG}*"
 _LINE_GAP = rf"(?:(?:{_TRAIL})?[{LINE_BREAKS}{BREAK}]{_MARGIN})+|{_TRAIL}$|^{_MARGIN}"
 _BETWEEN = rf"{_SPACE}(?:{_SPACE_OR_TAG}*[{SPACES}{CLOSE}])?"
-_START = rf"[{OPEN}{POINT}]*[^\p{{Ll}}{SPACES}{TAGS}.]"
+_START = rf"[{OPEN}{LONE_TAG}]*[^\p{{Ll}}{SPACES}{TAG_MARKS}.]"
 _SENTENCE_END = rf"([.!?…।؟]{_CLOSERS})({_BETWEEN})({_START})"
 _STOP = rf"[。！？]+{_CLOSERS}"
-_UNSPACED_END = rf"({_STOP})([^。！？{SPACES}{CLOSE}{POINT}{SPACER}])|({_STOP})({_SPACE}+)"
+_UNSPACED_END = rf"({_STOP})([^。！？{SPACES}{CLOSE}{LONE_TAG}{SPACER}])|({_STOP})({_SPACE}+)"
 
 # Moses's lists lack these.
 _MORE_ABBREVIATIONS = {"en": ["approx", "ca", "dept", "est", "excl", "incl", "Ave", "Blvd"]}
 _MORE_BEFORE_NUMBER = {"en": ["ch", "max", "min", "no", "para", "sec", "ver", "vol", "Fig", "Vol"]}
-# Where to halve a long sentence, best first.
-_SEAMS = (rf"([,;:–—]{CLOSE}*)[{SPACES}]+|([，、；])", rf"()[{SPACES}]+()", "^()()")
+# Where to split a long sentence, best first: at punctuation, at a space, or anywhere.
+_SPLIT_POINTS = (rf"([,;:–—]{CLOSE}*)[{SPACES}]+|([，、；])", rf"()[{SPACES}]+()", "^()()")
 
 
 class SentenceSplitter:
     """A sentence ends at a line break, and at . ! or ? unless a lowercase letter follows.
 
-    The dot of an initial or an abbreviation ends none. The abbreviations are Moses's for
-    `language`, or its English ones.
+    The dot of an initial or an abbreviation does not end one. The abbreviations are Moses's for
+    `language`, or else its English ones.
     """
 
     def __init__(self, language: str | None, at_punctuation: bool) -> None:
@@ -57,33 +65,39 @@ class SentenceSplitter:
         self._abbreviation = rf"({start}(?:{'|'.join([initials, *always])}))\."
         if before_number:
             self._abbreviation += rf"|({start}(?:{'|'.join(before_number)}))\.({_SPACE}+\d)"
-        self._without_dot = rf"\1\2{_KEPT_DOT}\3" if before_number else rf"\1{_KEPT_DOT}"
+        self._without_dot = (
+            rf"\1\2{_ABBREVIATION_DOT}\3" if before_number else rf"\1{_ABBREVIATION_DOT}"
+        )
 
     def __call__(self, text: tf.Tensor) -> tuple[Parts, tf.Tensor]:
         """The sentences and the gaps around them, in order, and which of them are gaps."""
-        lines = cut_around(text, _LINE_GAP)
-        marked = self._with_cuts(lines.text) if self._at_punctuation else lines.text
-        parts = cut(tf.where(lines.is_odd(), lines.text, marked))
-        is_gap = parts.is_odd() | tf.gather(lines.is_odd(), parts.owner)
-        return parts._replace(owner=tf.gather(lines.owner, parts.owner)), is_gap
+        lines = split_around(text, _LINE_GAP)
+        marked = self._insert_separators(lines.text) if self._at_punctuation else lines.text
+        parts = split_marked(tf.where(lines.is_match(), lines.text, marked))
+        is_gap = parts.is_match() | tf.gather(lines.is_match(), parts.text_index)
+        return parts._replace(text_index=tf.gather(lines.text_index, parts.text_index)), is_gap
 
-    def _with_cuts(self, lines: tf.Tensor) -> tf.Tensor:
+    def _insert_separators(self, lines: tf.Tensor) -> tf.Tensor:
         replace = tf.strings.regex_replace
         lines = replace(lines, self._abbreviation, self._without_dot)
-        lines = replace(lines, _SENTENCE_END, rf"\1{CUT}\2{CUT}\3")
-        lines = replace(lines, _UNSPACED_END, rf"\1\3{CUT}\4{CUT}\2")
-        return replace(replace(lines, CUT * 2, f"{CUT} {CUT}"), _KEPT_DOT, ".")
+        lines = replace(lines, _SENTENCE_END, rf"\1{SEPARATOR}\2{SEPARATOR}\3")
+        lines = replace(lines, _UNSPACED_END, rf"\1\3{SEPARATOR}\4{SEPARATOR}\2")
+        return replace(
+            replace(lines, SEPARATOR * 2, f"{SEPARATOR} {SEPARATOR}"), _ABBREVIATION_DOT, "."
+        )
 
 
-def shorten(
+def split_long_sentences(
     sentences: tf.Tensor, is_too_long: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Cuts each sentence that is too long in its middle third, and again, until none is.
+    """Splits each overlong sentence in its middle third, repeatedly, until all parts fit.
 
-    Gives the parts, and the sentence that each is from. `is_too_long` is asked with the same two.
+    Returns the parts, and the index of each one's sentence. `is_too_long` takes the same two.
     """
 
-    def halve(text: tf.Tensor, owners: tf.Tensor, too_long: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def halve(
+        text: tf.Tensor, text_indices: tf.Tensor, too_long: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
         length = tf.strings.length(text, "UTF8_CHAR")
         third = tf.minimum(tf.maximum(length // 3, 1), length)
         head, rest = (
@@ -91,27 +105,29 @@ def shorten(
             for start, size in ((0 * third, third), (third, length))
         )
         marked = rest
-        for seam in reversed(_SEAMS):
-            tried = tf.strings.regex_replace(rest, seam, rf"\1\2{CUT} {CUT}", replace_global=False)
+        for split_point in reversed(_SPLIT_POINTS):
+            tried = tf.strings.regex_replace(
+                rest, split_point, rf"\1\2{SEPARATOR} {SEPARATOR}", replace_global=False
+            )
             before = tf.strings.regex_replace(tried, r"(?s)\x00.*", "")
             early = tf.strings.length(before, "UTF8_CHAR") <= third
             marked = tf.where((tried != rest) & early, tried, marked)
-        parts = cut(tf.where(too_long, head + marked, text))
-        owners = tf.gather(owners, parts.owner)
-        return parts.text, owners, is_too_long(parts.text, owners)
+        parts = split_marked(tf.where(too_long, head + marked, text))
+        text_indices = tf.gather(text_indices, parts.text_index)
+        return parts.text, text_indices, is_too_long(parts.text, text_indices)
 
-    owners = tf.range(tf.size(sentences))
-    sentences, owners, _ = tf.while_loop(
+    text_indices = tf.range(tf.size(sentences))
+    sentences, text_indices, _ = tf.while_loop(
         lambda _, __, too_long: tf.reduce_any(too_long),
         halve,
-        (sentences, owners, is_too_long(sentences, owners)),
+        (sentences, text_indices, is_too_long(sentences, text_indices)),
         shape_invariants=(tf.TensorShape([None]),) * 3,
     )
-    return sentences, owners
+    return sentences, text_indices
 
 
-def cut_at_markup(sentences: tf.Tensor) -> tf.Tensor:
-    """Marks cuts into parts that have no tag and at most one placeholder, so that none can move."""
-    gap = rf"{_SPACE_OR_TAG}*[{TAGS}]{_SPACE_OR_TAG}*"
-    pattern = rf"({KEPT}[^\pL\pN{SPACES}{TAGS}{KEPT}]*)({_SPACE_OR_TAG}*)|({gap})"
-    return tf.strings.regex_replace(sentences, pattern, rf"\1{CUT}\2\3{CUT}")
+def separate_at_markup(sentences: tf.Tensor) -> tf.Tensor:
+    """Inserts separators so that each part has no tag, and at most one placeholder."""
+    gap = rf"{_SPACE_OR_TAG}*[{TAG_MARKS}]{_SPACE_OR_TAG}*"
+    pattern = rf"({VERBATIM}[^\pL\pN{SPACES}{TAG_MARKS}{VERBATIM}]*)({_SPACE_OR_TAG}*)|({gap})"
+    return tf.strings.regex_replace(sentences, pattern, rf"\1{SEPARATOR}\2\3{SEPARATOR}")

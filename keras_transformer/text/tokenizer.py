@@ -22,37 +22,41 @@ from keras_transformer.runtime.private_apis import sentencepiece_layer, tokenize
 from keras_transformer.text.spelling import Speller
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 
-FORMAT_VERSION = 2  # Of the archive. A vocabulary that needs none is a plain SentencePiece model.
-# They stand in for text that must not be translated. Every vocabulary learned here has control
-# characters as byte pieces, and real text has no use for them.
+# Of the zip archive. A vocabulary without a `PieceTable` is saved as a plain SentencePiece model.
+FORMAT_VERSION = 2
+# These replace text that must not be translated. Real text has no use for them, and every
+# vocabulary from `Tokenizer.train` has them as byte pieces.
 PLACEHOLDERS = "\x01\x02\x03\x04\x05\x06\x07\x08"
 # A larger corpus is sampled, so memory does not grow with it.
 MAX_TRAINING_SENTENCES = 2_000_000
-_PLACEHOLDER = re.compile(f"[{PLACEHOLDERS}]")  # Left out of learning, so they stay byte pieces.
+# Removed from training text, so that they stay byte pieces.
+_PLACEHOLDER = re.compile(f"[{PLACEHOLDERS}]")
 _ARCHIVE_FILES = "source.model", "target.model", "pieces.json"
 _ENCODE_BATCH = 1024
-_MISSING_RARITY = 15.0  # More than that of any piece.
+_MISSING_RARITY = 15.0  # The cost of a missing piece: more than that of any real piece.
 
 
 class PieceTable(BaseModel):
-    """What a pretrained model's vocabulary has beside its SentencePiece models."""
+    """A pretrained model's token ids and conventions, which its SentencePiece models lack."""
 
     format_version: int = FORMAT_VERSION
     pieces: list[str]  # By id.
     special_ids: SpecialIds
-    source_prefix: str = ""  # Asks for the target language, before every source.
-    stand_ins: list[str] = []  # Words that take the place of `PLACEHOLDERS`, which it never saw.
-    spellings: dict[str, str] = {}  # For the letters that it lacks, as `spelling.py` has them.
+    source_prefix: str = ""  # Goes before every source, to select the target language.
+    # Words to use as placeholders, since the model never saw `PLACEHOLDERS`.
+    stand_ins: list[str] = []
+    # From `learn_spellings`, for the letters that have no piece.
+    spellings: dict[str, str] = {}
     added_symbols: list[str] = []  # The pieces of punctuation and symbols that fine-tuning added.
 
     def stored(self) -> bytes:
-        """A table of format 1 keeps its bytes, on which the ids of its models depend."""
+        """As JSON. A format 1 table must keep its exact bytes, since model ids hash them."""
         later = {"spellings", "added_symbols"} if self.format_version == 1 else None
         return self.model_dump_json(exclude=later).encode()
 
 
 class SideTokenizer:
-    """Cuts one language's text with a SentencePiece model, and gives the vocabulary's ids."""
+    """Tokenizes one side, source or target, and maps SentencePiece's ids to the model's."""
 
     def __init__(self, proto: bytes, table: PieceTable | None, prefix: str = "") -> None:
         self.proto = proto
@@ -61,57 +65,65 @@ class SideTokenizer:
         self.own_pieces: list[str] = self.processor.id_to_piece(list(range(len(self.processor))))
         self.special_ids = table.special_ids if table else _special_ids_of(self.processor)
         self._byte_pieces = list(filter(self.processor.is_byte, range(len(self.processor))))
-        # From SentencePiece's numbers to the table's ids, and back. -1 is an id without text here.
-        self._ids: list[int] = []
-        self._numbers: list[int] = []
+        # From SentencePiece's ids to the model's, and back. -1 marks a piece that this side lacks.
+        self._to_model_id: list[int] = []
+        self._to_sentencepiece_id: list[int] = []
         self._prefix: list[int] = []
         if table:
             ids = {piece: n for n, piece in enumerate(table.pieces)}
-            numbers = {piece: n for n, piece in enumerate(self.own_pieces)}
-            self._ids = [ids.get(piece, self.special_ids.unknown) for piece in self.own_pieces]
-            self._numbers = [numbers.get(piece, -1) for piece in table.pieces]
-            if prefix:  # Marian's is one piece, which SentencePiece does not know.
+            piece_ids = {piece: n for n, piece in enumerate(self.own_pieces)}
+            self._to_model_id = [
+                ids.get(piece, self.special_ids.unknown) for piece in self.own_pieces
+            ]
+            self._to_sentencepiece_id = [piece_ids.get(piece, -1) for piece in table.pieces]
+            if prefix:  # Marian's prefix is a single piece that SentencePiece does not know.
                 self._prefix = [ids[prefix]] if prefix in ids else self.encode([prefix])[0][:-1]
         texts, rows = tf.TensorSpec([None], tf.string), tf.RaggedTensorSpec([None, None], tf.int32)
         # Outside a graph, the layer would give lists.
-        self._cut = tf.function(self.layer.tokenize, input_signature=[texts], autograph=False)
+        self._tokenize = tf.function(self.layer.tokenize, input_signature=[texts], autograph=False)
         self.encode_tensor = tf.function(self._encode, input_signature=[texts], autograph=False)
         self.decode_tensor = tf.function(self._decode, input_signature=[rows], autograph=False)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of `encode_tensor`, in half the time. The end token closes each row."""
         rows = self.processor.encode(list(map(str, texts)))  # SentencePiece refuses subclasses.
-        if self._ids:
-            rows = [[self._ids[number] for number in row] for row in rows]
+        if self._to_model_id:
+            rows = [[self._to_model_id[piece_id] for piece_id in row] for row in rows]
         return [[*self._prefix, *row, self.special_ids.end] for row in rows]
 
     def decode(self, ids: Iterable[int]) -> str:
         """The inverse of `encode`, so a row's prefix is left out."""
         ids = itertools.islice(ids, len(self._prefix), None)
-        numbers = (self._numbers[each] for each in ids) if self._numbers else ids
-        return str(self.processor.decode([int(number) for number in numbers if number >= 0]))
+        piece_ids = (
+            (self._to_sentencepiece_id[each] for each in ids) if self._to_sentencepiece_id else ids
+        )
+        return str(
+            self.processor.decode([int(piece_id) for piece_id in piece_ids if piece_id >= 0])
+        )
 
     def is_unreadable(self, texts: tf.Tensor) -> tf.Tensor:
-        """For each text, whether the vocabulary lacks a piece of it.
+        """For each text, whether it needs a piece that the vocabulary lacks.
 
-        A vocabulary with byte pieces lacks the letters that training hardly saw, beyond ASCII.
+        With byte fallback, that means a non-ASCII letter that has no piece of its own.
         """
         letters = tf.strings.regex_replace(texts, r"[\x00-\x7f]|\PL", "")
-        numbers = self._cut(letters if self._byte_pieces else texts)
-        return tf.reduce_any(tf.gather(self._is_missing(), numbers), axis=1)
+        piece_ids = self._tokenize(letters if self._byte_pieces else texts)
+        return tf.reduce_any(tf.gather(self._is_missing(), piece_ids), axis=1)
 
     def rarity(self, texts: tf.Tensor) -> tf.Tensor:
         """About -log p of each text, by Zipf's law: SentencePiece numbers common pieces first."""
-        numbers = self._cut(texts)
-        ranks = tf.cast(numbers - len(self._byte_pieces), tf.float32)
+        piece_ids = self._tokenize(texts)
+        ranks = tf.cast(piece_ids - len(self._byte_pieces), tf.float32)
         costs = tf.math.log(10 * tf.maximum(ranks, 1))
-        missing = tf.cast(tf.gather(self._is_missing(), numbers), tf.float32)
+        missing = tf.cast(tf.gather(self._is_missing(), piece_ids), tf.float32)
         return tf.reduce_sum(costs + missing * _MISSING_RARITY, axis=1)
 
     def encode_with_offsets(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """One text's ids, and the bytes at which its own tokens start and end."""
-        numbers, starts, ends = tokenize_with_offsets(self.layer, text)
-        ids = tf.gather(tf.constant(self._ids), numbers) if self._ids else numbers
+        """One text's ids, and its tokens' byte offsets. Prefix and end token have none."""
+        piece_ids, starts, ends = tokenize_with_offsets(self.layer, text)
+        ids = (
+            tf.gather(tf.constant(self._to_model_id), piece_ids) if self._to_model_id else piece_ids
+        )
         prefix = tf.constant(self._prefix, tf.int32)
         return tf.concat([prefix, ids, [self.special_ids.end]], 0), starts, ends
 
@@ -120,32 +132,34 @@ class SideTokenizer:
         return len(self._prefix)
 
     def _is_missing(self) -> tf.Tensor:
-        """By SentencePiece's numbers."""
-        missing = np.array(self._ids or range(len(self.own_pieces))) == self.special_ids.unknown
+        """For each SentencePiece id, whether it is a byte piece or maps to the unknown id."""
+        missing = (
+            np.array(self._to_model_id or range(len(self.own_pieces))) == self.special_ids.unknown
+        )
         missing[self._byte_pieces] = True
         return tf.constant(missing)
 
     def _encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         ids = self.layer.tokenize(texts)
-        if self._ids:
-            ids = tf.gather(tf.constant(self._ids), ids)
+        if self._to_model_id:
+            ids = tf.gather(tf.constant(self._to_model_id), ids)
         if self._prefix:
             ids = tf.concat([tf.tile([self._prefix], [tf.size(texts), 1]), ids], axis=1)
         return tf.concat([ids, tf.fill([tf.size(texts), 1], self.special_ids.end)], axis=1)
 
     def _decode(self, ids: tf.RaggedTensor) -> tf.Tensor:
-        if self._numbers:
-            numbers = tf.gather(tf.constant(self._numbers), ids)
-            ids = tf.ragged.boolean_mask(numbers, numbers >= 0)
+        if self._to_sentencepiece_id:
+            piece_ids = tf.gather(tf.constant(self._to_sentencepiece_id), ids)
+            ids = tf.ragged.boolean_mask(piece_ids, piece_ids >= 0)
         return self.layer.detokenize(ids)
 
 
 class Tokenizer:
-    """One numbering of pieces for both languages. Get one from `train` or `load`.
+    """A subword vocabulary that both languages share. Get one from `train` or `load`.
 
     Args:
-        proto: A serialized SentencePiece model, which cuts the source.
-        target_proto: Another for the target, if that is cut differently. It needs a `table`.
+        proto: A serialized SentencePiece model, which tokenizes the source.
+        target_proto: Another for the target, if that has its own. It needs a `table`.
         table: Each id's piece, and the special ids. By default they are those of `proto`.
 
     Example:
@@ -162,8 +176,8 @@ class Tokenizer:
         self.table = table
         prefix = table.source_prefix if table else ""
         self.target = SideTokenizer(target_proto or proto, table)
-        is_alike = is_shared and not prefix
-        self.source = self.target if is_alike else SideTokenizer(proto, table, prefix)
+        is_same_side = is_shared and not prefix
+        self.source = self.target if is_same_side else SideTokenizer(proto, table, prefix)
         self.special_ids = self.source.special_ids
         self.stand_ins = table.stand_ins if table else []
         self.spell = Speller(table.spellings, table.added_symbols) if table else Speller({}, [])
@@ -175,11 +189,12 @@ class Tokenizer:
         """Learns byte-pair encoding with byte fallback and no normalisation: nothing is unknown.
 
         Args:
-            pairs: `(source, target)` sentences. Both sides are learned from, and cut alike.
+            pairs: `(source, target)` sentences. One vocabulary is learned from both sides.
             vocabulary_size: The most pieces. A small corpus may give fewer.
-            symbols: Pieces that are never cut or merged.
+            symbols: Pieces that are never split or merged.
         """
-        _, pairs = spy(checked_pairs(pairs))  # A bad first pair is refused before SentencePiece.
+        # Checks the first pair now, before SentencePiece can wrap the error.
+        _, pairs = spy(checked_pairs(pairs))
         proto, ids = io.BytesIO(), SpecialIds()
         sentencepiece.set_random_generator_seed(1)
         try:
@@ -242,14 +257,15 @@ class Tokenizer:
         Path(path).write_bytes(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        """The same for equal vocabularies, so that it can name one."""
+        """Equal vocabularies give equal bytes, so that their hash can identify one."""
         if self.table is None:
             return self.source.proto
         parts = self.source.proto, self.target.proto, self.table.stored()
         stored = io.BytesIO()
         with zipfile.ZipFile(stored, "w") as archive:
             for name, content in zip(_ARCHIVE_FILES, parts, strict=True):
-                archive.writestr(zipfile.ZipInfo(name), content)  # Which has a fixed date.
+                # A `ZipInfo` has a fixed date.
+                archive.writestr(zipfile.ZipInfo(name), content)
         return stored.getvalue()
 
     @property
@@ -264,7 +280,7 @@ class Tokenizer:
         """The ids of each text, closed by the end token.
 
         Args:
-            texts: In the source language, or in either if the two are cut alike.
+            texts: In the source language, or in either if the two share a SentencePiece model.
         """
         return self.source.encode(checked_texts(texts, "encode"))
 
@@ -272,7 +288,7 @@ class Tokenizer:
         """The text of each row.
 
         Args:
-            ids: Rows in the target language, or in either if the two are cut alike.
+            ids: Rows in the target language, or in either if the two share a SentencePiece model.
         """
         rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
         return [text.decode() for text in self.target.decode_tensor(rows).numpy()]
@@ -287,9 +303,9 @@ class Tokenizer:
                 yield pair if max(map(len, pair)) <= max_length else None
 
     def unwritable_ids(self) -> list[int]:
-        """Ids that no translation may hold: markers, line breaks, and the source's own pieces.
+        """Ids that decoding must ban: special ids, line breaks, and source-only pieces.
 
-        With spellings, the unknown piece may be written: it stands for a missing letter.
+        With spellings, the unknown piece is allowed, since it stands for a missing letter.
         """
         ids = self.special_ids
         writable = set(self.target.own_pieces) - {"<0x00>", "<0x0A>", "<0x0D>"}
@@ -299,13 +315,13 @@ class Tokenizer:
 
 
 def _checked_proto(proto: bytes) -> bytes:
-    """The constructor would take empty bytes as no model, and say nothing."""
+    """Raises for a bad model. SentencePiece's constructor would silently accept empty bytes."""
     sentencepiece.SentencePieceProcessor().LoadFromSerializedProto(proto)
     return proto
 
 
 def _special_ids_of(model: sentencepiece.SentencePieceProcessor) -> SpecialIds:
-    """A model from elsewhere may lack an id, which is then -1. Padding and start can share one."""
+    """SentencePiece gives -1 for an id that a model lacks. Padding and start may share an id."""
     pad, start, end = model.pad_id(), model.bos_id(), model.eos_id()
     if end < 0 or max(pad, start) < 0:
         raise InputError("A SentencePiece model needs an eos_id, and a pad_id or a bos_id.")

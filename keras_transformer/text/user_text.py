@@ -1,4 +1,4 @@
-"""Users' text: checked when a Python caller hands it over, and made safe to print."""
+"""Validates the text that Python callers pass, and escapes text for printing."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from keras_transformer.errors import InputError
 
 
 def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list[Any]:
-    """A missing value of pandas is None or NaN, which must not be read as a word."""
+    """Rejects anything but strings, such as the None or NaN of a missing value in pandas."""
     if isinstance(texts, str | bytes):
         raise TypeError(f"{method} takes a list of strings, not one string.")
     listed = list(texts)
@@ -20,7 +20,7 @@ def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list
 def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     index = -1
     for index, pair in enumerate(pairs):
-        # A string or a dict would come apart too, into its characters or its keys.
+        # A string or a dict would also unpack, into its characters or its keys.
         is_row = isinstance(pair, Iterable) and not isinstance(pair, str | Mapping)
         sides = list(pair) if is_row else []
         if len(sides) != 2 or not all(isinstance(side, str) for side in sides):
@@ -33,5 +33,5 @@ def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]
 
 
 def printable(text: str) -> str:
-    """It stays on its line, and cannot steer the terminal."""
+    """Escapes line breaks and control characters, so that text cannot control the terminal."""
     return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)

@@ -7,7 +7,7 @@ WORD = re.compile(r"[^\W\d_]+")
 
 def common_words(language: str, count: int) -> dict[str, float]:
     """Case-folded, commonest first, with their frequencies. Empty for a language without a list."""
-    import langcodes  # Both are slow to import, and most commands need neither.
+    import langcodes  # Both imports are slow, and most commands need neither.
     import wordfreq
 
     code = langcodes.tag_is_valid(language) and langcodes.Language.get(language).language

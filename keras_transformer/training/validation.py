@@ -18,7 +18,7 @@ from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
-from keras_transformer.text.cuts import STRINGS, subgraph
+from keras_transformer.text.string_ops import STRINGS_SPEC, trace_once
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs
 from keras_transformer.training.loss import loss_sums, real_tokens
@@ -62,7 +62,9 @@ class Validator:
         self._references = self._spelled(tf.constant(references), self._sources)
         self.metric = metric
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
-        self._greedy = subgraph(SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS)
+        self._greedy = trace_once(
+            SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS_SPEC
+        )
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:

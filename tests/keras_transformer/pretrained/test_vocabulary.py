@@ -13,7 +13,7 @@ from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.sentencepiece_model import Model
 from keras_transformer.text.masking import MaskedText
 from keras_transformer.text.new_pieces import with_pieces_for
-from keras_transformer.text.spans import hide_unreadable
+from keras_transformer.text.spans import mask_unreadable
 
 OPUS_MT = Path(__file__).parents[4] / "shared/data/opus-mt-tc-big-fr-en"
 FOLDED = {
@@ -36,7 +36,7 @@ def test_punctuation_that_it_lacks_is_read_in_its_plain_form(checkpoint, unigram
     plain = kt.Tokenizer(unigram).encode([*FOLDED.values()])
     assert tokenizer.encode([*FOLDED]) == plain
     assert tokenizer.source.encode_tensor([*FOLDED]).to_list() == plain
-    masked = hide_unreadable(MaskedText.plain(tf.constant([*FOLDED, "don’t see ř"])), tokenizer)
+    masked = mask_unreadable(MaskedText.plain(tf.constant([*FOLDED, "don’t see ř"])), tokenizer)
     assert masked.spans.numpy().tolist() == ["ř".encode()]
     unchanged = ["„the dog", "ｄog…"]
     assert tokenizer.encode(unchanged) == kt.Tokenizer(unigram).encode(unchanged)

@@ -12,7 +12,7 @@ import tensorflow as tf
 import keras_transformer as kt
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.text.paragraphs import ParagraphSegmenter
-from keras_transformer.text.segments import without_failed
+from keras_transformer.text.segments import blank_failed_rows
 
 OTHER_SCRIPTS = "개가 달린다 고양이가 잔다 한 犬だ 猫だ 鳥だ 见 了解 在東京的 é É"
 
@@ -53,7 +53,7 @@ class Paragraphs:
 
     def translate(self, text, terms):
         errors = self.segmenter.check(text, terms, tf.zeros_like(text))
-        text, terms = without_failed(text, errors), without_failed(terms, errors)
+        text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         ones = tf.ones_like(text, tf.int32)
         outputs, _, warnings = self.segmenter.translate(text, terms, ones, self.decode)
         return tf.where(errors == "", outputs[:, 0], errors), warnings
