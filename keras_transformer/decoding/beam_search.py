@@ -12,7 +12,7 @@ from keras_transformer.runtime.tensors import Tensor
 
 IMPOSSIBLE = -1e30  # Finite, so that sums and differences of scores never give NaN.
 
-MAX_BLOCK = 64  # Logits that `top_tokens` looks at as one.
+MAX_BLOCK = 64  # The largest block of logits that `top_tokens` reduces to one maximum.
 
 
 class Hypotheses(NamedTuple):
@@ -23,15 +23,15 @@ class Hypotheses(NamedTuple):
 
 
 class SearchState(NamedTuple):
-    position: Tensor  # Scalar: how many tokens each open hypothesis has.
+    position: Tensor  # Scalar: the number of tokens in each unfinished hypothesis.
     source: Tensor  # [batch, length]
-    limits: Tensor  # [batch], the most tokens that a translation may have, its end included
-    ids: Tensor  # [batch, beam, capacity], the open hypotheses
+    limits: Tensor  # [batch], the maximum length of a translation, end token included
+    ids: Tensor  # [batch, beam, capacity], the unfinished hypotheses
     last_ids: Tensor  # [batch, beam]
     log_probabilities: Tensor  # [batch, beam]
     cache: DecoderCache
     best: Hypotheses
-    extras: tuple[Tensor, ...] = ()  # For subclasses. Each has a row for each sentence.
+    extras: tuple[Tensor, ...] = ()  # State for subclasses. Each tensor has a row per sentence.
 
 
 # Which tokens may come next: boolean, [batch, beam, vocabulary].
@@ -41,10 +41,9 @@ Constraint = Callable[[SearchState], Tensor]
 class BeamSearch:
     """Keeps the `beam_size` likeliest continuations, and sets aside those that end.
 
-    A beam of 1 is greedy decoding. No sentence affects another, so a translation does not depend
-    on its batch. Shapes stay fixed from step to step, as JAX and XLA require.
-
-    With a `constraint`, probabilities are among the tokens that it allows.
+    A beam of 1 is greedy decoding. No sentence affects another, so a translation does not depend on
+    its batch. Shapes stay fixed from step to step, as JAX and XLA require. With a `constraint`,
+    probabilities are renormalized over the tokens that it allows.
     """
 
     def __init__(
@@ -73,7 +72,7 @@ class BeamSearch:
         n_best: int = 1,
         extras: tuple[Tensor, ...] = (),
     ) -> Hypotheses:
-        """Translates source [batch, length] into at most limits [batch] tokens, at least 2."""
+        """Translates `source` [batch, length]. `limits` [batch] are maximum lengths, at least 2."""
         state = self.start(source, limits, beam_size, n_best, capacity=int(np.max(limits)))
         state = state._replace(extras=tuple(map(ops.convert_to_tensor, extras)))
         (state,) = ops.while_loop(
@@ -95,7 +94,7 @@ class BeamSearch:
         capacity: int | Tensor,
     ) -> SearchState:
         batch = ops.shape(source)[0]
-        # All hypotheses start alike, so only the first may continue.
+        # All hypotheses start identical, so only the first is expanded.
         first_only = ops.where(ops.arange(beam_size, dtype="int32") > 0, IMPOSSIBLE, 0.0)
         return SearchState(
             position=ops.zeros((), "int32"),
@@ -112,65 +111,69 @@ class BeamSearch:
         )
 
     def is_open(self, state: SearchState) -> Tensor:
-        """[batch]: whether an open hypothesis could still be among the best."""
-        # Log-probability only falls, so the most that it can become is at the longest length.
+        """[batch]: whether an unfinished hypothesis could still enter the n best."""
+        # A log-probability only falls, so its best possible score is at the maximum length.
         likeliest = ops.max(state.log_probabilities, axis=1)
         can_win = likeliest / self.length_penalty(state.limits) > state.best.scores[:, -1]
         return can_win & (state.position < state.limits)
 
     def advance(self, state: SearchState) -> SearchState:
-        """Adds one token to every open hypothesis."""
+        """Adds one token to every unfinished hypothesis."""
         batch, beam_size, capacity = ops.shape(state.ids)
         logits, cache = self.model.decode_step(state.last_ids, state.position, state.cache)
         if self._constraint:
             logits = ops.where(self._constraint(state), logits, IMPOSSIBLE)
-        totals, tokens = self._continuations(logits, state)
+        totals, tokens = self._candidates(logits, state)
         width = ops.shape(tokens)[2]
         totals, choices = ops.top_k(ops.reshape(totals, (batch, -1)), beam_size)
         choices += ops.arange(batch, dtype="int32")[:, None] * beam_size * width
         last_ids = ops.take(ops.reshape(tokens, (-1,)), choices, axis=0)
 
-        def of_parents(x: Tensor) -> Tensor:
+        def gather_parents(x: Tensor) -> Tensor:
             return ops.take(ops.reshape(x, (batch * beam_size, -1)), choices // width, axis=0)
 
-        here = ops.equal(ops.arange(capacity, dtype="int32"), state.position)
-        ids = ops.where(here, last_ids[:, :, None], of_parents(state.ids))
+        at_position = ops.equal(ops.arange(capacity, dtype="int32"), state.position)
+        ids = ops.where(at_position, last_ids[:, :, None], gather_parents(state.ids))
         ended = ops.equal(last_ids, self.special_ids.end)
-        # Where few tokens are allowed, the beam is filled up with impossible hypotheses.
-        is_new = ended & (totals > IMPOSSIBLE)
-        scores = ops.where(is_new, totals / self.length_penalty(state.position + 1), IMPOSSIBLE)
+        # If few tokens are allowed, impossible hypotheses fill the beam. They must not count.
+        is_finished = ended & (totals > IMPOSSIBLE)
+        scores = ops.where(
+            is_finished, totals / self.length_penalty(state.position + 1), IMPOSSIBLE
+        )
         return state._replace(
             position=state.position + 1,
             ids=ids,
             last_ids=last_ids,
             log_probabilities=ops.where(ended, IMPOSSIBLE, totals),
-            cache=cache._replace(past_mask=of_parents(cache.past_mask)),
+            cache=cache._replace(past_mask=gather_parents(cache.past_mask)),
             best=_keep_best(state.best, ids, scores),
         )
 
-    def _continuations(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
-        """Each hypothesis's best next tokens, and its log-probability then: [batch, beam, n]."""
+    def _candidates(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
+        """Total log-probabilities and ids of each hypothesis's best tokens: [batch, beam, n]."""
         batch, beam_size, vocabulary_size = ops.shape(logits)
         logits = ops.reshape(logits, (-1, vocabulary_size))
         bans = ops.where(state.position > 0, self._bans, self._first_bans)
         values, tokens = self._next_tokens(logits + bans, state)
 
-        # At its limit, a hypothesis can only end.
+        # At its length limit, a hypothesis can only take the end token.
         end = self.special_ids.end
         at_limit = ops.repeat(state.position + 1 >= state.limits, beam_size)[:, None]
-        once = ops.where(ops.arange(ops.shape(tokens)[1], dtype="int32") > 0, IMPOSSIBLE, 0.0)
-        values = ops.where(at_limit, logits[:, end, None] + once, values) - log_normalizer(logits)
+        first_only = ops.where(ops.arange(ops.shape(tokens)[1], dtype="int32") > 0, IMPOSSIBLE, 0.0)
+        values = ops.where(at_limit, logits[:, end, None] + first_only, values) - log_normalizer(
+            logits
+        )
         tokens = ops.where(at_limit, end, tokens)
         totals = ops.reshape(values, (batch, beam_size, -1)) + state.log_probabilities[:, :, None]
         return totals, ops.reshape(tokens, (batch, beam_size, -1))
 
     def _next_tokens(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
-        """From logits [hypotheses, vocabulary], the logits and ids that are worth trying."""
-        return top_tokens(logits, at_most(ops.shape(state.ids)[1], logits.shape[1]))
+        """The logits and ids of the candidate tokens, from logits [hypotheses, vocabulary]."""
+        return top_tokens(logits, _static_min(ops.shape(state.ids)[1], logits.shape[1]))
 
 
 def _keep_best(best: Hypotheses, ids: Tensor, scores: Tensor) -> Hypotheses:
-    """The best of those so far and of ids [batch, beam, capacity]. A tie keeps the earlier."""
+    """Merges `ids` [batch, beam, capacity] into the n best so far. A tie keeps the earlier one."""
     batch, n_best, capacity = ops.shape(best.ids)
     ids = ops.concatenate([best.ids, ids], axis=1)
     scores, chosen = ops.top_k(ops.concatenate([best.scores, scores], axis=1), n_best)
@@ -179,17 +182,17 @@ def _keep_best(best: Hypotheses, ids: Tensor, scores: Tensor) -> Hypotheses:
 
 
 def length_penalty(length: float | Tensor, alpha: float) -> Tensor:
-    """What a log-probability is divided by, from Wu et al., 2016."""
+    """The divisor of a log-probability, from Wu et al., 2016."""
     return ((5 + length) / 6) ** alpha
 
 
-def at_most(k: int | Tensor, limit: int) -> int | Tensor:
-    """An `int` stays one, as JAX needs for a shape."""
+def _static_min(k: int | Tensor, limit: int) -> int | Tensor:
+    """`min(k, limit)`, which stays a Python `int` if `k` is one, as JAX needs for a shape."""
     return min(k, limit) if isinstance(k, int) else ops.minimum(k, limit)
 
 
 def log_normalizer(logits: Tensor) -> Tensor:
-    """logsumexp of [rows, vocabulary], as [rows, 1]. Softmax is the one fused kernel for it."""
+    """logsumexp of [rows, vocabulary], as [rows, 1]. It uses softmax, which is one fused kernel."""
     highest = ops.max(logits, axis=1, keepdims=True)
     return highest - ops.log(ops.max(ops.softmax(logits), axis=1, keepdims=True))
 
@@ -201,13 +204,13 @@ def top_tokens(logits: Tensor, k: int | Tensor) -> tuple[Tensor, Tensor]:
     """
     rows, vocabulary_size = ops.shape(logits)
     block = max(size for size in range(1, MAX_BLOCK + 1) if vocabulary_size % size == 0)
-    if block < MAX_BLOCK // 4:  # A pretrained model's vocabulary may be a prime.
+    if block < MAX_BLOCK // 4:  # A pretrained vocabulary's size may have no useful divisor.
         block, missing = MAX_BLOCK, -vocabulary_size % MAX_BLOCK
         logits = ops.pad(logits, [(0, 0), (0, missing)], constant_values=-np.inf)
     count = logits.shape[1] // block
     blocks = ops.reshape(logits, (-1, block))
     maxima = ops.reshape(ops.max(blocks, axis=1), (rows, count))
-    _, chosen = ops.top_k(maxima, at_most(k, count))
+    _, chosen = ops.top_k(maxima, _static_min(k, count))
 
     row = ops.arange(rows, dtype="int32")[:, None]
     values, places = ops.top_k(

@@ -7,10 +7,10 @@ from keras_transformer.runtime.tensors import Tensor
 
 
 class Sampling(BeamSearch):
-    """A beam of one, whose next token is drawn and not chosen.
+    """A beam of one, whose next token is sampled instead of maximized.
 
-    Its `extras` are temperatures [batch], and draws [batch, positions] from [0, 1). The caller
-    brings them, so a sample does not depend on its batch.
+    Its `extras` are temperatures [batch], and uniform random numbers [batch, positions] in [0, 1).
+    The caller supplies them, so that a sample does not depend on its batch.
     """
 
     def _next_tokens(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
