@@ -32,7 +32,7 @@ from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.documents import DOCUMENTS, read_document
-from keras_transformer.documents.document import Document, UnfitError
+from keras_transformer.documents.document import Document, UnwritableTranslationError
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_model
 from keras_transformer.inference.signature import (
@@ -228,10 +228,10 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
     for index, (unit, row) in enumerate(zip(document.units, rows, strict=True)):
         try:
             if row.error:
-                raise UnfitError(row.error)
-            translations.append(document.checked(index, row.text))
+                raise UnwritableTranslationError(row.error)
+            translations.append(document.prepare_translation(index, row.text))
             report_warnings(STDIN, unit.line, row)
-        except UnfitError as error:
+        except UnwritableTranslationError as error:
             report_line(STDIN, unit.line, str(error))
             translations.append(None)
     click.echo(document.write(translations), nl=False)

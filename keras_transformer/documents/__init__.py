@@ -1,4 +1,4 @@
-"""Files with text to translate in them. Writing one back changes that text, and no other byte."""
+"""Document formats. Writing a document back changes its translated text, and no other byte."""
 
 from typing import BinaryIO
 
@@ -19,7 +19,7 @@ DOCUMENTS: dict[str, type[Document]] = {
 def read_document(
     file_format: str, stream: BinaryIO, name: str, languages: tuple[str, str] | None = None
 ) -> Document:
-    """`languages` are the model's, if they are known. A file for others is refused."""
+    """`languages` are the model's, if known. A file that declares other languages is refused."""
     document = DOCUMENTS[file_format](read_whole(stream, name), name)
     if languages:
         document.set_languages(*languages)

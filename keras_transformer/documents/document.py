@@ -1,4 +1,4 @@
-"""What every format gives and takes."""
+"""The `Document` interface that every format implements, and edits to a file's text."""
 
 import abc
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,9 @@ MAX_DOCUMENT_BYTES = 50_000_000  # A document is held in memory.
 
 
 class Unit(NamedTuple):
-    text: str  # As a model takes it.
+    """One piece of a document that is translated on its own."""
+
+    text: str  # The model's input.
     line: int
 
 
@@ -21,25 +23,25 @@ class Edit(NamedTuple):
     text: str
 
 
-class UnfitError(ValueError):
-    """Why a translation cannot go into its unit."""
+class UnwritableTranslationError(ValueError):
+    """A translation cannot be written into its document. The message says why."""
 
 
 class Document(abc.ABC):
-    units: list[Unit]  # What is left to translate.
-    # The source and target languages that the file names. Either may be empty.
+    units: list[Unit]  # The text that still needs translating.
+    # The source and target languages that the file declares. Either may be empty.
     languages: Iterable[tuple[str, str]] = ()
     target_language = ""  # The model's, if it is known.
 
     def __init__(self, content: bytes, name: str) -> None:
-        self.name = name  # For messages.
+        self.name = name  # The file's name, for error messages.
         self._read(content)
 
     @abc.abstractmethod
     def _read(self, content: bytes) -> None: ...
 
     def set_languages(self, source: str, target: str) -> None:
-        """Those of the model. A region or script may differ."""
+        """Takes the model's languages, and checks the file's. A region or script may differ."""
         self.target_language = target.replace("_", "-")
         for named in self.languages:
             for kind, theirs, ours in zip(("from", "into"), named, (source, target), strict=True):
@@ -49,13 +51,13 @@ class Document(abc.ABC):
                         f"translates {source}-{target}. If that is meant, pass --languages."
                     )
 
-    def checked(self, index: int, translation: str) -> str:
-        """A unit's translation as `write` takes it. It may raise `UnfitError`."""
+    def prepare_translation(self, index: int, translation: str) -> str:
+        """Converts a unit's translation for `write`, or raises `UnwritableTranslationError`."""
         return translation
 
     @abc.abstractmethod
     def write(self, translations: Sequence[str | None]) -> bytes:
-        """The file with each unit's translation. A unit that has None stays as it was."""
+        """The file with each unit's translation. A unit whose translation is None is unchanged."""
 
 
 def read_whole(stream: BinaryIO, name: str) -> bytes:
@@ -74,8 +76,8 @@ def decode(content: bytes, name: str, encoding: str = "utf-8") -> str:
         raise InputError(f"{name} declares the unknown encoding {encoding!r}.") from None
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
-    """The edits must not overlap."""
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """The text with the edits applied. They must not overlap."""
 
     def parts() -> Iterator[str]:
         done = 0

@@ -1,4 +1,4 @@
-"""HTML, a page or a part of one. A unit is the text between two block tags, or an attribute's."""
+"""HTML pages and fragments. A unit is the text between two block tags, or an attribute value."""
 
 import html
 import itertools
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from keras_transformer.documents.document import Document, Edit, Unit, decode, edited
+from keras_transformer.documents.document import Document, Edit, Unit, apply_edits, decode
 from keras_transformer.documents.inline import InlineText
 from keras_transformer.errors import InputError
 
@@ -17,7 +17,8 @@ _STYLES = {
     *("abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font", "i", "ins"),
     *("mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"),
 }
-_CONTROLS = {"a", "button", "label"}  # In a sentence they are words, and in a menu each is a text.
+# Inline within a sentence, but each is its own unit in a menu.
+_CONTROLS = {"a", "button", "label"}
 _INLINE = _CONTROLS | _STYLES
 _INLINE_VERBATIM = {"code", "kbd", "math", "samp", "svg", "tt", "var"}
 _VERBATIM = {"pre", "script", "style", "textarea"}
@@ -26,7 +27,8 @@ _VOID = {"area", "base", "col", "embed", "hr", "link", "meta", "source", "track"
 _TEXT_ATTRIBUTES = {"alt", "aria-label", "placeholder", "title"}
 _ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
 _ENTITY_OR_TEMPLATE = re.compile(r"(&#?\w+;|\{\{[^{}]*\}\}|\{%[^{}]*%\})")
-_WRITTEN_AT = re.compile("\0(\\d+)-(\\d+)\0")  # Stands for a tag, until its attributes are known.
+# Stands for the tag at these offsets, until its attributes are translated.
+_TAG_OFFSETS = re.compile("\0(\\d+)-(\\d+)\0")
 _SPACES = " \t\n\r\f"
 _OTHER_CHARSET = re.compile(r"""(?i)<meta[^<>]*charset\s*=\s*["']?(?!utf-?8)\w""")
 
@@ -77,22 +79,24 @@ class HtmlPage(Document):
     def _read(self, content: bytes) -> None:
         self._text = decode(content, self.name)
         self.units = []
-        # For each unit: where it is written, and its markup. An attribute's value has none.
-        self._places: list[tuple[int, int, InlineText | None]] = []
-        self._tags: dict[int, range] = {}  # Each inline tag's units, by where it starts.
+        # For each unit: its start and end offsets, and its markup, or None for an attribute.
+        self._unit_spans: list[tuple[int, int, InlineText | None]] = []
+        # The units in each tag's attributes, by the tag's offset.
+        self._tags: dict[int, range] = {}
         tokenizer = _Tokenizer(self._text)
         try:
             tokenizer.feed(self._text)
             tokenizer.close()
-        except AssertionError as error:  # As the parser reports a declaration that it cannot read.
+        # HTMLParser raises this for a declaration it cannot read.
+        except AssertionError as error:
             line, _ = tokenizer.getpos()
             raise InputError(
                 f"{self.name}, line {line:,}: not valid HTML: {error!s:.100}."
             ) from None
         self._find_units(tokenizer.tokens)
 
-    def checked(self, index: int, translation: str) -> str:
-        start, _, run = self._places[index]
+    def prepare_translation(self, index: int, translation: str) -> str:
+        start, _, run = self._unit_spans[index]
         if run:
             return run.restore(translation)
         quote = "'" if self._text[start] == "'" else '"'
@@ -104,38 +108,40 @@ class HtmlPage(Document):
         edits = {
             index: Edit(start, end, text)
             for index, ((start, end, _), text) in enumerate(
-                zip(self._places, translations, strict=True)
+                zip(self._unit_spans, translations, strict=True)
             )
             if text is not None
         }
 
-        def moved_tag(found: re.Match[str]) -> str:
-            """Its attributes' edits go with it."""
+        def translated_tag(found: re.Match[str]) -> str:
+            """A tag's text, with its translated attributes."""
             start, end = int(found[1]), int(found[2])
             own = (edits.pop(index) for index in self._tags.get(start, ()) if index in edits)
-            return edited(
+            return apply_edits(
                 self._text[start:end], (Edit(a - start, b - start, text) for a, b, text in own)
             )
 
-        for index in [index for index in edits if self._places[index][2]]:
-            edits[index] = edits[index]._replace(text=_WRITTEN_AT.sub(moved_tag, edits[index].text))
-        text = edited(self._text, edits.values())
-        # Such a page was read as UTF-8 only because it is ASCII, and must stay so.
+        for index in [index for index in edits if self._unit_spans[index][2]]:
+            edits[index] = edits[index]._replace(
+                text=_TAG_OFFSETS.sub(translated_tag, edits[index].text)
+            )
+        text = apply_edits(self._text, edits.values())
+        # A page that declares another charset was readable only as ASCII, and must stay ASCII.
         is_ascii = self._text.isascii() and _OTHER_CHARSET.search(self._text)
         return text.encode("ascii" if is_ascii else "utf-8", "xmlcharrefreplace")
 
     def _find_units(self, tokens: list[_Token]) -> None:
         starts = [*(token.start for token in tokens), len(self._text)]
-        closers = _closers(tokens)
+        end_tags = _match_end_tags(tokens)
         run, first, index = InlineText(), 0, 0
         while index < len(tokens):
             token, after = tokens[index], index + 1
             is_verbatim = token.kind == "start" and token.is_verbatim()
             if is_verbatim:
-                after = closers[index] + 1 if index in closers else _implied_end(tokens, index)
+                after = end_tags[index] + 1 if index in end_tags else _implied_end(tokens, index)
             elif token.kind == "start":
                 self._read_attributes(token, starts[after])
-            if token.kind == "start" and token.name in _CONTROLS and run.is_only_pairs:
+            if token.kind == "start" and token.name in _CONTROLS and run.is_all_inside_pairs:
                 self._add_run(run, tokens[first], token.start)
                 run, first = InlineText(), index
             markup = f"\0{token.start}-{starts[after]}\0"
@@ -148,7 +154,7 @@ class HtmlPage(Document):
             elif token.name in _INLINE:
                 (run.open if token.kind == "start" else run.close)(token.name, markup)
             elif self._text.startswith("<!--", token.start):
-                run.add_point(markup)
+                run.add_lone_tag(markup)
             else:
                 self._add_run(run, tokens[first], token.start)
                 run, first = InlineText(), after
@@ -157,11 +163,11 @@ class HtmlPage(Document):
             self._add_run(run, tokens[first], len(self._text))
 
     def _add_run(self, run: InlineText, first: _Token, end: int) -> None:
-        """The space around it stays as it is written."""
+        """Adds a unit for a run of inline content, leaving the white space around it untouched."""
         if run.has_words:
             written = self._text[first.start : end]
             start = end - len(written.lstrip(f"\ufeff{_SPACES}"))
-            self._places.append((start, first.start + len(written.rstrip(_SPACES)), run))
+            self._unit_spans.append((start, first.start + len(written.rstrip(_SPACES)), run))
             line = first.line + self._text.count("\n", first.start, start)
             self.units.append(Unit(run.row.strip("\ufeff "), line))
 
@@ -174,21 +180,21 @@ class HtmlPage(Document):
         for found in _ATTRIBUTE.finditer(self._text, token.start, end):
             value = token.attributes.get(found[1].lower()) or ""
             if found[1].lower() in names and any(map(str.isalpha, value)):
-                self._places.append((*found.span(2), None))
+                self._unit_spans.append((*found.span(2), None))
                 self.units.append(Unit(value, token.line))
         self._tags[token.start] = range(first, len(self.units))
 
 
-def _closers(tokens: Sequence[_Token]) -> dict[int, int]:
-    """The end tag of each start tag that has one, by their places in `tokens`."""
-    closers: dict[int, int] = {}
+def _match_end_tags(tokens: Sequence[_Token]) -> dict[int, int]:
+    """Maps the index of each start tag in `tokens` to the index of its end tag, if it has one."""
+    end_tags: dict[int, int] = {}
     unclosed: defaultdict[str, list[int]] = defaultdict(list)
     for index, token in enumerate(tokens):
         if token.kind == "start" and token.name not in _VOID and "/" not in token.attributes:
             unclosed[token.name].append(index)
         elif token.kind == "end" and unclosed[token.name]:
-            closers[unclosed[token.name].pop()] = index
-    return closers
+            end_tags[unclosed[token.name].pop()] = index
+    return end_tags
 
 
 def _implied_end(tokens: Sequence[_Token], index: int) -> int:
@@ -202,7 +208,7 @@ def _implied_end(tokens: Sequence[_Token], index: int) -> int:
 
 
 def _add_text(run: InlineText, written: str) -> None:
-    """A model reads letters and punctuation. Other entities, and templates' code, stay."""
+    """Unescapes letters and punctuation for the model. Other entities and template code stay."""
     for place, part in enumerate(_ENTITY_OR_TEMPLATE.split(re.sub(f"[{_SPACES}]+", " ", written))):
         text = html.unescape(part)
         kind = unicodedata.category(text[0])[0] if place % 2 and text else "L"

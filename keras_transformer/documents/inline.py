@@ -1,14 +1,14 @@
-"""A unit's text with its format's inline markup, as a row for a model, and back.
+"""Converts text with a format's inline markup into a row for the model, and back.
 
-The row has the text unescaped, so that HTML inside an XLIFF file is markup to the model too. Each
-piece of the format's own markup is a short token there, and comes back as it was written.
+Each piece of the format's own markup becomes a short token in the row, and is restored as it was
+written. The text is unescaped, so that HTML inside an XLIFF file is markup to the model too.
 """
 
 import html
 import re
 from collections import Counter
 
-from keras_transformer.documents.document import UnfitError
+from keras_transformer.documents.document import UnwritableTranslationError
 
 _TOKEN = re.compile(r"(</?kt\d+/?>|<b[rx] kt\d+/>|\{kt\d+\})")
 _ENTITY = re.compile(r"&#?\w+;")
@@ -17,7 +17,8 @@ _ENTITY = re.compile(r"&#?\w+;")
 class InlineText:
     def __init__(self) -> None:
         self._parts: list[str] = []
-        self._markup: dict[int, str] = {}  # By its token's place in `_parts`.
+        # The original markup, by its token's index in `_parts`.
+        self._markup: dict[int, str] = {}
         self._open: list[tuple[str, int]] = []
         self.has_words = self._has_bare_words = False
 
@@ -28,26 +29,27 @@ class InlineText:
             self._has_bare_words |= not self._open
 
     def add_word(self, markup: str) -> None:
-        """It stands for text, as a variable does."""
+        """Adds markup that stands for a word, such as a variable."""
         self._add("{{kt{}}}", markup)
 
     def add_empty(self, markup: str) -> None:
-        """It stands for a word or for none, as its neighbours tell."""
+        """Adds an empty element. The model's masking decides by context whether it is a word."""
         self._add("<kt{}/>", markup)
 
-    def add_point(self, markup: str) -> None:
+    def add_lone_tag(self, markup: str) -> None:
+        """Adds markup that only marks a position, such as a comment or half of a pair."""
         self._add("<bx kt{}/>", markup)
 
     def add_break(self, markup: str) -> None:
         self._add("<br kt{}/>", markup)
 
     def open(self, name: str, markup: str) -> None:
-        """A point, until `close` makes a pair of it."""
+        """Adds an opening tag, which counts as a lone tag until `close` pairs it."""
         self._open.append((name, len(self._parts)))
-        self.add_point(markup)
+        self.add_lone_tag(markup)
 
     def close(self, name: str, markup: str) -> None:
-        self.add_point(markup)
+        self.add_lone_tag(markup)
         if self._open and self._open[-1][0] == name:
             _, opener = self._open.pop()
             self._parts[opener], self._parts[-1] = f"<kt{opener}>", f"</kt{opener}>"
@@ -57,17 +59,17 @@ class InlineText:
         return "".join(self._parts)
 
     @property
-    def is_only_pairs(self) -> bool:
-        """Whether it has words, and all of them inside pairs that are closed."""
+    def is_all_inside_pairs(self) -> bool:
+        """Whether there are words, and all of them are inside closed tag pairs."""
         return self.has_words and not (self._has_bare_words or self._open)
 
     def restore(self, translation: str) -> str:
-        """Escaped, and with the markup for each token."""
+        """The translation, escaped, and with each token replaced by its original markup."""
         markup = {self._parts[place]: text for place, text in self._markup.items()}
         parts = _TOKEN.split(translation)
-        if Counter(parts[1::2]) != Counter(markup.keys()) or not _nests(parts[1::2]):
-            raise UnfitError("its markup cannot be kept")
-        # The model escapes what it adds to a row with tags, and here the text is not escaped yet.
+        if Counter(parts[1::2]) != Counter(markup.keys()) or not _is_well_nested(parts[1::2]):
+            raise UnwritableTranslationError("its markup cannot be kept")
+        # The model escapes `<` and `&` in a row with tags. That is undone, to escape only once.
         texts = parts[::2]
         if not _ENTITY.search(self.row):
             texts = [text.replace("&lt;", "<").replace("&amp;", "&") for text in texts]
@@ -80,7 +82,7 @@ class InlineText:
         self._parts.append(token.format(len(self._parts)))
 
 
-def _nests(tokens: list[str]) -> bool:
+def _is_well_nested(tokens: list[str]) -> bool:
     expected: list[str] = []
     for token in tokens:
         if re.fullmatch(r"<kt\d+>", token):

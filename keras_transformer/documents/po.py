@@ -10,10 +10,10 @@ from babel.messages.pofile import PoFileError, escape, read_po
 from keras_transformer.documents.document import (
     Document,
     Edit,
-    UnfitError,
     Unit,
+    UnwritableTranslationError,
+    apply_edits,
     decode,
-    edited,
     line_ending,
 )
 from keras_transformer.errors import InputError
@@ -22,10 +22,12 @@ _CHARSET = re.compile(r"(Content-Type:[^\n]*charset=)([\w-]+)")
 _UNSET_CHARSETS = "CHARSET", "ASCII", "US-ASCII"
 _LINE = re.compile(r'#.*|(?:msg\w+(?:\[\d\])?\s*)?"(?:[^"\\]|\\.)*"|', re.DOTALL)
 _HEADER = re.compile(r'(?m)^\ufeff?msgid\s*""\s*\nmsgstr((?:\s*".*")+)')
-# Babel refuses the blanks of a template's header, so it gets one that allows any plural.
+# Babel rejects a template's unfilled header, so it is given one that allows any plural.
 _LENIENT_HEADER = 'msgid ""', r'msgstr "Plural-Forms: nplurals=10;\n"'
 _COLUMN_GAP = re.compile(r"(?<=[^\s.!?])(?=\t| {2})")
-_PARTS = "\x1e"  # A model takes it for a line break, and so keeps the space around it.
+_COLUMN_BREAK = (
+    "\x1e"  # The model treats this as a line break, and so keeps the spacing of columns.
+)
 _RARE_ESCAPE = re.compile(r'(?<!\\)(?:\\\\)*\\[^\\nrt"]')
 
 
@@ -42,34 +44,36 @@ class Catalogue(Document):
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
         self._newline = line_ending(self._text)
         self.messages = _parse(self._text, self.name)
-        self._wanted = [each for each in self.messages if not any(forms(each.string))]
-        self._wanted = [each for each in self._wanted if all(map(str.strip, forms(each.id)))]
+        self._untranslated = [each for each in self.messages if not any(forms(each.string))]
+        self._untranslated = [
+            each for each in self._untranslated if all(map(str.strip, forms(each.id)))
+        ]
         self.units = [
-            Unit(_COLUMN_GAP.sub(_PARTS, text), each.lineno or 0)
-            for each in self._wanted
+            Unit(_COLUMN_GAP.sub(_COLUMN_BREAK, text), each.lineno or 0)
+            for each in self._untranslated
             for text in forms(each.id)
         ]
 
-    def checked(self, index: int, translation: str) -> str:
+    def prepare_translation(self, index: int, translation: str) -> str:
         first = self.units[index].line - 1
         if _RARE_ESCAPE.search("".join(self._lines[first : self._msgstr_lines(first).start])):
-            raise UnfitError("it has a control character")
+            raise UnwritableTranslationError("it has a control character")
         try:
             translation.encode(self._encoding)
         except UnicodeEncodeError:
-            raise UnfitError(
+            raise UnwritableTranslationError(
                 f"its translation is not {self._encoding}. Convert the file to UTF-8"
             ) from None
-        return translation.replace(_PARTS, "")
+        return translation.replace(_COLUMN_BREAK, "")
 
     def write(self, translations: Sequence[str | None]) -> bytes:
         edits: list[Edit] = []
         remaining = iter(translations)
-        for message in self._wanted:
+        for message in self._untranslated:
             texts = [next(remaining) for _ in forms(message.id)]
             if None not in texts:
                 edits += self._edits(message, list(map(str, texts)))
-        text = edited(self._text, edits)
+        text = apply_edits(self._text, edits)
         if edits and self._lacks_charset:
             text = _CHARSET.sub(r"\1UTF-8", text, count=1)
         return text.encode(self._encoding)
@@ -97,15 +101,15 @@ class Catalogue(Document):
         )
 
     def _msgstr_lines(self, first: int) -> range:
-        """Those of the entry whose msgid is on line `first`."""
+        """The msgstr lines of the entry whose msgid is on line `first`."""
         lines = self._lines
         start = next(n for n in itertools.count(first) if lines[n].lstrip().startswith("msgstr"))
-        return range(start, max(self._run_of(("msgstr", '"'), range(start, len(lines)))) + 1)
+        return range(start, max(self._leading_lines(("msgstr", '"'), range(start, len(lines)))) + 1)
 
     def _fuzzy_flag(self, first: int) -> Edit:
-        """gettext's way to say that a person must check an entry before it is used."""
-        above = self._run_of(('"', "msgctxt", "#|", "#,"), range(first - 1, -1, -1))
-        # Quoted lines at the top of these end the entry before.
+        """Marks an entry as fuzzy, which tells gettext that a person must review it before use."""
+        above = self._leading_lines(('"', "msgctxt", "#|", "#,"), range(first - 1, -1, -1))
+        # Quoted lines at the top of this range belong to the previous entry.
         own = [n for n in above if not self._lines[n].lstrip().startswith('"')]
         line = self._lines[top := min(own, default=first)]
         if line.lstrip().startswith("#,"):
@@ -114,19 +118,19 @@ class Catalogue(Document):
         place = self._starts[top] + line.startswith("\ufeff")
         return Edit(place, place, f"#, fuzzy{self._newline}")
 
-    def _run_of(self, starts: tuple[str, ...], numbers: range) -> Iterator[int]:
-        """The first lines among these that start so. Blank lines do not count."""
+    def _leading_lines(self, starts: tuple[str, ...], numbers: range) -> Iterator[int]:
+        """The leading line numbers whose lines start with one of `starts`, skipping blank lines."""
         filled = (n for n in numbers if self._lines[n].strip())
         return itertools.takewhile(lambda n: self._lines[n].lstrip().startswith(starts), filled)
 
 
 def forms(text: str | Sequence[str] | None) -> list[str]:
-    """The one form of a msgid or msgstr, or all those of a plural."""
+    """All the plural forms of a msgid or msgstr, or its single form."""
     return [text or ""] if isinstance(text, str) or text is None else list(text)
 
 
 def _parse(text: str, name: str) -> list[Message]:
-    """The entries but for the header and the obsolete ones."""
+    """The catalogue's entries, without the header and the obsolete ones."""
     number = 0
 
     def lenient(header: re.Match[str]) -> str:
@@ -136,7 +140,7 @@ def _parse(text: str, name: str) -> list[Message]:
         nonlocal number
         lines = _HEADER.sub(lenient, text, count=1).removeprefix("\ufeff").split("\n")
         for number, line in enumerate(map(str.strip, lines), start=1):  # noqa: B007 (for errors)
-            if not _LINE.fullmatch(line):  # Babel would read it without its last character.
+            if not _LINE.fullmatch(line):  # Babel would silently drop its last character.
                 raise ValueError("a line must be a comment, or end with one text in quotes")
             # Babel refuses these two kinds of comment, which gettext's own tools write.
             if line.startswith(("#~|", "#-")):

@@ -7,13 +7,20 @@ from collections.abc import Sequence
 
 import srt
 
-from keras_transformer.documents.document import Document, Edit, Unit, decode, edited, line_ending
+from keras_transformer.documents.document import (
+    Document,
+    Edit,
+    Unit,
+    apply_edits,
+    decode,
+    line_ending,
+)
 from keras_transformer.errors import InputError
 
-# The parser's time grows with the square of such a run, or worse.
+# The parser takes quadratic time or worse on such a run.
 _LONG_RUN = re.compile(r"\s{200}|\d{50}")
 _POSITION = re.compile(r"(?:\{\\[^{}]*\})*")  # As in {\an8}.
-# A line break before a dash starts another speaker, and sounds and songs have lines of their own.
+# A line break that only wraps text. One at a dash, a sound or a song starts a new line of speech.
 _WRAP = re.compile(r"(?<![\]♪])\n(?!(?:<[^<>]*>)*[-–—\[♪])")
 _WORD = re.compile(r"(?:<[^<>]*>|[^ ])+")
 
@@ -37,29 +44,31 @@ class Subtitles(Document):
                 f"{self.name}, line {line(error.expected_start):,}: not a cue, which has a number, "
                 "its times as in 00:00:01,000 --> 00:00:02,000, and its text."
             ) from None
-        self.units, self._places = [], []
+        self.units, self._cue_spans = [], []
         for found in itertools.islice(srt.SRT_REGEX.finditer(text), len(cues)):
             cue = found[found.lastindex]
             position = _POSITION.match(cue)
             start = found.start(found.lastindex) + (position.end() if position else 0)
             if written := text[start : found.end(found.lastindex)].rstrip():
-                self._places.append((start, start + len(written), written.count("\n") + 1))
+                self._cue_spans.append((start, start + len(written), written.count("\n") + 1))
                 self.units.append(Unit(_WRAP.sub(" ", written.replace("\r\n", "\n")), line(start)))
 
     def write(self, translations: Sequence[str | None]) -> bytes:
         newline = line_ending(self._text)
         edits = (
             Edit(
-                start, end, (text if "\n" in text else _wrapped(text, lines)).replace("\n", newline)
+                start,
+                end,
+                (text if "\n" in text else _wrap_lines(text, lines)).replace("\n", newline),
             )
-            for (start, end, lines), text in zip(self._places, translations, strict=True)
+            for (start, end, lines), text in zip(self._cue_spans, translations, strict=True)
             if text is not None
         )
-        return edited(self._text, edits).encode()
+        return apply_edits(self._text, edits).encode()
 
 
-def _wrapped(text: str, lines: int) -> str:
-    """In lines of about equal length, and never inside a tag."""
+def _wrap_lines(text: str, lines: int) -> str:
+    """Wraps text into lines of about equal length, never inside a tag."""
     words = _WORD.findall(text)
     sizes = [len(re.sub("<[^<>]*>", "", word)) + 1 for word in words]
     total = sum(sizes)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from keras_transformer.documents.document import Document, Edit, Unit, edited
+from keras_transformer.documents.document import Document, Edit, Unit, apply_edits
 from keras_transformer.documents.inline import InlineText
 from keras_transformer.documents.xml_tree import Element, XmlTree, with_attributes
 from keras_transformer.errors import InputError
 
 _UNTRANSLATED = "new", "needs-translation", "initial"
-_MARKED_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-_MARKED_2 = {"state": "translated", "subState": "keras-transformer:mt"}
+_MT_STATE_V1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+_MT_STATE_V2 = {"state": "translated", "subState": "keras-transformer:mt"}
 _PAIRS = "g", "pc", "mrk"
 _HALVES_OF_PAIRS = "bx", "ex", "bpt", "ept", "it", "sc", "ec", "sm", "em"
 _WRAP = re.compile(r"(?<![ \t])[ \t]*\n[ \t]+")
@@ -27,12 +27,12 @@ class Segment(NamedTuple):
 
     @property
     def state(self) -> dict[str, str]:
-        """The attributes that have it."""
+        """The attributes of the element that holds the state, which differs by XLIFF version."""
         holder = self.element if self.element.name == "segment" else self.target
         return holder.attributes if holder else {}
 
     def is_untranslated(self) -> bool:
-        """Tools fill a new target with a copy of its source."""
+        """Also true for a new target that copies its source, as many tools prefill it."""
         written = self.target.text().strip() if self.target else ""
         is_new = self.state.get("state") in _UNTRANSLATED
         has_code = self.target and next(self.target.descendants("x", "ph"), None)
@@ -48,8 +48,8 @@ class Segment(NamedTuple):
             return not self.is_untranslated()
         origin = self.state.get("state-qualifier", "") + self.state.get("subState", "")
         is_suggested = re.search(r"fuzzy|suggestion|rejected|\bmt\b", origin)
-        waits = state in _UNTRANSLATED or state.startswith("needs-")
-        return not (self.is_untranslated() or waits or is_suggested)
+        is_pending = state in _UNTRANSLATED or state.startswith("needs-")
+        return not (self.is_untranslated() or is_pending or is_suggested)
 
 
 class XliffFile(NamedTuple):
@@ -57,10 +57,10 @@ class XliffFile(NamedTuple):
 
     element: Element
     source_language: str
-    target_language: str  # Empty if it names none.
+    target_language: str  # Empty if the file declares none.
 
     def segments(self) -> Iterator[Segment]:
-        """Those that are meant to be translated."""
+        """The segments that are not marked `translate="no"`."""
         return _segments(self.element, translate="yes", space="default")
 
 
@@ -105,7 +105,7 @@ class Xliff(Document):
             for text, each in zip(self._texts, self._segments, strict=True)
         ]
 
-    def checked(self, index: int, translation: str) -> str:
+    def prepare_translation(self, index: int, translation: str) -> str:
         return self._texts[index].restore(translation)
 
     def write(self, translations: Sequence[str | None]) -> bytes:
@@ -118,8 +118,8 @@ class Xliff(Document):
         root = self._tree.root  # XLIFF 2 allows no target without a target language.
         lacks_language = "srcLang" in root.attributes and "trgLang" not in root.attributes
         if edits and lacks_language and self.target_language:
-            edits.append(self._marked(root, {"trgLang": self.target_language}))
-        return edited(self._tree.text, edits).encode(self._tree.encoding, "xmlcharrefreplace")
+            edits.append(self._set_attributes(root, {"trgLang": self.target_language}))
+        return apply_edits(self._tree.text, edits).encode(self._tree.encoding, "xmlcharrefreplace")
 
     def _inline(self, element: Element, keeps_space: bool, text: InlineText) -> InlineText:
         written = self._tree.text
@@ -131,14 +131,14 @@ class Xliff(Document):
             if attributes.get("translate") == "no" or attributes.get("mtype") == "protected":
                 text.add_word(whole)
             elif part.name in _PAIRS and part.content:
-                text.open(part.name, written[part.start : part.inner])
+                text.open(part.name, written[part.start : part.content_start])
                 self._inline(part, keeps_space, text).close(
-                    part.name, written[part.outer : part.end]
+                    part.name, written[part.content_end : part.end]
                 )
             elif attributes.get("ctype") == "lb" or attributes.get("subType") == "xlf:lb":
                 text.add_break(whole)
             elif part.name in _HALVES_OF_PAIRS + _PAIRS:
-                text.add_point(whole)
+                text.add_lone_tag(whole)
             else:
                 text.add_empty(whole)
         return text
@@ -146,23 +146,25 @@ class Xliff(Document):
     def _edits(self, segment: Segment, translation: str) -> Iterator[Edit]:
         written, source, target = self._tree.text, segment.source, segment.target
         name = f"{source.prefix}target"
-        tag = written[target.start : target.inner] if target else f"<{name}>"
+        tag = written[target.start : target.content_start] if target else f"<{name}>"
         if not target and "xml:space" in source.attributes:
             tag = with_attributes(
                 tag, {"xml:space": "preserve" if segment.keeps_space else "default"}
             )
         is_version_2 = segment.element.name == "segment"
         if is_version_2:
-            yield self._marked(segment.element, _MARKED_2)
+            yield self._set_attributes(segment.element, _MT_STATE_V2)
         elif segment.element.attributes.get("approved") == "yes":
-            yield self._marked(segment.element, {"approved": "no"})
-        whole = f"{with_attributes(tag, {} if is_version_2 else _MARKED_1)}{translation}</{name}>"
+            yield self._set_attributes(segment.element, {"approved": "no"})
+        whole = (
+            f"{with_attributes(tag, {} if is_version_2 else _MT_STATE_V1)}{translation}</{name}>"
+        )
         if target:
             yield Edit(target.start, target.end, whole)
         else:
-            before = written[segment.element.inner : source.start]
+            before = written[segment.element.content_start : source.start]
             yield Edit(source.end, source.end, before[len(before.rstrip()) :] + whole)
 
-    def _marked(self, element: Element, attributes: dict[str, str]) -> Edit:
-        tag = self._tree.text[element.start : element.inner]
-        return Edit(element.start, element.inner, with_attributes(tag, attributes))
+    def _set_attributes(self, element: Element, attributes: dict[str, str]) -> Edit:
+        tag = self._tree.text[element.start : element.content_start]
+        return Edit(element.start, element.content_start, with_attributes(tag, attributes))

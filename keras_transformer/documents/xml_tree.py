@@ -1,4 +1,4 @@
-"""XML as a tree whose elements know where they are written, so that edits leave the rest alone."""
+"""An XML tree whose elements know their offsets in the text, so that edits change nothing else."""
 
 import codecs
 import re
@@ -11,7 +11,7 @@ from keras_transformer.errors import InputError
 
 MAX_DEPTH = 100
 _TAG = re.compile(r"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
-_DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -21,11 +21,11 @@ class Element:
     name: str
     attributes: dict[str, str]
     line: int
-    # In the document's text: its start tag runs from `start` to `inner`, and its end tag from
-    # `outer` to `end`.
+    # Offsets in the document's text. The start tag spans `start` to `content_start`, and the end
+    # tag `content_end` to `end`.
     start: int
-    inner: int
-    outer: int = 0
+    content_start: int
+    content_end: int = 0
     end: int = 0
     content: list["Element | str"] = field(default_factory=list)
 
@@ -37,7 +37,7 @@ class Element:
         return next(iter(self.children(name)), None)
 
     def descendants(self, *names: str) -> Iterator["Element"]:
-        """Those of these names, but none inside another of them."""
+        """The outermost descendants with one of these names."""
         for each in self.children():
             yield from [each] if each.name in names else each.descendants(*names)
 
@@ -47,7 +47,7 @@ class Element:
 
 class XmlTree:
     def __init__(self, content: bytes, name: str) -> None:
-        declared = found[1].decode() if (found := _DECLARED.match(content)) else "utf-8"
+        declared = found[1].decode() if (found := _DECLARED_ENCODING.match(content)) else "utf-8"
         self.encoding = _UTF16.get(content[:2], declared)
         self.text = decode(content, name, self.encoding)
         self._bytes = self.text.encode()
@@ -71,18 +71,23 @@ class XmlTree:
             raise InputError(f"elements are nested more than {MAX_DEPTH} deep")
         prefix, colon, name = name.rpartition(":")
         element = Element(
-            prefix + colon, name, attributes, self._parser.CurrentLineNumber, *self._tag()
+            prefix + colon, name, attributes, self._parser.CurrentLineNumber, *self._tag_span()
         )
         self._open[-1].content.append(element)
         self._open.append(element)
 
     def _end(self, name: str) -> None:
         element = self._open.pop()
-        is_empty = self.text.endswith("/>", 0, element.inner)
-        element.outer, element.end = (element.inner, element.inner) if is_empty else self._tag()
+        is_empty = self.text.endswith("/>", 0, element.content_start)
+        element.content_end, element.end = (
+            (element.content_start, element.content_start) if is_empty else self._tag_span()
+        )
 
-    def _tag(self) -> tuple[int, int]:
-        """Where the tag that the parser is at starts and ends. The parser counts bytes."""
+    def _tag_span(self) -> tuple[int, int]:
+        """The character offsets of the tag that the parser is at.
+
+        The parser itself counts bytes.
+        """
         byte = self._parser.CurrentByteIndex
         self._character += len(self._bytes[self._byte : byte].decode())
         self._byte = byte

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from keras_transformer.documents import read_document
-from keras_transformer.documents.document import UnfitError
+from keras_transformer.documents.document import UnwritableTranslationError
 from keras_transformer.errors import InputError
 
 
@@ -23,7 +23,9 @@ def shout(text):
 
 def translated(file_format, content, model=shout, encoding="utf-8"):
     document = read_document(file_format, io.BytesIO(content.encode(encoding)), "in", ("en", "de"))
-    texts = [document.checked(n, model(unit.text)) for n, unit in enumerate(document.units)]
+    texts = [
+        document.prepare_translation(n, model(unit.text)) for n, unit in enumerate(document.units)
+    ]
     assert document.write([None] * len(texts)) == content.encode(encoding)
     return document.write(texts).decode(encoding)
 
@@ -74,7 +76,7 @@ def test_xliff_2_marks_the_segment_and_names_the_target_language():
     "model", [lambda text: "x", lambda text: text * 2, lambda text: text.replace("</", "<")]
 )
 def test_a_translation_with_other_markup_is_unfit(model):
-    with pytest.raises(UnfitError, match="markup cannot be kept"):
+    with pytest.raises(UnwritableTranslationError, match="markup cannot be kept"):
         translated("xliff", OPEN_UNITS, model)
 
 
@@ -172,9 +174,9 @@ def test_a_page_has_a_unit_for_each_text_to_translate(page, count):
 def test_a_catalogue_keeps_its_encoding_or_says_why_it_cannot():
     latin = TEMPLATE.replace("CHARSET", "ISO-8859-1")
     assert '"CAFÉS"' in translated("po", latin, encoding="latin-1")
-    with pytest.raises(UnfitError, match="not ISO-8859-1"):
+    with pytest.raises(UnwritableTranslationError, match="not ISO-8859-1"):
         translated("po", latin, lambda _: "犬", "latin-1")
-    with pytest.raises(UnfitError, match="control character"):
+    with pytest.raises(UnwritableTranslationError, match="control character"):
         translated("po", TEMPLATE.replace("soon", r"\033[0m"))
 
 
