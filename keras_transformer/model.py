@@ -18,7 +18,7 @@ from keras_transformer.layers.decoder import Decoder, DecoderCache
 from keras_transformer.layers.embedding import FactoredLogits, as_logits
 from keras_transformer.layers.encoder import Encoder
 from keras_transformer.layers.residual import Dropout
-from keras_transformer.runtime.private_apis import ModelWithOwnSample
+from keras_transformer.runtime.private_apis import ModelWithSampleBatch
 from keras_transformer.runtime.tensors import Shape, Tensor
 
 FORMAT_VERSION = 2  # Format 1 lacks some keys of the config, and means their defaults.
@@ -42,7 +42,7 @@ class _ForTheLoss(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
-class Transformer(ModelWithOwnSample):
+class Transformer(ModelWithSampleBatch):
     """Maps `(source, target)` token ids to the logits of each next target token.
 
     Args:

@@ -23,7 +23,7 @@ from components.trainer import read_result
 from keras_transformer.cli.screen import Screen, as_one_line
 from keras_transformer.config.settings import Config, PipelineSettings
 from keras_transformer.errors import InputError, first_line
-from keras_transformer.runtime.hardware import children_off_gpu
+from keras_transformer.runtime.hardware import hide_gpus_from_children
 from keras_transformer.stages.job import Job
 from keras_transformer.stages.prune import prune_workdir
 from keras_transformer.storage.files import absolute
@@ -86,7 +86,7 @@ class StagedRunner(LocalDagRunner):
         substitute_runtime_parameter(pipeline, {PIPELINE_RUN_ID_PARAMETER_NAME: run_id})
         self.history = history = RunHistory(self._workdir, run_id)
         for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
-            devices = contextlib.nullcontext() if label == "train" else children_off_gpu()
+            devices = contextlib.nullcontext() if label == "train" else hide_gpus_from_children()
             with self._screen.stage(label) as stage, devices:
                 for node in nodes:
                     alone = copy.deepcopy(pipeline)

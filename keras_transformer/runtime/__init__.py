@@ -1,1 +1,1 @@
-"""What the code runs on: the hardware, the backend's tensors, other libraries' private names."""
+"""The hardware, the backend's tensor types, and other libraries' private APIs."""

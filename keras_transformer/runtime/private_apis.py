@@ -1,7 +1,7 @@
 """Every use of a private API of Keras, TensorFlow or keras-nlp, each with the reason for it.
 
-tests/keras_transformer/test_private_apis.py says which of them an upgrade has moved. TensorFlow is
-imported inside the functions, because the model also runs on JAX.
+tests/keras_transformer/runtime/test_private_apis.py shows which of them an upgrade has broken.
+TensorFlow is imported inside the functions, because the model also runs on JAX.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ import keras
 from keras_transformer.runtime.tensors import Tensor
 
 
-class ModelWithOwnSample(keras.Model):
+class ModelWithSampleBatch(keras.Model):
     """A model that gives Keras a sample batch to build the loss and metrics from.
 
     Under `tf.distribute`, Keras would take the mean of the replicas' first batches. That turns ids
@@ -20,7 +20,7 @@ class ModelWithOwnSample(keras.Model):
     """
 
     def sample_batch(self) -> Any:
-        """None if there is nothing left to build."""
+        """A batch to build from, or None if there is nothing left to build."""
 
     def _maybe_symbolic_build(self, iterator: object = None, data_batch: object = None) -> None:
         if (batch := self.sample_batch()) is not None:
@@ -28,7 +28,7 @@ class ModelWithOwnSample(keras.Model):
 
 
 class AdamWithStepRate(keras.optimizers.Adam):
-    """Adam with a hook that runs once in each step. Keras's public one runs for each weight."""
+    """Adam with a hook that runs once per step. Keras's `update_step` runs once per weight."""
 
     def step_rate(self, learning_rate: Tensor) -> Tensor:
         """The rate that `update_step` gets for all weights in this step."""
@@ -47,7 +47,7 @@ def adam_moments(adam: keras.Optimizer, weight: Any) -> tuple[keras.Variable, ke
 
 
 def weight_key(optimizer: keras.Optimizer, weight: Any) -> object:
-    """The same for a weight and for its copy on each replica, which is what `update_step` gets."""
+    """A key that is equal for a weight and its per-replica copies, which `update_step` gets."""
     return optimizer._var_key(weight)
 
 
@@ -66,7 +66,7 @@ def is_tracing_for_xla() -> bool:
 def sentencepiece_layer(proto: bytes) -> keras.layers.Layer:
     """keras-nlp's SentencePiece layer, with a model that outlives `keras.utils.set_random_seed`.
 
-    Seeding clears TensorFlow's kernels, and a resource without a name dies with its kernel.
+    Seeding clears TensorFlow's kernel cache, which destroys any resource that has no shared name.
     """
     import keras_nlp
     import tensorflow as tf

@@ -1,4 +1,4 @@
-"""What differs between translation and parsing. Nothing else knows which of them it serves."""
+"""Everything that differs between translation and parsing. Other packages are task-agnostic."""
 
 from keras_transformer.errors import InputError
 from keras_transformer.tasks.parsing import Parsing

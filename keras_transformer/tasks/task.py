@@ -1,4 +1,4 @@
-"""What a task decides: config defaults, how rows are cut, and how output is held and scored."""
+"""The `Task` interface: config defaults, segmentation, decoding constraints and metrics."""
 
 import abc
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,8 +17,10 @@ if TYPE_CHECKING:  # Configs and corpora are checked before Keras and TensorFlow
 
 class Task(abc.ABC):
     name: str
-    defaults: Mapping[str, Mapping[str, Any]] = {}  # Under every config of this task.
-    unused_settings: tuple[str, ...] = ()  # A config may not turn these on.
+    # Config values that apply unless a config sets its own.
+    defaults: Mapping[str, Mapping[str, Any]] = {}
+    # Settings without effect here, which a config may not enable.
+    unused_settings: tuple[str, ...] = ()
     why_not_converted = ""
 
     @property
@@ -30,16 +32,16 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:
-        """The one that decides comes first. `references` show what script the target is in."""
+        """The primary metric comes first. `references` are used to detect the target's script."""
 
     def fault_finder(
         self, pairs: Iterable[tuple[str, str]] = (), language: str | None = None
     ) -> FaultFinder:
-        """`pairs` are those that will be judged, and `language` is the target's."""
+        """`pairs` are the evaluation pairs, and `language` is the target's."""
         return lambda source, output, reference=None: [] if output.strip() else [EMPTY]
 
     def symbols(self, pairs: Iterable[tuple[str, str]]) -> list[str]:
-        """The pieces that the vocabulary must have, and never cut or merge."""
+        """The pieces that the vocabulary must have, and never split or merge."""
         return []
 
     def constraint(self, pieces: Sequence[str], special_ids: SpecialIds) -> "Constraint | None":

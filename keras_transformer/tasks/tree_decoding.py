@@ -1,8 +1,8 @@
-"""Trees as tokens, and a search that can only write a tree over the source's words.
+"""Trees as tokens, and a constraint that only allows a valid tree over the source's words.
 
-Each opening bracket with its label is one token, and so is a run of closing ones.
-`(NP (DT the) (NN dog))` becomes `▁(NP`, `▁(DT`, `▁the`, `)`, `▁(NN`, `▁dog`, `))`. They are pieces
-of the one vocabulary, so joining them gives the tree back. No word has a bracket in it.
+Each opening bracket with its label is one token, and so is a run of closing brackets. `(NP (DT the)
+(NN dog))` becomes `▁(NP`, `▁(DT`, `▁the`, `)`, `▁(NN`, `▁dog`, `))`. These are pieces of the shared
+vocabulary, so decoding them gives the tree back. No word contains a bracket.
 """
 
 import re
@@ -34,18 +34,25 @@ from keras_transformer.text.tokenizer import Tokenizer
 WORD_START = "▁"
 OPENING = f"{WORD_START}("
 ROOT_SYMBOL = f"{OPENING}{ROOT}"
-LONGEST_RUN = 8
+MAX_CLOSING_RUN = 8
 
 
 def tree_symbols(trees: Iterable[str]) -> list[str]:
-    """Phrase labels, closing brackets, and then tags. That order is how a vocabulary tells them."""
-    lead: Counter[str] = Counter()  # How much more often a label is a phrase's than a word's.
+    """Phrase labels, then closing brackets, then part-of-speech tags.
+
+    `TreeConstraint` relies on this order to tell labels from tags.
+    """
+    phrase_margin: Counter[str] = Counter()  # Uses as a phrase label minus uses as a tag.
     for tree in trees:
-        for label, over_bracket in re.findall(r"\((\S+) (?=(\(?))", tree):
-            lead[f"{OPENING}{label}"] += 1 if over_bracket else -1
-    runs = (")" * length for length in range(1, LONGEST_RUN + 1))
-    labels = sorted(lead)
-    return [*(x for x in labels if lead[x] > 0), *runs, *(x for x in labels if lead[x] <= 0)]
+        for label, is_phrase in re.findall(r"\((\S+) (?=(\(?))", tree):
+            phrase_margin[f"{OPENING}{label}"] += 1 if is_phrase else -1
+    runs = (")" * length for length in range(1, MAX_CLOSING_RUN + 1))
+    labels = sorted(phrase_margin)
+    return [
+        *(x for x in labels if phrase_margin[x] > 0),
+        *runs,
+        *(x for x in labels if phrase_margin[x] <= 0),
+    ]
 
 
 class SentenceSegmenter(Segmenter):
@@ -56,7 +63,7 @@ class SentenceSegmenter(Segmenter):
 
     def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
         errors = add_error(errors, terms != "", "a parser takes no terms")
-        sentences = _as_in_treebank(blank_failed_rows(text, errors))
+        sentences = _to_treebank_text(blank_failed_rows(text, errors))
         tokens = tf.cast(self._tokenizer.source.encode_tensor(sentences).row_lengths(), tf.int32)
         most = self._limits.input
         errors = add_error(errors, tokens > most, f"the sentence is longer than {most:,} tokens")
@@ -68,7 +75,7 @@ class SentenceSegmenter(Segmenter):
     def translate(
         self, text: tf.Tensor, terms: tf.Tensor, counts: tf.Tensor, decode: DecodeFn
     ) -> RowOutputs:
-        text = _as_in_treebank(text)
+        text = _to_treebank_text(text)
         wanted = string_ops.true_indices(text != "")
         trees, scores = decode(tf.gather(text, wanted), wanted)
         # NLTK would read a word's last backslash as escaping the bracket.
@@ -81,72 +88,80 @@ class SentenceSegmenter(Segmenter):
         return RowOutputs(trees, scores, warnings=tf.fill(tf.shape(text), ""))
 
 
-def _as_in_treebank(text: tf.Tensor) -> tf.Tensor:
-    """U+2581 is a space to SentencePiece, and U+001F to NLTK."""
+def _to_treebank_text(text: tf.Tensor) -> tf.Tensor:
+    """Escapes brackets, and removes U+2581 and U+001F, which SentencePiece and NLTK split at."""
     for pattern, replacement in ((r"\(", "-LRB-"), (r"\)", "-RRB-"), (r"[\x{2581}\x1f]", " ")):
         text = tf.strings.regex_replace(text, pattern, replacement)
     return string_ops.collapse_whitespace(text)
 
 
 def fewest_extra_tokens(words: Tensor) -> Tensor:
-    """What the flattest tree has beyond its source: two brackets a word, and the root's."""
+    """The tokens that the flattest tree adds to its source: two per word, and two for the root."""
     return 2 * words + 2
 
 
 class TreeConstraint:
-    """Works from a hypothesis's ids alone. It opens no bracket that the limit has no room for."""
+    """The tokens that continue a valid tree, computed from a hypothesis's ids alone.
+
+    A bracket may open only if the tree can still be completed within the length limit.
+    """
 
     def __init__(self, pieces: Sequence[str], special_ids: SpecialIds) -> None:
         if ROOT_SYMBOL not in pieces:
             raise InputError("This vocabulary has no brackets, so it was not learned from trees.")
         self._ids = np.arange(len(pieces), dtype="int32")
-        self._root = self._ids == pieces.index(ROOT_SYMBOL)
-        self._opens = np.array([piece.startswith(OPENING) for piece in pieces])
-        self._tags = self._opens & (self._ids > pieces.index(")"))
-        self._closes = np.array(
+        self._is_root = self._ids == pieces.index(ROOT_SYMBOL)
+        self._is_opening = np.array([piece.startswith(OPENING) for piece in pieces])
+        self._is_tag = self._is_opening & (self._ids > pieces.index(")"))
+        self._closing_count = np.array(
             [0 if piece.strip(")") else len(piece) for piece in pieces], "int32"
         )
-        self._end = self._ids == special_ids.end
+        self._is_end = self._ids == special_ids.end
         is_special = np.isin(self._ids, [*special_ids.model_dump().values()])
-        self._in_words = ~is_special & ~self._opens & (self._closes == 0)
-        self._starts_word = self._in_words & np.char.startswith(pieces, WORD_START)
+        self._is_word_piece = ~is_special & ~self._is_opening & (self._closing_count == 0)
+        self._starts_word = self._is_word_piece & np.char.startswith(pieces, WORD_START)
 
     def __call__(self, state: SearchState) -> Tensor:
         """[batch, beam, vocabulary]. Each quantity here is [batch, beam, 1]."""
 
-        def of(table: Tensor, ids: Tensor) -> Tensor:
+        def look_up(table: Tensor, ids: Tensor) -> Tensor:
             return ops.take(table, ids, axis=0)
 
         def total(values: Tensor) -> Tensor:
             return ops.sum(ops.cast(values, "int32"), axis=-1, keepdims=True)
 
-        depth = total(of(self._opens - self._closes, state.ids))
-        source, copied = state.source[:, None, :], total(of(self._in_words, state.ids))
+        depth = total(look_up(self._is_opening - self._closing_count, state.ids))
+        source, copied = state.source[:, None, :], total(look_up(self._is_word_piece, state.ids))
         places = ops.arange(ops.shape(source)[2], dtype="int32")
         next_piece = total(ops.where(ops.equal(places, copied), source, 0))
-        pieces_left = total(of(self._in_words, source)) - copied
-        words_left = total(of(self._starts_word, source) & (places >= copied))
+        pieces_left = total(look_up(self._is_word_piece, source)) - copied
+        words_left = total(look_up(self._starts_word, source) & (places >= copied))
 
         last = state.last_ids[:, :, None]
-        after_tag, after_closing = of(self._tags, last), of(self._closes, last) > 0
-        after_label = of(self._opens, last) & ~after_tag
-        mid_word = of(self._in_words, last) & of(self._in_words & ~self._starts_word, next_piece)
-        after_word = of(self._in_words, last) & ~mid_word
-        # Between words: those to come, each in its two brackets, the open brackets, and the end.
+        after_tag, after_closing = (
+            look_up(self._is_tag, last),
+            look_up(self._closing_count, last) > 0,
+        )
+        after_label = look_up(self._is_opening, last) & ~after_tag
+        mid_word = look_up(self._is_word_piece, last) & look_up(
+            self._is_word_piece & ~self._starts_word, next_piece
+        )
+        after_word = look_up(self._is_word_piece, last) & ~mid_word
+        # Tokens to finish: the remaining words with two brackets each, the open brackets, the end.
         needed = pieces_left + 2 * words_left + depth + 1
         has_room = state.position + needed + 2 <= state.limits[:, None, None]
 
         may_open = (words_left > 0) & (after_closing | after_label)
         may_copy = mid_word | after_tag
-        # Only a full run is followed by another, so that a tree has one spelling.
-        may_close = after_word | ops.equal(of(self._closes, last), LONGEST_RUN)
+        # Only a longest run may be followed by another, so that each tree has one tokenization.
+        may_close = after_word | ops.equal(look_up(self._closing_count, last), MAX_CLOSING_RUN)
         most = ops.where(may_close, depth - ops.minimum(words_left, 1), 0)
-        least = ops.where(words_left > 0, 1, ops.clip(depth, 1, LONGEST_RUN))
+        least = ops.where(words_left > 0, 1, ops.clip(depth, 1, MAX_CLOSING_RUN))
         return (
-            (ops.equal(state.position, 0) & self._root)
-            | (may_open & self._tags)
-            | (may_open & has_room & (self._opens & ~self._tags & ~self._root))
+            (ops.equal(state.position, 0) & self._is_root)
+            | (may_open & self._is_tag)
+            | (may_open & has_room & (self._is_opening & ~self._is_tag & ~self._is_root))
             | (may_copy & ops.equal(self._ids, next_piece))
-            | ((least <= self._closes) & (most >= self._closes))
-            | (after_closing & ops.equal(depth, 0) & self._end)
+            | ((least <= self._closing_count) & (most >= self._closing_count))
+            | (after_closing & ops.equal(depth, 0) & self._is_end)
         )

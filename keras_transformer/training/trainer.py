@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
-from keras_transformer.runtime.private_apis import ModelWithOwnSample, stop_summing_gradients
+from keras_transformer.runtime.private_apis import ModelWithSampleBatch, stop_summing_gradients
 from keras_transformer.runtime.tensors import Tensor
 from keras_transformer.training.devices import choose_xla, is_sliced, slices_at_once
 from keras_transformer.training.loss import loss_sums, real_tokens, sum_over_replicas
@@ -14,7 +14,7 @@ from keras_transformer.training.optimizers import without_loss_scaling
 Batch = tuple[tuple[Tensor, Tensor], Tensor]
 
 
-class AccumulatingTrainer(ModelWithOwnSample):
+class AccumulatingTrainer(ModelWithSampleBatch):
     """Gives `fit` a step that runs a replica's share of the batch in slices that fit the device.
 
     Keras's own `gradient_accumulation_steps` averages per-batch means, and its `global_clipnorm`

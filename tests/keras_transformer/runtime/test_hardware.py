@@ -41,6 +41,6 @@ def test_a_containers_quota_limits_the_cores(monkeypatch, tmp_path, quota, cores
 
 def test_a_child_process_sees_no_gpu_and_the_users_choice_comes_back(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    with hardware.children_off_gpu():
+    with hardware.hide_gpus_from_children():
         assert subprocess.check_output(["printenv", "CUDA_VISIBLE_DEVICES"]) == b"\n"
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "1"

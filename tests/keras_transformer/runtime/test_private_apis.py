@@ -45,7 +45,7 @@ def test_keras_still_has_the_method(owner, method, parameters):
 
 
 def test_keras_builds_the_loss_from_the_models_own_sample():
-    class Sampled(private_apis.ModelWithOwnSample):
+    class Sampled(private_apis.ModelWithSampleBatch):
         asked = False
 
         def call(self, x):
