@@ -104,7 +104,7 @@ def compare(
     _run_standard_input(pair, comparison)
     if not comparison.sentences:
         raise InputError("Standard input has no text. Send it the sources, one a line.")
-    timed = comparison.to_time.sample
+    timed = comparison.latency_texts.sample
     latencies = measure_latency([model.translate for model in pair], timed) if timed else []
 
     versions = [sorted(getattr(model, "versions_seen", ())) for model in pair]

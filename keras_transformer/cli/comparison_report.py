@@ -29,7 +29,7 @@ def build_report(
         "sentences": comparison.sentences,
         "changed": comparison.changed,
         "chrf": comparison.chrf,
-        "timed": len(comparison.to_time.sample),
+        "timed": len(comparison.latency_texts.sample),
         **models,
         "new_faults": dict(comparison.new_faults),
         "most_changed": [

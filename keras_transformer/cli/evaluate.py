@@ -24,7 +24,7 @@ from keras_transformer.data.reading.corpus_files import one_file
 from keras_transformer.data.reading.formats import ALIGNED
 from keras_transformer.data.reading.lines import SKIP_ADVICE, aligned_length, read_segments
 from keras_transformer.errors import InputError
-from keras_transformer.evaluation.metric import EvaluationSet, Figure, MetricChoice
+from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice, ReportedScore
 from keras_transformer.evaluation.translation_metrics import moses_bleu, moses_languages
 from keras_transformer.inference.loading import find_model
 from keras_transformer.inference.signature import BATCH_ROWS
@@ -92,11 +92,13 @@ def evaluate(
             report_line(str(source or references[0]), number, row.error)
         report_warnings(str(source or references[0]), number, row)
 
-    outputs = [row.written for row in rows]
+    outputs = [row.scored_text for row in rows]
     metrics = task.metrics(choice, data.references[0])
     figures = [figure for metric in metrics for figure in metric.report(outputs, data)]
     if moses_language:
-        figures.append(Figure("Moses BLEU", *moses_bleu(outputs, data.references, moses_language)))
+        figures.append(
+            ReportedScore("Moses BLEU", *moses_bleu(outputs, data.references, moses_language))
+        )
     report: dict[str, object] = {"sentences": len(rows)}
     for name, score, signature in figures:
         key = name.lower().replace(" ", "_")

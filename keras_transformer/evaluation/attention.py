@@ -1,4 +1,4 @@
-"""Where a model looks in one pair of sentences, as in the paper's appendix."""
+"""Attention maps for one sentence pair, as in the paper's appendix."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
@@ -20,7 +20,7 @@ Kind = Literal["cross", "encoder", "decoder"]
 
 MAX_READ_TOKENS = 256
 MAX_DRAWN_TOKENS = 32
-_BEST_DRAWN_TOKENS = 16
+_IDEAL_DRAWN_TOKENS = 16
 _CELL_INCHES = 0.13
 
 
@@ -29,12 +29,12 @@ class AttentionMaps(NamedTuple):
 
     source_tokens: list[str]
     target_tokens: list[str]
-    encoder: NDArray[np.float32]  # Source by source.
-    decoder: NDArray[np.float32]  # The token being written, by the start and those before it.
-    cross: NDArray[np.float32]  # The token being written, by source.
+    encoder: NDArray[np.float32]  # Source tokens by source tokens.
+    decoder: NDArray[np.float32]  # Predicted tokens by decoder inputs, from the start token.
+    cross: NDArray[np.float32]  # Predicted tokens by source tokens.
 
     def labelled(self, kind: Kind) -> tuple[NDArray[np.float32], list[str], list[str]]:
-        """As much of one array as a picture has room for, and the names of its rows and columns."""
+        """One array, cropped to what a plot can show, with its row and column labels."""
         require_choice("kind", kind, get_args(Kind))
         rows = self.source_tokens if kind == "encoder" else self.target_tokens
         columns = ["<s>", *rows[:-1]] if kind == "decoder" else self.source_tokens
@@ -56,7 +56,7 @@ class AttentionMaps(NamedTuple):
 
         weights, rows, columns = self.labelled(kind)
         layers, heads = weights.shape[:2]
-        # One picture with gaps. Axes of their own would take seconds.
+        # One image with gaps between the maps. A subplot for each would take seconds.
         gaps = np.pad(weights, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
         mosaic = np.block([list(layer) for layer in gaps])[:-1, :-1]
         height, width = np.array(mosaic.shape) * _CELL_INCHES + 1.4
@@ -88,14 +88,14 @@ def read_attention(
     return AttentionMaps(source_tokens, target_tokens, encoder, decoder, cross)
 
 
-def easiest_to_draw(rows: Sequence[ScoredRow], tokenizer: Tokenizer) -> ScoredRow:
-    """Long enough to show word order, and short enough to read."""
+def choose_row_to_plot(rows: Sequence[ScoredRow], tokenizer: Tokenizer) -> ScoredRow:
+    """The row nearest to a length that shows word order and is still legible."""
 
-    def misfit(row: ScoredRow) -> int:
+    def distance_from_ideal(row: ScoredRow) -> int:
         longest = max(map(len, _encode(tokenizer, row.source, row.reference)))
-        return abs(longest - _BEST_DRAWN_TOKENS)
+        return abs(longest - _IDEAL_DRAWN_TOKENS)
 
-    return min(rows, key=misfit)
+    return min(rows, key=distance_from_ideal)
 
 
 def _encode(tokenizer: Tokenizer, source: str, target: str) -> list[list[int]]:

@@ -11,10 +11,10 @@ from keras_transformer.evaluation.metric import EvaluationSet
 from keras_transformer.evaluation.translation_metrics import Chrf
 
 UNTRANSLATED = "untranslated"  # The row had an error.
-# These need the glossary or the language, which a server does not give out, or a reference.
-_UNTOLD = MISSED_TERMS, "wrong language", "wrong length", "wrong ending"
-COMPARED_FAULTS = (UNTRANSLATED, *(fault for fault in FAULTS if fault not in _UNTOLD))
-NAMED_LINES = 5
+# These checks need the glossary or the language, which a server does not expose, or a reference.
+_UNCHECKABLE_FAULTS = MISSED_TERMS, "wrong language", "wrong length", "wrong ending"
+COMPARED_FAULTS = (UNTRANSLATED, *(fault for fault in FAULTS if fault not in _UNCHECKABLE_FAULTS))
+MAX_EXAMPLE_LINES = 5
 
 
 class Answer(Protocol):
@@ -31,7 +31,7 @@ class Output(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Changes sort as they are listed: the least alike first, and then by line."""
+    """Sorts in the order of the report: lowest chrF first, and then by line."""
 
     chrf: float
     line: int
@@ -40,10 +40,10 @@ class Change(NamedTuple):
 
 
 class Comparison:
-    """Running totals for two models, A and B. Its memory does not grow with the input.
+    """Running totals for two models, A and B. Memory does not grow with the input.
 
     Args:
-        find_faults: The task's.
+        find_faults: The task's fault finder.
         listed: How many of the most changed sentences to keep.
     """
 
@@ -54,14 +54,14 @@ class Comparison:
         # For each fault, the first lines on which B has it and A does not.
         self.new_faults: defaultdict[str, list[int]] = defaultdict(list)
         self.most_changed: list[Change] = []
-        self.to_time = Reservoir()
+        self.latency_texts = Reservoir()
         self._find_faults, self._listed = find_faults, listed
         self._metric = Chrf()
         self._statistics: list[int] = []
 
     @property
     def chrf(self) -> float:
-        """Of all B's outputs, with A's as their references."""
+        """The corpus chrF of B's outputs, with A's as the references."""
         return self._metric.from_counts(self._statistics) if self.changed else 100.0
 
     def add(self, line: int, text: bytes, answers: Sequence[Answer]) -> None:
@@ -72,10 +72,11 @@ class Comparison:
         for counts, output in zip(self.faults, (a, b), strict=True):
             counts.update(output.faults)
         for fault in b.faults:
-            if fault not in a.faults and len(self.new_faults[fault]) < NAMED_LINES:
+            if fault not in a.faults and len(self.new_faults[fault]) < MAX_EXAMPLE_LINES:
                 self.new_faults[fault].append(line)
-        if UNTRANSLATED not in (*a.faults, *b.faults):  # A refusal is quick, and would flatter.
-            self.to_time.add(text)
+        # Errors return fast, and would skew latency.
+        if UNTRANSLATED not in (*a.faults, *b.faults):
+            self.latency_texts.add(text)
 
         own = self._metric.count([b.text], EvaluationSet([source], [[a.text]]))
         so_far = self._statistics or [0] * len(own)
@@ -88,6 +89,6 @@ class Comparison:
         return [UNTRANSLATED] if answer.error else self._find_faults(source, answer.text)
 
     def _rank(self, change: Change) -> None:
-        # Real traffic repeats itself, and one sentence must not fill the list.
+        # Real traffic has duplicates, and one sentence must not fill the list.
         if all(change.source != other.source for other in self.most_changed):
             self.most_changed = heapq.nsmallest(self._listed, [*self.most_changed, change])

@@ -1,6 +1,6 @@
-"""Outputs that users notice at once, and that barely move BLEU.
+"""Faults: errors in an output that users notice at once, but that barely change BLEU.
 
-These checks share no pattern with the served graph, so that they can catch its mistakes.
+These checks share no regex with the serving graph, so that they can catch its mistakes.
 """
 
 import re
@@ -13,8 +13,8 @@ from keras_transformer.data.cleaning.language import is_foreign_side, known_lang
 from keras_transformer.text.word_lists import common_words
 
 EMPTY, COPIED, STRAY, MISSED_TERMS = "empty", "copied", "stray characters", "missed terms"
-# Each fault, with the share of a set's outputs that may have it in any release. They leave room
-# for `t5-small` on software messages, which it was not trained for.
+# For each fault, the largest share of a set's outputs that may have it in any release. The limits
+# are loose enough for `t5-small` on software messages, which it was not trained for.
 CEILINGS = {
     EMPTY: 0.05,
     COPIED: 0.20,
@@ -29,7 +29,7 @@ CEILINGS = {
     "wrong ending": 0.15,
 }
 FAULTS = tuple(CEILINGS)
-# A few words or part of one, four times in a row.
+# A few words, or part of one, four times in a row.
 _LOOP = re.compile(r"(.{2,60}?)\1{3}")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w:.-]*)(?:\s[^<>]*?)?(/?)>")
 _SEQUENTIAL = re.compile(r"(?<!\d)%[-+#0]*\d*(?:\.\d+)?l*[sdifuxg@]")
@@ -38,7 +38,7 @@ _PLACEHOLDER = re.compile(
 )
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
-# These and currency signs may stand for a word, as in "5 %". They are stray only as part of one.
+# These and currency signs may replace a word, as in "5 %". They are stray only inside a word.
 _SYMBOLS_FOR_WORDS = "%&°§+×/"
 _ODD_PUNCTUATION = "#*@\\_{}[]⁇"
 _QUOTE = re.compile('["“”„«»「」『』‹›]')  # Single quotes cannot be told from apostrophes.
@@ -47,20 +47,20 @@ _ENDS = {**dict.fromkeys(".。।۔։።!！…", "stop"), **dict.fromkeys("?？
 _AFTER_END = re.compile(r"""(?:[\s"'“”‘’«»‹›」』)）\]]|</[^<>]*>)+$""")
 MAX_LENGTH_RATIO = 2.0
 _ALPHABET_WORDS = 10_000  # A language's commonest words have all of its letters, and few others.
-_MIN_LANGUAGE_WORDS = 6  # The language of fewer is often mistaken.
-_LENGTH_SLACK = 10  # Characters, which a word or two may differ by.
+_MIN_LANGUAGE_WORDS = 6  # Language detection is unreliable on fewer words.
+_LENGTH_SLACK = 10  # Characters added to each length, so that short texts get a looser ratio.
 
 
 class FaultFinder(Protocol):
     def __call__(self, source: str, output: str, reference: str | None = None) -> list[str]:
-        """All of `FAULTS` that the output has, but for a missed term."""
+        """The output's `FAULTS`, except missed terms, which need the glossary."""
 
 
 class TranslationFaults:
-    """What the reference does too is no fault. Without one, fewer faults can be told.
+    """Finds faults that the output has and the reference lacks. Some checks need a reference.
 
     Args:
-        pairs: Those that are judged. A letter is stray unless they or the language have it.
+        pairs: The evaluation pairs. A letter is stray unless they or the language have it.
         language: The target's code.
     """
 
@@ -73,18 +73,23 @@ class TranslationFaults:
     def __call__(self, source: str, output: str, reference: str | None = None) -> list[str]:
         if not output.strip():
             return [EMPTY]
-        model = _stand_in_reference(source) if reference is None else reference
+        expected = _pseudo_reference(source) if reference is None else reference
         checks: dict[str, Callable[[str], object]] = {
             COPIED: lambda text: is_copy(source, text),
-            "looping": _loops,
+            "looping": _has_loop,
             "broken markup": lambda text: breaks_markup(source, text),
             "unbalanced quotes": lambda text: _is_unbalanced(text) and not _is_unbalanced(source),
             "wrong language": lambda text: self._is_foreign(text, source),
         }
-        found = {fault: has_it(output) and not has_it(model) for fault, has_it in checks.items()}
-        found["changed numbers"] = bool(lost_numbers(source, output) - lost_numbers(source, model))
-        found[STRAY] = _has_stray_symbol(output, source, model) or self._has_stray_letter(
-            output, source + model
+        found = {
+            fault: has_fault(output) and not has_fault(expected)
+            for fault, has_fault in checks.items()
+        }
+        found["changed numbers"] = bool(
+            lost_numbers(source, output) - lost_numbers(source, expected)
+        )
+        found[STRAY] = _has_stray_symbol(output, source, expected) or self._has_stray_letter(
+            output, source + expected
         )
         if reference is not None:
             found["wrong length"] = _has_wrong_length(output, source, reference)
@@ -92,7 +97,7 @@ class TranslationFaults:
         return [fault for fault in FAULTS if found.get(fault)]
 
     def _is_foreign(self, text: str, source: str) -> bool:
-        language = len(_words(_prose(text))) >= _MIN_LANGUAGE_WORDS and self._language
+        language = len(_words(_without_markup(text))) >= _MIN_LANGUAGE_WORDS and self._language
         return bool(
             language and not is_copy(source, text) and is_foreign_side(text, source, language)
         )
@@ -100,7 +105,7 @@ class TranslationFaults:
     def _has_stray_letter(self, output: str, known: str) -> bool:
         for letter in filter(str.isalpha, set(output) - set(known)):
             is_foreign = self._alphabet and _letter_class(letter) not in self._alphabet
-            # As in IsraÈl. An ASCII capital may well stand inside a name.
+            # As in IsraÈl. An ASCII capital inside a name is normal.
             is_inside = letter.isupper() and any(
                 map(str.islower, re.findall(f"(.){letter}", output))
             )
@@ -117,53 +122,57 @@ def is_copy(source: str, text: str) -> bool:
     return _words(text) == _words(source)
 
 
-def _stand_in_reference(source: str) -> str:
-    """For a source that has none.
+def _pseudo_reference(source: str) -> str:
+    """A substitute for a missing reference.
 
-    It has the source's markup, numbers and repeats. One more word keeps it from being a copy,
+    It has the source's markup, numbers and repeats. An added word keeps it from counting as a copy,
     unless the source has no words to translate.
     """
-    return f"{source} translated" if any(map(str.isalpha, _prose(source))) else source
+    return f"{source} translated" if any(map(str.isalpha, _without_markup(source))) else source
 
 
 def breaks_markup(source: str, translation: str) -> bool:
-    """Whether its tags or placeholders are not the source's, or have lost the order they need."""
+    """Whether tags or placeholders differ from the source's, or are in an invalid order."""
     same = _markup(source) == _markup(translation)
     in_order = _SEQUENTIAL.findall(source) == _SEQUENTIAL.findall(translation)
     return not (same and in_order) or _unpaired_tags(translation) > _unpaired_tags(source)
 
 
 def lost_numbers(source: str, translation: str) -> set[str]:
-    """Which separators they have does not count, so 1,500.5 may become 1 500,5."""
+    """The source's numbers that the translation lacks. 1,500.5 and 1 500,5 count as equal."""
     found = _NUMBER.findall(translation)
-    # A space may part two numbers, or the thousands of one.
-    written = {_value(part) for number in found for part in (number, *number.split())}
+    # A space may separate two numbers, or the thousands of one.
+    written = {_normalize_number(part) for number in found for part in (number, *number.split())}
     return {
         number
         for number in _NUMBER.findall(source)
-        if _value(number) not in written and not written.issuperset(map(_value, number.split()))
+        if _normalize_number(number) not in written
+        and not written.issuperset(map(_normalize_number, number.split()))
     }
 
 
 def has_term(translation: str, term: str) -> bool:
-    """With any endings, and in any case."""
+    """Whether the translation contains the term, in any case and with any inflection."""
     return all(word in translation.casefold() for word in term.casefold().split())
 
 
 def _letter_class(letter: str) -> str:
-    """A script without case may have thousands of letters, so there only the script counts."""
+    """A letter's lowercase form or, for a script without case, the name of the script.
+
+    Such a script may have thousands of letters, too many to have seen them all.
+    """
     if letter.lower() != letter.upper():
         return letter.casefold()[0]
     return unicodedata.name(letter, "unnamed").split()[0]
 
 
 def _has_stray_symbol(output: str, source: str, reference: str) -> bool:
-    """One that it has more often than the source does, and than the reference."""
+    """Whether the output has a symbol more often than both the source and the reference."""
     for symbol in Counter(output) - (Counter(source) | Counter(reference)):
         kind = unicodedata.category(symbol)
         if kind == "Sc" or symbol in _SYMBOLS_FOR_WORDS:
-            starts_word = r"(?<!\S)" if symbol == "/" else ""  # As it does not in "and/or".
-            after = re.findall(f"{starts_word}{re.escape(symbol)}(.)", _prose(output))
+            starts_word = r"(?<!\S)" if symbol == "/" else ""  # So that "and/or" passes.
+            after = re.findall(f"{starts_word}{re.escape(symbol)}(.)", _without_markup(output))
             if any(map(str.islower, after)):
                 return True
         elif symbol in _ODD_PUNCTUATION or kind in ("Sm", "Sk", "So", "Cc", "Co", "Cn"):
@@ -177,7 +186,7 @@ def _is_unbalanced(text: str) -> bool:
 
 
 def _has_wrong_length(output: str, source: str, reference: str) -> bool:
-    """Far shorter or longer than both. A reference may itself be free."""
+    """Whether the output is far shorter or longer than both texts. A reference may be loose."""
     shortest, longest = sorted(len(text) + _LENGTH_SLACK for text in (source, reference))
     length = len(output) + _LENGTH_SLACK
     return not shortest / MAX_LENGTH_RATIO <= length <= longest * MAX_LENGTH_RATIO
@@ -187,11 +196,11 @@ def _ending(text: str) -> str | None:
     return _ENDS.get(_AFTER_END.sub("", text[-100:])[-1:])
 
 
-def _value(number: str) -> str:
+def _normalize_number(number: str) -> str:
     return re.sub(r"\D", ".", re.sub(r"\D(?=\d{3}\b)", "", number))
 
 
-def _prose(text: str) -> str:
+def _without_markup(text: str) -> str:
     return _ADDRESS.sub("", _PLACEHOLDER.sub("", _TAG.sub("", text)))
 
 
@@ -199,14 +208,14 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _loops(text: str) -> bool:
-    # With the space, the last repeat of a word is like the others.
-    repeats = _LOOP.finditer(" ".join(_words(_prose(text))) + " ")
+def _has_loop(text: str) -> bool:
+    # The trailing space makes the last repeat of a word match the others.
+    repeats = _LOOP.finditer(" ".join(_words(_without_markup(text))) + " ")
     return any(any(map(str.isalpha, repeat[1])) for repeat in repeats)
 
 
 def _markup(text: str) -> Counter[str]:
-    """A translation may escape an ampersand of its own."""
+    """The tags and placeholders in a text, except `&amp;`, which a translation may add."""
     found = Counter([*(tag[0] for tag in _TAG.finditer(text)), *_PLACEHOLDER.findall(text)])
     del found["&amp;"]
     return found

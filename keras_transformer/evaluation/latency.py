@@ -1,4 +1,4 @@
-"""How long models take for one sentence, measured so that none of them is favoured."""
+"""Measures the latency of several models on single sentences, under equal conditions."""
 
 import random
 import time
@@ -17,7 +17,7 @@ class Latency(NamedTuple):
 
 
 class Reservoir:
-    """An even sample of a stream of unknown length. The same stream gives the same sample."""
+    """A uniform sample of a stream of unknown length. The same stream gives the same sample."""
 
     def __init__(self, size: int = TIMED_SENTENCES) -> None:
         self.sample: list[bytes] = []
@@ -37,10 +37,10 @@ def measure_latency(
     texts: Sequence[bytes],
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[Latency]:
-    """Each model's, over the same texts, one text a call.
+    """Each model's latency over the same texts, with one text per call.
 
-    The models take turns on each text, and at going first. So a machine that gets busier, or a
-    cache that the first call fills, is the same to all of them.
+    The models alternate on each text, and take turns to go first. So changing load on the machine,
+    or a cache that the first call fills, affects all of them equally.
     """
     for text in texts[:WARM_UP_SENTENCES]:
         for model in models:

@@ -1,4 +1,4 @@
-"""What training, the gate and a sweep need of a score, whichever task it is for."""
+"""The `Metric` interface, which training, the gate and sweeps use for any task."""
 
 import abc
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +11,7 @@ class EvaluationSet(NamedTuple):
     """What outputs are scored against."""
 
     sources: Sequence[str]
-    references: Sequence[Sequence[str]]  # One or more translations of all the sources.
+    references: Sequence[Sequence[str]]  # One or more sets, each with a reference per source.
 
     @classmethod
     def of(cls, pairs: Iterable[Sequence[Any]]) -> "EvaluationSet":
@@ -21,24 +21,24 @@ class EvaluationSet(NamedTuple):
 
 
 class MetricChoice(NamedTuple):
-    """The settings that decide which metrics a task uses. Any of them may be unknown."""
+    """The settings that select a task's metrics. Any of them may be unset."""
 
-    first: str | None = None  # The key of the metric that decides.
-    tokenizer: str | None = None  # BLEU's.
-    language: str | None = None  # The target's.
+    first: str | None = None  # The key of the primary metric.
+    tokenizer: str | None = None  # sacreBLEU's tokenizer for BLEU.
+    language: str | None = None  # The target language.
 
     @classmethod
     def of(cls, gate: GateSettings, data: DataSettings) -> "MetricChoice":
         return cls(gate.metric, gate.tokenizer, data.target)
 
 
-class Resampled(NamedTuple):
+class BootstrapResult(NamedTuple):
     scores: tuple[float, float]
     margins: tuple[float, float]  # Half of each score's 95% confidence interval.
     p_value: float  # 1 for equal scores.
 
 
-class Figure(NamedTuple):
+class ReportedScore(NamedTuple):
     name: str
     score: float
     signature: str
@@ -48,36 +48,40 @@ class Metric(abc.ABC):
     """From 0 to 100, and higher is better."""
 
     name: str
-    scores_sentences = True  # Whether its score of a single sentence means anything.
+    scores_sentences = True  # Whether the score of a single sentence is meaningful.
 
     @property
     def key(self) -> str:
-        """Its name in configs, manifests and logs."""
+        """The metric's name in configs, manifests and logs."""
         return self.name.lower()
 
     @property
     def identity(self) -> str:
-        """Equal for two metrics only if their scores compare."""
+        """Equal for two metrics only if their scores are comparable."""
         return self.key
 
     @abc.abstractmethod
     def signature(self, references: int = 1) -> str:
-        """The conventions that it follows, with that many references for each source."""
+        """A sacreBLEU-style signature, for that many references per source."""
 
     @abc.abstractmethod
     def count(self, outputs: Sequence[str], data: EvaluationSet) -> list[int]:
-        """Statistics that add up across batches and workers."""
+        """Sufficient statistics, which can be summed across batches and workers."""
 
     @abc.abstractmethod
     def from_counts(self, counts: Sequence[int]) -> float: ...
 
     @abc.abstractmethod
-    def resample(self, one: Sequence[str], other: Sequence[str], data: EvaluationSet) -> Resampled:
+    def resample(
+        self, one: Sequence[str], other: Sequence[str], data: EvaluationSet
+    ) -> BootstrapResult:
         """A paired bootstrap: whether the difference between two systems could be chance."""
 
     def score(self, outputs: Sequence[str], data: EvaluationSet) -> float:
         return self.from_counts(self.count(outputs, data))
 
-    def report(self, outputs: Sequence[str], data: EvaluationSet) -> Iterator[Figure]:
-        """The score, and the parts of it that are usually shown too."""
-        yield Figure(self.name, self.score(outputs, data), self.signature(len(data.references)))
+    def report(self, outputs: Sequence[str], data: EvaluationSet) -> Iterator[ReportedScore]:
+        """The score, and any components that are usually reported with it."""
+        yield ReportedScore(
+            self.name, self.score(outputs, data), self.signature(len(data.references))
+        )

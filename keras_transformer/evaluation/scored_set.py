@@ -11,23 +11,23 @@ from keras_transformer.data.cleaning.overlap import near_copy_hash
 from keras_transformer.evaluation.faults import COPIED, MISSED_TERMS, FaultFinder, has_term
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
 
-# sacreBLEU holds all 1,000 resamples at once, in 50 kB a sentence.
+# sacreBLEU holds all 1,000 resamples in memory, at 50 kB per sentence.
 MAX_RESAMPLED_SENTENCES = 10_000
 
 
 class ScoredRow(NamedTuple):
     source: str
     reference: str
-    translation: str  # As a user gets it.
+    translation: str  # Exactly as a user gets it.
     error: str = ""
     terms: Sequence[str] = ()  # The target terms that the model's glossary demands.
-    # Whether the source stands in for what the model failed on. Before format 3, no model says.
+    # Whether the model failed, and returned the source. None for an export before format 3.
     is_untranslated: bool | None = False
-    was_trained_on: bool = False  # Only a baseline's rows say so.
+    was_trained_on: bool = False  # Set only in a baseline's rows.
 
     @property
-    def written(self) -> str:
-        """What is scored."""
+    def scored_text(self) -> str:
+        """The translation, or "" if it is only the source, returned after a failure."""
         return "" if self.is_untranslated else self.translation
 
 
@@ -46,7 +46,7 @@ class ScoredSet:
 
     @functools.cached_property
     def faults(self) -> list[set[str]]:
-        """All those of each row."""
+        """The faults of each row."""
         found = [set(self._find_faults(r.source, r.translation, r.reference)) for r in self.rows]
         for row, own in zip(self.rows, found, strict=True):
             if row.is_untranslated:
@@ -61,22 +61,22 @@ class ScoredSet:
 
     @property
     def untranslated(self) -> int:
-        """The rows that are scored as empty."""
+        """The number of rows that are scored as empty."""
         return sum(bool(row.error or row.is_untranslated) for row in self.rows)
 
     @property
-    def different_sources(self) -> int:
+    def distinct_sources(self) -> int:
         return len({near_copy_hash(row.source) for row in self.rows})
 
-    def only(self, wanted: Sequence[bool]) -> "ScoredSet":
+    def select(self, wanted: Sequence[bool]) -> "ScoredSet":
         rows = list(itertools.compress(self.rows, wanted))
         return self if len(rows) == len(self) else ScoredSet(rows, self._find_faults)
 
 
 def score_rows(rows: Sequence[ScoredRow], metric: Metric) -> float:
-    return metric.score([row.written for row in rows], EvaluationSet.of(rows))
+    return metric.score([row.scored_text for row in rows], EvaluationSet.of(rows))
 
 
-def evenly_spaced(rows: Sequence[ScoredRow]) -> Sequence[ScoredRow]:
-    """All, or as many as a bootstrap can take."""
+def limit_for_bootstrap(rows: Sequence[ScoredRow]) -> Sequence[ScoredRow]:
+    """All the rows, or evenly spaced ones if there are too many to bootstrap."""
     return rows[:: math.ceil(len(rows) / MAX_RESAMPLED_SENTENCES)]

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 from sacrebleu import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
-from keras_transformer.evaluation.metric import EvaluationSet, Metric, MetricChoice, Resampled
+from keras_transformer.evaluation.metric import BootstrapResult, EvaluationSet, Metric, MetricChoice
 
-SCRIPT_SAMPLE = 1000  # References enough to tell their script.
+SCRIPT_SAMPLE = 1000  # The number of references from which the script is detected.
 # Chinese, Japanese and Korean are sacreBLEU's own choices. It has no word splitter for the other
 # scripts that leave out spaces, so their BLEU counts characters.
 _BY_LANGUAGE = {
@@ -30,20 +30,20 @@ _BY_SCRIPT = {
 
 
 def translation_metrics(choice: MetricChoice, references: Iterable[str]) -> list[Metric]:
-    """All that a translation is scored, gated and reported by. The one that decides comes first."""
+    """The metrics for scoring, gating and reporting translations. The primary one comes first."""
     metrics = [Bleu(choice.tokenizer or choose_tokenizer(choice.language, references)), Chrf()]
     return sorted(metrics, key=lambda metric: metric.key != choice.first)
 
 
 def choose_tokenizer(language: str | None, references: Iterable[str]) -> str:
-    """By the language's code or, since a corpus may call its sides anything, by the script."""
+    """BLEU's tokenizer, by language code or else by script, since side names can be arbitrary."""
     if by_language := _BY_LANGUAGE.get(re.split("[-_]", language or "")[0].lower()):
         return by_language
     text = "".join(itertools.islice(references, SCRIPT_SAMPLE))
     votes: Counter[str] = Counter()
     for letter, count in Counter(filter(str.isalpha, text)).items():
         script = unicodedata.name(letter, "other").split()[0]
-        # In bytes, a dense script is not outvoted by the few Latin names among it.
+        # Votes are in bytes, so that a few Latin names do not outvote a dense script.
         votes[_BY_SCRIPT.get(script, "13a")] += count * len(letter.encode())
     if votes["ja-mecab"] > votes["zh"] / 10:  # Japanese writes Chinese characters too.
         votes["ja-mecab"] += votes["zh"]
@@ -58,7 +58,7 @@ class _SacreMetric(Metric):
 
     @abc.abstractmethod
     def _scorer(self, references: Sequence[Sequence[str]] | None = None) -> BLEU | CHRF:
-        """A new one each time: Beam pickles a metric, and MeCab's tokenizer does not pickle."""
+        """Returns a new scorer, since Beam pickles metrics, and MeCab's tokenizer cannot be."""
 
     def signature(self, references: int = 1) -> str:
         # sacreBLEU knows the number of references only once it has seen some.
@@ -71,21 +71,23 @@ class _SacreMetric(Metric):
     def from_counts(self, counts: Sequence[int]) -> float:
         return float(self._scorer()._compute_score_from_stats(list(counts)).score)
 
-    def resample(self, one: Sequence[str], other: Sequence[str], data: EvaluationSet) -> Resampled:
+    def resample(
+        self, one: Sequence[str], other: Sequence[str], data: EvaluationSet
+    ) -> BootstrapResult:
         systems = [("one", one), ("other", other)]
         _, results = PairedTest(systems, {"": self._scorer()}, data.references, "bs")()
         ((first, second),) = (column for name, column in results.items() if name != "System")
         assert not isinstance(first, str)
         assert not isinstance(second, str)
-        # For equal scores, sacreBLEU has 0.001.
+        # For equal scores, sacreBLEU would give 0.001.
         p_value = 1.0 if first.score == second.score else float(second.p_value or 1.0)
         margins = float(first.ci or 0.0), float(second.ci or 0.0)
-        return Resampled((first.score, second.score), margins, p_value)
+        return BootstrapResult((first.score, second.score), margins, p_value)
 
 
 class Bleu(_SacreMetric):
     name = "BLEU"
-    scores_sentences = False  # It is 0 for any sentence of under four words.
+    scores_sentences = False  # BLEU is 0 for any sentence of under four words.
 
     def __init__(self, tokenizer: str = "13a") -> None:
         self.tokenizer = tokenizer
@@ -111,7 +113,7 @@ def moses_languages() -> list[str]:
     return sorted(set(NonbreakingPrefixes().available_langs.values()))
 
 
-def _as_moses_does(texts: Iterable[str], language: str) -> list[str]:
+def _moses_preprocess(texts: Iterable[str], language: str) -> list[str]:
     """Lowercases, normalises punctuation and tokenizes, in that order."""
     from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
@@ -124,11 +126,11 @@ def _as_moses_does(texts: Iterable[str], language: str) -> list[str]:
 def moses_bleu(
     translations: Iterable[str], references: Sequence[Iterable[str]], language: str
 ) -> tuple[float, str]:
-    """BLEU as the published Multi30k results have it, which is not comparable with sacreBLEU's.
+    """BLEU as published Multi30k results compute it, which is not comparable with sacreBLEU's.
 
-    Also gives a signature, with the number of tokens in the references.
+    Also returns a signature, with the number of tokens in the references.
     """
     metric = BLEU(tokenize="none", smooth_method="none", force=True)
-    prepared = [_as_moses_does(each, language) for each in references]
-    result = metric.corpus_score(_as_moses_does(translations, language), prepared)
+    prepared = [_moses_preprocess(each, language) for each in references]
+    result = metric.corpus_score(_moses_preprocess(translations, language), prepared)
     return result.score, f"case:lc|tok:moses-{language}|ref_len:{result.ref_len}"

@@ -25,8 +25,8 @@ class Reason(BaseModel):
 
 
 class Verdict(BaseModel):
-    reasons: list[Reason]  # With none, the model is blessed.
-    summary: str  # How it compares, whether or not it is blessed.
+    reasons: list[Reason]  # If there are none, the model is blessed.
+    summary: str  # The scores against the baseline, whether or not the model is blessed.
     caveats: list[str] = []  # What the gate could not judge.
 
     @property

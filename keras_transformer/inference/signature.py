@@ -32,7 +32,7 @@ class Translation(NamedTuple):
     warnings: tuple[str, ...] = ()  # Names from `row_warnings`.
 
     @property
-    def written(self) -> str:
+    def scored_text(self) -> str:
         """What to score. A source that stands in for a failed translation earns nothing."""
         return "" if UNTRANSLATED in self.warnings else self.text
 

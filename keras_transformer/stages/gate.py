@@ -131,14 +131,14 @@ class GateStage:
         ours = self._scored(rows)
         comparisons = (Comparison(ours, self._scored(r.rows), r.author) for r in passed.results)
         fewest, metric = self._settings.min_sentences, self._metrics[0]
-        return max(comparisons, key=lambda each: each.fair(fewest).fall(metric))
+        return max(comparisons, key=lambda each: each.comparable(fewest).score_drop(metric))
 
     def _to_remember(self, evidence: Evidence, origins: Mapping[str, str]) -> list[PassedSet]:
         identity = Identity.of(self._manifest)
         return self._remembered + [
             PassedSet.sample(name, scored.rows, origins[name], identity)
             for name, scored in evidence.candidate.items()
-            if scored.different_sources >= self._settings.min_sentences
+            if scored.distinct_sources >= self._settings.min_sentences
         ]
 
     def _scores(self, ours: Mapping[str, ScoredSet], evidence: Evidence, gate: Gate) -> Scores:
@@ -150,7 +150,7 @@ class GateStage:
             "faults": _faults(ours["validation"]),
             "signature": metrics[0].signature(),
             "signatures": {metric.key: metric.signature() for metric in metrics},
-            "set_aside": {n: len(ours[n]) - len(gate.fair[n].ours) for n in self._judged},
+            "set_aside": {n: len(ours[n]) - len(gate.comparable[n].ours) for n in self._judged},
             "served": None,
         }
         if self._baseline:

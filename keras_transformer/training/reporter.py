@@ -13,7 +13,7 @@ import keras
 import tensorflow as tf
 from tensorboard.plugins import projector
 
-from keras_transformer.evaluation.attention import easiest_to_draw, read_attention
+from keras_transformer.evaluation.attention import choose_row_to_plot, read_attention
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
@@ -149,7 +149,7 @@ def write_samples(samples: Sequence[ScoredRow]) -> None:
 
 def write_attention(model: Transformer, tokenizer: Tokenizer, samples: Sequence[ScoredRow]) -> None:
     """Over the reference, so that the axes stay the same from step to step."""
-    row = easiest_to_draw(samples, tokenizer)
+    row = choose_row_to_plot(samples, tokenizer)
     figure = read_attention(model, tokenizer, row.source, row.reference).plot()
     picture = io.BytesIO()
     figure.savefig(picture, format="png")

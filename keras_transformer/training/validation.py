@@ -120,5 +120,5 @@ class BleuCallback(keras.callbacks.Callback):
         self._engine = KerasEngine(self.model, self._tokenizer, self._settings, DEFAULT_TASK)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        outputs = [row.written for row in self._engine.translate(self._data.sources)]
+        outputs = [row.scored_text for row in self._engine.translate(self._data.sources)]
         logs["val_bleu"] = self._bleu.score(outputs, self._data)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_transformer.evaluation.metric import EvaluationSet, Metric, Resampled
+from keras_transformer.evaluation.metric import BootstrapResult, EvaluationSet, Metric
 from keras_transformer.evaluation.scored_set import ScoredRow
 
 LENGTH_BANDS = 5
@@ -48,10 +48,10 @@ class Comparison:
         self._metrics = metrics
         self.sentence_metric = next(metric for metric in metrics if metric.scores_sentences)
         self._references = [row.reference for row in ours]
-        self._ours = [row.written for row in ours]
-        self._served = [row.written for row in served] if served else None
+        self._ours = [row.scored_text for row in ours]
+        self._served = [row.scored_text for row in served] if served else None
 
-    def scores(self) -> dict[str, Resampled]:
+    def scores(self) -> dict[str, BootstrapResult]:
         """The served model's first, and ours second."""
         compared = self._served or self._ours, self._ours, EvaluationSet.of(self.rows)
         return {metric.name: metric.resample(*compared) for metric in self._metrics}
@@ -72,9 +72,9 @@ class Comparison:
     def gained_and_lost(self) -> tuple[list[Sentence], list[Sentence]]:
         assert self._served is not None
         gains = [
-            (self._sentence_score(row.written, row) - self._sentence_score(before, row), index)
+            (self._sentence_score(row.scored_text, row) - self._sentence_score(before, row), index)
             for index, (row, before) in enumerate(zip(self.rows, self._served, strict=True))
-            if row.written != before
+            if row.scored_text != before
         ]
         gained = heapq.nlargest(LISTED_SENTENCES, (gain for gain in gains if gain[0] > 0))
         lost = heapq.nsmallest(LISTED_SENTENCES, (gain for gain in gains if gain[0] < 0))
@@ -82,9 +82,9 @@ class Comparison:
 
     def weakest(self) -> list[Sentence]:
         scores = (
-            (self._sentence_score(row.written, row), index)
+            (self._sentence_score(row.scored_text, row), index)
             for index, row in enumerate(self.rows)
-            if row.written != row.reference
+            if row.scored_text != row.reference
         )
         return self._mark(heapq.nsmallest(LISTED_SENTENCES, scores), self._references)
 

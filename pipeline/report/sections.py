@@ -15,9 +15,9 @@ from components.totals import read_total
 from components.trainer import read_result
 from keras_transformer.config.settings import Config
 from keras_transformer.data.cleaning.rejects import dropped, first_rejects
-from keras_transformer.evaluation.attention import easiest_to_draw, read_attention
+from keras_transformer.evaluation.attention import choose_row_to_plot, read_attention
 from keras_transformer.evaluation.metric import Metric, MetricChoice
-from keras_transformer.evaluation.scored_set import evenly_spaced
+from keras_transformer.evaluation.scored_set import limit_for_bootstrap
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.gate import CANDIDATE, SERVED
 from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
@@ -84,7 +84,7 @@ def quality(run: EndedRun) -> Section:
         return None
     rows = read_translations(run.evaluation / CANDIDATE)
     theirs = read_translations(run.evaluation / SERVED)
-    ours, served = evenly_spaced(rows), evenly_spaced(theirs) if theirs else None
+    ours, served = limit_for_bootstrap(rows), limit_for_bootstrap(theirs) if theirs else None
     comparison = Comparison(ours, served, run.metrics(row.reference for row in ours))
     sources = Tokenizer.load(vocabulary / VOCABULARY_FILE).encode([row.source for row in ours])
     gained, lost = comparison.gained_and_lost() if served else ([], [])
@@ -127,7 +127,7 @@ def attention(run: EndedRun) -> Section:
         return None
     (model_file,) = folder.glob(f"*/{MODEL_FILE}")
     tokenizer = Tokenizer.load(model_file.with_name(VOCABULARY_FILE))
-    row = easiest_to_draw(
+    row = choose_row_to_plot(
         read_translations(run.evaluation / CANDIDATE)[:ATTENTION_CHOICES], tokenizer
     )
     model = keras.saving.load_model(model_file, compile=False)

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from components.score_model import read_translations
 from keras_transformer.cli.screen import Screen, program
 from keras_transformer.evaluation.metric import EvaluationSet, MetricChoice
-from keras_transformer.evaluation.scored_set import evenly_spaced, score_rows
+from keras_transformer.evaluation.scored_set import limit_for_bootstrap, score_rows
 from keras_transformer.storage.atomic import write_atomically
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import Workdir
@@ -88,9 +88,9 @@ class Results:
         rows = read_translations(trial.scored)
         theirs = read_translations(self._baseline) if self._baseline else rows
         baseline, outputs = (
-            [row.written for row in evenly_spaced(each)] for each in (theirs, rows)
+            [row.scored_text for row in limit_for_bootstrap(each)] for each in (theirs, rows)
         )
-        data = EvaluationSet.of(evenly_spaced(rows))
+        data = EvaluationSet.of(limit_for_bootstrap(rows))
         metric = self._task.metrics(self._choice, data.references[0])[0]
         resampled = metric.resample(baseline, outputs, data)
         return {

@@ -3,7 +3,7 @@ import pickle
 import pytest
 import sacrebleu
 
-from keras_transformer.evaluation.comparison import NAMED_LINES, Comparison
+from keras_transformer.evaluation.comparison import MAX_EXAMPLE_LINES, Comparison
 from keras_transformer.evaluation.faults import TranslationFaults
 from keras_transformer.inference.signature import Translation
 
@@ -65,13 +65,13 @@ def test_faults_are_told_from_the_source_alone(source, output, fault):
 def test_only_the_faults_that_b_adds_are_named_by_line():
     comparison = compared([("A dog.", "", ""), ("A cat.", "", "Katze"), *[("Hi", "Hallo", "")] * 9])
     assert comparison.faults == ({"empty": 2}, {"empty": 10})
-    assert comparison.new_faults == {"empty": list(range(3, 3 + NAMED_LINES))}
+    assert comparison.new_faults == {"empty": list(range(3, 3 + MAX_EXAMPLE_LINES))}
 
 
 def test_a_row_with_an_error_is_not_timed_and_has_changed_unless_both_refuse_it():
     comparison = compared([("one", None, None), ("two", "zwei", None), ("three", "drei", "drei")])
     assert [change.line for change in comparison.most_changed] == [2]
-    assert comparison.to_time.sample == [b"three"]
+    assert comparison.latency_texts.sample == [b"three"]
 
 
 def test_what_it_keeps_does_not_grow_with_the_input():

@@ -103,7 +103,10 @@ def test_a_fault_may_rise_by_chance_or_as_far_as_is_allowed(ours, theirs, allowe
 def test_a_fault_has_a_ceiling_unless_the_served_model_is_no_better(
     stray, rival, is_served, settings, broken
 ):
-    models = scored(31, stray_characters=stray), rival and scored(30, stray_characters=rival)
+    models = (
+        scored(31, stray_characters=stray),
+        rival and scored(30, stray_characters=rival),
+    )
     assert rules(judge(*models, settings, is_served=is_served)) == broken
 
 
@@ -167,9 +170,9 @@ def test_a_mandated_term_is_fair_only_if_both_models_and_the_reference_agree():
         )
         for terms in ([["Hund"], ["Hund"], ["Piepmatz"], []], [["Hund"], ["Hund"], [], []])
     )
-    fair = Comparison(ours, theirs, "").fair(min_sentences=2).ours
-    assert [row.reference for row in fair.rows] == ["Ein Hund.", "Ein Käfig."]
-    assert len(Comparison(ours, theirs, "").fair(min_sentences=3).ours) == 4
+    comparable = Comparison(ours, theirs, "").comparable(min_sentences=2).ours
+    assert [row.reference for row in comparable.rows] == ["Ein Hund.", "Ein Käfig."]
+    assert len(Comparison(ours, theirs, "").comparable(min_sentences=3).ours) == 4
 
 
 def test_a_named_set_has_its_own_floor():
