@@ -1,4 +1,4 @@
-"""Changes some training pairs, so that a model learns what a clean corpus does not show it."""
+"""Data augmentation: placeholders, glossary terms, case changes, typos and single words."""
 
 import bisect
 import itertools
@@ -13,15 +13,17 @@ from keras_transformer.data.batching import IdPair, Ids
 from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
 
 Texts = tuple[str, str]
-Words = tuple[re.Match[str], re.Match[str]]  # A source word, and its translation in the target.
+AlignedWords = tuple[
+    re.Match[str], re.Match[str]
+]  # A source word, and its translation in the target.
 
-# How many words of one pair are hidden, drawn evenly.
-HIDDEN_WORDS = (1, 1, 1, 2, 2, 3, 4)
+# How many words of a pair become placeholders. One entry is drawn uniformly.
+PLACEHOLDER_COUNTS = (1, 1, 1, 2, 2, 3, 4)
 MIN_LETTERS = 3
 
 WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _INSIDE_WORD = re.compile(r"(?<=[^\W\d_]{2})(?=[^\W\d_]{2})")
-# Only the start of a corpus is counted, so that time and memory do not grow with it.
+# The lexicon counts only the start of a corpus, so that time and memory stay bounded.
 MAX_COOCCURRENCES = 2_000_000
 MIN_PAIRS = 3
 MIN_DICE = 0.5
@@ -36,7 +38,7 @@ class Augmenter:
         max_length: int,
         shares: AugmentSettings = AugmentSettings(),  # noqa: B008 (it is immutable)
     ) -> None:
-        """Learns from `pairs` which words belong together."""
+        """Learns a word lexicon from `pairs`, if any augmentation needs word alignments."""
         self._sides = tokenizer.source, tokenizer.target
         self._placeholders = tokenizer.stand_ins or PLACEHOLDERS
         self._max_length = max_length
@@ -49,25 +51,27 @@ class Augmenter:
             self._with_terms: shares.terms,
         }
         self._changes, self._bounds = list(changes), list(itertools.accumulate(changes.values()))
-        aligns = placeholder_share or shares.single_words or shares.terms
-        self._lexicon = Lexicon(map(self._texts, pairs if aligns else ()))
+        needs_lexicon = placeholder_share or shares.single_words or shares.terms
+        self._lexicon = Lexicon(map(self._decode_pair, pairs if needs_lexicon else ()))
 
-    def mix(self, pairs: Iterable[IdPair], rng: np.random.Generator) -> Iterator[IdPair]:
-        """Yields each pair once, changed or not."""
+    def apply(self, pairs: Iterable[IdPair], rng: np.random.Generator) -> Iterator[IdPair]:
+        """Yields each pair once, augmented or unchanged."""
         total, unknown = self._bounds[-1], self._sides[0].special_ids.unknown
         for pair in pairs:
             draw = rng.random() if total else 1.0
-            # With an unknown piece, its text cannot be had back from its ids.
+            # A pair with an unknown piece cannot be decoded back to its text.
             if draw >= total or any(unknown in ids for ids in pair):
                 yield pair
                 continue
-            texts = self._changes[bisect.bisect(self._bounds, draw)](self._texts(pair), rng)
-            changed = (self._ids(0, texts[0]), self._ids(1, texts[1])) if texts else pair
+            texts = self._changes[bisect.bisect(self._bounds, draw)](self._decode_pair(pair), rng)
+            changed = (
+                (self._encode_side(0, texts[0]), self._encode_side(1, texts[1])) if texts else pair
+            )
             fits = all(len(ids) <= self._max_length and unknown not in ids for ids in changed)
             yield changed if fits else pair
 
     def _with_placeholders(self, texts: Texts, rng: np.random.Generator) -> Texts | None:
-        if not (chosen := self._choose_words(texts, HIDDEN_WORDS, rng)):
+        if not (chosen := self._choose_words(texts, PLACEHOLDER_COUNTS, rng)):
             return None
         marks = [self._placeholders[n] for n in rng.permutation(len(PLACEHOLDERS))[: len(chosen)]]
         in_source, in_target = zip(*chosen, strict=True)
@@ -87,7 +91,7 @@ class Augmenter:
 
     def _choose_words(
         self, texts: Texts, counts: Sequence[int], rng: np.random.Generator
-    ) -> list[Words]:
+    ) -> list[AlignedWords]:
         aligned = [
             words
             for words in self._lexicon.align(*texts)
@@ -95,19 +99,19 @@ class Augmenter:
         ]
         if not aligned:
             return []
-        # Rare words are mostly names, numbers and nouns, as are spans and terms.
+        # Prefers rare words, which resemble masked spans and terms: names, numbers and nouns.
         weights = np.array([1 / (1 + self._lexicon.frequency[w[0].lower()]) for w, _ in aligned])
         count = min(int(rng.choice(counts)), len(aligned))
         chosen = rng.choice(len(aligned), count, replace=False, p=weights / weights.sum())
         return [aligned[index] for index in chosen]
 
-    def _texts(self, pair: IdPair) -> Texts:
+    def _decode_pair(self, pair: IdPair) -> Texts:
         source, target = (
             side.decode(ids.tolist()) for side, ids in zip(self._sides, pair, strict=True)
         )
         return source, target
 
-    def _ids(self, side: int, text: str) -> Ids:
+    def _encode_side(self, side: int, text: str) -> Ids:
         return np.array(self._sides[side].encode([text])[0], np.int32)
 
 
@@ -120,7 +124,7 @@ def _in_title_case(texts: Texts, _: np.random.Generator) -> Texts | None:
 
 
 def _with_typo(texts: Texts, rng: np.random.Generator) -> Texts | None:
-    """Never in a word's first letter, which typists seldom miss, and never in a number."""
+    """Drops, doubles or swaps a letter inside a source word. Typists seldom miss the first one."""
     source, target = texts
     if not (places := [found.start() for found in _INSIDE_WORD.finditer(source)]):
         return None
@@ -141,12 +145,12 @@ def _replace(text: str, words: Sequence[re.Match[str]], marks: Sequence[str]) ->
 
 
 class Lexicon:
-    """Which words translate each other: those that are each other's best match by Dice's score."""
+    """A one-to-one word lexicon, matched greedily by Dice's coefficient."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         self.frequency: Counter[str] = Counter()  # Of source words.
         target_frequency: Counter[str] = Counter()
-        together: Counter[tuple[str, str]] = Counter()
+        cooccurrences: Counter[tuple[str, str]] = Counter()
         counted = 0
         for pair in pairs:
             source_words, target_words = (set(WORD.findall(side.lower())) for side in pair)
@@ -155,11 +159,11 @@ class Lexicon:
                 break
             self.frequency.update(source_words)
             target_frequency.update(target_words)
-            together.update(itertools.product(source_words, target_words))
+            cooccurrences.update(itertools.product(source_words, target_words))
 
         scored = (
             (2 * count / (self.frequency[source] + target_frequency[target]), source, target)
-            for (source, target), count in together.items()
+            for (source, target), count in cooccurrences.items()
             if count >= MIN_PAIRS
         )
         self._translations: dict[str, str] = {}
@@ -169,18 +173,18 @@ class Lexicon:
                 self._translations[source] = target
                 taken.add(target)
 
-    def align(self, source: str, target: str) -> list[Words]:
-        """Words that occur once a side, and are the same word or each other's translation."""
-        unmatched = _single_words(target)
+    def align(self, source: str, target: str) -> list[AlignedWords]:
+        """Pairs the words that occur once on each side, and are identical or in the lexicon."""
+        unmatched = _unique_words(target)
         aligned = []
-        for word, match in _single_words(source).items():
+        for word, match in _unique_words(source).items():
             partner = word if word in unmatched else self._translations.get(word)
             if partner in unmatched:
                 aligned.append((match, unmatched.pop(partner)))
         return aligned
 
 
-def _single_words(text: str) -> dict[str, re.Match[str]]:
+def _unique_words(text: str) -> dict[str, re.Match[str]]:
     matches = [(match[0].lower(), match) for match in WORD.finditer(text)]
     counts = Counter(word for word, _ in matches)
     return {word: match for word, match in matches if counts[word] == 1}

@@ -15,7 +15,7 @@ Ids: TypeAlias = NDArray[np.int32]
 IdPair: TypeAlias = tuple[Ids, Ids]  # Source and target, each closed by the end token.
 Batch: TypeAlias = tuple[tuple[Ids, Ids], Ids]  # ((source, shifted target), labels)
 
-# Pairs that are sorted together. It bounds memory, and leaves little padding.
+# The number of pairs that are sorted together: enough for little padding, in bounded memory.
 POOL_SIZE = 200_000
 
 
@@ -26,10 +26,10 @@ def token_batches(
     rng: np.random.Generator,
     few_shapes: bool = False,
 ) -> Iterator[Batch]:
-    """Yields each pair once, in batches of at most `batch_tokens` a side, padding included.
+    """Yields each pair once, in batches of at most `batch_tokens` per side, padding included.
 
-    A pair that is longer than that is a batch of its own. `few_shapes` is for XLA, which compiles
-    each shape: lengths are rounded up, and each length has one number of rows, some perhaps empty.
+    A longer pair is a batch by itself. `few_shapes` is for XLA, which compiles each shape: lengths
+    are rounded up, and each length has a fixed number of rows, filled up with empty ones.
     """
     for pool in chunked(pairs, POOL_SIZE):
         buckets = _buckets(pool, batch_tokens, rng, few_shapes)
@@ -48,7 +48,7 @@ def _round_up(length: int) -> int:
 def _buckets(
     pool: list[IdPair], batch_tokens: int, rng: np.random.Generator, few_shapes: bool
 ) -> list[tuple[int, list[int]]]:
-    """The length of each batch, and the places of its pairs in the pool."""
+    """Each batch's length, and the indices of its pairs in the pool."""
     source, target = np.array([(len(source), len(target)) for source, target in pool]).T
     lengths = np.maximum(source, target).tolist()
     if few_shapes:
@@ -82,10 +82,9 @@ def _pad(rows: Sequence[Ids], shape: tuple[int, int] | None, pad_id: int) -> Ids
 class BatchStream:
     """Endless training batches that can start at any step.
 
-    Batch N depends on the data, the seed and N alone, so a resumed run sees what it would have.
-
-    `read` gives an epoch's pairs, by its number. `epoch_starts` lists the first step of each epoch
-    so far. With it, resuming replays at most one epoch.
+    Batch N depends only on the data, the seed and N, so a resumed run sees the same batches. `read`
+    gives the pairs of an epoch, by its number. `epoch_starts` lists the first step of each epoch so
+    far, so that resuming replays at most one epoch.
     """
 
     def __init__(

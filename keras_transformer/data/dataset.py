@@ -47,8 +47,10 @@ def make_dataset(
         raise InputError(f"There is no pair of at most {max_length} tokens to make batches from.")
     rng = np.random.default_rng(seed)
     augmenter = Augmenter(encoded, tokenizer, placeholder_share, max_length)
-    encoded = list(augmenter.mix(encoded, rng))  # Once, so that every epoch is as long.
-    few_shapes = bool(tf.config.get_visible_devices("GPU"))  # There, `fit` compiles with XLA.
+    # Only once, so that all epochs have equal length.
+    encoded = list(augmenter.apply(encoded, rng))
+    # On a GPU, `fit` compiles with XLA.
+    few_shapes = bool(tf.config.get_visible_devices("GPU"))
 
     def epoch() -> Iterator[Batch]:
         return token_batches(encoded, tokenizer.special_ids, batch_tokens, rng, few_shapes)
@@ -58,7 +60,7 @@ def make_dataset(
 
 def as_dataset(batches: Callable[[], Iterator[Batch]]) -> tf.data.Dataset:
     options = tf.data.Options()
-    # There are no files to deal out among workers; each batch is divided instead.
+    # There are no files to shard among workers, so each batch is split instead.
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     dataset = tf.data.Dataset.from_generator(batches, output_signature=BATCH_SPEC)
     return without_autotuning(dataset.with_options(options).prefetch(2))
@@ -80,7 +82,7 @@ def training_stream(
         augment,
     )
     return BatchStream(
-        lambda epoch, rng: augmenter.mix(mixture.epoch(epoch), rng),
+        lambda epoch, rng: augmenter.apply(mixture.epoch(epoch), rng),
         tokenizer.special_ids,
         settings.batch_tokens,
         settings.seed,

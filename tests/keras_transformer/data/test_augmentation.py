@@ -26,7 +26,7 @@ def test_the_lexicon_aligns_translations_and_copies_but_no_repeated_word(corpus)
 
 def test_a_share_of_pairs_gets_the_same_placeholders_on_both_sides(pairs, tokenizer):
     mixer = Augmenter(pairs, tokenizer, 0.2, max_length=256)
-    mixed = list(mixer.mix(pairs, np.random.default_rng(0)))
+    mixed = list(mixer.apply(pairs, np.random.default_rng(0)))
     marks = [
         [sorted(filter(PLACEHOLDERS.__contains__, tokenizer.source.decode(s.tolist()))) for s in p]
         for p in mixed
@@ -39,7 +39,7 @@ def test_a_share_of_pairs_gets_the_same_placeholders_on_both_sides(pairs, tokeni
 
 def test_a_share_of_none_changes_neither_the_pairs_nor_their_order(pairs, tokenizer):
     rng = np.random.default_rng(0)
-    mixed = Augmenter(pairs, tokenizer, 0, max_length=256).mix(pairs, rng)
+    mixed = Augmenter(pairs, tokenizer, 0, max_length=256).apply(pairs, rng)
     assert all(after is before for after, before in zip(mixed, pairs, strict=True))
     assert rng.random() == np.random.default_rng(0).random()
 
@@ -67,7 +67,7 @@ def test_each_change_takes_its_share_of_the_pairs(pairs, tokenizer, change, hold
     mixer = Augmenter(pairs, tokenizer, 0, 256, AugmentSettings(**{change: 0.1}))
     before, after = (
         [[tokenizer.source.decode(side.tolist()) for side in pair] for pair in each]
-        for each in (pairs, mixer.mix(pairs, np.random.default_rng(0)))
+        for each in (pairs, mixer.apply(pairs, np.random.default_rng(0)))
     )
     changed = [(old, new) for old, new in zip(before, after, strict=True) if old != new]
     assert 60 < len(changed) < 130
