@@ -20,7 +20,7 @@ from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet, score_
 from keras_transformer.evaluation.translation_metrics import Bleu, Chrf
 from keras_transformer.evaluation.verdict import Verdict
 from keras_transformer.inference.keras_engine import KerasEngine
-from keras_transformer.inference.scoring import PairTranslator
+from keras_transformer.inference.pair_translator import PairTranslator
 from keras_transformer.registry.manifest import Manifest
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.withdrawals import Identity

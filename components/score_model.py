@@ -11,7 +11,7 @@ import apache_beam as beam
 from keras_transformer.data import records
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.inference.loading import load_engine
-from keras_transformer.inference.scoring import PairTranslator
+from keras_transformer.inference.pair_translator import PairTranslator
 from keras_transformer.registry.manifest import read_manifest
 
 # What a worker translates at once. With fewer, sorting by length would save less padding.

@@ -9,14 +9,17 @@ import grpc
 from keras_transformer.errors import ServingError
 from keras_transformer.inference.messages import PREDICT_METHOD, read_response, write_request
 from keras_transformer.inference.signature import MAX_REQUEST_ROWS, MODEL_NAME, Columns, Signatures
-from keras_transformer.inference.work import BATCH_ERROR, split_by_work
+from keras_transformer.inference.work_limits import BATCH_ERROR, split_by_work
 
-# About 800 sentences: each request should be done well within its deadline.
+# About 800 sentences, so that each request finishes well within its deadline.
 REQUEST_BYTES = 50_000
 MAX_RETRIES = 4  # gRPC's limit.
-MAX_REJOIN_SECONDS = 0.1
-# What TF Serving says to every request of a batch in which one has a wrong shape or type.
-_OTHERS_FAULTS = "from different tasks have different shapes", "Tensor concat operation failed"
+MAX_RETRY_JITTER_SECONDS = 0.1
+# TF Serving's errors for every request of a batch, if one of them has a wrong shape or type.
+_SHARED_BATCH_ERRORS = (
+    "from different tasks have different shapes",
+    "Tensor concat operation failed",
+)
 
 
 class Client(Signatures):
@@ -52,7 +55,7 @@ class Client(Signatures):
         self._address = address
         self._model_name = model_name
         self._timeout = timeout
-        self._asks_again = retries > 0
+        self._may_retry = retries > 0
         options = [("grpc.max_receive_message_length", -1), *_retry_options(retries)]
         if tls:
             credentials = grpc.ssl_channel_credentials() if tls is True else tls
@@ -72,12 +75,12 @@ class Client(Signatures):
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         return [
-            self._ask(signature, part)
+            self._send(signature, part)
             for part in split_by_work(inputs, REQUEST_BYTES, MAX_REQUEST_ROWS)
         ]
 
-    def _ask(self, signature: str, inputs: Columns) -> Columns:
-        """Asks again while TF Serving joins it with others' requests that spoil their batch."""
+    def _send(self, signature: str, inputs: Columns) -> Columns:
+        """Sends one request, and retries if another client's request made its batch fail."""
         request = write_request(self._model_name, signature, inputs)
         deadline = time.monotonic() + self._timeout
         while True:
@@ -85,17 +88,19 @@ class Client(Signatures):
                 response = self._call(request, timeout=deadline - time.monotonic())
             except grpc.RpcError as error:
                 details = error.details() or ""
-                if not (self._asks_again and any(fault in details for fault in _OTHERS_FAULTS)):
+                if not (
+                    self._may_retry and any(fault in details for fault in _SHARED_BATCH_ERRORS)
+                ):
                     raise ServingError(
                         f"{self._address}: {error.code().name}: {details}"
                     ) from error
             else:
                 outputs, version = read_response(response)
                 self.versions_seen.add(version)
-                crowded = BATCH_ERROR.encode() in outputs.get("error", ())
-                if not (self._asks_again and crowded):
+                is_overloaded = BATCH_ERROR.encode() in outputs.get("error", ())
+                if not (self._may_retry and is_overloaded):
                     return outputs
-            time.sleep(random.uniform(0, MAX_REJOIN_SECONDS))
+            time.sleep(random.uniform(0, MAX_RETRY_JITTER_SECONDS))
 
 
 def _retry_options(retries: int) -> list[tuple[str, object]]:
@@ -107,6 +112,6 @@ def _retry_options(retries: int) -> list[tuple[str, object]]:
         "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"],
     }
     config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}]})
-    # gRPC does not retry a request that it could not keep.
-    kept = "grpc.per_rpc_retry_buffer_size", 4 * 2**20
-    return [("grpc.service_config", config), kept] if retries else []
+    # gRPC retries only a request that fits in this buffer.
+    retry_buffer = "grpc.per_rpc_retry_buffer_size", 4 * 2**20
+    return [("grpc.service_config", config), retry_buffer] if retries else []

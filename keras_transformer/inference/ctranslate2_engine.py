@@ -20,7 +20,7 @@ from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.saved_model_engine import THREADS
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 from keras_transformer.inference.signature_tensors import SIGNATURES, describe_signatures
-from keras_transformer.inference.work import BEAM_INPUTS, work_errors
+from keras_transformer.inference.work_limits import BEAM_INPUTS, work_errors
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
@@ -36,7 +36,7 @@ Array = npt.NDArray[Any]
 
 
 class CTranslate2Engine(Engine):
-    """The text handling of a SavedModel, as a graph that calls back to CTranslate2's search."""
+    """The SavedModel's text processing, as a graph that calls CTranslate2 for the search."""
 
     def __init__(self, path: Path, model: Architecture, settings: DecodeSettings) -> None:
         names = DEFAULT_SIGNATURE, "greedy", "beam", "n_best", "glossary"
@@ -44,7 +44,8 @@ class CTranslate2Engine(Engine):
         self._settings = settings
         self._limits = limits = TokenLimits(model, settings)
         self._is_closed = False
-        with tf.Graph().as_default() as graph:  # Its SentencePiece models belong to this graph.
+        # The SentencePiece resources belong to this graph.
+        with tf.Graph().as_default() as graph:
             self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
         self._pieces = tokenizer.pieces()
         self._ids = {piece: number for number, piece in enumerate(self._pieces)}
@@ -57,7 +58,8 @@ class CTranslate2Engine(Engine):
         with graph.as_default():
             self._inputs = [tf.compat.v1.placeholder(each.dtype, each.shape) for each in specs]
             self._outputs = translate(*self._inputs)
-        # These ops are too small to hand between threads. A search holds its thread meanwhile.
+        # One thread per pool, since these ops are too small to gain from more. A search blocks its
+        # thread.
         threads = tf.compat.v1.ConfigProto(
             session_inter_op_thread_pool=[{"num_threads": 1}] * THREADS, device_count={"GPU": 0}
         )
@@ -90,13 +92,13 @@ class CTranslate2Engine(Engine):
     def close(self) -> None:
         self._is_closed = True
 
-    def why_no_signature(self, signature: str) -> str:
+    def missing_signature_message(self, signature: str) -> str:
         lacking = ", ".join(name for name in SIGNATURES if name not in self.signatures)
         return f"A CTranslate2 model cannot {signature}. Use the SavedModel for these: {lacking}."
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         if signature not in self.signatures:
-            raise InputError(self.why_no_signature(signature))
+            raise InputError(self.missing_signature_message(signature))
         return super()._predict(signature, inputs)
 
     def _is_late(self, deadline: float) -> bool:
@@ -115,19 +117,19 @@ class CTranslate2Engine(Engine):
         errors = first_errors(
             text_errors(text, settings), terms_errors(terms, settings), range_errors
         )
-        too_much = work_errors(
+        too_much_work = work_errors(
             blank_failed_rows(text, errors),
             beam_sizes,
             settings.beam_size,
             settings.max_input_bytes,
         )
-        errors = self._paragraphs.check(text, terms, first_errors(errors, too_much))
+        errors = self._paragraphs.check(text, terms, first_errors(errors, too_much_work))
         text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         counts = tf.where(errors == "", counts, 0)
 
         def decode(sentences: tf.Tensor, rows: tf.Tensor) -> list[tf.Tensor]:
             arguments = [sentences, tf.gather(beam_sizes, rows), tf.gather(counts, rows), deadline]
-            return _call_back(self._decode, arguments, [tf.string, tf.float32])
+            return _weak_callback(self._decode, arguments, [tf.string, tf.float32])
 
         return *self._paragraphs.translate(text, terms, counts, decode), errors
 
@@ -147,7 +149,7 @@ class CTranslate2Engine(Engine):
         return translations, scores
 
     def _sentence(self, ids: list[int], beam_size: int) -> Sentence:
-        # A sentence grows when its terms are put in, and must not outgrow the model's positions.
+        # Inserting glossary terms can make a sentence longer than the model's position limit.
         pieces = self._without_end(ids[: self._limits.output])
         limit = min(len(pieces) + self._settings.max_extra_tokens, self._limits.output - 1)
         return Sentence(pieces, beam_size, max(limit, 1))
@@ -157,23 +159,26 @@ class CTranslate2Engine(Engine):
         return float(hypothesis.log_probability / penalty)
 
     def _attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        return _call_back(self._attention, [source, target], [tf.float32])[0]
+        return _weak_callback(self._attention, [source, target], [tf.float32])[0]
 
     def _attention(self, source: Array, target: Array) -> Array:
         found = self.search.attention(self._without_end(source), self._without_end(target))
         weights = np.zeros((len(target), len(source)), "float32")
         for row, given in zip(weights, found, strict=False):
-            row[: len(given)] = given  # It leaves out the end tokens.
+            row[: len(given)] = given  # CTranslate2 leaves out the end tokens.
         return weights
 
     def _without_end(self, ids: Sequence[int] | Array) -> list[str]:
         return [self._pieces[each] for each in ids[:-1]]
 
 
-def _call_back(
+def _weak_callback(
     method: Callable[..., Any], arguments: list[tf.Tensor], types: list[tf.DType]
 ) -> list[tf.Tensor]:
-    """TensorFlow never drops a callback, so a strong one would keep every version ever served."""
+    """Calls `method` from the graph, by a weak reference.
+
+    TensorFlow never frees a callback, so a strong one would keep every served version in memory.
+    """
     weak: Any = weakref.WeakMethod(method)
     matrices = tf.numpy_function(lambda *values: weak()(*values), arguments, types)
     return [tf.ensure_shape(each, [None, None]) for each in matrices]

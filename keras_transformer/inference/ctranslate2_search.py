@@ -14,17 +14,17 @@ from keras_transformer.errors import InputError
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.runtime.hardware import has_exact_int8, usable_cores
 
-# Source tokens times beam size that one core decodes together.
+# The budget of a chunk that one core decodes, in source tokens times beam size.
 CHUNK_TOKENS = 4096
-MAX_CORES_A_SENTENCE = 4  # CTranslate2's default.
-# A narrower model's products are over before cores have met, above all when one of them is busy.
-MIN_WIDTH_TO_SHARE = 512
+MAX_CORES_PER_SENTENCE = 4  # CTranslate2's default.
+# Below this d_model, synchronizing cores costs more than splitting a matrix product gains.
+MIN_MULTICORE_D_MODEL = 512
 
 
 class Sentence(NamedTuple):
     pieces: list[str]  # Without the end token, which CTranslate2 adds and does not count.
     beam_size: int
-    limit: int  # The most pieces of a translation.
+    limit: int  # The maximum length of the translation, in pieces.
 
 
 class Hypothesis(NamedTuple):
@@ -33,7 +33,7 @@ class Hypothesis(NamedTuple):
 
 
 class CTranslate2Search:
-    """Other sentences change only the rounding of what it finds for one. Threads may share it."""
+    """Thread-safe. The other sentences of a call affect a result only through rounding."""
 
     def __init__(
         self, path: Path, banned_pieces: Sequence[str], max_pieces: int, d_model: int
@@ -41,25 +41,28 @@ class CTranslate2Search:
         self._banned = [[piece] for piece in banned_pieces]
         self._max_pieces = max_pieces
         self._cores = cores = usable_cores()
-        # Many sentences are fastest with a chunk for each core, and a lone one when cores share
-        # each product. CTranslate2 fixes that choice as it loads, so the weights are loaded twice.
-        self._for_many = self._for_one = _load(path, workers=cores, threads=1)
-        if cores > 1 and d_model >= MIN_WIDTH_TO_SHARE:
-            self._for_one = _load(path, workers=1, threads=min(cores, MAX_CORES_A_SENTENCE))
+        # Many sentences run fastest with one chunk per core, and a single one with all cores on
+        # each product. CTranslate2 fixes its threading at load time, so the weights are loaded
+        # twice.
+        self._batch_translator = self._single_translator = _load(path, workers=cores, threads=1)
+        if cores > 1 and d_model >= MIN_MULTICORE_D_MODEL:
+            self._single_translator = _load(
+                path, workers=1, threads=min(cores, MAX_CORES_PER_SENTENCE)
+            )
 
     @property
     def compute_type(self) -> str:
-        return str(self._for_many.compute_type)
+        return str(self._batch_translator.compute_type)
 
     def __call__(
         self, sentences: Sequence[Sentence], is_late: Callable[[], bool]
     ) -> list[list[Hypothesis]]:
-        """Up to a beam of hypotheses for each sentence, and none once it `is_late`.
+        """Up to a beam of hypotheses for each sentence, or none once `is_late()` is true.
 
-        A batch has one limit. So sentences share their limit's next power of two, which few
-        translations come near, and those that pass their own limit are searched again with it.
+        CTranslate2 takes one length limit per batch. So limits are rounded up to a power of two,
+        and the few sentences that exceed their own limit are searched again with it.
         """
-        shared = [each._replace(limit=self._shared_limit(each.limit)) for each in sentences]
+        shared = [each._replace(limit=self._rounded_limit(each.limit)) for each in sentences]
         found = self._search(shared, is_late)
         overlong = [
             number
@@ -72,8 +75,8 @@ class CTranslate2Search:
         return found
 
     def attention(self, source: list[str], target: list[str]) -> list[list[float]]:
-        """CTranslate2 gives attention only while it decodes, so it is made to write `target`."""
-        (result,) = self._for_one.translate_batch(
+        """CTranslate2 returns attention only while decoding, so `target` is forced as a prefix."""
+        (result,) = self._single_translator.translate_batch(
             [source],
             target_prefix=[target],
             beam_size=1,
@@ -83,14 +86,14 @@ class CTranslate2Search:
         )
         return list(result.attention[0])
 
-    def _shared_limit(self, limit: int) -> int:
+    def _rounded_limit(self, limit: int) -> int:
         return min(1 << (limit - 1).bit_length(), self._max_pieces)
 
     def _search(
         self, sentences: Sequence[Sentence], is_late: Callable[[], bool]
     ) -> list[list[Hypothesis]]:
         found: list[list[Hypothesis]] = [[] for _ in sentences]
-        translator = self._for_one if len(sentences) == 1 else self._for_many
+        translator = self._single_translator if len(sentences) == 1 else self._batch_translator
 
         def search_chunk(numbers: Sequence[int]) -> None:
             if is_late():
@@ -99,7 +102,7 @@ class CTranslate2Search:
             results = translator.translate_batch(
                 [sentences[number].pieces for number in numbers],
                 beam_size=first.beam_size,
-                # Its length penalty is another formula, so the caller chooses among all it finds.
+                # CTranslate2's length penalty differs from ours, so the caller reranks.
                 num_hypotheses=first.beam_size,
                 length_penalty=0,
                 return_scores=True,
@@ -109,21 +112,23 @@ class CTranslate2Search:
             )
             for number, result in zip(numbers, results, strict=True):
                 found[number] = [
-                    _ended(translator, sentences[number], Hypothesis(*each))
+                    _with_end_token_score(translator, sentences[number], Hypothesis(*each))
                     for each in zip(result.scores, result.hypotheses, strict=True)
                 ]
 
         if len(sentences) == 1:
             search_chunk([0])
         elif sentences:
-            # With threads for each call, another call waits for one chunk, and not for all.
+            # Each call has its own threads, so a concurrent call waits for one chunk, not for all.
             with ThreadPoolExecutor(self._cores) as threads:
                 list(threads.map(search_chunk, _chunks(sentences, self._cores)))
         return found
 
 
-def _ended(translator: ctranslate2.Translator, source: Sentence, found: Hypothesis) -> Hypothesis:
-    """CTranslate2 cuts a hypothesis off at the limit for free. Ours must pay for its end token."""
+def _with_end_token_score(
+    translator: ctranslate2.Translator, source: Sentence, found: Hypothesis
+) -> Hypothesis:
+    """Rescores a hypothesis that hit the limit, since CTranslate2 leaves out its end token."""
     if len(found.pieces) < source.limit:
         return found
     (scored,) = translator.score_batch([source.pieces], [found.pieces], max_input_length=0)
@@ -131,18 +136,18 @@ def _ended(translator: ctranslate2.Translator, source: Sentence, found: Hypothes
 
 
 def _chunks(sentences: Sequence[Sentence], cores: int) -> Iterator[Sequence[int]]:
-    """The numbers of sentences with one beam and limit, longest first, and enough for each core."""
+    """Groups sentence indices by beam and limit, longest first, in enough chunks for all cores."""
     costs = [(len(each.pieces) + 1) * each.beam_size for each in sentences]
     budget = min(CHUNK_TOKENS, math.ceil(sum(costs) / cores) + max(costs) // 2)
-    alike = defaultdict(list)
+    groups = defaultdict(list)
     for number in sorted(range(len(costs)), key=costs.__getitem__, reverse=True):
-        alike[sentences[number].beam_size, sentences[number].limit].append(number)
-    for numbers in alike.values():
+        groups[sentences[number].beam_size, sentences[number].limit].append(number)
+    for numbers in groups.values():
         yield from constrained_batches(numbers, budget, get_len=costs.__getitem__, strict=False)
 
 
 def _load(path: Path, workers: int, threads: int) -> ctranslate2.Translator:
-    # An earlier release wrote CTranslate2's own int8, whose sums can overflow.
+    # Older exports have CTranslate2's own int8 weights, whose sums can overflow without VNNI.
     is_exact = read_manifest(path).int8_without_overflow or has_exact_int8()
     try:
         return ctranslate2.Translator(

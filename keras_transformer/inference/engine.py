@@ -1,4 +1,4 @@
-"""All that a server, the gate or a command needs of a model, whichever runtime holds it."""
+"""The `Engine` interface, through which servers, the gate and commands run any model format."""
 
 import abc
 import math
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from keras_transformer.errors import ServingError
 from keras_transformer.inference.signature import Columns, Signatures
-from keras_transformer.inference.work import MAX_BATCH_WORK, split_by_work
+from keras_transformer.inference.work_limits import MAX_BATCH_WORK, split_by_work
 
 if TYPE_CHECKING:  # Most commands start without TensorFlow.
     from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
@@ -32,13 +32,13 @@ class Engine(Signatures, abc.ABC):
         """
 
     def close(self) -> None:
-        """Frees the model, and stops what is running if it can."""
+        """Frees the model, and cancels running batches if the engine can."""
 
-    def why_no_signature(self, signature: str) -> str:
-        """What to tell a caller of a signature that other models have."""
+    def missing_signature_message(self, signature: str) -> str:
+        """The error message for a standard signature that this model lacks."""
         return f"This model has no signature {signature!r}."
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         if signature not in self.signatures:
-            raise ServingError(self.why_no_signature(signature))
+            raise ServingError(self.missing_signature_message(signature))
         return [self.run(signature, part) for part in split_by_work(inputs, MAX_BATCH_WORK)]

@@ -12,7 +12,7 @@ from keras_transformer.inference.signature import (
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
 )
-from keras_transformer.inference.work import work_errors
+from keras_transformer.inference.work_limits import work_errors
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import (
@@ -28,7 +28,7 @@ Outputs = dict[str, tf.Tensor]
 
 
 class TranslationGraph(tf.Module):
-    """Every input and output has one row for each text, as TF Serving's batching demands.
+    """Every input and output has one row per text, as TF Serving's batching requires.
 
     A bad row gets a message in `error` and an empty translation. It never fails its batch.
     """
@@ -37,7 +37,7 @@ class TranslationGraph(tf.Module):
         self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings, task: Task
     ) -> None:
         super().__init__()
-        # A SavedModel holds only what it can reach from here.
+        # A SavedModel stores only what is reachable from this module's attributes.
         self.weights = {name: weight.value for name, weight in model.named_weights().items()}
         self._tokenizer_layers = [tokenizer.source.layer, tokenizer.target.layer]
         self._settings = settings
@@ -45,9 +45,10 @@ class TranslationGraph(tf.Module):
         self._scorer = PairScorer(model, tokenizer, settings)
         limits = TokenLimits(model.config, settings)
         self._segmenter = task.segmenter(tokenizer, settings, limits, self._scorer.attend)
-        # Every signature that translates calls this, so the SavedModel holds one search.
-        self._answer = _over_rows(
-            self._answer_rows,
+        # Every translating signature calls this, so that the SavedModel holds one copy of the
+        # search.
+        self._translate_rows = _row_function(
+            self._translate_batch,
             text=tf.string,
             terms=tf.string,
             option_errors=tf.string,
@@ -56,44 +57,48 @@ class TranslationGraph(tf.Module):
             seed=tf.int64,
             temperature=tf.float32,
         )
-        self.translate = _over_rows(self._translate, text=tf.string)
+        self.translate = _row_function(self._translate, text=tf.string)
 
     def serving_signatures(self) -> dict[str, tf.types.experimental.PolymorphicFunction]:
         return {
             DEFAULT_SIGNATURE: self.translate,
-            "greedy": _over_rows(self._greedy, text=tf.string),
-            "beam": _over_rows(self._beam, text=tf.string, beam_size=tf.int32),
-            "n_best": _over_rows(self._n_best, text=tf.string, n=tf.int32),
-            "sample": _over_rows(
+            "greedy": _row_function(self._greedy, text=tf.string),
+            "beam": _row_function(self._beam, text=tf.string, beam_size=tf.int32),
+            "n_best": _row_function(self._n_best, text=tf.string, n=tf.int32),
+            "sample": _row_function(
                 self._sample, text=tf.string, seed=tf.int64, temperature=tf.float32
             ),
-            "glossary": _over_rows(self._glossary, text=tf.string, terms=tf.string),
-            "score": _over_rows(self._score, text=tf.string, translation=tf.string),
-            "align": _over_rows(self._align, text=tf.string),
+            "glossary": _row_function(self._glossary, text=tf.string, terms=tf.string),
+            "score": _row_function(self._score, text=tf.string, translation=tf.string),
+            "align": _row_function(self._align, text=tf.string),
         }
 
     def _translate(self, text: tf.Tensor) -> Outputs:
-        return _best(self._ask(text))
+        return _best_only(self._translate_with(text))
 
     def _greedy(self, text: tf.Tensor) -> Outputs:
-        return _best(self._ask(text, beam_size=1))
+        return _best_only(self._translate_with(text, beam_size=1))
 
     def _glossary(self, text: tf.Tensor, terms: tf.Tensor) -> Outputs:
-        return _best(self._ask(text, terms=terms))
+        return _best_only(self._translate_with(text, terms=terms))
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
-        outside = _range_errors(beam_size, "beam_size", 1, MAX_BEAM_SIZE)
-        return _best(self._ask(text, option_errors=outside, beam_size=beam_size))
+        range_errors = _range_errors(beam_size, "beam_size", 1, MAX_BEAM_SIZE)
+        return _best_only(
+            self._translate_with(text, option_errors=range_errors, beam_size=beam_size)
+        )
 
     def _n_best(self, text: tf.Tensor, n: tf.Tensor) -> Outputs:
-        outside = _range_errors(n, "n", 1, MAX_BEAM_SIZE)
+        range_errors = _range_errors(n, "n", 1, MAX_BEAM_SIZE)
         beam_size = tf.maximum(n, self._settings.beam_size)
-        return self._ask(text, option_errors=outside, beam_size=beam_size, n=n)
+        return self._translate_with(text, option_errors=range_errors, beam_size=beam_size, n=n)
 
     def _sample(self, text: tf.Tensor, seed: tf.Tensor, temperature: tf.Tensor) -> Outputs:
-        outside = _range_errors(temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
-        return _best(
-            self._ask(text, option_errors=outside, beam_size=1, seed=seed, temperature=temperature)
+        range_errors = _range_errors(temperature, "temperature", MIN_TEMPERATURE, MAX_TEMPERATURE)
+        return _best_only(
+            self._translate_with(
+                text, option_errors=range_errors, beam_size=1, seed=seed, temperature=temperature
+            )
         )
 
     def _score(self, text: tf.Tensor, translation: tf.Tensor) -> Outputs:
@@ -116,8 +121,8 @@ class TranslationGraph(tf.Module):
         }
         return {**aligned, **kept, "error": errors}
 
-    def _ask(self, text: tf.Tensor, **given: tf.Tensor | int) -> Outputs:
-        """Calls `_answer`, with a default for each input that a signature lacks."""
+    def _translate_with(self, text: tf.Tensor, **given: tf.Tensor | int) -> Outputs:
+        """Calls `_translate_rows`, with a default for each input that the signature lacks."""
         defaults = {
             "terms": "",
             "option_errors": "",
@@ -127,9 +132,9 @@ class TranslationGraph(tf.Module):
             "temperature": 0.0,
         }
         inputs = {k: tf.broadcast_to(v, tf.shape(text)) for k, v in (defaults | given).items()}
-        return dict(self._answer(text, **inputs))
+        return dict(self._translate_rows(text, **inputs))
 
-    def _answer_rows(
+    def _translate_batch(
         self,
         text: tf.Tensor,
         terms: tf.Tensor,
@@ -140,14 +145,14 @@ class TranslationGraph(tf.Module):
         temperature: tf.Tensor,
     ) -> Outputs:
         settings = self._settings
-        # Checks that need no tokenizing come first, so that too much work is refused at once.
+        # Checks that need no tokenizing come first, so that an oversized request fails fast.
         errors = first_errors(
             text_errors(text, settings), terms_errors(terms, settings), option_errors
         )
-        too_much = work_errors(
+        too_much_work = work_errors(
             blank_failed_rows(text, errors), beam_size, settings.beam_size, settings.max_input_bytes
         )
-        errors = self._segmenter.check(text, terms, first_errors(errors, too_much))
+        errors = self._segmenter.check(text, terms, first_errors(errors, too_much_work))
         n = tf.where(errors == "", n, 0)
 
         def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -158,16 +163,16 @@ class TranslationGraph(tf.Module):
         return {**self._segmenter.translate(text, terms, n, decode)._asdict(), "error": errors}
 
 
-def _best(answer: Outputs) -> Outputs:
+def _best_only(answer: Outputs) -> Outputs:
     return answer | {name: answer[name][:, 0] for name in ("translation", "score")}
 
 
 def _range_errors(option: tf.Tensor, name: str, least: float, most: float) -> tf.Tensor:
-    is_inside = (option >= least) & (option <= most)  # NaN is not.
+    is_inside = (option >= least) & (option <= most)  # False for NaN.
     return tf.where(is_inside, "", f"{name} is not between {least} and {most}")
 
 
-def _over_rows(
+def _row_function(
     function: Callable[..., object], **inputs: tf.DType
 ) -> tf.types.experimental.PolymorphicFunction:
     specs = [tf.TensorSpec([None], dtype, name) for name, dtype in inputs.items()]

@@ -1,4 +1,4 @@
-"""A Keras model in this process, behind the very graph that an export saves."""
+"""Runs a Keras model in this process, through the same graph that an export saves."""
 
 import math
 
@@ -16,7 +16,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 
 
 class KerasEngine(Engine):
-    """It reads the model's weights at each call, and so follows a model that is training."""
+    """Reads the model's weights at each call, so it stays current while the model trains."""
 
     def __init__(
         self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings, task: Task

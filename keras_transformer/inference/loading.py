@@ -28,7 +28,7 @@ class Description(NamedTuple):
 
 
 def load_engine(export: Path) -> Engine:
-    """The engine that runs this folder's format. Only that one's runtime is imported."""
+    """Loads the engine for this folder's format, and imports only that engine's runtime."""
     return load_ctranslate2(export) if _is_ctranslate2(export) else load_saved_model(export)
 
 
@@ -53,7 +53,7 @@ ENGINES = {"savedmodel": load_saved_model, "ctranslate2": load_ctranslate2}
 
 
 def find_ctranslate2(export: Path) -> Path:
-    """The CTranslate2 model that `export` is, or that it holds as a version."""
+    """`export` if it is a CTranslate2 model, or else the one among its extra assets."""
     for folder in (export, extra_asset(export, CTRANSLATE2_FOLDER)):
         if _is_ctranslate2(folder):
             return folder
@@ -69,9 +69,9 @@ def find_for_server(path: Path) -> Path:
 
 
 def find_servable(path: Path) -> Path:
-    """The SavedModel that `path` is, or the version folder that it is or holds."""
+    """Resolves a SavedModel, version folder or work folder to a SavedModel or version folder."""
     workdir = Workdir(path)
-    # Earlier releases let a run use a model's folder. What it released there is the later model.
+    # Older releases let a run use a model's folder as its work folder. Its versions then win.
     if is_saved_model(path) and not list_versions(workdir.versions):
         return path
     for versions in (workdir.versions, path):
@@ -126,7 +126,7 @@ def read_description(export: Path) -> Description:
 
 
 def inherited_fields(base_model: Path | None) -> dict[str, Any]:
-    """What a fine-tuned model's manifest repeats of its base model's: origin and licence."""
+    """The manifest fields that a fine-tuned model inherits from its base: origin and licence."""
     origin = read_manifest(base_model).pretrained if base_model else None
     return {"pretrained": origin.stored()} if origin else {}
 

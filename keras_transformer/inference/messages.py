@@ -1,7 +1,7 @@
-"""TF Serving's Predict call without TensorFlow, which `tensorflow_serving.apis` imports.
+"""TF Serving's Predict messages, without importing TensorFlow as `tensorflow_serving` does.
 
-The messages here have only the fields that a client needs, under TF Serving's numbers, so they are
-the same on the wire. They are in a pool of their own, and do not clash with TensorFlow's.
+They have only the fields that a client needs, under TF Serving's field numbers, so they are
+identical on the wire. They use a separate descriptor pool, so they do not clash with TensorFlow's.
 """
 
 from collections.abc import Mapping
@@ -65,21 +65,21 @@ def write_request(model_name: str, signature: str, inputs: Columns) -> bytes:
 
 
 def read_response(response: bytes) -> tuple[Columns, int]:
-    """The outputs, and the version that gave them."""
+    """The outputs, and the model version that produced them."""
     message = _Response.FromString(response)
     outputs = {each.key: to_array(each.value) for each in message.outputs}
     return outputs, message.model_spec.version.value
 
 
 def tensor_fields(values: Any, dtype: int) -> Mapping[str, Any]:
-    """Values go in the typed fields, where clients of TF Serving look, not in `tensor_content`."""
-    array = np.asarray(values, object)  # NumPy's own strings would lose a closing NUL.
+    """Values go in the typed fields, where TF Serving's clients look, not in `tensor_content`."""
+    array = np.asarray(values, object)  # NumPy's string dtype would drop a trailing NUL.
     shape = {"dim": [{"size": size} for size in array.shape]}
     return {"dtype": dtype, "tensor_shape": shape, VALUE_FIELDS[dtype]: array.ravel().tolist()}
 
 
 def to_array(tensor: Any) -> Any:
-    """From a tensor of these messages or of TensorFlow's, which has a value for each place."""
+    """Converts our tensor message or a `TensorProto`. It must list every value."""
     kind, shape = _ARRAY_TYPES[tensor.dtype], [each.size for each in tensor.tensor_shape.dim]
     if tensor.tensor_content:
         return np.frombuffer(tensor.tensor_content, kind).reshape(shape)

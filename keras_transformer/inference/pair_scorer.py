@@ -1,23 +1,23 @@
-"""What the model makes of a given source and translation: their score, and its attention."""
+"""Teacher-forced passes over given pairs: the translation's score, and the attention weights."""
 
 import tensorflow as tf
 
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
-from keras_transformer.inference.sentence_decoder import in_chunks
+from keras_transformer.inference.sentence_decoder import map_in_chunks
 from keras_transformer.model import Transformer
 from keras_transformer.text.segments import add_error, blank_failed_rows
 from keras_transformer.text.string_ops import strip
 from keras_transformer.text.tokenizer import SideTokenizer, Tokenizer
 
-# A row's attention is the product of its two lengths.
+# Attention takes memory in proportion to the product of a pair's two lengths.
 MAX_PAIR_TOKENS = 256
 CHUNK_TOKENS = 2048
 
 
 class PairScorer:
-    """Reads each side as one sentence, as it is. Rows that have an error are left out."""
+    """Treats each side as one sentence, without masking. Rows that have an error are skipped."""
 
     def __init__(self, model: Transformer, tokenizer: Tokenizer, settings: DecodeSettings) -> None:
         self._model = model
@@ -25,8 +25,8 @@ class PairScorer:
         self._ids = tokenizer.special_ids
         self._alpha = settings.length_penalty
         self._max_tokens = min(model.config.position_limit or MAX_PAIR_TOKENS, MAX_PAIR_TOKENS)
-        # Inlined into the loop over tagged sentences, this makes TensorFlow's constant folding take
-        # 150 passes and not 8, and each signature's first call four times as long.
+        # If inlined into the loop over tagged sentences, this makes TensorFlow's constant folding
+        # take 150 passes instead of 8, and each signature's first call four times as long.
         self._alignment = tf.function(
             model.alignment,
             input_signature=[(tf.TensorSpec([None, None], tf.int32),) * 2],
@@ -35,7 +35,7 @@ class PairScorer:
         )
 
     def check_length(self, text: tf.Tensor, errors: tf.Tensor, name: str) -> tf.Tensor:
-        """`name` is the input's: `text` or `translation`."""
+        """Adds an error for overlong rows of the input `name`: `text` or `translation`."""
         side = self._tokenizer.source if name == "text" else self._tokenizer.target
         too_long = _encode(side, text, errors).row_lengths() > self._max_tokens
         return add_error(errors, too_long, f"the {name} is longer than {self._max_tokens} tokens")
@@ -52,7 +52,7 @@ class PairScorer:
             return (-tf.reduce_sum(tf.where(labels == self._ids.pad, 0.0, losses), axis=1),)
 
         costs = _costs(source, target, errors == "")
-        (totals,) = in_chunks(score_chunk, (tf.zeros(tf.shape(text)),), costs, CHUNK_TOKENS)
+        (totals,) = map_in_chunks(score_chunk, (tf.zeros(tf.shape(text)),), costs, CHUNK_TOKENS)
         penalties = length_penalty(tf.cast(target.row_lengths(), tf.float32), self._alpha)
         return {"score": totals / penalties, "log_probability": totals}
 
@@ -74,7 +74,7 @@ class PairScorer:
 
         nothing = tf.zeros([tf.size(text), tf.shape(target_tokens)[1], tf.shape(source_tokens)[1]])
         costs = _costs(source, target, wanted)
-        (attention,) = in_chunks(align_chunk, (nothing,), costs, CHUNK_TOKENS)
+        (attention,) = map_in_chunks(align_chunk, (nothing,), costs, CHUNK_TOKENS)
         return {
             "source_tokens": source_tokens,
             "target_tokens": target_tokens,
@@ -82,7 +82,7 @@ class PairScorer:
         }
 
     def attend(self, source: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
-        """For a pair's ids, where the model looks as it writes each token: [target, source]."""
+        """The cross-attention between one pair's ids: [target, source]."""
         shifted = tf.concat([[self._ids.start], target[:-1]], 0)
         return self._alignment((source[None], shifted[None]))[0]
 

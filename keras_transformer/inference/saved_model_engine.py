@@ -14,7 +14,7 @@ from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 from keras_transformer.errors import ServingError, first_line
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
-from keras_transformer.inference.work import MAX_BATCH_WORK, as_rows, concatenate, row_work
+from keras_transformer.inference.work_limits import MAX_BATCH_WORK, as_rows, concatenate, row_work
 from keras_transformer.registry.manifest import read_manifest
 
 THREADS = 2  # How many calls can run side by side.
@@ -53,7 +53,7 @@ class SavedModelEngine(Engine):
         except _DAMAGE as error:
             cause = first_line(error)
             raise ServingError(f"{path} does not load as a SavedModel: {cause}") from None
-        # Copies, since a part of a message keeps the whole graph in memory.
+        # Copied, since a reference into the message would keep the whole graph in memory.
         self.signatures = {
             name: SignatureDef.FromString(signature.SerializeToString())
             for name, signature in graph.signature_def.items()

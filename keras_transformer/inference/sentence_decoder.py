@@ -1,4 +1,4 @@
-"""Sentences in, their translations out: the tokenizer on both sides of the search."""
+"""Tokenizes sentences, runs the search on them in chunks, and detokenizes the results."""
 
 from collections.abc import Callable
 
@@ -7,19 +7,19 @@ import tensorflow as tf
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import BeamSearch, SearchState
 from keras_transformer.decoding.sampling import Sampling
-from keras_transformer.inference.shrinking_search import shrinking_search
+from keras_transformer.inference.dynamic_search import dynamic_beam_search
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import TokenLimits, pad_to_match
 from keras_transformer.text.tokenizer import Tokenizer
 
-# Source tokens times beam size that are decoded together.
+# The budget of a chunk that is decoded together, in source tokens times beam size.
 CHUNK_TOKENS = 8192
-_DRAW_STEPS = 2**23  # With more, float32 would round the highest draw up to 1.
+_DRAW_BUCKETS = 2**23  # With more, float32 would round the highest draw up to 1.
 
 
 class _SearchOrSampling(Sampling):
-    """Searches where the temperature is 0, so that one graph of the model serves both."""
+    """Beam search at temperature 0, and sampling above, so that both share one model graph."""
 
     def _next_tokens(self, logits: tf.Tensor, state: SearchState) -> tuple[tf.Tensor, tf.Tensor]:
         values, tokens = tf.cond(
@@ -57,10 +57,10 @@ class SentenceDecoder:
     ) -> tuple[tf.Tensor, ...]:
         """Translations and scores, [sentences, n]. Every argument has a value for each sentence.
 
-        The temperatures are all 0, for a search, or none is, for samples with a beam of 1.
+        Either all temperatures are 0, for beam search, or none is, for sampling with a beam of 1.
         """
         source, special = self._tokenizer.source.encode_tensor(sentences), self._search.special_ids
-        # A sentence grows when its terms are put in, and must not outgrow the model's positions.
+        # Inserting glossary terms can make a sentence longer than the model's position limit.
         source = source[:, : self._max_tokens]
         lengths = tf.cast(source.row_lengths(), tf.int32)
         limits = tf.minimum(lengths + self._extra_tokens, self._max_tokens)
@@ -68,8 +68,8 @@ class SentenceDecoder:
         def decode_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
             temperature = tf.gather(temperatures, rows)
             count = tf.where(temperature[0] > 0, self._max_tokens, 0)
-            draws = _draws(tf.gather(seeds, rows), tf.gather(sentences, rows), count)
-            best = shrinking_search(
+            draws = _uniform_draws(tf.gather(seeds, rows), tf.gather(sentences, rows), count)
+            best = dynamic_beam_search(
                 self._search,
                 tf.gather(source, rows).to_tensor(special.pad),
                 tf.gather(limits, rows),
@@ -84,7 +84,7 @@ class SentenceDecoder:
             ), best.scores
 
         shape = [tf.size(sentences), tf.maximum(tf.reduce_max(n_best), 1)]
-        return in_chunks(
+        return map_in_chunks(
             decode_chunk,
             (tf.fill(shape, ""), tf.zeros(shape)),
             costs=lengths * beam_sizes,
@@ -93,31 +93,32 @@ class SentenceDecoder:
         )
 
 
-def _draws(seeds: tf.Tensor, sentences: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    """From [0, 1), [sentences, count]. They are hashes, so no random state is kept."""
+def _uniform_draws(seeds: tf.Tensor, sentences: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Uniform numbers in [0, 1), [sentences, count]. They are hashes, so there is no RNG state."""
     keys = tf.strings.as_string(seeds) + " " + sentences + " "
     keys = keys[:, None] + tf.strings.as_string(tf.range(count))
-    return tf.cast(tf.strings.to_hash_bucket_fast(keys, _DRAW_STEPS), tf.float32) / _DRAW_STEPS
+    return tf.cast(tf.strings.to_hash_bucket_fast(keys, _DRAW_BUCKETS), tf.float32) / _DRAW_BUCKETS
 
 
-def in_chunks(
+def map_in_chunks(
     run: Callable[[tf.Tensor], tuple[tf.Tensor, ...]],
     results: tuple[tf.Tensor, ...],
     costs: tf.Tensor,
     budget: int,
     kinds: tf.Tensor | None = None,
 ) -> tuple[tf.Tensor, ...]:
-    """Fills `results` with what `run` gives for the numbers of each chunk's rows.
+    """Calls `run` on chunks of row indices, and scatters its outputs into `results`.
 
-    The costliest rows go first, with others like them, so there is little padding. A chunk holds
-    rows of one kind. Rows of no cost are left out. An output may be narrower than its result.
+    Rows are sorted by falling cost, so that a chunk has little padding, and chunked within
+    `budget`. A chunk's rows all have the same entry in `kinds`. Rows of cost 0 are skipped. An
+    output may be narrower than its result.
     """
     kinds = tf.zeros_like(costs) if kinds is None else kinds
 
     def run_chunk(pending: tf.Tensor, results: tuple[tf.Tensor, ...]) -> tuple[object, ...]:
-        room = tf.maximum(budget // costs[pending[0]], 1)
-        alike = tf.gather(kinds, pending) == kinds[pending[0]]
-        chosen = alike & (tf.cumsum(tf.cast(alike, tf.int32)) <= room)
+        max_rows = tf.maximum(budget // costs[pending[0]], 1)
+        is_same_kind = tf.gather(kinds, pending) == kinds[pending[0]]
+        chosen = is_same_kind & (tf.cumsum(tf.cast(is_same_kind, tf.int32)) <= max_rows)
         rows = tf.boolean_mask(pending, chosen)
         updated = tuple(
             tf.tensor_scatter_nd_update(result, rows[:, None], pad_to_match(output, result))

@@ -1,4 +1,4 @@
-"""What a translation model answers, whether it is called directly or through a server."""
+"""The model's signatures as Python methods, shared by the engines and the client."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -6,22 +6,22 @@ from typing import Any, NamedTuple, TypeAlias
 from keras_transformer.inference.term_index import TermIndex
 from keras_transformer.text.row_warnings import UNTRANSLATED
 
-# Raise it when the same weights and settings come to translate otherwise. A run then exports the
-# served model anew, and makes its synthetic pairs again.
+# Increase this when the same weights and settings start to translate differently. A run then
+# exports the served model again, and regenerates its synthetic pairs.
 GRAPH_VERSION = 1
 MODEL_NAME = "translator"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100
-# No export takes a longer row, so what lies beyond need not be read or sent.
+# No export accepts a longer row, so further bytes need not be read or sent.
 MAX_ROW_BYTES = 1_000_000
-# Rows to decode at once when there are many. The graph sorts them, so more means less padding.
+# Rows per call in bulk translation. The graph sorts them, so more rows mean less padding.
 BATCH_ROWS = 1024
-# The most that the embedded server takes in one request, as does deploy/batching.config.
+# The embedded server's limit on one request. deploy/batching.config has the same.
 MAX_REQUEST_ROWS = 256
 MAX_QUEUED_ROWS = 8 * MAX_REQUEST_ROWS
 
 Texts: TypeAlias = Sequence[str] | Sequence[bytes]
-# Each tensor of a request or an answer, with a row for each text.
+# The tensors of a request or a response, by name, each with a row per text.
 Columns: TypeAlias = Mapping[str, Any]
 
 
@@ -33,7 +33,7 @@ class Translation(NamedTuple):
 
     @property
     def scored_text(self) -> str:
-        """What to score. A source that stands in for a failed translation earns nothing."""
+        """The text, or "" if the model failed and returned the source, which must earn no score."""
         return "" if UNTRANSLATED in self.warnings else self.text
 
 
@@ -87,7 +87,7 @@ class Signatures:
         """
         return [
             [
-                Translation(text.decode(), float(score), *_problems(row))
+                Translation(text.decode(), float(score), *_error_and_warnings(row))
                 for text, score in zip(row["translation"], row["score"], strict=True)
             ][: 1 if row["error"] else n]
             for row in self._rows("n_best", text=_encode(texts), n=[n] * len(texts))
@@ -130,7 +130,7 @@ class Signatures:
         return [_alignment(row) for row in self._rows("align", text=_encode(texts))]
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
-        """The outputs, in one part or in several."""
+        """Runs a signature. The outputs may come in several consecutive parts."""
         raise NotImplementedError
 
     def _rows(self, signature: str, **inputs: Sequence[Any]) -> list[dict[str, Any]]:
@@ -146,19 +146,19 @@ class Signatures:
 def _encode(texts: Texts) -> list[bytes]:
     if isinstance(texts, str | bytes):
         raise TypeError("Pass a list of strings, not one string.")
-    # A lone surrogate is not UTF-8, and the model says so in that row's error.
+    # A lone surrogate becomes invalid UTF-8, which the model reports in that row's error.
     raw = (t if isinstance(t, bytes) else str.encode(t, errors="surrogatepass") for t in texts)
     return [text[: MAX_ROW_BYTES + 1] for text in raw]
 
 
 def _translations(rows: list[dict[str, Any]]) -> list[Translation]:
     return [
-        Translation(row["translation"].decode(), float(row["score"]), *_problems(row))
+        Translation(row["translation"].decode(), float(row["score"]), *_error_and_warnings(row))
         for row in rows
     ]
 
 
-def _problems(row: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
+def _error_and_warnings(row: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
     """The error and the warnings. An export before format 3 gives no warnings."""
     names = row.get("warnings", b"").decode()
     return row["error"].decode(), tuple(filter(None, names.split(",")))
@@ -170,4 +170,6 @@ def _alignment(row: dict[str, Any]) -> Alignment:
         for side in ("source_tokens", "target_tokens")
     )
     attention = row["attention"][: len(target), : len(source)].tolist()
-    return Alignment(row["translation"].decode(), source, target, attention, *_problems(row))
+    return Alignment(
+        row["translation"].decode(), source, target, attention, *_error_and_warnings(row)
+    )

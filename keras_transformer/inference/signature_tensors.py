@@ -12,15 +12,15 @@ from keras_transformer.inference.messages import DATA_TYPES, tensor_fields, writ
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 
 TENSOR_TYPES = {name: tf.as_dtype(number) for name, number in DATA_TYPES.items()}
-_ANSWER = "translation", "score", "error", "warnings"
-# The inputs and the outputs of each.
+_TRANSLATION_OUTPUTS = "translation", "score", "error", "warnings"
+# Each signature's input names and output names.
 SIGNATURES = {
-    DEFAULT_SIGNATURE: (("text",), _ANSWER),
-    "greedy": (("text",), _ANSWER),
-    "beam": (("text", "beam_size"), _ANSWER),
-    "n_best": (("text", "n"), _ANSWER),
-    "sample": (("text", "seed", "temperature"), _ANSWER),
-    "glossary": (("text", "terms"), _ANSWER),
+    DEFAULT_SIGNATURE: (("text",), _TRANSLATION_OUTPUTS),
+    "greedy": (("text",), _TRANSLATION_OUTPUTS),
+    "beam": (("text", "beam_size"), _TRANSLATION_OUTPUTS),
+    "n_best": (("text", "n"), _TRANSLATION_OUTPUTS),
+    "sample": (("text", "seed", "temperature"), _TRANSLATION_OUTPUTS),
+    "glossary": (("text", "terms"), _TRANSLATION_OUTPUTS),
     "score": (("text", "translation"), ("score", "log_probability", "error")),
     "align": (
         ("text",),
@@ -38,12 +38,12 @@ def predict_request(model_name: str, signature: str, inputs: Columns) -> Predict
 
 
 def to_columns(tensors: Any) -> Columns:
-    """The `inputs` of a request, or the `outputs` of a response."""
+    """Converts the `inputs` of a request, or the `outputs` of a response, to NumPy."""
     return {name: tf.make_ndarray(tensor) for name, tensor in tensors.items()}
 
 
 def describe_signatures(names: Iterable[str]) -> dict[str, SignatureDef]:
-    """For an engine that has no SavedModel to read them from."""
+    """Builds `SignatureDef`s, for an engine that has no SavedModel to read them from."""
 
     def tensors(signature: str, keys: Iterable[str]) -> dict[str, TensorInfo]:
         return {

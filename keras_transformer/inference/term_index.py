@@ -6,22 +6,24 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 MAX_TERM_CHARACTERS = 100
-_UNFIT = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_FORBIDDEN_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200d\u2060]|&shy;")
 _KEY_LENGTH = 4
 
 
 class TermIndex:
-    """Gives a row only the terms that it may have, so that a large glossary makes small requests.
+    """Selects the terms that might occur in each row, so a large glossary makes small requests.
 
-    The model decides which of them match.
+    The model then does the exact matching.
     """
 
     def __init__(self, glossary: Mapping[str, str]) -> None:
         self._by_start: defaultdict[str, list[tuple[list[str], str]]] = defaultdict(list)
         for source, target in glossary.items():
             for term in (source, target):
-                if not (isinstance(term, str) and _fold(term).strip()) or _UNFIT.search(term):
+                if not (
+                    isinstance(term, str) and _fold(term).strip()
+                ) or _FORBIDDEN_CHARACTER.search(term):
                     raise ValueError(f"The term {term!r:.80} is empty, or is not one line of text.")
                 if len(term) > MAX_TERM_CHARACTERS:
                     raise ValueError(
@@ -31,6 +33,7 @@ class TermIndex:
             self._by_start[max(words, key=len)[:_KEY_LENGTH]].append((words, f"{source}\t{target}"))
 
     def lines(self, text: bytes) -> bytes:
+        """The `terms` input for one row: lines of a source term, a tab and a target term."""
         folded = _fold(text.decode(errors="replace"))
         sizes = range(1, _KEY_LENGTH + 1)
         starts = {folded[place : place + size] for place in range(len(folded)) for size in sizes}

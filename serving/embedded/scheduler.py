@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import MAX_REQUEST_ROWS, Columns
-from keras_transformer.inference.work import (
+from keras_transformer.inference.work_limits import (
     BEAM_INPUTS,
     MAX_ROW_WORK,
     as_rows,

@@ -103,7 +103,7 @@ class ModelServices:
         if name in engine.signatures and engine.signatures[name].inputs:
             return version, name, engine.signatures[name]
         unknown = f"There is no signature {name!r}."
-        why = engine.why_no_signature(name) if name in SIGNATURES else unknown
+        why = engine.missing_signature_message(name) if name in SIGNATURES else unknown
         raise Refusal(why, StatusCode.FAILED_PRECONDITION)
 
     def _find_model(self, spec: ModelSpec) -> ServedModel:

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 import keras_transformer as kt
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.decoding.beam_search import BeamSearch
-from keras_transformer.inference.shrinking_search import shrinking_search
+from keras_transformer.inference.dynamic_search import dynamic_beam_search
 from keras_transformer.pretrained.exporting import export_huggingface
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.t5 import T5
@@ -58,7 +58,7 @@ def greedy(model, sources):
     @tf.function(input_signature=[tf.TensorSpec([None, None], tf.int32)], autograph=False)
     def search(source):
         limits = tf.fill(tf.shape(source)[:1], GREEDY_TOKENS)
-        return shrinking_search(BeamSearch(model), source, limits, one, one).ids[:, 0]
+        return dynamic_beam_search(BeamSearch(model), source, limits, one, one).ids[:, 0]
 
     found = (search(padded(rows, ids.pad)).numpy().tolist() for rows in chunked(sources, 50))
     return [row[: row.index(ids.end)] for rows in found for row in rows]

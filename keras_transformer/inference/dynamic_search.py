@@ -1,7 +1,7 @@
-"""Drives `BeamSearch` in TensorFlow, where shapes may change between steps.
+"""Runs `BeamSearch` in TensorFlow, where shapes may change between steps.
 
-The cache grows with the translations instead of starting at their limit, and sentences leave the
-batch when they are done. The result is that of the fixed-shape loop.
+The cache grows with the translations instead of starting at their limit, and finished sentences
+leave the batch. The result equals that of the fixed-shape loop.
 """
 
 import tensorflow as tf
@@ -11,7 +11,7 @@ from keras_transformer.decoding.beam_search import BeamSearch, Hypotheses, Searc
 STEPS_BETWEEN_RESIZES = 4
 
 
-def shrinking_search(
+def dynamic_beam_search(
     search: BeamSearch,
     source: tf.Tensor,
     limits: tf.Tensor,
@@ -21,17 +21,15 @@ def shrinking_search(
 ) -> Hypotheses:
     batch, longest = tf.shape(source)[0], tf.reduce_max(limits)
     start = search.start(source, limits, beam_size, n_best, capacity=0)._replace(extras=extras)
-    shapes, pad_id = _loose_shapes(start), search.special_ids.pad
+    shapes, pad_id = _shape_invariants(start), search.special_ids.pad
 
     def has_work(state: SearchState) -> tf.Tensor:
         return (state.position < tf.shape(state.ids)[2]) & tf.reduce_any(search.is_open(state))
 
-    def run_a_stretch(
+    def run_until_resize(
         state: SearchState, rows: tf.Tensor, results: Hypotheses
     ) -> tuple[SearchState, tf.Tensor, Hypotheses]:
-        state = _with_room(
-            state, tf.minimum(STEPS_BETWEEN_RESIZES, longest - state.position), pad_id
-        )
+        state = _grow(state, tf.minimum(STEPS_BETWEEN_RESIZES, longest - state.position), pad_id)
         (state,) = tf.while_loop(
             has_work, lambda state: (search.advance(state),), (state,), shape_invariants=(shapes,)
         )
@@ -45,7 +43,7 @@ def shrinking_search(
 
     _, _, results = tf.while_loop(
         lambda state, rows, results: tf.size(rows) > 0,
-        run_a_stretch,
+        run_until_resize,
         (
             start,
             tf.range(batch),
@@ -56,8 +54,8 @@ def shrinking_search(
     return Hypotheses(*results)
 
 
-def _loose_shapes(state: SearchState) -> SearchState:
-    """Every size may change, but for the number and depth of the heads."""
+def _shape_invariants(state: SearchState) -> SearchState:
+    """Loop invariants in which every size may change, except the heads' number and depth."""
 
     def loose(x: tf.Tensor) -> tf.TensorShape:
         if x.shape.rank == 4:
@@ -72,7 +70,7 @@ def _pad(x: tf.Tensor, axis: int, amount: tf.Tensor, value: int = 0) -> tf.Tenso
     return tf.pad(x, padding, constant_values=value)
 
 
-def _with_room(state: SearchState, tokens: tf.Tensor, pad_id: int) -> SearchState:
+def _grow(state: SearchState, tokens: tf.Tensor, pad_id: int) -> SearchState:
     cache, slots = state.cache, tokens * tf.shape(state.ids)[1]
     past, mask = tf.nest.map_structure(lambda x: _pad(x, 2, slots), (cache.past, cache.past_mask))
     return state._replace(
@@ -83,7 +81,7 @@ def _with_room(state: SearchState, tokens: tf.Tensor, pad_id: int) -> SearchStat
 
 
 def _select(state: SearchState, sentences: tf.Tensor) -> SearchState:
-    """All but the position has a row for each sentence."""
+    """Keeps these sentences. Every field but `position` has a row per sentence."""
     return SearchState(
         state.position, *tf.nest.map_structure(lambda x: tf.gather(x, sentences), state[1:])
     )

@@ -1,7 +1,7 @@
-"""How much work one call may ask of a model, so that no request can exhaust a server.
+"""Limits on the work in one call, so that no request can exhaust a server.
 
-Work is counted in bytes of text. A beam wider than the model's own multiplies them, and a very wide
-one by its square, since its hypotheses attend over one cache.
+Work is measured in bytes of text. A beam wider than the model's own multiplies it: linearly at
+first, and quadratically for a very wide beam, whose hypotheses all attend over one shared cache.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,16 +15,16 @@ from keras_transformer.config.settings import DecodeSettings
 if TYPE_CHECKING:  # Most commands start without TensorFlow.
     import tensorflow as tf
 
-USUAL_BEAM = 4  # A beam up to this, or up to the model's own, multiplies nothing.
-SQUARED_BEYOND = 32  # The beam at which that was measured to begin.
-WIDEST_BEAM = 256  # A row that asks for more is refused for that, and is no work.
-# Or the model's `max_input_bytes`, if that is more. For this limit alone the beam is not squared,
-# which would leave no room for one sentence.
+BASE_BEAM = 4  # A beam up to this size, or up to the model's own, adds no work.
+QUADRATIC_BEAM = 32  # The beam size above which time was measured to grow quadratically.
+MAX_COUNTED_BEAM = 256  # A row with a wider beam gets a range error, and counts no extra work.
+# Or the model's `max_input_bytes`, if that is more. This limit counts the beam linearly, since the
+# square would leave no room for even one sentence.
 MAX_ROW_WORK = 20_000
-# TF Serving joins up to 256 rows of several clients, and the graph cannot tell whose is whose. So
-# a batch that is too much work loses only the rows that take more than an equal share of it.
-ROW_SHARE = 2000
-MAX_BATCH_WORK = 256 * ROW_SHARE
+# TF Serving batches up to 256 rows from several clients, and the graph cannot tell them apart. So
+# an overloaded batch rejects only the rows that take more than an equal share.
+FAIR_ROW_WORK = 2000
+MAX_BATCH_WORK = 256 * FAIR_ROW_WORK
 BATCH_ERROR = (
     f"the batch is more work than {MAX_BATCH_WORK:,} bytes of text. Send fewer long rows at once"
 )
@@ -34,22 +34,23 @@ BEAM_INPUTS = ("beam_size", "n")
 def work_errors(
     text: "tf.Tensor", beam_sizes: "tf.Tensor", own_beam: int, max_input_bytes: int
 ) -> "tf.Tensor":
-    """Why each row is too much work. Empty if it is not. It reads only the rows' lengths."""
+    """An error for each row that is too much work, or "". Only the rows' lengths are read."""
     import tensorflow as tf
 
-    usual, row_limit = max(own_beam, USUAL_BEAM), max(max_input_bytes, MAX_ROW_WORK)
+    base_beam, row_limit = max(own_beam, BASE_BEAM), max(max_input_bytes, MAX_ROW_WORK)
     widths = tf.cast(
-        tf.where(beam_sizes > WIDEST_BEAM, usual, tf.maximum(beam_sizes, usual)), tf.int64
+        tf.where(beam_sizes > MAX_COUNTED_BEAM, base_beam, tf.maximum(beam_sizes, base_beam)),
+        tf.int64,
     )
     lengths = tf.cast(tf.strings.length(text), tf.int64)
-    longest = row_limit * usual // widths
+    longest = row_limit * base_beam // widths
     too_wide = lengths > longest
-    knee = max(usual, SQUARED_BEYOND)
-    work = lengths * widths * tf.maximum(widths, knee) // (usual * knee)
+    quadratic_beam = max(base_beam, QUADRATIC_BEAM)
+    work = lengths * widths * tf.maximum(widths, quadratic_beam) // (base_beam * quadratic_beam)
     work = tf.where(too_wide, tf.zeros_like(work), work)
-    # A row that is allowed must be so when it comes alone.
+    # A row within its own limit must pass when it is alone in its batch.
     budget = tf.maximum(tf.reduce_max(work), MAX_BATCH_WORK)
-    overloaded = (tf.reduce_sum(work) > budget) & (work > ROW_SHARE)
+    overloaded = (tf.reduce_sum(work) > budget) & (work > FAIR_ROW_WORK)
     most = tf.strings.as_string(longest)
     message = tf.strings.join(["the text is longer than the ", most, " bytes that its beam allows"])
     return tf.where(too_wide, message, tf.where(overloaded, BATCH_ERROR, ""))
@@ -58,22 +59,23 @@ def work_errors(
 def request_errors(inputs: Mapping[str, Any], decode: DecodeSettings) -> Any:
     """The `work_errors` that a model with these `[decode]` settings would give, as NumPy bytes."""
     text = np.asarray(inputs["text"], object)
-    if sum(map(row_work, as_rows(inputs))) <= MAX_ROW_WORK:  # As is usual. Ops would be slow.
+    # The usual case, which skips slow eager ops.
+    if sum(map(row_work, as_rows(inputs))) <= MAX_ROW_WORK:
         return np.full(len(text), b"", object)
     max_bytes = decode.max_input_bytes
     ones = np.ones(len(text), np.int32)
     beam_sizes = next((inputs[name] for name in BEAM_INPUTS if name in inputs), ones)
-    # The graph refuses a row over `max_input_bytes` for that, and counts no work for it.
+    # The graph rejects a row over `max_input_bytes` for its length, and counts no work for it.
     readable = [row if len(row) <= max_bytes else b"" for row in text]
     errors = work_errors(readable, beam_sizes, decode.beam_size, max_bytes)
     return np.asarray(errors.numpy())
 
 
 def row_work(row: Mapping[str, Any]) -> int:
-    """At least what any model counts for a row, which has a value for each input."""
+    """An upper bound on a row's work in any model. `row` has a value for each input."""
     size = sum(len(value) for value in row.values() if isinstance(value, bytes))
-    beam = max(USUAL_BEAM, *(int(row.get(name, 0)) for name in BEAM_INPUTS))
-    return size * beam * max(beam, SQUARED_BEYOND) // (USUAL_BEAM * SQUARED_BEYOND)
+    beam = max(BASE_BEAM, *(int(row.get(name, 0)) for name in BEAM_INPUTS))
+    return size * beam * max(beam, QUADRATIC_BEAM) // (BASE_BEAM * QUADRATIC_BEAM)
 
 
 def as_rows(inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -83,7 +85,7 @@ def as_rows(inputs: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 def split_by_work(
     inputs: Mapping[str, Any], max_work: int, max_rows: int | None = None
 ) -> Iterator[dict[str, Any]]:
-    """Consecutive rows of the inputs. A row that is over `max_work` is a part of its own."""
+    """Splits the inputs into runs of consecutive rows. A row over `max_work` goes alone."""
     start = 0
     for part in constrained_batches(as_rows(inputs), max_work, max_rows, row_work, strict=False):
         yield {name: column[start : start + len(part)] for name, column in inputs.items()}
@@ -96,7 +98,7 @@ def concatenate(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _padded_rows(parts: Sequence[Any]) -> Any:
-    """An output such as `n_best`'s is as wide as its widest row, and padded as the graph pads."""
+    """Concatenates outputs of different widths, such as `n_best`'s, padded as the graph pads."""
     shape = sum(map(len, parts)), *np.max([part.shape for part in parts], axis=0)[1:]
     whole, start = np.full(shape, b"" if parts[0].dtype == object else 0, parts[0].dtype), 0
     for part in parts:

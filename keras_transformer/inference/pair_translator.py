@@ -1,4 +1,4 @@
-"""Translates pairs into the rows that the gate judges."""
+"""Translates evaluation pairs into the `ScoredRow`s that the gate judges."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,16 +10,16 @@ from keras_transformer.text.terms import TermMatcher
 
 
 class PairTranslator:
-    """`glossary` is the model's own."""
+    """`glossary` is the one that the model was exported with."""
 
     def __init__(self, engine: Engine, glossary: Mapping[str, str]) -> None:
         self._engine = engine
         self._terms = TermMatcher(glossary) if glossary else None
-        self._warns = "warnings" in engine.signatures[DEFAULT_SIGNATURE].outputs
+        self._has_warnings = "warnings" in engine.signatures[DEFAULT_SIGNATURE].outputs
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[ScoredRow]:
         sources = [source for source, _ in pairs]
-        demanded = self._terms.find(sources) if self._terms else [[] for _ in sources]
+        required_terms = self._terms.find(sources) if self._terms else [[] for _ in sources]
         answers = self._engine.translate(sources)
         return [
             ScoredRow(
@@ -27,7 +27,7 @@ class PairTranslator:
                 answer.text,
                 answer.error,
                 terms,
-                UNTRANSLATED in answer.warnings if self._warns else None,
+                UNTRANSLATED in answer.warnings if self._has_warnings else None,
             )
-            for pair, answer, terms in zip(pairs, answers, demanded, strict=True)
+            for pair, answer, terms in zip(pairs, answers, required_terms, strict=True)
         ]
