@@ -21,21 +21,21 @@ from keras_transformer.layers.residual import Dropout
 from keras_transformer.runtime.private_apis import ModelWithSampleBatch
 from keras_transformer.runtime.tensors import Shape, Tensor
 
-FORMAT_VERSION = 2  # Format 1 lacks some keys of the config, and means their defaults.
-# Those of `named_weights` that have a row for each piece.
+FORMAT_VERSION = 2  # A format 1 config lacks some keys, which take their defaults.
+# The names in `named_weights` whose weights have a row for each vocabulary piece.
 VOCABULARY_WEIGHTS = "embedding.table", "output_table", "output_bias"
 
 
 class AttentionWeights(NamedTuple):
     """Section 3.2.3's three uses of attention. Each layer has [batch, heads, queries, keys]."""
 
-    encoder: list[Tensor]  # The source reads the source.
-    decoder: list[Tensor]  # The target reads the target.
-    cross: list[Tensor]  # The target reads the source.
+    encoder: list[Tensor]  # Source attends to source.
+    decoder: list[Tensor]  # Target attends to target.
+    cross: list[Tensor]  # Target attends to source.
 
 
-class _ForTheLoss(NamedTuple):
-    """Inputs whose logits go straight to a loss that takes them as `FactoredLogits`."""
+class _FactoredInputs(NamedTuple):
+    """Inputs for which `call` returns `FactoredLogits`, because only the loss will see them."""
 
     source: Tensor
     target: Tensor
@@ -96,12 +96,12 @@ class Transformer(ModelWithSampleBatch):
             training: Whether dropout acts.
         """
         logits = self.factored_logits(inputs, training)
-        return logits if isinstance(inputs, _ForTheLoss) else logits.multiply()
+        return logits if isinstance(inputs, _FactoredInputs) else logits.multiply()
 
     def factored_logits(
         self, inputs: tuple[Tensor, Tensor], training: bool = False
     ) -> FactoredLogits:
-        """All of `call` but for the output projection, which a loss can fuse with its own work."""
+        """`call` without the output projection, which a loss can then fuse with its own work."""
         source, target = inputs
         memory = self.encode(source, training)
         x = self._embed(target, 0, training)
@@ -137,7 +137,7 @@ class Transformer(ModelWithSampleBatch):
         return AttentionWeights(encoder, *self.decoder.attention_weights(target, memory, mask))
 
     def alignment(self, inputs: tuple[Tensor, Tensor]) -> Tensor:
-        """Which source tokens each next target token translates, by attention: [batch, T, S]."""
+        """Soft word alignment: one layer's cross-attention, averaged over heads, [batch, T, S]."""
         source, target = inputs
         x, mask = self._embed(target, 0, training=False), self._source_mask(source)
         heads = self.decoder.cross_attention(
@@ -146,11 +146,11 @@ class Transformer(ModelWithSampleBatch):
         return ops.mean(heads, axis=1)
 
     def named_weights(self) -> dict[str, keras.Variable]:
-        """In the order of `weights`, by the names under which checkpoints and exports store them.
+        """The weights, in the order of `weights`, by the names that checkpoints and exports store.
 
-        A name is the attributes that lead to the weight, as in `embedding.table`. Keras's own
-        `path` would depend on what else the process has built. Weights that a subclass keeps in a
-        list or a dict get a number.
+        A name is the path of attributes to the weight, as in `embedding.table`. Keras's own `path`
+        would depend on what else the process has built. Weights that a subclass keeps in a list or
+        a dict get a number.
         """
         names = {id(weight): name for name, weight in _named_weights(self, "")}
         return {names.get(id(each), f"weight_{n}"): each for n, each in enumerate(self.weights)}
@@ -162,36 +162,36 @@ class Transformer(ModelWithSampleBatch):
 
     def train_step(self, *arguments: Any) -> Any:
         *jax_state, batch = arguments
-        return super().train_step(*jax_state, self._for_the_loss(batch))
+        return super().train_step(*jax_state, self._request_factored_logits(batch))
 
     def test_step(self, *arguments: Any) -> Any:
         *jax_state, batch = arguments
-        return super().test_step(*jax_state, self._for_the_loss(batch))
+        return super().test_step(*jax_state, self._request_factored_logits(batch))
 
     def compute_metrics(
         self, x: Any, y: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
     ) -> dict[str, Tensor]:
         """Metrics such as accuracy leave out the padding, as the loss does."""
-        # Only a layer can give a tensor the mask that Keras's metrics heed.
+        # Only a layer can attach the mask that Keras's metrics respect.
         is_token = ops.not_equal(y, self.config.special_ids.pad)
         masking = keras.layers.Lambda(lambda z: z, mask=is_token, dtype="float32")
-        # Without metrics nothing reads these logits, and TensorFlow drops their product.
+        # Without metrics nothing reads these logits, and TensorFlow prunes their computation.
         return dict(super().compute_metrics(x, y, masking(as_logits(y_pred)), sample_weight))
 
-    def _for_the_loss(self, batch: Any) -> Any:
-        """Asks `call` for `FactoredLogits`, if nothing but a loss that takes them will see them."""
+    def _request_factored_logits(self, batch: Any) -> Any:
+        """Marks a batch so that `call` returns `FactoredLogits`, if the loss accepts them."""
         pad_id = self.config.special_ids.pad
         # Checked here, because Keras does not restore the loss of a model that overrides `compile`.
         if getattr(self.loss, "pad_id", pad_id) != pad_id:
             raise InputError(f"This model's padding is id {pad_id}. Give the loss pad_id={pad_id}.")
-        takes_them = getattr(self.loss, "takes_factored_logits", False)
+        takes_factored = getattr(self.loss, "takes_factored_logits", False)
         # A subclass may override `call` or `compute_loss`, and expect a tensor there.
         if not (
-            takes_them and type(self) is Transformer and keras.backend.backend() == "tensorflow"
+            takes_factored and type(self) is Transformer and keras.backend.backend() == "tensorflow"
         ):
             return batch
         inputs, *rest = batch
-        return (_ForTheLoss(*inputs), *rest)
+        return (_FactoredInputs(*inputs), *rest)
 
     def _source_mask(self, source: Tensor) -> Tensor:
         return padding_mask(source, self.config.special_ids.pad)

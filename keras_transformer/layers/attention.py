@@ -57,7 +57,7 @@ def _softmax_of_scores(
 
 
 class MaskedLayer(keras.layers.Layer):
-    """A layer that takes a mask, which a stored functional model may pass under an earlier name."""
+    """Accepts the old names of mask arguments while Keras rebuilds a saved functional model."""
 
     def __call__(self, *inputs: Any, **arguments: Any) -> Tensor:
         is_symbolic = any(map(keras.backend.is_keras_tensor, (*inputs, *arguments.values())))
@@ -127,7 +127,7 @@ class MultiHeadAttention(MaskedLayer):
         return self.attend(x, self.project(memory), mask, score_bias)
 
     def project(self, memory: Tensor) -> KeysAndValues:
-        """The half of the work that decoding keeps in its cache."""
+        """The keys and values of `memory`, which decoding caches."""
         return KeysAndValues(
             self._to_heads(self.to_keys, memory), self._to_heads(self.to_values, memory)
         )
@@ -148,9 +148,9 @@ class MultiHeadAttention(MaskedLayer):
         return self.to_output(self._join_heads(heads))
 
     def attend_step(self, x: Tensor, projected: KeysAndValues, score_bias: Tensor) -> Tensor:
-        """`attend` for x [batch * beam, d_model], whose mask is in `score_bias`.
+        """`attend` for one decoding step: x is [batch * beam, d_model], and `score_bias` masks.
 
-        A decoding step is bound by its number of ops, and a matrix needs the fewest reshapes.
+        A step's time depends on its number of ops, and a 2-D input needs the fewest reshapes.
         """
         shape = ops.shape(projected.keys)[0], -1, self.heads, projected.keys.shape[-1]
         queries = ops.transpose(ops.reshape(self.to_queries(x), shape), (0, 2, 1, 3))

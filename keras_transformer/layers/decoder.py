@@ -18,11 +18,11 @@ from keras_transformer.runtime.tensors import Shape, Tensor
 
 
 class DecoderCache(NamedTuple):
-    """What decoding carries from token to token. The tuples have one entry for each layer.
+    """The key/value cache of incremental decoding. The tuples have one entry for each layer.
 
     All hypotheses of a sentence share one cache, with a slot for each position and beam, and attend
-    to it as if the slots were positions. `past_mask` says which slots are whose. So when beam
-    search reorders the hypotheses, it reorders that mask, and copies no key or value.
+    to it as if the slots were positions. `past_mask` says which slots each hypothesis may see. So
+    to reorder the hypotheses, beam search reorders that mask, and copies no key or value.
     """
 
     past: tuple[KeysAndValues, ...]  # [batch, heads, slots, depth]
@@ -32,23 +32,23 @@ class DecoderCache(NamedTuple):
 
 
 def claim_slots(cache: DecoderCache, position: Tensor) -> tuple[DecoderCache, Tensor]:
-    """Lets each hypothesis see its slot at `position`. Also gives them, for `write_slots`."""
+    """Unmasks each hypothesis's slot at `position`. Also returns the indices for `write_slots`."""
     batch, beam, slots = ops.shape(cache.past_mask)
     heads = cache.past[0].keys.shape[1]
     own = position * beam + ops.arange(beam, dtype="int32")
     mask = ops.logical_or(
         cache.past_mask, ops.equal(own[:, None], ops.arange(slots, dtype="int32"))
     )
-    # A sentence, a head and a slot for each head of each hypothesis.
+    # One index (sentence, head, slot) for each head of each hypothesis.
     each = ops.arange(batch * beam * heads, dtype="int32")
-    places = [each // (beam * heads), each % heads, position * beam + each // heads % beam]
-    return cache._replace(past_mask=mask), ops.stack(places, axis=1)
+    slot_indices = [each // (beam * heads), each % heads, position * beam + each // heads % beam]
+    return cache._replace(past_mask=mask), ops.stack(slot_indices, axis=1)
 
 
-def write_slots(past: Tensor, new: Tensor, places: Tensor) -> Tensor:
+def write_slots(past: Tensor, new: Tensor, slot_indices: Tensor) -> Tensor:
     """Stores keys or values, [batch * beam, heads * depth], in place."""
     # `ops.slice_update` is an XLA op in TensorFlow, which TF Serving does not run by default.
-    return ops.scatter_update(past, places, ops.reshape(new, (-1, past.shape[-1])))
+    return ops.scatter_update(past, slot_indices, ops.reshape(new, (-1, past.shape[-1])))
 
 
 @keras.saving.register_keras_serializable("keras_transformer")
@@ -99,19 +99,20 @@ class DecoderLayer(StackLayer):
         return self._run_feed_forward(x, training)
 
     def step(
-        self, x: Tensor, cache: DecoderCache, number: int, places: Tensor, score_bias: Tensor
+        self, x: Tensor, cache: DecoderCache, number: int, slot_indices: Tensor, score_bias: Tensor
     ) -> tuple[Tensor, KeysAndValues]:
-        """As layer `number`, runs the newest token of each hypothesis: x [batch * beam, d_model].
+        """Runs this layer, at index `number`, on each newest token: x [batch * beam, d_model].
 
-        Also returns the layer's past, with these tokens' keys and values at `places`.
+        Also returns the layer's cached keys and values, with the new ones written at
+        `slot_indices`.
         """
         own, cross, past = self.self_attention, self.cross_attention, cache.past[number]
 
         def attend_to_past(x: Tensor) -> Tensor:
             nonlocal past
             past = KeysAndValues(
-                write_slots(past.keys, own.to_keys(x), places),
-                write_slots(past.values, own.to_values(x), places),
+                write_slots(past.keys, own.to_keys(x), slot_indices),
+                write_slots(past.values, own.to_values(x), slot_indices),
             )
             return own.attend_step(x, past, score_bias)
 
@@ -124,7 +125,7 @@ class DecoderLayer(StackLayer):
     def attention_weights(
         self, x: Tensor, memory: Tensor, source_mask: Tensor, score_bias: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Those with which `call` reads the target, and then the source."""
+        """The self-attention weights and the cross-attention weights that `call` uses."""
         causal = causal_mask(ops.shape(x)[1])
         to_target = self._self_attention_weights(x, causal, score_bias)
         x = self._run_self_attention(x, causal, score_bias, training=False)
@@ -159,37 +160,37 @@ class Decoder(Stack):
         score_bias = self._score_bias(x)
         for layer in self.layers:
             x = layer(x, memory, source_mask, training=training, score_bias=score_bias)
-        return self._finish(x, training)
+        return self._apply_final_norm(x, training)
 
     def empty_cache(
         self, memory: Tensor, source_mask: Tensor, beam_size: int | Tensor, capacity: int | Tensor
     ) -> DecoderCache:
-        """With room for `capacity` tokens in each hypothesis."""
+        """A cache with room for `capacity` tokens in each hypothesis."""
         projected = tuple(layer.cross_attention.project(memory) for layer in self.layers)
         batch, slots = ops.shape(memory)[0], capacity * beam_size
         past = keras.tree.map_structure(
             lambda x: ops.zeros((batch, x.shape[1], slots, x.shape[3]), x.dtype), projected
         )
-        nothing = ops.zeros((batch, beam_size, slots), "bool")
-        return DecoderCache(past, nothing, projected, as_score_bias(source_mask[:, None]))
+        empty_mask = ops.zeros((batch, beam_size, slots), "bool")
+        return DecoderCache(past, empty_mask, projected, as_score_bias(source_mask[:, None]))
 
     def step(self, x: Tensor, position: Tensor, cache: DecoderCache) -> tuple[Tensor, DecoderCache]:
         """Runs each hypothesis's token at `position`: x [batch * beam, d_model]."""
-        cache, places = claim_slots(cache, position)
+        cache, slot_indices = claim_slots(cache, position)
         updated, score_bias = [], as_score_bias(ops.expand_dims(cache.past_mask, 1))
         if self.relative_positions:
             _, beam, slots = ops.shape(cache.past_mask)
-            of_slots = ops.arange(slots, dtype="int32") // beam
-            score_bias += self.relative_positions(ops.reshape(position, (1,)), of_slots)
+            slot_positions = ops.arange(slots, dtype="int32") // beam
+            score_bias += self.relative_positions(ops.reshape(position, (1,)), slot_positions)
         for number, layer in enumerate(self.layers):
-            x, past = layer.step(x, cache, number, places, score_bias)
+            x, past = layer.step(x, cache, number, slot_indices, score_bias)
             updated.append(past)
-        return self._finish(x), cache._replace(past=tuple(updated))
+        return self._apply_final_norm(x), cache._replace(past=tuple(updated))
 
     def cross_attention(
         self, x: Tensor, memory: Tensor, source_mask: Tensor, number: int
     ) -> Tensor:
-        """The weights of layer `number` over the source. No later layer runs."""
+        """The cross-attention weights of layer `number`. Later layers do not run."""
         score_bias = self._score_bias(x)
         for layer in self.layers[:number]:
             x = layer(x, memory, source_mask, score_bias=score_bias)
@@ -198,7 +199,7 @@ class Decoder(Stack):
     def attention_weights(
         self, x: Tensor, memory: Tensor, source_mask: Tensor
     ) -> tuple[list[Tensor], list[Tensor]]:
-        """Each layer's weights over the target, and each layer's over the source."""
+        """Each layer's self-attention weights, and each layer's cross-attention weights."""
         weights, score_bias = [], self._score_bias(x)
         for layer in self.layers:
             weights.append(layer.attention_weights(x, memory, source_mask, score_bias))

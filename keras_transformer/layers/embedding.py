@@ -60,8 +60,8 @@ class TiedEmbedding(keras.layers.Layer):
         Args:
             ids: [batch, length]
         """
-        # The reshape is free, and makes TensorFlow's gradient dense. A sparse one lists a
-        # repeated token's row twice, and Adam would square the parts instead of their sum.
+        # This no-op reshape makes TensorFlow's gradient dense. A sparse gradient lists a repeated
+        # token's row twice, and Adam would square each part instead of their sum.
         table = ops.reshape(self.table, self.table.shape)
         return ops.cast(ops.take(table, ids, axis=0) * self.d_model**0.5, self.compute_dtype)
 
@@ -159,7 +159,7 @@ class RelativePositions(keras.layers.Layer):
     """
 
     BUCKETS = 32
-    MAX_DISTANCE = 128  # All that is farther shares the last bucket.
+    MAX_DISTANCE = 128  # Greater distances share the last bucket.
 
     def __init__(self, heads: int, causal: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -169,19 +169,19 @@ class RelativePositions(keras.layers.Layer):
 
     def call(self, query_positions: Tensor, key_positions: Tensor) -> Tensor:
         """The bias, [heads, queries, keys], in float32."""
-        ahead = key_positions[None, :] - query_positions[:, None]
-        places = ops.clip(ahead, -self.MAX_DISTANCE, self.MAX_DISTANCE) + self.MAX_DISTANCE
+        offsets = key_positions[None, :] - query_positions[:, None]
+        places = ops.clip(offsets, -self.MAX_DISTANCE, self.MAX_DISTANCE) + self.MAX_DISTANCE
         return ops.take(ops.transpose(self.table), ops.take(self._buckets(), places), axis=1)
 
     def _buckets(self) -> Tensor:
-        """For each key from `MAX_DISTANCE` before its query to as far after it."""
-        ahead = np.arange(-self.MAX_DISTANCE, self.MAX_DISTANCE + 1)
+        """The bucket of each relative position from `-MAX_DISTANCE` to `MAX_DISTANCE`."""
+        offsets = np.arange(-self.MAX_DISTANCE, self.MAX_DISTANCE + 1)
         count = self.BUCKETS if self.causal else self.BUCKETS // 2
-        distance, near = np.maximum(-ahead, 0) if self.causal else np.abs(ahead), count // 2
+        distance, near = np.maximum(-offsets, 0) if self.causal else np.abs(offsets), count // 2
         doublings = np.log2(np.maximum(distance, near) / near)
         far = near + (doublings * (count - near) / np.log2(self.MAX_DISTANCE / near)).astype(int)
         buckets = np.where(distance < near, distance, np.minimum(far, count - 1))
-        return (buckets if self.causal else buckets + count * (ahead > 0)).astype("int32")
+        return (buckets if self.causal else buckets + count * (offsets > 0)).astype("int32")
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "heads": self.heads, "causal": self.causal}

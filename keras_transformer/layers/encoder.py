@@ -68,12 +68,12 @@ class Encoder(Stack):
         score_bias = self._score_bias(x)
         for layer in self.layers:
             x = layer(x, attention_mask, training=training, score_bias=score_bias)
-        return self._finish(x, training)
+        return self._apply_final_norm(x, training)
 
     def attention_weights(self, x: Tensor, attention_mask: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """What `call` gives, and each layer's attention weights."""
+        """The output of `call`, and each layer's attention weights."""
         weights, score_bias = [], self._score_bias(x)
         for layer in self.layers:
             weights.append(layer.attention_weights(x, attention_mask, score_bias))
             x = layer(x, attention_mask, score_bias=score_bias)
-        return self._finish(x), weights
+        return self._apply_final_norm(x), weights

@@ -7,8 +7,8 @@ from keras import ops
 
 from keras_transformer.runtime.tensors import Shape, Tensor
 
-# The paper names no initializer. Sub-layers that start small leave a post-norm stack close to the
-# identity, so that it takes a high learning rate after a short warmup.
+# The paper names no initializer. Sub-layers that start small keep a post-norm stack close to the
+# identity, so the stack tolerates a high learning rate after a short warmup.
 BRANCH_GAIN = 0.5
 
 
@@ -18,7 +18,8 @@ def matmul_positions(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> T
         flat = matmul_positions(ops.reshape(x, (-1, matrix.shape[0])), matrix, bias)
         return ops.reshape(flat, (*ops.shape(x)[:-1], matrix.shape[1]))
     product = ops.matmul(x, matrix)
-    return product if bias is None else ops.add(product, bias)  # Unlike `+`, fused with it.
+    # TensorFlow fuses `ops.add` with the product, but not `+`.
+    return product if bias is None else ops.add(product, bias)
 
 
 @keras.saving.register_keras_serializable("keras_transformer")

@@ -10,7 +10,7 @@ from keras_transformer.config.architecture import Norm, NormType
 from keras_transformer.errors import require_choice
 from keras_transformer.runtime.tensors import Shape, Tensor
 
-_LEVELS = 2**16
+_INT16_VALUES = 2**16
 
 EPSILON = 1e-5
 RMS_EPSILON = 1e-6  # T5's.
@@ -18,7 +18,7 @@ RMS_EPSILON = 1e-6  # T5's.
 
 @keras.saving.register_keras_serializable("keras_transformer")
 class Dropout(keras.layers.Layer):
-    """Keras's dropout from half the random bits: on a CPU, drawing them is most of its cost."""
+    """Dropout from 16 random bits per unit, not 32: on a CPU, drawing bits is most of its cost."""
 
     supports_masking = True
 
@@ -36,9 +36,9 @@ class Dropout(keras.layers.Layer):
             (*leading, (width + 1) // 2), -(2**31), 2**31 - 1, seed=self.seeds
         )
         draws = ops.view(words, "int16")[..., :width]
-        dropped = int(self.rate * _LEVELS)
-        kept = ops.cast(draws >= dropped - _LEVELS // 2, x.dtype)
-        return x * (kept * (_LEVELS / (_LEVELS - dropped)))
+        dropped = int(self.rate * _INT16_VALUES)
+        kept = ops.cast(draws >= dropped - _INT16_VALUES // 2, x.dtype)
+        return x * (kept * (_INT16_VALUES / (_INT16_VALUES - dropped)))
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape
@@ -59,8 +59,8 @@ def _standardize(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @ops.custom_gradient
-def _standardize_to_train(x: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
-    """The gradient in closed form takes half the passes over x that the derived one does."""
+def _standardize_with_gradient(x: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
+    """The closed-form gradient makes half as many passes over x as autodiff's."""
     y, scale = _standardize(x)
 
     def gradient(upstream: Tensor) -> Tensor:
@@ -80,8 +80,8 @@ class LayerNorm(keras.layers.Layer):
         self.beta = self.add_weight((x_shape[-1],), "zeros", name="beta")
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
-        wide = ops.cast(x, "float32")
-        y = _standardize_to_train(wide) if training else _standardize(wide)[0]
+        x32 = ops.cast(x, "float32")
+        y = _standardize_with_gradient(x32) if training else _standardize(x32)[0]
         return ops.cast(y, x.dtype) * self.gamma + self.beta
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
@@ -98,8 +98,8 @@ class RMSNorm(keras.layers.Layer):
         self.gamma = self.add_weight((x_shape[-1],), "ones", name="gamma")
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
-        wide = ops.cast(x, "float32")
-        return ops.cast(wide * ops.rsqrt(_mean(wide * wide) + RMS_EPSILON), x.dtype) * self.gamma
+        x32 = ops.cast(x, "float32")
+        return ops.cast(x32 * ops.rsqrt(_mean(x32 * x32) + RMS_EPSILON), x.dtype) * self.gamma
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape

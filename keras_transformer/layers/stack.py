@@ -12,7 +12,7 @@ from keras_transformer.layers.feed_forward import FeedForward
 from keras_transformer.layers.residual import NORMS, Residual
 from keras_transformer.runtime.tensors import Shape, Tensor
 
-# A layer's arguments, which are keys of `[model]` too.
+# A layer's arguments, which are also keys of `[model]`.
 _SETTINGS = "heads", "d_ff", "d_k", "d_v", "dropout", "norm", "activation", "norm_type", "bias"
 
 
@@ -108,7 +108,7 @@ class Stack(keras.layers.Layer):
         return [getattr(self, attribute) for attribute in self._layer_attributes()]
 
     def _layer_attributes(self) -> list[str]:
-        """encoder_layer, encoder_layer_1, ...: the names that `.keras` files know them by."""
+        """encoder_layer, encoder_layer_1, ...: the attribute names that `.keras` files store."""
         first = f"{self.name}_layer"
         return [first, *(f"{first}_{number}" for number in range(1, self.depth))]
 
@@ -125,5 +125,5 @@ class Stack(keras.layers.Layer):
         positions = ops.arange(ops.shape(x)[1], dtype="int32")
         return self.relative_positions(positions, positions)
 
-    def _finish(self, x: Tensor, training: bool = False) -> Tensor:
+    def _apply_final_norm(self, x: Tensor, training: bool = False) -> Tensor:
         return self.final_norm(x, training=training) if self.final_norm else x
