@@ -58,7 +58,7 @@ def train_without_tfx(job: Job) -> None:
 def join_machines(screen: Screen) -> None:
     """TensorFlow can join a cluster only before its first op, and so before the data stages."""
     from keras_transformer.training.devices import mirrored_strategy
-    from keras_transformer.training.machines import wait_for_workers
+    from keras_transformer.training.multi_worker import wait_for_workers
 
     if (worker := current_worker()).machines == 1:
         return

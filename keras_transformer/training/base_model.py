@@ -1,4 +1,4 @@
-"""What fine-tuning does with the model that it starts from: adds rows, and averages with it."""
+"""The model that fine-tuning starts from: extending its vocabulary, and averaging with it."""
 
 import unicodedata
 from pathlib import Path
@@ -11,52 +11,59 @@ from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.optimizers import FusedAdam
 
-# How far a new piece starts from the mean of all pieces, towards the one that stood for it.
-NEW_PIECE_LIKENESS = 0.5
-# The rate of its row, in units of the table's own size. It has far to go in a short fine-tuning.
-NEW_PIECE_SPEED = 20.0
+# A new piece's row starts this far from the mean row towards the piece that it used to be read as.
+NEW_PIECE_SIMILARITY = 0.5
+# Times the table's standard deviation, this is the learning-rate factor of new rows, which must
+# move far in a short fine-tuning.
+NEW_PIECE_RATE_SCALE = 20.0
 
 
-class BaseModel:
-    """A SavedModel's weights, with a row for each piece of `tokenizer`, which extends its own."""
+class FineTuningBase:
+    """A SavedModel's weights, with added rows for the pieces that `tokenizer` adds."""
 
     def __init__(self, path: Path, tokenizer: Tokenizer) -> None:
-        model, own, decode = read_saved_model(path)
-        self.weights = with_vocabulary(model, own, tokenizer).get_weights()
+        model, original, decode = read_saved_model(path)
+        self.weights = with_vocabulary(model, original, tokenizer).get_weights()
         self.max_sentence_tokens = decode.max_sentence_tokens or TrainSettings().max_length
-        self.own_pieces = own.vocabulary_size
+        self.original_vocabulary_size = original.vocabulary_size
 
     def speed_up_new_pieces(self, model: Transformer, optimizer: FusedAdam) -> None:
         for (name, weight), start in zip(model.named_weights().items(), self.weights, strict=True):
-            if name in VOCABULARY_WEIGHTS and len(start) > self.own_pieces:
-                factor = max(NEW_PIECE_SPEED * float(start.std()), 1.0)
-                optimizer.speed_up(weight, self.own_pieces, factor)
+            if name in VOCABULARY_WEIGHTS and len(start) > self.original_vocabulary_size:
+                factor = max(NEW_PIECE_RATE_SCALE * float(start.std()), 1.0)
+                optimizer.scale_row_rates(weight, self.original_vocabulary_size, factor)
 
     def average_into(self, model: Transformer, share: float) -> None:
-        """Moves `model` back by `share` of the way (Wortsman et al., 2022), but for new pieces."""
+        """Moves `model` back towards these weights by `share` (Wortsman et al., 2022).
+
+        The rows of new pieces keep their trained values.
+        """
         for (name, weight), start in zip(model.named_weights().items(), self.weights, strict=True):
             tuned = np.array(weight.numpy())
-            rows = slice(self.own_pieces if name in VOCABULARY_WEIGHTS else None)
+            rows = slice(self.original_vocabulary_size if name in VOCABULARY_WEIGHTS else None)
             tuned[rows] += share * (start[rows] - tuned[rows])
             weight.assign(tuned)
 
 
-def with_vocabulary(base: Transformer, own: Tokenizer, extended: Tokenizer) -> Transformer:
-    """`base` with a row for each piece of `extended`, which adds to its `own` vocabulary.
+def with_vocabulary(base: Transformer, original: Tokenizer, extended: Tokenizer) -> Transformer:
+    """`base` with a row for each piece of `extended`, which extends its `original` vocabulary.
 
-    A new piece starts between the piece that has stood for it so far and the mean of all pieces.
-    So does its logit, and so it is never the likeliest piece until it has been trained.
+    A new row starts between the mean row and that of the piece that it used to be read as. Its
+    logit then lies between theirs, so it is never the likeliest piece until it has been trained.
     """
-    if extended.vocabulary_size == own.vocabulary_size == base.config.vocabulary_size:
+    if extended.vocabulary_size == original.vocabulary_size == base.config.vocabulary_size:
         return base
-    ids, unknown = {piece: n for n, piece in enumerate(own.pieces())}, own.special_ids.unknown
-    # SentencePiece read a no-break space as a space, and a character that it lacked as unknown.
+    ids, unknown = (
+        {piece: n for n, piece in enumerate(original.pieces())},
+        original.special_ids.unknown,
+    )
+    # SentencePiece used to read a no-break space as a space, and a missing character as unknown.
     read_as = [
         ids.get(unicodedata.normalize("NFKC", piece).replace(" ", "▁"), unknown)
-        for piece in extended.pieces()[own.vocabulary_size :]
+        for piece in extended.pieces()[original.vocabulary_size :]
     ]
-    # The model may want a piece that it must not write, and the new one would win in its place.
-    shares = np.where(np.isin(read_as, own.unwritable_ids()), 0, NEW_PIECE_LIKENESS)
+    # A banned piece may have the highest logit, and a new piece near it would then win.
+    shares = np.where(np.isin(read_as, original.unwritable_ids()), 0, NEW_PIECE_SIMILARITY)
     weights = base.named_weights()
     model = Transformer(
         base.config.model_copy(update={"vocabulary_size": extended.vocabulary_size})
@@ -64,7 +71,7 @@ def with_vocabulary(base: Transformer, own: Tokenizer, extended: Tokenizer) -> T
     for name, weight in model.named_weights().items():
         array = weights[name].numpy()
         if name in VOCABULARY_WEIGHTS:
-            array = array[: own.vocabulary_size]
+            array = array[: original.vocabulary_size]
             mean = array.mean(axis=0)
             new_rows = mean + (shares * (array[read_as] - mean).T).T
             array = np.concatenate([array, new_rows.astype(array.dtype)])

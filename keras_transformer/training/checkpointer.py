@@ -1,4 +1,4 @@
-"""What happens between training steps. One Keras epoch is the stretch between two checkpoints."""
+"""Validation, checkpoints and stopping. One Keras epoch is the steps between two checkpoints."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,7 @@ import keras
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import InputError
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState, is_finished
-from keras_transformer.training.machines import on_any_machine
+from keras_transformer.training.multi_worker import on_any_machine
 from keras_transformer.training.validation import Validator
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
-def _diverged(step: int) -> InputError:
+def _divergence_error(step: int) -> InputError:
     return InputError(
         f"The loss is no longer a number at step {step:,}, so training stopped. "
         "Lower train.learning_rate, or raise train.warmup_steps."
@@ -31,9 +31,9 @@ def _diverged(step: int) -> InputError:
 
 
 class Checkpointer(keras.callbacks.Callback):
-    """Validates, saves a checkpoint, and ends training: on time, early, on a NaN or if asked.
+    """Validates and saves checkpoints, and stops at the last step, early, on NaN or on a signal.
 
-    Without a `validator`, it is not on the chief, and only stops when that does.
+    Workers other than the chief have no `validator`, and only stop when the chief does.
     """
 
     def __init__(
@@ -56,10 +56,10 @@ class Checkpointer(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
         self.step += 1
         if not math.isfinite(logs["loss"]):
-            raise _diverged(self.step)
+            raise _divergence_error(self.step)
         if self.step >= self.settings.max_steps:
             self.model.stop_training = True
-        # A step that is due a checkpoint gets that first.
+        # On a checkpoint step, `on_epoch_end` saves first and handles the signal afterwards.
         elif self.step % self.settings.checkpoint_steps and self._is_interrupted():
             if self.validator:
                 model, optimizer = self.model.transformer, self.model.optimizer
@@ -75,7 +75,7 @@ class Checkpointer(keras.callbacks.Callback):
             self.validator.model.set_weights(self.model.transformer.get_weights())
             logs["validation"] = scores = self.validator()
             if not math.isfinite(scores.loss):
-                raise _diverged(self.step)
+                raise _divergence_error(self.step)
             logger.info("step %d: %s", self.step, scores)
             self.state.seconds = time.monotonic() - self.began
             self.state.record(self.step, scores.score, scores.perplexity)
@@ -92,27 +92,27 @@ class Checkpointer(keras.callbacks.Callback):
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[threading.Event]:
-    """Makes Ctrl-C and SIGTERM wait for the end of the step, so that it can be saved.
+    """Defers Ctrl-C and SIGTERM to the end of the step, so that the step can be saved.
 
-    Yields an event that the first signal sets. A second one acts as usual.
+    Yields an event that the first signal sets. A second signal acts as usual.
     """
-    asked = threading.Event()
-    if threading.current_thread() is not threading.main_thread():  # Only that one gets signals.
-        yield asked
+    received = threading.Event()
+    if threading.current_thread() is not threading.main_thread():  # Only it can handle signals.
+        yield received
         return
 
-    def use_usual_handlers() -> None:
-        for number, handler in usual.items():
+    def restore_handlers() -> None:
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
     def defer(*_: object) -> None:
-        asked.set()
-        use_usual_handlers()
+        received.set()
+        restore_handlers()
 
-    usual = {number: signal.signal(number, defer) for number in _SIGNALS}
+    previous_handlers = {number: signal.signal(number, defer) for number in _SIGNALS}
     try:
-        yield asked
+        yield received
     finally:
-        use_usual_handlers()
-    if asked.is_set():
+        restore_handlers()
+    if received.is_set():
         raise KeyboardInterrupt

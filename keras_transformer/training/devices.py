@@ -11,7 +11,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.runtime.hardware import has_bfloat16, usable_cores
 
-# The first compute capability with tensor cores for each.
+# The lowest compute capability whose tensor cores support each precision.
 GPU_PRECISIONS = {"mixed_bfloat16": (8, 0), "mixed_float16": (7, 0), "float32": (0, 0)}
 # Up to this d_model, a layer's ops are too small for two cores to share well.
 NARROW_MODEL = 128
@@ -19,12 +19,12 @@ NARROW_MODEL = 128
 MIN_HALVED_TOKENS = 2048
 
 
-# One for the process: a second would reuse the first's collective keys for other shapes.
+# One per process: a second strategy would reuse the first's collective keys for other shapes.
 @functools.cache
 def mirrored_strategy() -> tf.distribute.Strategy:
     """A replica on each GPU or, without any, on each logical CPU device.
 
-    With several machines in `TF_CONFIG`, it waits for them, and must come before any other op.
+    With several machines in `TF_CONFIG`, this waits for all of them, and must run before any op.
     """
     if current_worker().machines > 1:
         return tf.distribute.MultiWorkerMirroredStrategy()
@@ -40,14 +40,15 @@ def describe_devices() -> str:
 
 
 def choose_precision(setting: str, model: Architecture | None = None) -> str:
-    """Resolves `auto`. Emulated half precision is slower than float32, so it takes the hardware."""
+    """Resolves `auto` by the hardware, since emulated half precision is slower than float32."""
     if setting != "auto":
         return setting
     if gpus := tf.config.get_visible_devices("GPU"):
         details = map(tf.config.experimental.get_device_details, gpus)
         oldest = min(gpu.get("compute_capability", (0, 0)) for gpu in details)
         best = next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
-        is_t5 = model is not None and model.norm_type == "rms"  # Its activations overflow float16.
+        # T5's activations overflow float16.
+        is_t5 = model is not None and model.norm_type == "rms"
         return "float32" if is_t5 and best == "mixed_float16" else best
     return "mixed_bfloat16" if has_bfloat16() else "float32"
 

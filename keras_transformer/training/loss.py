@@ -25,11 +25,11 @@ def token_losses(
     return smoothed * real_tokens(labels, pad_id), plain * real_tokens(labels, pad_id)
 
 
-def disagreement(labels: Tensor, logits: Tensor, pad_id: int) -> Tensor:
-    """KL(q ‖ p) at each position of a batch that holds its rows twice, for two draws of dropout.
+def consistency_loss(labels: Tensor, logits: Tensor, pad_id: int) -> Tensor:
+    """KL(q ‖ p) at each position, in a batch that holds each row twice with different dropout.
 
-    q is the prediction in the other half. Unlike in R-Drop (Liang et al., 2021) it is held fixed,
-    which about halves the gradient, and lets the fused loss take it at almost no cost.
+    q is the prediction in the other half. Unlike in R-Drop (Liang et al., 2021), q gets no
+    gradient. That about halves the gradient, and lets the fused loss compute it at almost no cost.
     """
     log_p = ops.log_softmax(logits)
     log_q = ops.stop_gradient(ops.roll(log_p, ops.shape(logits)[0] // 2, axis=0))
@@ -43,19 +43,19 @@ def loss_sums(
     pad_id: int,
     consistency: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
-    """The sums of `token_losses`, by the fastest way.
+    """The sums of `token_losses`, fused with the output projection where that is faster.
 
-    The first adds `consistency` times the `disagreement`. The second is only for reporting.
+    The first includes `consistency` times the `consistency_loss`. The second is only for reporting.
     """
     if isinstance(logits, FactoredLogits) and keras.backend.backend() == "tensorflow":
-        from keras_transformer.training.fused_loss import fusing_pays, projected_loss_sums
+        from keras_transformer.training.fused_loss import projected_loss_sums, should_fuse
 
-        if fusing_pays():
+        if should_fuse():
             return projected_loss_sums(labels, logits, smoothing, pad_id, consistency)
     logits = as_logits(logits)
     smoothed, plain = token_losses(labels, logits, smoothing, pad_id)
     if consistency:
-        smoothed += consistency * disagreement(labels, logits, pad_id)
+        smoothed += consistency * consistency_loss(labels, logits, pad_id)
     return ops.sum(smoothed), ops.sum(plain)
 
 
@@ -89,7 +89,7 @@ class LabelSmoothedCrossentropy(keras.losses.Loss):
 
     @property
     def takes_factored_logits(self) -> bool:
-        """`Transformer.fit` asks this. A subclass with a `__call__` of its own expects a tensor."""
+        """Read by `Transformer`. A subclass that overrides `__call__` expects a tensor."""
         return type(self).__call__ is LabelSmoothedCrossentropy.__call__
 
     def __call__(

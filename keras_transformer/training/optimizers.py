@@ -15,23 +15,23 @@ from keras_transformer.training.schedule import Cooldown, WarmupSchedule
 MOMENTUM = 0.95
 ITERATIONS = 5
 POLYNOMIAL = (3.4445, -4.7750, 2.0315)
-# The root mean square of an update, about that of Adam's, so that one rate serves both.
+# The root mean square of an update. It is about Adam's, so one learning rate serves both.
 UPDATE_SIZE = 0.2
 
 
 class FusedAdam(AdamWithStepRate):
-    """Keras's Adam as one TensorFlow kernel for each weight, where Keras takes twenty ops."""
+    """Keras's Adam with one TensorFlow kernel per weight, instead of twenty ops."""
 
     def __init__(self, **adam: Any) -> None:
         super().__init__(**adam)
         self._faster_rows: dict[object, tuple[int, float]] = {}
 
-    def speed_up(self, weight: keras.Variable, first_row: int, factor: float) -> None:
-        """From that row on, the weight learns at `factor` times the rate. Call it before `fit`."""
+    def scale_row_rates(self, weight: keras.Variable, first_row: int, factor: float) -> None:
+        """Multiplies the learning rate of the rows from `first_row` on. Call it before `fit`."""
         self._faster_rows[weight_key(self, weight)] = first_row, factor
 
     def step_rate(self, learning_rate: tf.Tensor) -> tf.Tensor:
-        """Corrects for the moments' bias once, in the rate, and not again for each weight."""
+        """Applies Adam's bias correction once, to the rate, instead of once per weight."""
         step = tf.cast(self.iterations + 1, tf.float32)
         return learning_rate * tf.sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
 
@@ -94,7 +94,7 @@ class Muon(FusedAdam):
 
 
 def make_optimizer(model: Transformer, settings: TrainSettings) -> keras.Optimizer:
-    """Call it in the scope that the model was made in."""
+    """Call this in the distribution scope in which the model was built."""
     schedule = WarmupSchedule(model.config.d_model, settings.warmup_steps, settings.learning_rate)
     if settings.cooldown:
         schedule = Cooldown(schedule, settings.cooldown, settings.max_steps)
@@ -108,7 +108,7 @@ def make_optimizer(model: Transformer, settings: TrainSettings) -> keras.Optimiz
     matrices = [weight for weight in model.weights if weight.name == "kernel"]
     optimizer = Muon(matrices, **adam) if settings.optimizer == "muon" else FusedAdam(**adam)
     optimizer.exclude_from_weight_decay([w for w in model.weights if w.name != "kernel"])
-    if model.compute_dtype == "float16":  # Its small gradients would round to zero.
+    if model.compute_dtype == "float16":  # Small gradients would underflow without scaling.
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(model.trainable_weights)
     return optimizer

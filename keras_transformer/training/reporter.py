@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 REPORT_STEPS = 20
 SAMPLES = 8
 
-# The projector draws no more. SentencePiece numbers its commonest merges first.
+# The projector's own limit. SentencePiece gives its commonest merges the lowest ids.
 MAX_PROJECTED_PIECES = 10_000
 _LABELS = "pieces.tsv"
 
@@ -56,7 +56,7 @@ class TrainingProgress(NamedTuple):
 
 
 class Reporter(keras.callbacks.Callback):
-    """It goes after the `Checkpointer`, which gives `validator` the checkpoint's weights."""
+    """Must follow the `Checkpointer`, which loads the checkpoint's weights into `validator`."""
 
     def __init__(self, folder: Path, step: int, max_steps: int, validator: Validator) -> None:
         super().__init__()
@@ -80,7 +80,8 @@ class Reporter(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
         self.step += 1
-        if self.step == self.first_step + 1:  # Mostly tracing, which says nothing about speed.
+        # The first step is mostly tracing, so it is not timed.
+        if self.step == self.first_step + 1:
             self.first_step_done = time.monotonic()
             return
         tokens = float(logs["tokens"])
@@ -114,7 +115,7 @@ class Reporter(keras.callbacks.Callback):
             "train",
             loss=loss,
             perplexity=perplexity(window["cross_entropy"] / window["tokens"]),
-            # The highest, to show spikes. In float16, a step that overflows is skipped.
+            # The maximum, to show spikes. A float16 step that overflows is skipped, and left out.
             gradient_norm=max(filter(math.isfinite, norms), default=math.nan),
             learning_rate=self.learning_rate,
             tokens_per_second=speed,
@@ -148,7 +149,7 @@ def write_samples(samples: Sequence[ScoredRow]) -> None:
 
 
 def write_attention(model: Transformer, tokenizer: Tokenizer, samples: Sequence[ScoredRow]) -> None:
-    """Over the reference, so that the axes stay the same from step to step."""
+    """Plots attention for the reference, so that the axes stay the same from step to step."""
     row = choose_row_to_plot(samples, tokenizer)
     figure = read_attention(model, tokenizer, row.source, row.reference).plot()
     picture = io.BytesIO()
@@ -157,7 +158,7 @@ def write_attention(model: Transformer, tokenizer: Tokenizer, samples: Sequence[
 
 
 def write_embeddings(model: Transformer, tokenizer: Tokenizer, folder: Path, step: int) -> None:
-    """Only the latest are kept."""
+    """Writes the embeddings for TensorBoard's projector, replacing the previous ones."""
     pieces = tokenizer.pieces()[:MAX_PROJECTED_PIECES]
     # The projector skips a line that is only white space.
     labels = (printable(piece).replace("\xa0", "\\xa0") for piece in pieces)

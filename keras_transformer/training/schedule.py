@@ -36,7 +36,7 @@ class WarmupSchedule(keras.optimizers.schedules.LearningRateSchedule):
 
 
 class Cooldown(keras.optimizers.schedules.LearningRateSchedule):
-    """`schedule`, times a factor that falls in a line from 1 to 0 over a run's last `share`."""
+    """`schedule`, times a factor that falls linearly from 1 to 0 over a run's last `share`."""
 
     def __init__(self, schedule: WarmupSchedule, share: float, max_steps: int) -> None:
         self.schedule = schedule

@@ -26,7 +26,7 @@ from keras_transformer.text.user_text import printable
 FORMAT_VERSION = 1
 MAX_NAMED_CHANGES = 4
 _RECORD = "run.json"
-# For the keys that an earlier release did not record.
+# Defaults for the keys that older `run.json` files lack.
 _LATER_DEFAULTS = {f"model.{key}": getattr(Architecture(), key) for key in Architecture.later_keys}
 
 Curve = dict[int, float]  # By step, in order.
@@ -35,7 +35,10 @@ Curve = dict[int, float]  # By step, in order.
 def open_run(
     logdir: Path, training: str, model: TransformerConfig, train: TrainSettings, *, resumed: bool
 ) -> Path:
-    """`training` is the fingerprint of its checkpoints. A resumed one goes on in its folder."""
+    """Returns a training's folder: a new one, unless the training is resumed.
+
+    `training` is the fingerprint of its checkpoints.
+    """
     if resumed and (own := _folder_of(logdir, training)):
         return own
 
@@ -45,9 +48,9 @@ def open_run(
         for key, value in table
         if key != "special_ids"
     }
-    first = next(iter(_records(logdir).values()), None)
-    label = _changes(settings, _LATER_DEFAULTS | first["settings"]) if first else "first"
-    folder = logdir / f"{max(map(_number, _numbered(logdir)), default=0) + 1:03d}-{label}"
+    first = next(iter(_read_records(logdir).values()), None)
+    label = _describe_changes(settings, _LATER_DEFAULTS | first["settings"]) if first else "first"
+    folder = logdir / f"{max(map(_run_number, _run_folders(logdir)), default=0) + 1:03d}-{label}"
     folder.mkdir(parents=True)
     record = {"format_version": FORMAT_VERSION, "training": training, "settings": settings}
     (folder / "unfinished").write_text(json.dumps(record, indent=2))
@@ -57,7 +60,7 @@ def open_run(
 
 
 def copy_curves(logdir: Path, training: str, folder: Path, until: int) -> None:
-    """Gives a run the scalars of another training, up to the step where the two part."""
+    """Copies another training's scalars into `folder`, up to the step where the two diverge."""
     if (source := _folder_of(logdir, training)) is None:
         return
     for split in ("train", "validation"):
@@ -68,22 +71,24 @@ def copy_curves(logdir: Path, training: str, folder: Path, until: int) -> None:
                     writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
 
 
-def _records(logdir: Path) -> dict[Path, dict[str, Any]]:
-    return {folder: _read(folder) for folder in _numbered(logdir) if (folder / _RECORD).exists()}
+def _read_records(logdir: Path) -> dict[Path, dict[str, Any]]:
+    return {folder: _read(folder) for folder in _run_folders(logdir) if (folder / _RECORD).exists()}
 
 
 def _folder_of(logdir: Path, training: str) -> Path | None:
-    """The latest, if a training was run several times."""
-    own = [folder for folder, record in _records(logdir).items() if record["training"] == training]
+    """The latest folder of a training, which may have run several times."""
+    own = [
+        folder for folder, record in _read_records(logdir).items() if record["training"] == training
+    ]
     return own[-1] if own else None
 
 
-def _numbered(logdir: Path) -> list[Path]:
-    return sorted((each for each in logdir.glob("*") if _number(each)), key=_number)
+def _run_folders(logdir: Path) -> list[Path]:
+    return sorted((each for each in logdir.glob("*") if _run_number(each)), key=_run_number)
 
 
-def _number(folder: Path) -> int:
-    """0 for what is not ours."""
+def _run_number(folder: Path) -> int:
+    """The number that starts a run's folder name, or 0 for any other folder."""
     return int(found[1]) if (found := re.match("([0-9]+)-", folder.name)) else 0
 
 
@@ -98,7 +103,7 @@ def _read(folder: Path) -> dict[str, Any]:
     return record
 
 
-def _changes(settings: Mapping[str, object], first: Mapping[str, object]) -> str:
+def _describe_changes(settings: Mapping[str, object], first: Mapping[str, object]) -> str:
     changes = [
         "fine-tuned" if key == "train.init_from" and value else f"{key.partition('.')[2]}={value}"
         for key, value in settings.items()
@@ -112,7 +117,10 @@ def _changes(settings: Mapping[str, object], first: Mapping[str, object]) -> str
 def log_hparams(
     folder: Path, name: str, settings: Mapping[str, object], figures: Mapping[str, float]
 ) -> None:
-    """One row of the HParams view, with the scalars of the folders inside. Equal names merge."""
+    """Writes one row of TensorBoard's HParams view. Rows with equal names merge.
+
+    The row also shows the scalars of the folders inside `folder`.
+    """
     plain = {
         key: value if isinstance(value, int | float) else str(value)
         for key, value in settings.items()
@@ -125,7 +133,7 @@ def log_hparams(
 
 
 def read_scalars(folder: Path) -> dict[str, Curve]:
-    """By tag. Where a resumed training repeated a step, the later value counts."""
+    """Curves by tag. If a resumed training repeated a step, the later value counts."""
     curves: dict[str, Curve] = {}
     for path in sorted(folder.glob("events.out.tfevents.*")):
         for event in EventFileLoader(str(path)).Load():

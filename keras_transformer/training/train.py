@@ -26,7 +26,7 @@ from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import VOCABULARY_FILE, Workdir
 from keras_transformer.tasks import DEFAULT_TASK, Task
 from keras_transformer.text.tokenizer import Tokenizer
-from keras_transformer.training.base_model import BaseModel
+from keras_transformer.training.base_model import FineTuningBase
 from keras_transformer.training.checkpointer import Checkpointer, deferred_signals
 from keras_transformer.training.checkpoints import (
     CHECKPOINT_FILES,
@@ -40,10 +40,10 @@ from keras_transformer.training.devices import (
     mirrored_strategy,
 )
 from keras_transformer.training.identity import TrainingIdentity
-from keras_transformer.training.machines import (
-    follow_chief,
-    noticing_lost_machines,
+from keras_transformer.training.multi_worker import (
+    reporting_lost_workers,
     require_same_training,
+    sync_from_chief,
 )
 from keras_transformer.training.optimizers import make_optimizer, without_loss_scaling
 from keras_transformer.training.reporter import Reporter
@@ -81,7 +81,7 @@ class TrainingResult(NamedTuple):
         )
 
 
-@noticing_lost_machines()
+@reporting_lost_workers()
 def train(
     tokens: Path,
     architecture: Architecture,
@@ -125,13 +125,13 @@ def train(
     keras.utils.set_random_seed(settings.seed)
     with mirrored_strategy().scope():
         trainer = compile_trainer(Transformer(config, dtype=precision), settings)
-    base = BaseModel(base_model, tokenizer) if base_model else None
+    base = FineTuningBase(base_model, tokenizer) if base_model else None
     if base:
         trainer.transformer.set_weights(base.weights)
-        trainer.frozen_pieces = base.own_pieces if settings.freeze_embeddings else 0
+        trainer.frozen_pieces = base.original_vocabulary_size if settings.freeze_embeddings else 0
         base.speed_up_new_pieces(trainer.transformer, without_loss_scaling(trainer.optimizer))
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
-    follow_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
+    sync_from_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
     resumed_from = state.step
 
     def fit(validator: Validator | None, *reporters: Reporter) -> None:
@@ -248,7 +248,7 @@ def _load_final_weights(
     validator: Validator,
     checkpoints: Checkpoints,
     state: TrainingState,
-    base: BaseModel | None,
+    base: FineTuningBase | None,
     base_share: float,
 ) -> tuple[list[int], float, float]:
     """Gives them to the validator's model. Returns their steps, score and perplexity."""

@@ -1,4 +1,4 @@
-"""An update that is the same on any number of devices, however little fits on each."""
+"""A training step whose update does not depend on the number of devices or on their memory."""
 
 import keras
 import tensorflow as tf
@@ -30,11 +30,11 @@ class AccumulatingTrainer(ModelWithSampleBatch):
         self.consistency = settings.consistency if transformer.config.dropout else 0.0
         self.passes = 2 if self.consistency else 1
         self.pad_id = transformer.config.special_ids.pad
-        self.frozen_pieces = 0  # The first rows of the vocabulary's weights, which do not learn.
+        self.frozen_pieces = 0  # The number of leading vocabulary rows that are not trained.
         self.built = True
 
     def compile(self, optimizer: keras.Optimizer) -> None:
-        super().compile(optimizer, jit_compile=False)  # `_accumulate` compiles a part itself.
+        super().compile(optimizer, jit_compile=False)  # `_accumulate` applies XLA itself.
         stop_summing_gradients(without_loss_scaling(self.optimizer))
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
@@ -42,7 +42,7 @@ class AccumulatingTrainer(ModelWithSampleBatch):
 
     @property
     def metrics(self) -> list[keras.Metric]:
-        return []  # Each step reports its own figures, and `fit` must not replace them.
+        return []  # Each step returns its own logs, which `fit` would replace with metrics.
 
     def train_step(self, data: Batch) -> dict[str, Tensor]:
         self._seed_dropout()
@@ -63,12 +63,16 @@ class AccumulatingTrainer(ModelWithSampleBatch):
             "gradient_norm": norm / scale,
         }
         if isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
-            # There, Keras averages each figure over its first axis, which a scalar lacks.
+            # Under this strategy, Keras averages each log over its first axis, which a scalar
+            # lacks.
             return {name: value[None] for name, value in logs.items()}
         return logs
 
     def _without_frozen(self, gradients: list[Tensor]) -> list[Tensor]:
-        """Adam leaves a row where it is if its gradient is always 0."""
+        """Zeroes the gradients of frozen rows.
+
+        Adam does not move a row whose gradient is always 0.
+        """
         if not self.frozen_pieces:
             return gradients
         names = {id(weight): name for name, weight in self.transformer.named_weights().items()}
@@ -82,7 +86,7 @@ class AccumulatingTrainer(ModelWithSampleBatch):
         return list(map(masked, self.transformer.trainable_weights, gradients))
 
     def _seed_dropout(self) -> None:
-        """By step and replica: replicas drop different units, and a resumed run the same ones."""
+        """Seeds by step and replica, so replicas differ, and a resumed run repeats exactly."""
         context = tf.distribute.get_replica_context()
         step = tf.cast(self.optimizer.iterations, tf.int32)
         stream = step * context.num_replicas_in_sync + context.replica_id_in_sync_group

@@ -27,7 +27,7 @@ from keras_transformer.training.loss import loss_sums, real_tokens
 class ValidationScores(NamedTuple):
     loss: float
     perplexity: float
-    score: float  # By the gate's first metric.
+    score: float  # By the gate's primary metric.
 
 
 def perplexity(cross_entropy: float) -> float:
@@ -35,9 +35,9 @@ def perplexity(cross_entropy: float) -> float:
 
 
 class Validator:
-    """Scores `model` as it is at each call.
+    """Scores `model` with the weights that it has at each call.
 
-    Decoding is greedy, which is quick, and keeps training free of the `[decode]` settings.
+    Decoding is greedy, which is fast, and keeps training independent of the `[decode]` settings.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Validator:
         )
         self._sources = [tokenizer.source.decode(source.tolist()) for source, _ in pairs]
         references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
-        self._references = self._spelled(tf.constant(references), self._sources)
+        self._references = self._restore_letters(tf.constant(references), self._sources)
         self.metric = metric
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
         self._greedy = trace_once(
@@ -74,16 +74,16 @@ class Validator:
         return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), score)
 
     def samples(self, count: int) -> list[ScoredRow]:
-        """The same sentences at each call, from all over the split."""
+        """The same sentences at each call, spread evenly over the split."""
         chosen = slice(None, None, math.ceil(len(self._sources) / count))
         sources, references = self._sources[chosen], self._references[chosen]
         rows = zip(sources, references, self._translate(sources), strict=True)
         return [ScoredRow(*row, error="") for row in rows]
 
     def _translate(self, sources: list[str]) -> list[str]:
-        return self._spelled(self._greedy(tf.constant(sources)), sources)
+        return self._restore_letters(self._greedy(tf.constant(sources)), sources)
 
-    def _spelled(self, targets: tf.Tensor, sources: list[str]) -> list[str]:
+    def _restore_letters(self, targets: tf.Tensor, sources: list[str]) -> list[str]:
         spelled = self.tokenizer.spell(targets[:, None], tf.constant(sources))
         return [text.decode() for text in spelled[:, 0].numpy()]
 

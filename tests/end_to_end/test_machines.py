@@ -71,7 +71,7 @@ def test_two_machines_outlive_a_signal_and_a_kill_and_train_what_one_does(
 
 def test_a_signal_ends_the_wait_for_the_others(small, tmp_path):
     config = {"cluster": free_addresses(), "task": {"type": "worker", "index": 1}}
-    fault = "keras_transformer.training.machines:_report_to_chief", 3, terminate
+    fault = "keras_transformer.training.multi_worker:_report_to_chief", 3, terminate
     words, environment = ("train", *small, "--workdir", tmp_path), {"TF_CONFIG": json.dumps(config)}
     status, output = Command(*words, faults=[fault], environment=environment).wait()
     assert (status, "Interrupted" in output) == (1, True), output

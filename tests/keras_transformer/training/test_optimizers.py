@@ -33,7 +33,7 @@ def test_rows_that_are_sped_up_move_that_much_further_on_two_replicas():
     with mirrored_strategy().scope():
         model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(4)])
         model.compile(FusedAdam(learning_rate=0.01, epsilon=1e-9), "mse")
-    model.optimizer.speed_up(model.weights[0], first_row=3, factor=20.0)
+    model.optimizer.scale_row_rates(model.weights[0], first_row=3, factor=20.0)
     before = model.get_weights()[0]
     model.fit(x, y, verbose=0)
     # Adam's first step moves each value by the rate.

@@ -2,7 +2,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from keras_transformer.config.tf_config import Worker
-from keras_transformer.training.machines import wait_for_workers
+from keras_transformer.training.multi_worker import wait_for_workers
 
 
 def test_no_machine_goes_on_until_all_are_there_and_a_health_check_is_none():
