@@ -110,9 +110,10 @@ def serve(
 
 
 class _QuietLoader:
-    """SentencePiece logs from C++ on a model's first call, and has no setting against it.
+    """Loads a model and makes its first call with standard error redirected.
 
-    `silenced` is not for threads, and would also hide the server's own lines.
+    SentencePiece logs from C++ on that call, and has no setting to stop it. `silenced` is not
+    thread-safe, and would also hide the server's own log lines.
     """
 
     def __init__(self, load: Callable[[Path], Engine]) -> None:
@@ -126,16 +127,18 @@ class _QuietLoader:
             os.dup2(nowhere.fileno(), 2)
         try:
             engine = self._loader_for(path)(path)
-            with contextlib.suppress(Exception):  # The server's warm-up says what is wrong.
+            with contextlib.suppress(Exception):  # The server's warm-up reports any failure.
                 engine.translate(["A"])
             return engine
         finally:
             os.dup2(self.terminal.fileno(), 2)
 
     def _loader_for(self, path: Path) -> Callable[[Path], Engine]:
-        """A rollback must take effect, even if its version has no model for that engine."""
-        lacks_it = is_saved_model(path) and not extra_asset(path, CTRANSLATE2_FOLDER).exists()
-        if self._load is load_ctranslate2 and lacks_it:
+        """Falls back to the SavedModel, so a rollback to a version without CTranslate2 works."""
+        lacks_ctranslate2 = (
+            is_saved_model(path) and not extra_asset(path, CTRANSLATE2_FOLDER).exists()
+        )
+        if self._load is load_ctranslate2 and lacks_ctranslate2:
             logger.warning("%s holds no CTranslate2 model, so its SavedModel is loaded.", path)
             return load_engine
         return self._load

@@ -19,10 +19,10 @@ from tensorflow_serving.apis import (
 )
 
 from keras_transformer.errors import ServingError
-from serving.embedded.scheduler import Refusal
+from serving.embedded.scheduler import RequestError
 from serving.embedded.services import MAX_REQUEST_BYTES, UPLOAD_SECONDS, ModelServices
 
-# A call that names no deadline still gets one, or it could hold the only worker for good.
+# The deadline of a call that sets none, which could otherwise block the only worker forever.
 MAX_SECONDS = 600.0
 
 PACKAGE = "tensorflow.serving"
@@ -37,16 +37,16 @@ class _Servicer:
     async def Predict(self, request: Any, context: grpc.aio.ServicerContext) -> Any:
         remaining = context.time_remaining()
         timeout = MAX_SECONDS if remaining is None else min(remaining, MAX_SECONDS)
-        async with _as_status(context):
-            with self._services.counting(request.model_spec.name, "Predict", "GRPC"):
+        async with _errors_as_status(context):
+            with self._services.track_request(request.model_spec.name, "Predict", "GRPC"):
                 return await self._services.predict(request, timeout)
 
     async def GetModelMetadata(self, request: Any, context: grpc.aio.ServicerContext) -> Any:
-        async with _as_status(context):
+        async with _errors_as_status(context):
             return self._services.metadata(request)
 
     async def GetModelStatus(self, request: Any, context: grpc.aio.ServicerContext) -> Any:
-        async with _as_status(context):
+        async with _errors_as_status(context):
             return self._services.status(request)
 
     async def _unimplemented(self, request: Any, context: grpc.aio.ServicerContext) -> None:
@@ -56,17 +56,17 @@ class _Servicer:
 
 
 @contextlib.asynccontextmanager
-async def _as_status(context: grpc.aio.ServicerContext) -> AsyncIterator[None]:
+async def _errors_as_status(context: grpc.aio.ServicerContext) -> AsyncIterator[None]:
     try:
         yield
-    except Refusal as refusal:
-        await context.abort(refusal.code, str(refusal))
+    except RequestError as failure:
+        await context.abort(failure.code, str(failure))
 
 
 class _UploadDeadline(grpc.aio.ServerInterceptor):
-    """gRPC would wait for ever for the message of a call that has begun.
+    """Limits the time to upload a request. gRPC itself would wait forever.
 
-    On the wire, one message is also a stream of one, which a handler can read with a time limit.
+    On the wire, a single message is also a stream of one, which a handler can read with a timeout.
     """
 
     async def intercept_service(
@@ -96,7 +96,7 @@ class GrpcApi:
         self._server = grpc.aio.server(
             interceptors=[_UploadDeadline()],
             options=[
-                # By default it would share the port with another server, and get half the calls.
+                # By default gRPC would share the port with another server, and get half the calls.
                 ("grpc.so_reuseport", 0),
                 ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
             ],
@@ -131,6 +131,7 @@ class GrpcApi:
 
 @functools.cache
 def register_services() -> None:
+    """Adds the services to protobuf's default pool, for gRPC reflection."""
     messages = (predict_pb2, get_model_metadata_pb2, get_model_status_pb2)
     file = descriptor_pb2.FileDescriptorProto(
         name="serving/embedded/services.proto",

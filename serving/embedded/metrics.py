@@ -1,4 +1,4 @@
-"""Prometheus metrics. Those that TF Serving has too go by its names, so dashboards fit both."""
+"""Prometheus metrics. Those that TF Serving also has use its names, so dashboards fit both."""
 
 import contextlib
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
-from serving.embedded.scheduler import Refusal
+from serving.embedded.scheduler import RequestError
 
 
 class Metrics:
@@ -38,15 +38,15 @@ class Metrics:
             Gauge(f"{prefix}_{name}", meaning, registry=self._registry).set_function(read)
 
     @contextlib.contextmanager
-    def predicting(self, model_name: str, api: str, entrypoint: str) -> Iterator[None]:
+    def track_predict(self, model_name: str, api: str, entrypoint: str) -> Iterator[None]:
         began, status = time.monotonic(), "CANCELLED"
         try:
             yield
             status = "OK"
             microseconds = (time.monotonic() - began) * 1e6
             self._latency.labels(model_name, api, entrypoint).observe(microseconds)
-        except Refusal as refusal:
-            status = refusal.code.name
+        except RequestError as failure:
+            status = failure.code.name
             raise
         finally:
             self._requests.labels(model_name, status).inc()

@@ -17,7 +17,7 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from keras_transformer.errors import ServingError
 from serving.embedded import rest_json
-from serving.embedded.scheduler import Refusal
+from serving.embedded.scheduler import RequestError
 from serving.embedded.services import (
     MAX_REQUEST_BYTES,
     SIGNATURES_FIELD,
@@ -27,7 +27,7 @@ from serving.embedded.services import (
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
 TIMEOUT_SECONDS = 30.0  # TF Serving's default.
-# For a connection to send its next headers. Load balancers keep an idle one for up to a minute.
+# How long an idle connection stays open. Load balancers keep one for up to a minute.
 IDLE_SECONDS = 75.0
 HTTP_STATUS = {
     StatusCode.INVALID_ARGUMENT: 400,
@@ -38,9 +38,13 @@ HTTP_STATUS = {
     StatusCode.DEADLINE_EXCEEDED: 504,
 }
 _MODEL = "/v1/models/{name:[^/:]+}"
-_SPECS = (_MODEL, _MODEL + "/versions/{version:[0-9]{1,18}}", _MODEL + "/labels/{label:[^/:]+}")
-# protobuf 5 renamed it.
-_WITH_DEFAULTS = {
+_MODEL_ROUTES = (
+    _MODEL,
+    _MODEL + "/versions/{version:[0-9]{1,18}}",
+    _MODEL + "/labels/{label:[^/:]+}",
+)
+# The argument for printing default values, which protobuf 5 renamed.
+_PRINT_DEFAULTS = {
     name: True
     for name in inspect.signature(MessageToDict).parameters
     if name in ("including_default_value_fields", "always_print_fields_with_no_presence")
@@ -62,7 +66,7 @@ class RestApi:
     def __init__(self, services: ModelServices, drain_seconds: float) -> None:
         self._services = services
         app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[_errors_as_json])
-        for spec in _SPECS:
+        for spec in _MODEL_ROUTES:
             app.router.add_get(spec, self._status)
             app.router.add_get(f"{spec}/metadata", self._metadata)
             app.router.add_post(f"{spec}:predict", self._predict)
@@ -94,17 +98,17 @@ class RestApi:
 
     async def _predict(self, request: web.Request) -> web.Response:
         body = await _read_body(request)
-        with self._services.counting(request.match_info["name"], "predict", "REST"):
+        with self._services.track_request(request.match_info["name"], "predict", "REST"):
             fields = rest_json.parse_body(body)
             spec = _model_spec(request, fields["signature_name"])
             inputs = rest_json.read_inputs(fields, self._services.find_signature(spec)[2])
-            asked = PredictRequest(model_spec=spec, inputs=inputs)
-            response = await self._services.predict(asked, TIMEOUT_SECONDS)
+            message = PredictRequest(model_spec=spec, inputs=inputs)
+            response = await self._services.predict(message, TIMEOUT_SECONDS)
         return web.json_response(text=rest_json.write_outputs(fields, response.outputs))
 
     async def _status(self, request: web.Request) -> web.Response:
-        asked = GetModelStatusRequest(model_spec=_model_spec(request))
-        return web.json_response(_to_dict(self._services.status(asked)))
+        message = GetModelStatusRequest(model_spec=_model_spec(request))
+        return web.json_response(_to_dict(self._services.status(message)))
 
     async def _metadata(self, request: web.Request) -> web.Response:
         response = self._services.metadata(
@@ -122,7 +126,7 @@ class RestApi:
         return web.Response(body=self._services.metrics.page(), content_type="text/plain")
 
     async def _malformed(self, request: web.Request) -> web.Response:
-        raise Refusal(f"Malformed request: {request.method} {request.raw_path}")
+        raise RequestError(f"Malformed request: {request.method} {request.raw_path}")
 
 
 @web.middleware
@@ -131,8 +135,8 @@ async def _errors_as_json(
 ) -> web.StreamResponse:
     try:
         return await handler(request)
-    except Refusal as refusal:
-        return web.json_response({"error": str(refusal)}, status=HTTP_STATUS[refusal.code])
+    except RequestError as failure:
+        return web.json_response({"error": str(failure)}, status=HTTP_STATUS[failure.code])
     except web.HTTPError as error:
         response = web.json_response({"error": error.text}, status=error.status)
         if not request.content.at_eof():  # The rest of a body must not be read as a request.
@@ -161,4 +165,4 @@ def _model_spec(request: web.Request, signature: str = "") -> ModelSpec:
 
 
 def _to_dict(message: Any) -> dict[str, Any]:
-    return dict(MessageToDict(message, preserving_proto_field_name=True, **_WITH_DEFAULTS))
+    return dict(MessageToDict(message, preserving_proto_field_name=True, **_PRINT_DEFAULTS))

@@ -10,7 +10,7 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
 from keras_transformer.inference.signature_tensors import to_columns, to_proto
-from serving.embedded.scheduler import Refusal
+from serving.embedded.scheduler import RequestError
 
 BY_ROW, BY_COLUMN = "instances", "inputs"
 
@@ -19,12 +19,12 @@ def parse_body(body: bytes) -> dict[str, Any]:
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"The body is not JSON in UTF-8: {error}.") from None
+        raise RequestError(f"The body is not JSON in UTF-8: {error}.") from None
     if not isinstance(fields, dict) or (BY_ROW in fields) == (BY_COLUMN in fields):
-        raise Refusal(f"The body must be an object with either {BY_ROW!r} or {BY_COLUMN!r}.")
+        raise RequestError(f"The body must be an object with either {BY_ROW!r} or {BY_COLUMN!r}.")
     name = fields.setdefault("signature_name", "")
     if not (isinstance(name, str) and name.isprintable()):
-        raise Refusal("signature_name must be a name.")
+        raise RequestError("signature_name must be a name.")
     return fields
 
 
@@ -32,7 +32,7 @@ def read_inputs(fields: dict[str, Any], signature: SignatureDef) -> dict[str, Te
     names = sorted(signature.inputs)
     if BY_ROW in fields:
         if not (fields[BY_ROW] and isinstance(fields[BY_ROW], list)):
-            raise Refusal(f"{BY_ROW!r} must be a list that is not empty.")
+            raise RequestError(f"{BY_ROW!r} must be a list that is not empty.")
         rows = [_named(row, names) for row in fields[BY_ROW]]
         columns = {name: [row[name] for row in rows] for name in names}
     else:
@@ -48,10 +48,10 @@ def write_outputs(fields: dict[str, Any], outputs: Mapping[str, TensorProto]) ->
 
 
 def _named(value: Any, names: list[str]) -> dict[str, Any]:
-    """A signature's only input needs no name."""
+    """Maps input names to values. A signature's only input may be given without its name."""
     named = value if isinstance(value, dict) and not _is_base64(value) else {names[0]: value}
     if sorted(named) != names:
-        raise Refusal(f"The inputs must be named {names}.")
+        raise RequestError(f"The inputs must be named {names}.")
     return named
 
 
@@ -66,7 +66,7 @@ def _tensor(name: str, values: Any, dtype: int) -> TensorProto:
             raise TypeError
         return to_proto([_value(value, kind) for value in values], dtype)
     except (TypeError, ValueError, OverflowError):
-        raise Refusal(f"The input {name!r} must be a list of {kind.name}.") from None
+        raise RequestError(f"The input {name!r} must be a list of {kind.name}.") from None
 
 
 def _value(value: Any, kind: tf.DType) -> bytes | float:

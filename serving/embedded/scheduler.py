@@ -1,4 +1,4 @@
-"""Admits requests, joins them into batches, and keeps large ones from holding up the rest."""
+"""Admits requests, joins them into batches, and keeps large ones from delaying small ones."""
 
 import asyncio
 import contextlib
@@ -23,17 +23,19 @@ from keras_transformer.inference.work_limits import (
 )
 from serving.embedded.watcher import Version
 
-# Clients that were just answered are about to ask again, and a larger batch is much cheaper.
-# So the next batch waits for them, for up to this share of the last one's time.
-REJOIN_SHARE, MAX_REJOIN_SECONDS = 0.5, 0.1
+# Clients that were just answered usually send again, and larger batches are much cheaper per row.
+# So the next batch waits for them, for up to this share of the last batch's time.
+BATCH_WAIT_SHARE, MAX_BATCH_WAIT_SECONDS = 0.5, 0.1
 
 MAX_QUEUED_BYTES = 32 * 2**20
 SMALL_WORK = 2000  # About thirty sentences.
 
 
-class Refusal(Exception):
+class RequestError(Exception):
+    """A failed request, with the status code to answer it with."""
+
     def __init__(self, message: str, code: StatusCode = StatusCode.INVALID_ARGUMENT) -> None:
-        # It may quote the request, and gRPC sends it in a header of bounded size.
+        # The message may quote the request, and gRPC sends it in a header of limited size.
         super().__init__(message[:500])
         self.code = code
 
@@ -50,7 +52,7 @@ class _Request:
 
 
 class Batcher:
-    """A batch is whatever has queued up meanwhile, so a lone client never waits for company."""
+    """Batches whatever queued up during the last batch, so a lone client never waits."""
 
     def __init__(self, thread: int) -> None:
         """`thread` is which of the engine's threads runs the batches."""
@@ -65,8 +67,8 @@ class Batcher:
     async def submit(
         self, engine: Engine, signature: str, inputs: Columns, deadline: float
     ) -> Columns:
-        """Cancelling it takes the request out of the queue."""
-        # A request of no rows still takes a place, or the queue would have no bound.
+        """Waits for the request's outputs. Cancelling removes the request from the queue."""
+        # An empty request counts as one row, or the queue would be unbounded.
         rows, work = max(len(inputs["text"]), 1), sum(map(row_work, as_rows(inputs)))
         answer = asyncio.Future[Columns]()
         request = _Request(engine, signature, inputs, rows, work, deadline, answer)
@@ -75,7 +77,7 @@ class Batcher:
         try:
             return await asyncio.wait_for(answer, deadline - time.monotonic())
         except asyncio.TimeoutError:
-            raise _too_late() from None
+            raise _deadline_error() from None
         finally:
             if request in self._queue:
                 self._queue.remove(request)
@@ -85,9 +87,9 @@ class Batcher:
             await self._until_queued(1, None)
             began = time.monotonic()
             answered = await self._run_batch(self._take_batch())
-            patience = min((time.monotonic() - began) * REJOIN_SHARE, MAX_REJOIN_SECONDS)
+            max_wait = min((time.monotonic() - began) * BATCH_WAIT_SHARE, MAX_BATCH_WAIT_SECONDS)
             if self.queued_rows < MAX_REQUEST_ROWS:
-                await self._until_queued(len(self._queue) + answered, patience)
+                await self._until_queued(len(self._queue) + answered, max_wait)
 
     async def _until_queued(self, requests: int, timeout: float | None) -> None:
         async def wait() -> None:
@@ -99,12 +101,12 @@ class Batcher:
             await asyncio.wait_for(wait(), timeout)
 
     def _take_batch(self) -> list[_Request]:
-        """The oldest request, and those that can run with it."""
+        """Removes the oldest request from the queue, with those that fit in the same batch."""
         batch: list[_Request] = []
         rows = work = 0
         for request in self._queue:
             fits = rows + request.rows <= MAX_REQUEST_ROWS and work + request.work <= MAX_ROW_WORK
-            if not batch or (fits and _alike(request, batch[0])):
+            if not batch or (fits and _can_share_batch(request, batch[0])):
                 batch.append(request)
                 rows, work = rows + request.rows, work + request.work
         self._queue = [request for request in self._queue if request not in batch]
@@ -112,7 +114,7 @@ class Batcher:
 
     async def _run_batch(self, batch: list[_Request]) -> int:
         if not batch:
-            return 0  # Its clients have just gone.
+            return 0  # Every queued request was cancelled.
         first = batch[0]
         inputs = {name: np.concatenate([r.inputs[name] for r in batch]) for name in first.inputs}
         timeout = max(request.deadline for request in batch) - time.monotonic()
@@ -120,11 +122,13 @@ class Batcher:
             outputs = await asyncio.to_thread(
                 first.engine.run, first.signature, inputs, timeout, self._thread
             )
-        except Exception as error:  # It is this batch's answer. The next one still runs.
+        except Exception as error:  # Fails this batch only. The next one still runs.
             late = isinstance(error, TimeoutError)
             for request in batch:
                 if not request.answer.done():
-                    failure = _too_late() if late else Refusal(str(error), StatusCode.INTERNAL)
+                    failure = (
+                        _deadline_error() if late else RequestError(str(error), StatusCode.INTERNAL)
+                    )
                     request.answer.set_exception(failure)
             return 0
         stop = 0
@@ -135,30 +139,30 @@ class Batcher:
         return len(batch)
 
 
-def _alike(one: _Request, other: _Request) -> bool:
+def _can_share_batch(one: _Request, other: _Request) -> bool:
     return one.engine is other.engine and one.signature == other.signature
 
 
-def _too_late() -> Refusal:
-    return Refusal("The deadline has passed.", StatusCode.DEADLINE_EXCEEDED)
+def _deadline_error() -> RequestError:
+    return RequestError("The deadline has passed.", StatusCode.DEADLINE_EXCEEDED)
 
 
 class Scheduler:
-    """Small requests have a batcher of their own, which runs beside that of the large ones.
+    """Runs small and large requests through separate batchers, side by side.
 
-    A large request goes in slices, each from the back of the queue. So large requests take turns,
-    and one that is cancelled costs only the slice that is running.
+    A large request is split into slices, and each slice joins the back of the queue. So large
+    requests take turns, and a cancelled one wastes only the slice that is running.
     """
 
     def __init__(self, max_queued_rows: int) -> None:
         self._max_queued_rows = max_queued_rows
         self._small, self._large = Batcher(thread=0), Batcher(thread=1)
-        self._later_rows = 0  # In the slices that no batcher has yet.
+        self._unsubmitted_rows = 0  # Rows in slices that have not reached a batcher yet.
         self._held_bytes = 0
 
     @property
     def queued_rows(self) -> int:
-        return self._small.queued_rows + self._large.queued_rows + self._later_rows
+        return self._small.queued_rows + self._large.queued_rows + self._unsubmitted_rows
 
     async def run(self) -> None:
         await asyncio.gather(self._small.run(), self._large.run())
@@ -166,35 +170,43 @@ class Scheduler:
     async def submit(
         self, version: Version, signature: str, inputs: Columns, timeout: float
     ) -> Columns:
-        """Cancelling it takes what is left of the request out of the queue."""
+        """Waits for the request's outputs. Cancelling drops the slices that have not run."""
         deadline = time.monotonic() + timeout
         size = sum(len(v) for column in inputs.values() for v in column if isinstance(v, bytes))
-        # The graph will see only slices, and that of format 1 has no bound of its own.
+        # Checked here, since the graph sees only slices, and a format 1 graph has no work limit.
         errors = request_errors(inputs, version.decode)
-        inputs = {name: _without(errors != b"", name, column) for name, column in inputs.items()}
+        inputs = {
+            name: _blank_rejected(errors != b"", name, column) for name, column in inputs.items()
+        }
         is_small = sum(map(row_work, as_rows(inputs))) <= SMALL_WORK
         batcher = self._small if is_small else self._large
-        # Large requests that fill the queue must not shut the small ones out.
+        # Large requests that fill the queue must not lock out the small ones.
         queued = batcher.queued_rows if is_small else self.queued_rows
         full = queued + len(errors) > self._max_queued_rows
         if queued and (full or (not is_small and self._held_bytes + size > MAX_QUEUED_BYTES)):
-            raise Refusal("The batch queue is full.", StatusCode.UNAVAILABLE)
+            raise RequestError("The batch queue is full.", StatusCode.UNAVAILABLE)
 
-        answers, later = [], len(errors)
-        self._later_rows, self._held_bytes = self._later_rows + later, self._held_bytes + size
+        answers, unsubmitted = [], len(errors)
+        self._unsubmitted_rows, self._held_bytes = (
+            self._unsubmitted_rows + unsubmitted,
+            self._held_bytes + size,
+        )
         try:
             for part in list(split_by_work(inputs, MAX_ROW_WORK)) or [inputs]:
-                later -= len(part["text"])
-                self._later_rows -= len(part["text"])
+                unsubmitted -= len(part["text"])
+                self._unsubmitted_rows -= len(part["text"])
                 answers.append(await batcher.submit(version.engine, signature, part, deadline))
         finally:
-            self._later_rows, self._held_bytes = self._later_rows - later, self._held_bytes - size
+            self._unsubmitted_rows, self._held_bytes = (
+                self._unsubmitted_rows - unsubmitted,
+                self._held_bytes - size,
+            )
         outputs = concatenate(answers)
         return outputs | {"error": np.where(errors == b"", outputs["error"], errors)}
 
 
-def _without(refused: NDArray[np.bool_], name: str, column: NDArray[Any]) -> NDArray[Any]:
-    """A refused row becomes a blank one, with the narrowest beam."""
+def _blank_rejected(rejected: NDArray[np.bool_], name: str, column: NDArray[Any]) -> NDArray[Any]:
+    """Replaces each rejected row with an empty text and a beam of 1."""
     if name == "text" or name in BEAM_INPUTS:
-        return np.where(refused, np.array(b"" if name == "text" else 1, column.dtype), column)
+        return np.where(rejected, np.array(b"" if name == "text" else 1, column.dtype), column)
     return column

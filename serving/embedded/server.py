@@ -22,9 +22,9 @@ DRAIN_SECONDS = 30
 class Server:
     """Serves `path`, a version folder or one exported model, while its `with` block runs.
 
-    Beside a version folder it serves that folder's canary, whenever there is one.
-    There is no authentication, so it listens on loopback unless told otherwise. Port 0 takes a
-    free one; `address` and `rest_address` say which.
+    For a version folder, it also serves the canary whenever there is one. There is no
+    authentication, so it listens on loopback by default. Port 0 picks a free port, which `address`
+    and `rest_address` then show.
     """
 
     def __init__(
@@ -49,22 +49,22 @@ class Server:
         self._apis: list[GrpcApi | RestApi] = []
         self._stopping = threading.Event()
         self._loop = asyncio.new_event_loop()
-        self._answering = threading.Thread(target=self._loop.run_forever)
-        # A thread for each, so that a canary that is loading does not hold up a rollback.
-        self._watching = [
+        self._loop_thread = threading.Thread(target=self._loop.run_forever)
+        # One thread per model, so that loading a canary does not delay a rollback.
+        self._watcher_threads = [
             threading.Thread(target=model.watcher.watch, args=(self._stopping,))
             for model in self.models.values()
         ]
         self.address = self.rest_address = ""
 
     def __enter__(self) -> "Server":
-        self._answering.start()
+        self._loop_thread.start()
         try:
             self._wait_for(self._start())
         except BaseException:
             self.__exit__()
             raise
-        for thread in self._watching:
+        for thread in self._watcher_threads:
             thread.start()
         return self
 
@@ -72,7 +72,7 @@ class Server:
         self._stopping.set()
         self._wait_for(self._drain())
         self._loop.call_soon_threadsafe(self._loop.stop)
-        for thread in (self._answering, *self._watching):
+        for thread in (self._loop_thread, *self._watcher_threads):
             if thread.is_alive():
                 thread.join()
         self._loop.close()
@@ -81,7 +81,9 @@ class Server:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _start(self) -> None:
-        self._batching = [asyncio.create_task(m.scheduler.run()) for m in self.models.values()]
+        self._scheduler_tasks = [
+            asyncio.create_task(m.scheduler.run()) for m in self.models.values()
+        ]
         self.address = await self._listen(GrpcApi(self._services, DRAIN_SECONDS), self._port)
         if self._rest_port is not None:
             rest = RestApi(self._services, DRAIN_SECONDS)
@@ -93,11 +95,11 @@ class Server:
         return address
 
     async def _drain(self) -> None:
-        """Takes no more requests, and answers those that it has."""
+        """Stops accepting requests, and finishes those in progress."""
         await asyncio.gather(*(api.drain() for api in self._apis))
-        for task in self._batching:
+        for task in self._scheduler_tasks:
             task.cancel()
-        await asyncio.wait(self._batching)
+        await asyncio.wait(self._scheduler_tasks)
         for model in self.models.values():
             if version := model.watcher.current:
                 await asyncio.to_thread(version.engine.close)

@@ -21,14 +21,14 @@ from keras_transformer.registry.versions import list_versions
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
-# For a model that brings no warm-up requests.
-_PLAIN_REQUEST = predict_request(MODEL_NAME, DEFAULT_SIGNATURE, {"text": [b"A"]})
+# For a model that has no warm-up requests.
+_DEFAULT_WARMUP_REQUEST = predict_request(MODEL_NAME, DEFAULT_SIGNATURE, {"text": [b"A"]})
 
 
 class Version(NamedTuple):
     number: int
     engine: Engine
-    decode: DecodeSettings  # They bound a request's work.
+    decode: DecodeSettings  # These settings determine a request's work limits.
     signatures_used: set[str]
 
 
@@ -62,11 +62,11 @@ class VersionWatcher:
         while not stop.wait(POLL_SECONDS):
             try:
                 self.refresh()
-            except OSError as error:  # As when a network drive is away for a moment.
+            except OSError as error:  # For example, a network drive is briefly unavailable.
                 self._report(error)
 
     def refresh(self) -> None:
-        """Requests that already hold the old version finish on it."""
+        """Loads the highest version if it has changed. Running requests finish on the old one."""
         highest = self._highest()
         if highest is None and self._is_canary and self.current:
             logger.info("No longer serving canary version %d.", self.current.number)
@@ -75,15 +75,16 @@ class VersionWatcher:
         if highest is None or (self.current and highest[0] == self.current.number):
             self.broken = None
             return
-        # A version that is being copied in by hand fails now, and loads once its files are there.
+        # A version that is still being copied fails to load, and is retried when its files change.
         number, path = highest
         files = _file_states(path)
         if self.broken and files == self.broken.files:
             return
-        gc.collect()  # A graph is full of cycles, so the version before last may still be there.
+        # Graphs have reference cycles, so the version before last may still be in memory.
+        gc.collect()
         try:
             version = self._load(number, path)
-        except Exception as error:  # However a version is broken, the old one goes on serving.
+        except Exception as error:  # Whatever the failure, the old version keeps serving.
             self.broken = BrokenVersion(number, str(error), files)
             self._report(error)
         else:
@@ -97,10 +98,10 @@ class VersionWatcher:
             logger.error("Serving no canary. %s", error)
 
     def _load(self, number: int, path: Path) -> Version:
-        """A signature takes seconds to warm up, so only the first and those in use do so ahead."""
+        """Warms up only the first signature and those in use, since each takes seconds."""
         engine = self._load_engine(path)
         in_use = self.current.signatures_used & set(engine.signatures) if self.current else set()
-        first, *others = read_warmup(path) or [_PLAIN_REQUEST]
+        first, *others = read_warmup(path) or [_DEFAULT_WARMUP_REQUEST]
         wanted = [first, *(each for each in others if each.model_spec.signature_name in in_use)]
         warm_up(engine, wanted)
         used = {request.model_spec.signature_name for request in wanted}
@@ -113,7 +114,7 @@ class VersionWatcher:
 
 
 def is_one_model(path: Path) -> bool:
-    """An export for another engine is no SavedModel, but has a manifest too."""
+    """A CTranslate2 export is not a SavedModel, but it also has a manifest."""
     return is_saved_model(path) or (path / MANIFEST).is_file()
 
 
