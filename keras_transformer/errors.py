@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class ServingError(Exception):
-    """A model, folder or server that cannot be used. The message is one line."""
+    """A failed call to a server, or a failed warm-up request. The message is one line."""
 
 
 def first_line(error: Exception) -> str:

@@ -2,7 +2,23 @@
 
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from keras_transformer.errors import InputError
+
+
+def keyword_error(error: ValidationError) -> InputError:
+    """The one-line error for a bad setting that a Python caller passed by keyword."""
+    # A misspelt key often causes the other problems, so it comes first.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return InputError(f"There is no setting {key}.")
+    if problem["type"] == "missing":
+        return InputError(f"{key} is missing.")
+    if problem["type"] == "value_error":
+        return InputError(f"{key}: {problem['ctx']['error']}.".removeprefix(": "))
+    return InputError(f"{key} = {problem['input']!r:.80}: {problem['msg'].removeprefix('Input ')}.")
 
 
 class Section(BaseModel):
@@ -11,6 +27,18 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
     # Every key that is added to a table goes here, with a default that behaves as before.
     later_keys: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            # Users construct only this class. For the others, the caller names the file at fault.
+            if any(base.__name__ == "TransformerConfig" for base in type(self).__mro__):
+                raise keyword_error(error) from None
+            raise
+
+    # Otherwise pydantic would call `__init__` for nested tables too, and lose their keys' paths.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     def identity(self) -> dict[str, Any]:
         """The values that name a model or a training. A new key at its default changes no name."""

@@ -6,7 +6,7 @@ import time
 
 import grpc
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError, ServingError
 from keras_transformer.inference.messages import PREDICT_METHOD, read_response, write_request
 from keras_transformer.inference.signature import MAX_REQUEST_ROWS, MODEL_NAME, Columns, Signatures
 from keras_transformer.inference.work_limits import BATCH_ERROR, split_by_work
@@ -49,8 +49,8 @@ class Client(Signatures):
         retries: int = MAX_RETRIES,
         tls: bool | grpc.ChannelCredentials = False,
     ) -> None:
-        if not 0 <= retries <= MAX_RETRIES:
-            raise ValueError(f"retries must be between 0 and {MAX_RETRIES}.")
+        if retries not in range(MAX_RETRIES + 1):
+            raise InputError(f"retries must be between 0 and {MAX_RETRIES}.")
         self.versions_seen: set[int] = set()
         self._address = address
         self._model_name = model_name

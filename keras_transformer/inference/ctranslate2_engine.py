@@ -14,7 +14,6 @@ import tensorflow as tf
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
-from keras_transformer.errors import InputError
 from keras_transformer.inference.ctranslate2_search import CTranslate2Search, Hypothesis, Sentence
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.saved_model_engine import THREADS
@@ -95,11 +94,6 @@ class CTranslate2Engine(Engine):
     def missing_signature_message(self, signature: str) -> str:
         lacking = ", ".join(name for name in SIGNATURES if name not in self.signatures)
         return f"A CTranslate2 model cannot {signature}. Use the SavedModel for these: {lacking}."
-
-    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
-        if signature not in self.signatures:
-            raise InputError(self.missing_signature_message(signature))
-        return super()._predict(signature, inputs)
 
     def _is_late(self, deadline: float) -> bool:
         return self._is_closed or time.monotonic() > deadline

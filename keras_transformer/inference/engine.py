@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import Columns, Signatures
 from keras_transformer.inference.work_limits import MAX_BATCH_WORK, split_by_work
 
@@ -40,5 +40,5 @@ class Engine(Signatures, abc.ABC):
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         if signature not in self.signatures:
-            raise ServingError(self.missing_signature_message(signature))
+            raise InputError(self.missing_signature_message(signature))
         return [self.run(signature, part) for part in split_by_work(inputs, MAX_BATCH_WORK)]

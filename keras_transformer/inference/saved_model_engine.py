@@ -11,7 +11,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-from keras_transformer.errors import ServingError, first_line
+from keras_transformer.errors import InputError, first_line
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 from keras_transformer.inference.work_limits import MAX_BATCH_WORK, as_rows, concatenate, row_work
@@ -52,14 +52,14 @@ class SavedModelEngine(Engine):
                 graph = loader.load(self._session, [tf.saved_model.SERVING], str(path))
         except _DAMAGE as error:
             cause = first_line(error)
-            raise ServingError(f"{path} does not load as a SavedModel: {cause}") from None
+            raise InputError(f"{path} does not load as a SavedModel: {cause}") from None
         # Copied, since a reference into the message would keep the whole graph in memory.
         self.signatures = {
             name: SignatureDef.FromString(signature.SerializeToString())
             for name, signature in graph.signature_def.items()
         }
         if "translation" not in self.signatures.get(DEFAULT_SIGNATURE, SignatureDef()).outputs:
-            raise ServingError(f"{path} is a SavedModel, but not one of a translator.")
+            raise InputError(f"{path} is a SavedModel, but not one of a translator.")
 
     def run(
         self, signature: str, inputs: Columns, timeout: float = math.inf, thread: int = 0

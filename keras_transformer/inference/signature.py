@@ -1,10 +1,14 @@
 """The model's signatures as Python methods, shared by the engines and the client."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import operator
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from keras_transformer.errors import InputError
 from keras_transformer.inference.term_index import TermIndex
 from keras_transformer.text.row_warnings import UNTRANSLATED
+from keras_transformer.text.user_text import checked_texts
 
 # Increase this when the same weights and settings start to translate differently. A run then
 # exports the served model again, and regenerates its synthetic pairs.
@@ -67,16 +71,16 @@ class Signatures:
             glossary: Source terms, each with the target term that it must become. They win over the
                 model's own, and go with its own beam size.
         """
+        rows = _encode(texts, "translate")
         if glossary:
             if beam_size is not None:
-                raise ValueError("Pass beam_size or glossary, not both.")
-            rows = _encode(texts)
+                raise InputError("Pass beam_size or glossary, not both.")
             terms = list(map(TermIndex(glossary).lines, rows))
             return _translations(self._rows("glossary", text=rows, terms=terms))
         if beam_size is None:
-            return _translations(self._rows(DEFAULT_SIGNATURE, text=_encode(texts)))
-        sizes = [beam_size] * len(texts)
-        return _translations(self._rows("beam", text=_encode(texts), beam_size=sizes))
+            return _translations(self._rows(DEFAULT_SIGNATURE, text=rows))
+        sizes = [_checked_integer(beam_size, "beam_size")] * len(rows)
+        return _translations(self._rows("beam", text=rows, beam_size=sizes))
 
     def n_best(self, texts: Texts, n: int) -> list[list[Translation]]:
         """Several translations of each text, best first. A row with an error has one entry.
@@ -85,12 +89,13 @@ class Signatures:
             texts: Strings, or UTF-8 bytes.
             n: How many, up to 256.
         """
+        encoded, n = _encode(texts, "n_best"), _checked_integer(n, "n")
         return [
             [
                 Translation(text.decode(), float(score), *_error_and_warnings(row))
                 for text, score in zip(row["translation"], row["score"], strict=True)
             ][: 1 if row["error"] else n]
-            for row in self._rows("n_best", text=_encode(texts), n=[n] * len(texts))
+            for row in self._rows("n_best", text=encoded, n=[n] * len(encoded))
         ]
 
     def sample(
@@ -103,8 +108,15 @@ class Signatures:
             seeds: One for each text. The same text and seed give the same sample.
             temperature: Lower keeps samples closer to the likeliest words.
         """
-        temperatures = [float(temperature)] * len(texts)
-        rows = self._rows("sample", text=_encode(texts), seed=seeds, temperature=temperatures)
+        encoded = _encode(texts, "sample")
+        if not isinstance(seeds, Iterable):
+            raise InputError("seeds must be a list, with an integer for each text.")
+        seeds = [_checked_integer(seed, "A seed", bits=64) for seed in seeds]
+        try:
+            temperatures = [float(temperature)] * len(encoded)
+        except (TypeError, ValueError):
+            raise InputError(f"temperature must be a number, not {temperature!r:.80}.") from None
+        rows = self._rows("sample", text=encoded, seed=seeds, temperature=temperatures)
         return _translations(rows)
 
     def score(self, texts: Texts, translations: Texts) -> list[Translation]:
@@ -114,8 +126,8 @@ class Signatures:
             texts: Strings, or UTF-8 bytes.
             translations: One for each text.
         """
-        given = _encode(translations)
-        rows = self._rows("score", text=_encode(texts), translation=given)
+        given = _encode(translations, "score")
+        rows = self._rows("score", text=_encode(texts, "score"), translation=given)
         return [
             Translation(text.decode(errors="replace"), float(row["score"]), row["error"].decode())
             for text, row in zip(given, rows, strict=True)
@@ -127,7 +139,7 @@ class Signatures:
         Args:
             texts: Strings, or UTF-8 bytes.
         """
-        return [_alignment(row) for row in self._rows("align", text=_encode(texts))]
+        return [_alignment(row) for row in self._rows("align", text=_encode(texts, "align"))]
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         """Runs a signature. The outputs may come in several consecutive parts."""
@@ -135,7 +147,7 @@ class Signatures:
 
     def _rows(self, signature: str, **inputs: Sequence[Any]) -> list[dict[str, Any]]:
         if len(set(map(len, inputs.values()))) > 1:
-            raise ValueError(f"Each of {', '.join(inputs)} needs one value for each text.")
+            raise InputError(f"Each of {', '.join(inputs)} needs one value for each text.")
         return [
             dict(zip(outputs, values, strict=True))
             for outputs in (self._predict(signature, inputs) if inputs["text"] else [])
@@ -143,9 +155,16 @@ class Signatures:
         ]
 
 
-def _encode(texts: Texts) -> list[bytes]:
-    if isinstance(texts, str | bytes):
-        raise TypeError("Pass a list of strings, not one string.")
+def _checked_integer(value: Any, name: str, bits: int = 32) -> int:
+    """Checks only that a tensor can hold the value. The model reports a bad range for each row."""
+    with contextlib.suppress(TypeError):
+        if -(2 ** (bits - 1)) <= (number := operator.index(value)) < 2 ** (bits - 1):
+            return number
+    raise InputError(f"{name} must be a {bits}-bit integer, not {value!r:.80}.")
+
+
+def _encode(texts: Texts, method: str) -> list[bytes]:
+    texts = checked_texts(texts, method, str | bytes)
     # A lone surrogate becomes invalid UTF-8, which the model reports in that row's error.
     raw = (t if isinstance(t, bytes) else str.encode(t, errors="surrogatepass") for t in texts)
     return [text[: MAX_ROW_BYTES + 1] for text in raw]

@@ -5,6 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 
+from keras_transformer.errors import InputError
+
 MAX_TERM_CHARACTERS = 100
 _FORBIDDEN_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200d\u2060]|&shy;")
@@ -18,15 +20,17 @@ class TermIndex:
     """
 
     def __init__(self, glossary: Mapping[str, str]) -> None:
+        if not hasattr(glossary, "items"):
+            raise InputError("A glossary must map each source term to its target term.")
         self._by_start: defaultdict[str, list[tuple[list[str], str]]] = defaultdict(list)
         for source, target in glossary.items():
             for term in (source, target):
                 if not (
                     isinstance(term, str) and _fold(term).strip()
                 ) or _FORBIDDEN_CHARACTER.search(term):
-                    raise ValueError(f"The term {term!r:.80} is empty, or is not one line of text.")
+                    raise InputError(f"The term {term!r:.80} is empty, or is not one line of text.")
                 if len(term) > MAX_TERM_CHARACTERS:
-                    raise ValueError(
+                    raise InputError(
                         f"The term {term!r:.80} has over {MAX_TERM_CHARACTERS} characters."
                     )
             words = re.findall(r"\w+|\S", _fold(source))

@@ -4,7 +4,10 @@ import abc
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pydantic import ValidationError
+
 from keras_transformer.config.architecture import SpecialIds
+from keras_transformer.config.section import keyword_error
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.evaluation.faults import EMPTY, FaultFinder
 from keras_transformer.evaluation.metric import Metric, MetricChoice
@@ -28,7 +31,10 @@ class Task(abc.ABC):
         return [metric.key for metric in self.metrics(MetricChoice())]
 
     def decode_settings(self, **changes: Any) -> DecodeSettings:
-        return DecodeSettings(**{**self.defaults.get("decode", {}), **changes})
+        try:
+            return DecodeSettings(**{**self.defaults.get("decode", {}), **changes})
+        except ValidationError as error:
+            raise keyword_error(error) from None
 
     @abc.abstractmethod
     def metrics(self, choice: MetricChoice, references: Iterable[str] = ()) -> list[Metric]:

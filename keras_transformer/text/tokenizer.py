@@ -218,7 +218,7 @@ class Tokenizer:
                 eos_id=ids.end,
                 minloglevel=2,
             )
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, TypeError, ValueError) as error:
             if needed := re.search(r"smaller than required_chars\. \d+ vs (\d+)", str(error)):
                 raise InputError(
                     f"A vocabulary of {vocabulary_size:,} pieces cannot hold this corpus's "
@@ -245,6 +245,8 @@ class Tokenizer:
             return cls(_checked_proto(source), _checked_proto(target), parsed)
         except InputError:
             raise
+        except (FileNotFoundError, IsADirectoryError) as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
         except (RuntimeError, LookupError, TypeError, ValueError, zipfile.BadZipFile):
             raise InputError(f"{path} is not a SentencePiece model.") from None
 
@@ -290,7 +292,13 @@ class Tokenizer:
         Args:
             ids: Rows in the target language, or in either if the two share a SentencePiece model.
         """
-        rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
+        try:
+            rows = tf.ragged.constant(ids, tf.int32, ragged_rank=1)
+        except (TypeError, ValueError):
+            raise InputError("decode takes a list of rows, each a list of integer ids.") from None
+        flat, size = rows.flat_values.numpy(), self.vocabulary_size
+        if len(outside := flat[(flat < 0) | (flat >= size)]):
+            raise InputError(f"{outside[0]} is not an id in a vocabulary of {size:,} pieces.")
         return [text.decode() for text in self.target.decode_tensor(rows).numpy()]
 
     def encode_pairs(

@@ -9,7 +9,9 @@ from keras_transformer.errors import InputError
 def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list[Any]:
     """Rejects anything but strings, such as the None or NaN of a missing value in pandas."""
     if isinstance(texts, str | bytes):
-        raise TypeError(f"{method} takes a list of strings, not one string.")
+        raise InputError(f"{method} takes a list of strings, not one string.")
+    if not isinstance(texts, Iterable):
+        raise InputError(f"{method} takes a list of strings, not {texts!r:.80}.")
     listed = list(texts)
     for index, text in enumerate(listed):
         if not isinstance(text, allowed):
@@ -18,6 +20,8 @@ def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list
 
 
 def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    if not isinstance(pairs, Iterable):
+        raise InputError(f"pairs must be a list of (source, target), not {pairs!r:.80}.")
     index = -1
     for index, pair in enumerate(pairs):
         # A string or a dict would also unpack, into its characters or its keys.

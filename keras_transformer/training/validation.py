@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
+from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
@@ -116,7 +117,7 @@ class BleuCallback(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: object = None) -> None:
         if not isinstance(self.model, Transformer):
-            raise TypeError("BleuCallback translates with a keras_transformer.Transformer.")
+            raise InputError("BleuCallback translates with a keras_transformer.Transformer.")
         self._engine = KerasEngine(self.model, self._tokenizer, self._settings, DEFAULT_TASK)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError
 from serving.embedded.scheduler import RequestError
 from serving.embedded.services import MAX_REQUEST_BYTES, UPLOAD_SECONDS, ModelServices
 
@@ -115,7 +115,7 @@ class GrpcApi:
         try:
             address = f"{host}:{self._server.add_insecure_port(f'{host}:{port}')}"
         except RuntimeError:
-            raise ServingError(
+            raise InputError(
                 f"Cannot listen for gRPC on {host}:{port}. "
                 "The port is taken, or the host is not this one."
             ) from None

@@ -15,7 +15,7 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError
 from serving.embedded import rest_json
 from serving.embedded.scheduler import RequestError
 from serving.embedded.services import (
@@ -87,7 +87,7 @@ class RestApi:
         try:
             await web.TCPSite(self._runner, host, port).start()
         except OSError:
-            raise ServingError(
+            raise InputError(
                 f"Cannot listen for REST on {host}:{port}. The port is taken: "
                 "choose another --rest-port, or 0 for none."
             ) from None

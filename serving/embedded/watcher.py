@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError
 from keras_transformer.export.warmup import read_warmup, warm_up
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MODEL_NAME
@@ -55,7 +55,7 @@ class VersionWatcher:
         self.broken: BrokenVersion | None = None
         if not is_canary:
             if (highest := self._highest()) is None:
-                raise ServingError(f"{path} holds no version of a model.")
+                raise InputError(f"{path} holds no version of a model.")
             self.current = self._load(*highest)
 
     def watch(self, stop: threading.Event) -> None:

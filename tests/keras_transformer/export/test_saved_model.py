@@ -213,7 +213,7 @@ def test_learned_positions_bound_input_and_output(make_model, tokenizer):
 def test_the_translator_raises_for_what_it_cannot_translate(translator):
     with pytest.raises(kt.InputError, match=r"texts\[1\]: the text is longer"):
         translator.translate(["A dog.", "dog " * 6000])
-    with pytest.raises(TypeError, match="list of strings"):
+    with pytest.raises(kt.InputError, match="list of strings"):
         translator.translate("A dog.")
 
 

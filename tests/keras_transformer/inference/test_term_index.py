@@ -1,5 +1,6 @@
 import pytest
 
+from keras_transformer.errors import InputError
 from keras_transformer.inference.term_index import TermIndex
 
 
@@ -14,5 +15,5 @@ def test_a_row_gets_the_terms_that_it_may_have():
 
 @pytest.mark.parametrize("term", ["", " ", "a\tb", "a\nb\tc", "a" * 101, None])
 def test_a_term_cannot_become_other_terms(term):
-    with pytest.raises(ValueError, match="The term"):
+    with pytest.raises(InputError, match="The term"):
         TermIndex({"dog": term})

@@ -52,7 +52,7 @@ def test_a_vocabulary_too_small_for_the_alphabet_names_the_setting():
 
 
 def test_one_string_is_not_taken_for_a_list(tokenizer):
-    with pytest.raises(TypeError, match="list of strings"):
+    with pytest.raises(kt.InputError, match="list of strings"):
         tokenizer.encode("A dog.")
 
 

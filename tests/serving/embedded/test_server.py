@@ -14,7 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from keras_transformer.errors import ServingError
+from keras_transformer.errors import InputError, ServingError
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.inference.signature_tensors import describe_signatures, predict_request
@@ -179,12 +179,12 @@ def test_a_taken_port_is_refused(server, saved_model):
         int(a.rpartition(":")[2]) for a in (server.address, server.rest_address)
     )
     with (
-        pytest.raises(ServingError, match="listen for gRPC"),
+        pytest.raises(InputError, match="listen for gRPC"),
         Server(saved_model, load_engine, port=grpc_port),
     ):
         pass
     with (
-        pytest.raises(ServingError, match="for REST"),
+        pytest.raises(InputError, match="for REST"),
         Server(saved_model, load_engine, port=0, rest_port=rest_port),
     ):
         pass
