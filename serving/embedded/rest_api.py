@@ -51,19 +51,17 @@ _PRINT_DEFAULTS = {
 }
 
 logger = logging.getLogger(__name__)
-# A caller that speaks no HTTP has had its 400, and is no fault of the server's to trace.
-logger.addFilter(
-    lambda record: (
-        not (
-            record.exc_info
-            and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError)
-        )
-    )
-)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Malformed HTTP gets a 400, and is the caller's fault, so its traceback is not logged."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 
 class RestApi:
     def __init__(self, services: ModelServices, drain_seconds: float) -> None:
+        logger.addFilter(_is_worth_logging)
         self._services = services
         app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[_errors_as_json])
         for spec in _MODEL_ROUTES:
