@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
+from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
@@ -18,7 +19,7 @@ from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import DEFAULT_TASK, Task
-from keras_transformer.text.cuts import STRINGS, subgraph
+from keras_transformer.text.string_ops import STRINGS_SPEC, trace_once
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs
 from keras_transformer.training.loss import loss_sums, real_tokens
@@ -27,7 +28,7 @@ from keras_transformer.training.loss import loss_sums, real_tokens
 class ValidationScores(NamedTuple):
     loss: float
     perplexity: float
-    score: float  # By the gate's first metric.
+    score: float  # By the gate's primary metric.
 
 
 def perplexity(cross_entropy: float) -> float:
@@ -35,9 +36,9 @@ def perplexity(cross_entropy: float) -> float:
 
 
 class Validator:
-    """Scores `model` as it is at each call.
+    """Scores `model` with the weights that it has at each call.
 
-    Decoding is greedy, which is quick, and keeps training free of the `[decode]` settings.
+    Decoding is greedy, which is fast, and keeps training independent of the `[decode]` settings.
     """
 
     def __init__(
@@ -59,10 +60,12 @@ class Validator:
         )
         self._sources = [tokenizer.source.decode(source.tolist()) for source, _ in pairs]
         references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
-        self._references = self._spelled(tf.constant(references), self._sources)
+        self._references = self._restore_letters(tf.constant(references), self._sources)
         self.metric = metric
         limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
-        self._greedy = subgraph(SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS)
+        self._greedy = trace_once(
+            SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS_SPEC
+        )
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
@@ -72,16 +75,16 @@ class Validator:
         return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), score)
 
     def samples(self, count: int) -> list[ScoredRow]:
-        """The same sentences at each call, from all over the split."""
+        """The same sentences at each call, spread evenly over the split."""
         chosen = slice(None, None, math.ceil(len(self._sources) / count))
         sources, references = self._sources[chosen], self._references[chosen]
         rows = zip(sources, references, self._translate(sources), strict=True)
         return [ScoredRow(*row, error="") for row in rows]
 
     def _translate(self, sources: list[str]) -> list[str]:
-        return self._spelled(self._greedy(tf.constant(sources)), sources)
+        return self._restore_letters(self._greedy(tf.constant(sources)), sources)
 
-    def _spelled(self, targets: tf.Tensor, sources: list[str]) -> list[str]:
+    def _restore_letters(self, targets: tf.Tensor, sources: list[str]) -> list[str]:
         spelled = self.tokenizer.spell(targets[:, None], tf.constant(sources))
         return [text.decode() for text in spelled[:, 0].numpy()]
 
@@ -114,9 +117,9 @@ class BleuCallback(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: object = None) -> None:
         if not isinstance(self.model, Transformer):
-            raise TypeError("BleuCallback translates with a keras_transformer.Transformer.")
+            raise InputError("BleuCallback translates with a keras_transformer.Transformer.")
         self._engine = KerasEngine(self.model, self._tokenizer, self._settings, DEFAULT_TASK)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        outputs = [row.written for row in self._engine.translate(self._data.sources)]
+        outputs = [row.scored_text for row in self._engine.translate(self._data.sources)]
         logs["val_bleu"] = self._bleu.score(outputs, self._data)
