@@ -17,7 +17,7 @@ import sentencepiece
 import keras_transformer as kt
 from benchmarks import multi30k
 from benchmarks.contenders.protocol import load_batches
-from benchmarks.race import SCRATCH, Contender, race, show
+from benchmarks.race import SCRATCH, Contender, print_table, race, spread
 from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.data.batching import BatchStream, token_batches
 
@@ -28,6 +28,8 @@ PRECISION = "mixed_bfloat16"
 BATCH_TOKENS = 8192
 MAX_LENGTH = 32  # Longer pairs are rare, and each further length is a shape for XLA to compile.
 AVERAGED_EPOCHS = 10
+BLEU_COLUMNS = "languages", "validation BLEU", "test BLEU", "compiling, s", "training, s"
+SPEED_COLUMNS = "preset", "thousand tokens a second", "over PyTorch eager", "over PyTorch compiled"
 
 
 @click.group(help=__doc__)
@@ -75,23 +77,22 @@ def bleu(language: str, epochs: int, warmup_steps: int, peak_rate: float, test: 
 
     if keras.backend.backend() != "jax":
         raise click.UsageError("Set KERAS_BACKEND=jax.")
-    click.echo(f"{jax.devices()[0].device_kind}, JAX {jax.__version__}, Keras {keras.__version__}")
     keras.utils.set_random_seed(1)
     model = kt.Transformer(_config("tiny"), dtype=PRECISION)
     schedule = kt.WarmupSchedule(model.config.d_model, warmup_steps, peak_rate)
     adam = keras.optimizers.Adam(schedule, beta_2=0.98, epsilon=1e-9)
     model.compile(adam, kt.LabelSmoothedCrossentropy(0.1))
-    _fit(model, language, epochs)
+    seconds = _fit(model, language, epochs)
 
     stored = json.loads((FOLDER / f"{language}.json").read_text())
+    scores = dict.fromkeys(SPLITS, "")
     for split in SPLITS if test else ["validation"]:
         sources, references = map(list, zip(*stored[split], strict=True))
-        began = time.perf_counter()
         outputs = _translate(model, language, sources, stored["banned_ids"])
-        seconds = time.perf_counter() - began
         (FOLDER / f"{split}.{language}").write_text("\n".join(outputs) + "\n", "utf-8")
-        score = sacrebleu.corpus_bleu(outputs, [references])
-        click.echo(f"en-{language} {split}, in {seconds:.0f} s with compiling: {score}")
+        scores[split] = f"{sacrebleu.corpus_bleu(outputs, [references]).score:.2f}"
+    title = f"{jax.devices()[0].device_kind}, JAX {jax.__version__}, Keras {keras.__version__}"
+    print_table(title, BLEU_COLUMNS, [(f"en-{language}", *scores.values(), *map(round, seconds))])
 
 
 @main.command()
@@ -109,15 +110,21 @@ def speed(preset: str, rounds: int) -> None:
         "PyTorch compiled": Contender("pytorch", job | {"compiled": True, "device": "cuda"}),
     }
     title = f"Training {preset} on a GPU, {rounds} epochs in batches of {BATCH_TOKENS:,} tokens"
-    show(title, race(contenders, rounds), "tokens a second")
+    ours, *peers = race(contenders, rounds).values()
+    thousands = spread([rate / 1000 for rate in ours.rates], ",.0f")
+    ratios = (spread(ours.over(peer), ".2f") for peer in peers)
+    print_table(title, SPEED_COLUMNS, [(preset, thousands, *ratios)])
 
 
 def _config(preset: str) -> "kt.TransformerConfig":
     return kt.TransformerConfig.preset(preset, vocabulary_size=multi30k.VOCABULARY_SIZE)
 
 
-def _fit(model: "kt.Transformer", language: str, epochs: int) -> None:
-    """Leaves the model with the mean of its last epochs' weights, as in section 6.1."""
+def _fit(model: "kt.Transformer", language: str, epochs: int) -> tuple[float, float]:
+    """Leaves the model with the mean of its last epochs' weights, as in section 6.1.
+
+    Returns the seconds of compiling, and of training.
+    """
     import keras
 
     batches, _ = load_batches(str(FOLDER / f"{language}.npz"))
@@ -137,7 +144,7 @@ def _fit(model: "kt.Transformer", language: str, epochs: int) -> None:
             last_weights.append(model.get_weights())
         clock.append(time.perf_counter())
 
-    history = model.fit(
+    model.fit(
         stream.from_step(0),
         epochs=epochs,
         steps_per_epoch=len(batches),
@@ -148,10 +155,7 @@ def _fit(model: "kt.Transformer", language: str, epochs: int) -> None:
     # Every epoch has every shape, so the first one does all the compiling.
     first, *later = np.diff(clock)
     compiling = first - np.median(later)
-    click.echo(
-        f"{epochs * len(batches):,} steps to a loss of {history.history['loss'][-1]:.3f}: "
-        f"{compiling:.0f} s compiling, {clock[-1] - clock[0] - compiling:.0f} s training"
-    )
+    return float(compiling), float(clock[-1] - clock[0] - compiling)
 
 
 def _translate(

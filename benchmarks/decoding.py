@@ -8,21 +8,24 @@ import click
 
 import keras_transformer as kt
 from benchmarks import multi30k
-from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
+from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, print_table, race
 from keras_transformer.cli.screen import silenced
 from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.registry.manifest import read_manifest
 
 BEAM_SIZE = 4
 SINGLE_SENTENCES = 20
+CTRANSLATE2_WORKERS = {"CTranslate2, cores shared": False, "CTranslate2, a worker a core": True}
+CONTENDERS = "SavedModel", *CTRANSLATE2_WORKERS, "transformers"
+COLUMNS = "model", "request size", *CONTENDERS
 
 
 def workloads(texts: Path, batched: int) -> dict[str, dict[str, Any]]:
-    """A contender's arguments, by title: for single sentences, and for `batched` at once."""
+    """A contender's arguments, by the size of a request: one sentence, and `batched`."""
     common = {"texts": str(texts), "beam_size": BEAM_SIZE}
     return {
-        f"{SINGLE_SENTENCES} one at a time": common | {"count": SINGLE_SENTENCES, "singly": True},
-        f"{batched:,} in batches": common | {"count": batched, "singly": False},
+        "1": common | {"count": SINGLE_SENTENCES, "singly": True},
+        f"{batched:,}": common | {"count": batched, "singly": False},
     }
 
 
@@ -43,11 +46,12 @@ def main(
         theirs = Path(scratch, "ctranslate2")
         shared = _convert(ours, theirs)
         origin = read_manifest(ours).pretrained
-        for workload, job in workloads(texts, batched).items():
+        rows = []
+        for size, job in workloads(texts, batched).items():
             peer = job | shared | {"model": str(theirs)}
             contenders = {"SavedModel": Contender("our_engine", job | {"model": str(ours)})}
-            for name, workers in (("cores shared", False), ("a worker a core", True)):
-                contenders[f"CTranslate2, {name}"] = Contender(
+            for name, workers in CTRANSLATE2_WORKERS.items():
+                contenders[name] = Contender(
                     "stock_ctranslate2", peer | {"workers": workers}, PEER_PYTHON
                 )
             if origin:
@@ -55,8 +59,9 @@ def main(
                 contenders["transformers"] = Contender(
                     "generate_in_transformers", job | shared | {"model": name}, PEER_PYTHON
                 )
-            title = f"Decoding with {model or preset}, {rounds} rounds of {workload}"
-            show(title, race(contenders, rounds), "sentences a second")
+            speeds = {name: each.speed() for name, each in race(contenders, rounds).items()}
+            rows.append((model or preset, size, *(speeds.get(name, "") for name in CONTENDERS)))
+    print_table(f"Sentences a second, in {rounds} rounds", COLUMNS, rows)
 
 
 def _untrained(preset: str, data: str | None, scratch: str) -> Path:

@@ -3,7 +3,7 @@
 import click
 
 from benchmarks import multi30k
-from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, race, show
+from benchmarks.race import PEER_PYTHON, SCRATCH, Contender, print_training, race
 from keras_transformer.cli.screen import silenced
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.stages.job import load_config
@@ -33,7 +33,7 @@ def main(data: str | None, rounds: int, batches: int, precision: str) -> None:
         "transformers": Contender("stock_transformers", {**job, **theirs}, PEER_PYTHON),
     }
     title = f"Fine-tuning in {precision}, {rounds} rounds of {batches} batches"
-    show(title, race(contenders, rounds), "tokens a second")
+    print_training(title, race(contenders, rounds))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import keras
 import numpy as np
 
 import keras_transformer as kt
+from benchmarks.race import print_table
 from keras_transformer.config.settings import DecodeSettings, GateSettings
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.evaluation.faults import TranslationFaults
@@ -34,6 +35,7 @@ Pairs = Sequence[tuple[str, str]]
 FIRST_STEPS, FURTHER_STEPS = 400, 75
 BATCH_TOKENS = 2000
 METRICS = Bleu(), Chrf()
+COLUMNS = "candidates", "change in test BLEU", "refused"
 
 
 class Candidate(NamedTuple):
@@ -186,18 +188,18 @@ def main(data: str, seed: int) -> None:
     french = [row[:2] for row in in_french.rows()][::2]
     shop = Workshop(known, seed)
     served = Served(shop, list(corpus.validation), list(corpus.test))
-    click.echo(f"The served model scores {served.test_bleu:.2f} BLEU on the test split.\n")
     kinds = {"damaged": damaged(shop, known, new, french), "improved": improved(shop, known, new)}
+    rows = []
     for kind, candidates in kinds.items():
-        click.echo(f"| {kind} | test BLEU | refused by |\n|---|---|---|")
-        refused = []
+        changes, refused = [], 0
         for candidate in candidates:
             verdict, bleu = served.judge(candidate)
-            rules = ", ".join(dict.fromkeys(reason.rule for reason in verdict.reasons))
-            click.echo(f"| {candidate.name} | {bleu - served.test_bleu:+.2f} | {rules} |")
-            click.echo(f"{candidate.name}: {verdict}", err=True)
-            refused.append(not verdict.blessed)
-        click.echo(f"\nRefused: {sum(refused)} of {len(refused)} {kind} models.\n")
+            changes.append(bleu - served.test_bleu)
+            refused += not verdict.blessed
+            click.echo(f"{candidate.name}, {changes[-1]:+.2f} BLEU: {verdict}", err=True)
+        span = f"{min(changes):+.2f} to {max(changes):+.2f}"
+        rows.append((kind, span, f"{refused} of {len(changes)}"))
+    print_table(f"The served model scores {served.test_bleu:.2f} on test", COLUMNS, rows)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -9,19 +10,16 @@ import grpc
 import psutil
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from benchmarks.race import print_table
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MODEL_NAME
 from keras_transformer.inference.signature_tensors import predict_request
 from serving.client import Client
 
 SENTENCE = "The old dog sees a cat. "
 DOCUMENT = (SENTENCE * 833).encode()  # 20 kB
+COLUMNS = "request", "seconds", "peak MB", "slowdown of a sentence beside it"
+# Nearly the most work that the limits on a request let through.
 CASES: dict[str, tuple[str, dict[str, Any]]] = {
-    "n = 256, 8 rows of 20 kB": (
-        "n_best",
-        {"text": [b"A dog.\n" + b"1\n" * 9990] * 8, "n": [256] * 8},
-    ),
-    "beam 256, 1 row of 20 kB": ("beam", {"text": [DOCUMENT], "beam_size": [256]}),
-    "beam 4, 200 rows of 20 kB": (DEFAULT_SIGNATURE, {"text": [DOCUMENT] * 200}),
     "beam 4, 25 rows of 20 kB": (DEFAULT_SIGNATURE, {"text": [DOCUMENT] * 25}),
     "n = 256, 3 rows of 312 bytes": ("n_best", {"text": [DOCUMENT[:312]] * 3, "n": [256] * 3}),
 }
@@ -33,14 +31,16 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
 )
 @click.option("--pid", required=True, type=int, help="Its process, whose memory is watched.")
 def main(server: str, pid: int) -> None:
-    process = psutil.Process(pid)
+    print_table("One run each", COLUMNS, _measure(server, psutil.Process(pid)))
+
+
+def _measure(server: str, process: psutil.Process) -> Iterator[tuple[str, ...]]:
     options = [("grpc.max_receive_message_length", -1)]
     with Client(server, timeout=600) as client, grpc.insecure_channel(server, options) as channel:
         # The first call of each signature optimizes its graph.
         client.n_best([SENTENCE], 2)
-        client.translate([SENTENCE], beam_size=2)
         idle = statistics.median(_seconds(client) for _ in range(20))
-        click.echo(f"idle: one sentence in {idle * 1000:.0f} ms, {_megabytes(process):,.0f} MB")
+        yield "one sentence", f"{idle:.3f}", f"{_megabytes(process):,.0f}", ""
         for name, (signature, inputs) in CASES.items():
             request = predict_request(MODEL_NAME, signature, inputs)
             began = time.monotonic()
@@ -51,13 +51,10 @@ def main(server: str, pid: int) -> None:
             while not (beside and call.done()):
                 beside.append(_seconds(client))
                 memory.append(_megabytes(process))
-            refused = sum(map(bool, call.result().outputs["error"].string_val))
-            click.echo(
-                f"{name}: {refused} refused, in {time.monotonic() - began:.1f} s; "
-                f"{max(memory):,.0f} MB; one sentence beside it takes "
-                f"{statistics.median(beside) / idle:.1f} times as long, "
-                f"at worst {max(beside):.1f} s"
-            )
+            if any(call.result().outputs["error"].string_val):
+                raise click.ClickException(f"The server refused rows of: {name}.")
+            seconds, slowdown = time.monotonic() - began, statistics.median(beside) / idle
+            yield name, f"{seconds:.0f}", f"{max(memory):,.0f}", f"{slowdown:.1f}"
 
 
 def _seconds(client: Client) -> float:

@@ -9,9 +9,11 @@ from xml.etree import ElementTree
 import click
 from sacrebleu import corpus_bleu
 
+from benchmarks.race import print_table
 from keras_transformer.cli.options import load_quietly
 from keras_transformer.data.reading.lines import read_lines
 
+COLUMNS = "set", "well-formed", "tags around their term", "BLEU", "BLEU from untagged sources"
 _TAG = re.compile(r"<[^<>]+>")
 _PAIR = re.compile(r'<g id="(\d+)">([^<]*)</g>')
 
@@ -22,6 +24,7 @@ _PAIR = re.compile(r'<g id="(\d+)">([^<]*)</g>')
 @click.option("--set", "names", multiple=True, default=["dev-glossary", "dev-eurlex"])
 def main(model: Path, data: Path, names: Sequence[str]) -> None:
     engine = load_quietly(model)
+    rows = []
     for name in names:
         sources, references = (list(read_lines(data / f"{name}.{side}")) for side in ("en", "de"))
         tagged, plain = (
@@ -29,17 +32,14 @@ def main(model: Path, data: Path, names: Sequence[str]) -> None:
             for each in (sources, list(map(_stripped, sources)))
         )
         kept = sum(map(_keeps_markup, sources, tagged))
-        click.echo(f"{name}: {kept:,} of {len(sources):,} well-formed with their source's tags")
+        hits = [*_placements(tagged, references)]
         scores = [
             corpus_bleu(list(map(_stripped, each)), [list(map(_stripped, references))]).score
             for each in (tagged, plain)
         ]
-        click.echo(
-            f"  BLEU without tags {scores[0]:.2f}, and {scores[1]:.2f} from stripped sources"
-        )
-        for label, lines in (("odd", slice(0, None, 2)), ("even", slice(1, None, 2))):
-            hits = [*_placements(tagged[lines], references[lines])]
-            click.echo(f"  {label} lines: {sum(hits):,} of {len(hits):,} pairs around their term")
+        counts = f"{kept:,} of {len(sources):,}", f"{sum(hits):,} of {len(hits):,}"
+        rows.append((name, *counts, *(f"{score:.2f}" for score in scores)))
+    print_table(str(model), COLUMNS, rows)
 
 
 def _stripped(text: str) -> str:

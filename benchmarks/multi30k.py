@@ -23,25 +23,20 @@ def tokenizer(data: str | None) -> "kt.Tokenizer":
         return kt.Tokenizer.train(kt.load_corpus("multi30k", data).train, VOCABULARY_SIZE)
 
 
-def training_batches(data: str | None, batch_tokens: int, count: int, few_shapes: bool) -> Path:
-    path = SCRATCH / f"batches-{count}x{batch_tokens}{'-few-shapes' if few_shapes else ''}.npz"
+def training_batches(data: str | None, batch_tokens: int, count: int) -> Path:
+    path = SCRATCH / f"batches-{count}x{batch_tokens}.npz"
     if not path.exists():
-        write_batches(path, data, tokenizer(data), batch_tokens, count, few_shapes)
+        write_batches(path, data, tokenizer(data), batch_tokens, count)
     return path
 
 
 def write_batches(
-    path: Path,
-    data: str | None,
-    vocabulary: "kt.Tokenizer",
-    batch_tokens: int,
-    count: int,
-    few_shapes: bool = False,
+    path: Path, data: str | None, vocabulary: "kt.Tokenizer", batch_tokens: int, count: int
 ) -> None:
     encoded = filter(None, vocabulary.encode_pairs(kt.load_corpus("multi30k", data).train))
     pairs = [(np.array(s, np.int32), np.array(t, np.int32)) for s, t in encoded]
     rng = np.random.default_rng(0)
-    batches = token_batches(pairs, vocabulary.special_ids, batch_tokens, rng, few_shapes)
+    batches = token_batches(pairs, vocabulary.special_ids, batch_tokens, rng)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     first = itertools.islice(batches, count)
     np.savez(path, *(ids for inputs, labels in first for ids in (*inputs, labels)))

@@ -1,4 +1,4 @@
-"""Times contenders in turn, so that a machine whose speed drifts treats them alike."""
+"""Times contenders in turn, so that a drifting machine treats them alike, and prints tables."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ import click
 ROOT = Path(__file__).parent.parent
 SCRATCH = ROOT / "runs/benchmarks"
 PEER_PYTHON = str(ROOT / ".venv-peers/bin/python")
+TRAINING_COLUMNS = "trainer", "tokens a second", "ratio", "peak MB"
 
 
 class Contender(NamedTuple):
@@ -28,6 +29,13 @@ class Contender(NamedTuple):
 class Result(NamedTuple):
     rates: list[float]
     megabytes: float
+
+    def speed(self) -> str:
+        return spread(self.rates, ",.0f" if min(self.rates) >= 50 else ".1f")
+
+    def over(self, other: "Result") -> list[float]:
+        """This one's speed over the other's, round by round."""
+        return [ours / theirs for ours, theirs in zip(self.rates, other.rates, strict=True)]
 
 
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
@@ -77,16 +85,25 @@ def describe_machine() -> str:
     return f"{len(os.sched_getaffinity(0))} cores of {cpu}"
 
 
-def show(title: str, results: Mapping[str, Result], unit: str) -> None:
-    """A Markdown table. A ratio is the first contender's rate over this one's, round by round."""
-    ours = next(iter(results.values()))
-    click.echo(f"\n{title}; {describe_machine()}; median (lowest-highest)\n")
-    click.echo(f"| | {unit} | first row / this | peak MB |\n|---|---|---|---|")
-    for name, result in results.items():
-        ratios = [first / this for first, this in zip(ours.rates, result.rates, strict=True)]
-        rates = _spread(result.rates, ",.0f" if min(result.rates) >= 100 else ".1f")
-        click.echo(f"| {name} | {rates} | {_spread(ratios, '.2f')} | {result.megabytes:,.0f} |")
+def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown, as the manual shows it. Each row is printed as soon as it is known."""
+    click.echo(f"\n{title}; {describe_machine()}\n")
+    click.echo(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    for row in rows:
+        click.echo(f"| {' | '.join(map(str, row))} |")
 
 
-def _spread(values: Sequence[float], style: str) -> str:
-    return f"{median(values):{style}} ({min(values):{style}}-{max(values):{style}})"
+def print_training(title: str, results: Mapping[str, Result]) -> None:
+    """A ratio is the first contender's speed over this one's."""
+    first = next(iter(results.values()))
+    rows = (
+        (name, each.speed(), f"{median(first.over(each)):.2f}", f"{each.megabytes:,.0f}")
+        for name, each in results.items()
+    )
+    print_table(title, TRAINING_COLUMNS, rows)
+
+
+def spread(values: Sequence[float], style: str) -> str:
+    """The median, and the range unless its ends look the same."""
+    middle, low, high = (format(pick(values), style) for pick in (median, min, max))
+    return middle if low == high else f"{middle} ({low}-{high})"

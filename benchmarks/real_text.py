@@ -14,6 +14,7 @@ from sacrebleu import corpus_bleu
 
 import keras_transformer as kt
 from benchmarks import multi30k
+from benchmarks.race import print_table
 from keras_transformer.cli.screen import silenced
 from keras_transformer.data.augmentation import Lexicon
 from keras_transformer.data.corpus import Pair
@@ -22,6 +23,7 @@ from keras_transformer.evaluation.faults import has_term, lost_numbers
 from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.inference.loading import find_saved_model
 
+COLUMNS = "case", "kept, off", "kept, on", "BLEU, off", "BLEU, on"
 SYNTHETIC_SPANS = {
     "URLs": "https://example.org/p/{}?q=Ab",
     "placeholders": "{{item{}}}",
@@ -73,10 +75,7 @@ def main(
     def translate(changes: str, glossary: str, sources: tuple[str, ...]) -> list[str]:
         return translator(changes).translate(sources, glossary=json.loads(glossary))
 
-    click.echo("| | rows | to keep | kept, off | kept, on | BLEU, off | BLEU, on |")
-    for case in filter(
-        lambda case: re.search(only, case.name), _cases(corpus.train, pairs[::every])
-    ):
+    def row(case: Case) -> list[str]:
         with silenced():
             outputs = [
                 translate(
@@ -86,7 +85,10 @@ def main(
                 )
                 for side in (case.off, case.on)
             ]
-        click.echo(f"| {' | '.join([case.name, *_measure(case, outputs)])} |")
+        return [case.name, *_measure(case, outputs)]
+
+    cases = (case for case in _cases(corpus.train, pairs[::every]) if re.search(only, case.name))
+    print_table(str(model), COLUMNS, map(row, cases))
 
 
 def _cases(training: Iterable[Pair], pairs: Sequence[Pair]) -> Iterator[Case]:
@@ -101,17 +103,6 @@ def _cases(training: Iterable[Pair], pairs: Sequence[Pair]) -> Iterator[Case]:
     terms = [[glossary[w] for w in re.findall(r"\w+", s) if w in glossary] for s, _ in pairs]
     with_terms = Side(glossary=glossary)
     yield Case(f"a glossary of {len(glossary)} nouns", pairs, Side(), with_terms, terms, has_term)
-    fair = [
-        n for n, own in enumerate(terms) if own and all(has_term(pairs[n].target, t) for t in own)
-    ]
-    yield Case(
-        "that glossary, where the reference has its terms",
-        [pairs[n] for n in fair],
-        Side(),
-        with_terms,
-        [terms[n] for n in fair],
-        has_term,
-    )
 
     yield Case("upper case", pairs, Side(), Side(change=str.upper), ignores_case=True)
     yield Case("Title Case", pairs, Side(), Side(change=_title_case), ignores_case=True)
@@ -123,7 +114,7 @@ def _cases(training: Iterable[Pair], pairs: Sequence[Pair]) -> Iterator[Case]:
         for some in chunked(ended, PARAGRAPH_SENTENCES)
     ]
     yield Case(f"paragraphs of {PARAGRAPH_SENTENCES}", joined, Side(unsplit), Side())
-    yield Case("the split as it is", pairs, Side(unsplit | _UNPROTECTED), Side())
+    yield Case("plain sentences", pairs, Side(unsplit | _UNPROTECTED), Side())
 
 
 def _nouns(pair: Pair, lexicon: Lexicon) -> list[tuple[re.Match[str], re.Match[str]]]:
@@ -168,7 +159,7 @@ def _measure(case: Case, outputs: Sequence[Sequence[str]]) -> list[str]:
         )
     bleu = [f"{corpus_bleu(each, references).score:.2f}" for each in outputs]
     if not (count := sum(map(len, case.expected))):
-        return [f"{len(case.pairs):,}", "", "", "", *bleu]
+        return ["", "", *bleu]
     kept = (
         sum(
             case.has(row, span)
@@ -177,7 +168,7 @@ def _measure(case: Case, outputs: Sequence[Sequence[str]]) -> list[str]:
         )
         for each in outputs
     )
-    return [f"{len(case.pairs):,}", f"{count:,}", *(f"{each / count:.1%}" for each in kept), *bleu]
+    return [*(f"{each / count:.1%}" for each in kept), *bleu]
 
 
 if __name__ == "__main__":

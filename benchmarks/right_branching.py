@@ -2,11 +2,13 @@
 
 import click
 
+from benchmarks.race import print_table
 from keras_transformer.evaluation.brackets import BracketF1
 from keras_transformer.evaluation.metric import EvaluationSet
 from keras_transformer.stages.job import load_corpus
 
 LABELS = "NP", "VP", "PP", "S"
+COLUMNS = "parser", "validation F1", "test F1"
 
 
 def right_branching(sentence: str, label: str) -> str:
@@ -28,8 +30,8 @@ def main(config: str, data: str) -> None:
         return BracketF1().score(outputs, EvaluationSet.of(splits[split]))
 
     label = max(LABELS, key=lambda label: f1("validation", label))
-    for split in filter(splits.get, splits):
-        click.echo(f"{split}: F1 {f1(split, label):.2f}, with S on top and {label} below")
+    scores = (f"{f1(split, label):.2f}" if splits[split] else "" for split in splits)
+    print_table(f"S on top, and {label} below", COLUMNS, [("right-branching trees", *scores)])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Either server in a process of its own, on free ports, for benchmarks and tests."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -10,8 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,14 +32,6 @@ class RunningServer(NamedTuple):
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 1e6
 
-    def processor_seconds(self) -> float:
-        return sum(self.process.cpu_times()[:2])
-
-    def version(self) -> int:
-        url = f"http://{self.rest_address}/v1/models/{MODEL_NAME}/metadata"
-        with urllib.request.urlopen(url) as page:
-            return int(json.load(page)["model_spec"]["version"])
-
 
 @contextlib.contextmanager
 def embedded_server(model: Path, engine: str) -> Iterator[RunningServer]:
@@ -53,18 +43,14 @@ def embedded_server(model: Path, engine: str) -> Iterator[RunningServer]:
 
 
 @contextlib.contextmanager
-def tf_serving(
-    versions: Path, flags: Sequence[str] = (), batching: Mapping[str, str] = {}
-) -> Iterator[RunningServer]:
-    """As compose.yaml runs it, but for paths, ports, further `flags` and changes to `batching`."""
+def tf_serving(versions: Path, flags: Sequence[str] = ()) -> Iterator[RunningServer]:
+    """As compose.yaml runs it, but for paths, ports and further `flags`."""
     port, rest_port = _free_ports()
     service = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["translator"]
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(DEPLOY, Path(scratch, "config"))
         for path in folder.glob("*.config"):
             text = path.read_text().replace(f"/models/{MODEL_NAME}", str(versions.absolute()))
-            for key, value in batching.items():
-                text = re.sub(rf"(?m)^({key} {{ value: )\d+", rf"\g<1>{value}", text)
             path.write_text(text)
         local = {"8500": str(port), "8501": str(rest_port), "/config": str(folder)}
         command = [

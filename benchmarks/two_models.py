@@ -6,8 +6,10 @@ import click
 
 from benchmarks import multi30k
 from benchmarks.decoding import workloads
-from benchmarks.race import Contender, race, show
+from benchmarks.race import Contender, print_table, race, spread
 from keras_transformer.inference.loading import find_model
+
+COLUMNS = "request size", "`--model`", "`--against`", "ratio"
 
 
 @click.command()
@@ -19,12 +21,16 @@ from keras_transformer.inference.loading import find_model
 def main(data: str | None, rounds: int, model: Path, against: Path, batched: int) -> None:
     """Times two SavedModels or CTranslate2 exports on Multi30k's validation split, with beam 4."""
     texts = multi30k.validation_sources(data)
-    exports = {str(path): str(find_model(path.resolve())) for path in (model, against)}
-    for workload, job in workloads(texts, batched).items():
+    exports = {"model": find_model(model.resolve()), "against": find_model(against.resolve())}
+    rows = []
+    for size, job in workloads(texts, batched).items():
         contenders = {
-            name: Contender("our_engine", job | {"model": path}) for name, path in exports.items()
+            name: Contender("our_engine", job | {"model": str(path)})
+            for name, path in exports.items()
         }
-        show(f"{rounds} rounds of {workload}", race(contenders, rounds), "sentences a second")
+        first, second = race(contenders, rounds).values()
+        rows.append((size, first.speed(), second.speed(), spread(first.over(second), ".1f")))
+    print_table(f"Sentences a second, in {rounds} rounds", COLUMNS, rows)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from benchmarks.contenders.protocol import compete
 
 
 def prepare(
-    sizes: dict[str, Any], batches: str, precision: str, pipeline_tokens: int = 0, **train: Any
+    sizes: dict[str, Any], batches: str, precision: str, pipeline_tokens: int = 0
 ) -> Callable[[], float]:
     config = kt.TransformerConfig(**sizes)
     if not pipeline_tokens:
@@ -21,7 +21,7 @@ def prepare(
     from keras_transformer.training.devices import give_each_slice_a_core, mirrored_strategy
     from keras_transformer.training.train import compile_trainer
 
-    settings = TrainSettings(batch_tokens=pipeline_tokens, **train)
+    settings = TrainSettings(batch_tokens=pipeline_tokens)
     give_each_slice_a_core(config, settings)
     with mirrored_strategy().scope():
         trainer = compile_trainer(kt.Transformer(config, dtype=precision), settings)

@@ -7,7 +7,7 @@ import click
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.race import describe_machine
+from benchmarks.race import print_table
 from keras_transformer.cli.screen import silenced
 
 LENGTHS, USUAL_WIDTH = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096), 256
@@ -15,6 +15,8 @@ WIDTHS, USUAL_LENGTH = (32, 64, 128, 256, 512, 1024), 256
 PATH_LENGTHS = 16, 64, 128
 KEY_WIDTHS = 4, 16, 64, 256, 1024
 ATTENTION = "self-attention"
+SHOWN_LENGTHS = 16, 256, 1024, 2048, 4096
+COLUMNS = "layer", *(f"n = {n:,}" for n in SHOWN_LENGTHS), "layers to span 16, 64, 128"
 
 Figures = Mapping[int, Mapping[str, float]]  # By size, and then by name.
 
@@ -41,27 +43,15 @@ def main(output: Path, rounds: int) -> None:
             for d_k in KEY_WIDTHS
         }
 
-    click.echo(f"Each layer's time over self-attention's; {describe_machine()}")
-    for heading, times in (
-        (f"n, at d = {USUAL_WIDTH}", by_length),
-        (f"d, at n = {USUAL_LENGTH}", by_width),
-    ):
-        _show(
-            heading,
-            {
-                size: {name: row[name] / row[ATTENTION] for name in row}
-                for size, row in times.items()
-            },
-            ".2f",
+    rows = (
+        (
+            name,
+            *(f"{by_length[n][name] / by_length[n][ATTENTION]:.2f}" for n in SHOWN_LENGTHS),
+            ", ".join(str(layers) for layers, _ in paths[name]),
         )
-    click.echo("\nLayers until the gradient crosses n positions (predicted), and its share there")
-    for name, found in paths.items():
-        cells = (
-            f"n = {n}: {layers} ({TYPES[name].layers_to_span(n)}), {share:.0e}"
-            for n, (layers, share) in zip(PATH_LENGTHS, found, strict=True)
-        )
-        click.echo(f"| {name} | {' | '.join(cells)} |")
-    _show("the softmax's gradient, at d_k", gradients, ".2g")
+        for name in TYPES
+    )
+    print_table(f"Time over self-attention's, at d = {USUAL_WIDTH}", COLUMNS, rows)
 
     figure = Figure(figsize=(12, 4), layout="constrained")
     length, width, softmax = figure.subplots(1, 3)
@@ -74,14 +64,6 @@ def main(output: Path, rounds: int) -> None:
     for axes in (length, softmax):
         axes.legend()
     figure.savefig(output)
-
-
-def _show(heading: str, figures: Figures, style: str) -> None:
-    click.echo(f"\n| {heading} | {' | '.join(map(str, figures))} |\n|{'---|' * (len(figures) + 1)}")
-    for name in next(iter(figures.values())):
-        click.echo(
-            f"| {name} | {' | '.join(format(row[name], style) for row in figures.values())} |"
-        )
 
 
 def _plot(axes: Axes, figures: Figures) -> None:
