@@ -41,7 +41,7 @@ class ReaderSettings(Section):
     quoted: bool | None = None
     """Whether quotes enclose cells; true for CSV and false for TSV."""
     skip_malformed: bool = False
-    """Whether a row that [cannot be read](../guides/corpora.md#malformed-rows) is dropped and
+    """Whether a row that [cannot be read](formats.md#malformed-rows) is dropped and
     counted. If not, it stops the run."""
 
     @field_validator("encoding")
@@ -222,7 +222,7 @@ class TrainSettings(Section):
     doubles a step's work. It needs `model.dropout`."""
     placeholder_share: float = Field(default=0.05, ge=0, le=0.5)
     """Share of pairs in which up to four aligned words are replaced by
-    [placeholders](../guides/text.md#spans), so that the model learns to carry them over; at
+    [placeholders](text.md#spans), so that the model learns to carry them over; at
     most 0.5."""
     adam_beta_1: float = Field(default=0.9, ge=0, lt=1)
     """Adam's β₁."""
@@ -262,7 +262,7 @@ class AugmentSettings(Section):
     single_words: float = Field(default=0.0, ge=0, le=0.1)
     """The pair is cut down to one word and its translation, as on a button or in a menu."""
     terms: float = Field(default=0.0, ge=0, le=0.1)
-    """A source word is replaced by its translation, as a [glossary's](../guides/terms.md) terms
+    """A source word is replaced by its translation, as a [glossary's](text.md#terms) terms
     are, so that the model learns to take it over."""
 
 
@@ -272,7 +272,7 @@ SYNTHETIC_NAMES: tuple[SyntheticName, ...] = get_args(SyntheticName)
 
 class BackTranslationSettings(Section):
     text: str | list[str] = Field(default=[])
-    """The [files](../guides/better-data.md#monolingual-text) of target-language text, or a list of
+    """The [files](formats.md#monolingual-text) of target-language text, or a list of
     such names. A name may have a `*`. With none, or `[]`, nothing is back-translated."""
     model: str | None = None
     """The model that translates from target to source, named as in `train.init_from`. If unset or
@@ -322,12 +322,12 @@ class DecodeSettings(Section):
     source_language: str | None = None
     """Whose abbreviations end no sentence; `data.source` if unset, and English from Python."""
     protect_spans: bool = True
-    """Whether [markup](../guides/markup.md), addresses and numbers are kept."""
+    """Whether [markup](text.md#spans), addresses and numbers are kept."""
     patterns: list[str] = Field(default=[], max_length=MAX_PATTERNS)
     """Further placeholders to keep, as up to 20 regular expressions in RE2's syntax."""
     glossary: dict[str, str] = Field(default={})
     """Source terms, each with the target term that it must become, as a table or as the path of
-    [a file](../guides/terms.md#files); 50,000 characters of source terms at most."""
+    [a file](text.md#terms); 50,000 characters of source terms at most."""
 
     @field_validator("patterns")
     @classmethod
@@ -367,7 +367,7 @@ class DecodeSettings(Section):
 class ExportSettings(Section):
     ctranslate2: Literal["int8", "float32"] | None = None
     """`"int8"` or `"float32"`: each version also holds a
-    [CTranslate2 model](../guides/releases.md#ctranslate2) with such weights, which the gate scores
+    [CTranslate2 model](../guides/serving.md#ctranslate2) with such weights, which the gate scores
     too. If unset, it holds none."""
 
 
@@ -395,21 +395,21 @@ class GateSettings(_Floors):
     training early. BLEU if unset; a parser has only F1."""
     tokenizer: BleuTokenizer | None = None
     """sacreBLEU's tokenizer for BLEU: `"13a"`, `"intl"`, `"char"`, `"zh"`, `"ja-mecab"`,
-    `"ko-mecab"` or `"none"`. If unset, it [follows the target](../guides/releases.md#metrics)."""
+    `"ko-mecab"` or `"none"`. If unset, it [follows the target](gate.md#metrics)."""
     max_drop: float = Field(default=0.0, ge=0, le=100)
     """How far below the served model's score a release may be, in points of each metric."""
     require_gain: bool = False
     """Whether a release must beat the served model with p < 0.05."""
     max_regression: float = Field(default=1.0, ge=0, le=100)
     """How far the deciding score may fall on each of `sets`, and on the
-    [sets of earlier versions](../guides/releases.md#what-the-gate-remembers)."""
+    [sets of earlier versions](gate.md#what-the-gate-remembers)."""
     retired_sets: list[str] = Field(default=[])
     """The sets of earlier versions that no longer count, by the names that `versions` lists."""
     min_sentences: PositiveInt = 100
     """The fewest that may decide against a served or a base model. A smaller validation split is
-    [filled up](../guides/releases.md#evidence) from the training pairs."""
+    [filled up](gate.md#evidence) from the training pairs."""
     max_fault_rise: float | None = Field(default=None, ge=0, le=1)
-    """By what share of a set the outputs with each [fault](../guides/releases.md#faults) may rise,
+    """By what share of a set the outputs with each [fault](gate.md#faults) may rise,
     and may exceed that fault's ceiling. If unset, they may rise as far as chance explains."""
     max_ctranslate2_drop: float = Field(default=1.0, ge=0, le=100)
     """How far below the SavedModel's score that of `export.ctranslate2` may be, in points of each
