@@ -19,6 +19,7 @@ import click
 import numpy as np
 from more_itertools import chunked
 
+from benchmarks.catalogues import one_line_messages
 from benchmarks.noise import ALL_NOISE, CLEAN, CRAWL_NOISE, Labelled, add_noise, slip
 from benchmarks.race import PEER_PYTHON, ROOT, describe_machine
 from keras_transformer.config.settings import CleanSettings, DataSettings, Reason
@@ -37,6 +38,8 @@ Pairs = list[tuple[str, str]]
 
 NOISY_SHARE = 0.2
 SCORED_PAIRS = 500
+INTERFACE_STRINGS = 5000
+INTERFACE_LANGUAGES = "de", "fr", "it", "ja", "ko", "ru", "sv"  # None was used for tuning.
 SLIPPED_LINES = 50
 _NTREX = {"en": "src.eng", "de": "ref.deu", "ja": "ref.jpn", "ko": "ref.kor", "zh": "ref.zho-CN"}
 _DEFAULT = CleanSettings()
@@ -65,6 +68,32 @@ def kinds(data: Path, seeds: int) -> None:
         corpora = [_with_noise(pairs, foreign, seed) for seed in range(seeds)]
         _show_dropped(f"en-{target}, {len(pairs):,} pairs, {seeds} seeds", corpora, target)
         _show_dropped("The same, with a tenth off by a line", [slip(pairs, SLIPPED_LINES)], target)
+
+
+@main.command()
+@click.option("--locales", default="/usr/share/locale", type=Path, show_default=True)
+def interface_strings(locales: Path) -> None:
+    """Count the messages of Debian's gettext catalogues that the filters drop."""
+    columns = "misaligned", "language", "mojibake"
+    click.echo(f"Of {INTERFACE_STRINGS:,} messages; {describe_machine()}\n")
+    click.echo(f"| | {' | '.join(columns)} | together |\n|{'---|' * 5}")
+    for language in INTERFACE_LANGUAGES:
+        corpus = [Labelled(*pair, CLEAN) for pair in _interface_strings(locales, language)]
+        reasons = _dropped([corpus], language, _FILTERED)[CLEAN]
+        counts = [reasons[reason] for reason in columns]
+        shares = (f"{count / INTERFACE_STRINGS:.1%}" for count in (*counts, sum(counts)))
+        click.echo(f"| {language} | {' | '.join(shares)} |")
+
+
+@main.command()
+@click.option("--locales", default="/usr/share/locale", type=Path, show_default=True)
+@click.option("--seeds", type=click.IntRange(1), default=5, show_default=True)
+def noisy_interface_strings(locales: Path, seeds: int) -> None:
+    """Make a fifth of the German messages noisy, and count what is dropped."""
+    pairs = _interface_strings(locales, "de")
+    french = [target for _, target in _interface_strings(locales, "fr")]
+    corpora = [_with_noise(pairs, french, seed) for seed in range(seeds)]
+    _show_dropped(f"en-de, {len(pairs):,} messages, {seeds} seeds", corpora, "de")
 
 
 @main.command()
@@ -216,6 +245,14 @@ def _join_halves(one: tuple[str, str], other: tuple[str, str]) -> tuple[str, str
         for first, second in zip(map(str.split, one), map(str.split, other), strict=True)
     )
     return source, target
+
+
+def _interface_strings(locales: Path, language: str) -> Pairs:
+    folder = locales / language / "LC_MESSAGES"
+    pairs = sorted(dict(one_line_messages(folder)).items())
+    if len(pairs) < INTERFACE_STRINGS:
+        raise click.ClickException(f"The catalogues in {folder} have only {len(pairs):,} messages.")
+    return random.Random(0).sample(pairs, INTERFACE_STRINGS)
 
 
 def _news(data: Path) -> Pairs:
