@@ -1,7 +1,10 @@
 """Whether a sentence is in another language than it should be, by Google's CLD2."""
 
 import functools
+import math
 import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pycld2
 
@@ -26,10 +29,18 @@ _UNKNOWN = "un"
 # CLD2 refuses a text with a control character, a surrogate or a non-character.
 _REFUSED = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe-\U0010ffff]")
 _MARKUP = re.compile(r"<[^<>]*>|https?://\S*")
+_ARGUMENT = re.compile(r"<[^<>=/]+>")
 # In fewer bytes of letters, a name or a loanword decides the guess.
 _MIN_BYTES = 20
 _WORD = re.compile(r"[^\s!-@\[-`{-~]+")  # What lies between spaces, digits and ASCII punctuation.
-_MIN_OWN_SHARE = 0.2
+_MIN_OWN_SHARE = 0.2  # A side is a copy unless more of its words are missing from the other.
+_UNLISTED_FREQUENCY = 1e-7  # wordfreq's small lists end at 1e-6.
+_MIN_LOG_ODDS = 5.0  # By which the words' frequencies overrule CLD2.
+
+
+class _Guess(NamedTuple):
+    name: str
+    code: str
 
 
 @functools.cache
@@ -49,6 +60,23 @@ def known_language(name: str) -> str | None:
 
 def other_language(sentence: str, expected: str) -> str | None:
     """The name of the sentence's language, unless it may be `expected`, a `known_language`."""
+    guess = _foreign_guess(sentence, expected)
+    return guess.name.title() if guess else None
+
+
+def is_foreign_side(sentence: str, other_side: str, expected: str) -> bool:
+    """Names and terms that a translation takes over do not count, unless they are most of it."""
+    if not _foreign_guess(sentence, expected):
+        return False
+    shared, words = set(_WORD.findall(other_side.lower())), _WORD.findall(_prose(sentence))
+    own = [word for word in words if word.lower() not in shared]
+    if len(own) <= _MIN_OWN_SHARE * len(words):
+        return not _has_translated_argument(sentence, other_side)
+    guess = _foreign_guess(" ".join(own), expected)
+    return guess is not None and not _are_likelier_in(own, expected, than=guess.code)
+
+
+def _foreign_guess(sentence: str, expected: str) -> _Guess | None:
     _, letter_bytes, guesses = pycld2.detect(
         _prose(sentence), isPlainText=True, hintLanguage=expected, bestEffort=True
     )
@@ -57,16 +85,34 @@ def other_language(sentence: str, expected: str) -> str | None:
         return None
     accepted = next((group for group in _ALIKE if expected in group), {expected})
     # The runner-up counts too, since names and quotations may fill most of a sentence.
-    return None if any(guess[1] in accepted for guess in guesses) else str(name).title()
+    return None if any(guess[1] in accepted for guess in guesses) else _Guess(name, code)
 
 
-def is_foreign_side(sentence: str, other_side: str, expected: str) -> bool:
-    """Names and terms that a translation takes over do not count, unless they are most of it."""
-    if not other_language(sentence, expected):
+def _has_translated_argument(sentence: str, other_side: str) -> bool:
+    """As in `git add <Pfad>`, where there is nothing else to translate."""
+    is_html = "</" in sentence
+    return not is_html and any(each not in other_side for each in _ARGUMENT.findall(sentence))
+
+
+def _are_likelier_in(words: Sequence[str], language: str, than: str) -> bool:
+    """A second opinion, since CLD2 takes many short Spanish or French phrases for English."""
+    one, other = _word_frequencies(language), _word_frequencies(than)
+    if not (one and other):
         return False
-    shared, words = set(_WORD.findall(other_side.lower())), _WORD.findall(_prose(sentence))
-    own = [word for word in words if word.lower() not in shared]
-    return len(own) <= _MIN_OWN_SHARE * len(words) or bool(other_language(" ".join(own), expected))
+    log_odds = sum(
+        math.log(one.get(word, _UNLISTED_FREQUENCY) / other.get(word, _UNLISTED_FREQUENCY))
+        for word in map(str.casefold, words)
+    )
+    return log_odds > _MIN_LOG_ODDS
+
+
+@functools.cache
+def _word_frequencies(code: str) -> Mapping[str, float]:
+    """Empty for a language that wordfreq lacks."""
+    import wordfreq  # It would slow every command's start.
+
+    is_listed = code in wordfreq.available_languages("small")
+    return wordfreq.get_frequency_dict(code, "small") if is_listed else {}
 
 
 def _prose(sentence: str) -> str:
