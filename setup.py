@@ -63,6 +63,7 @@ setup(
         "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.
         "sacremoses",
         "safetensors",
+        "scikit-learn>=1.2",
         "scipy",
         "sentencepiece>=0.2.2",
         "srt",

@@ -29,6 +29,8 @@ _HALF_TRUSTED = 2.0  # A stem that was seen this often counts half as much as a 
 _FIRST_GUESS = 0.1  # The share of two stems' meetings that count as links before training.
 _MIN_LINKS = 0.1  # Entries with fewer are forgotten.
 _SAME_STEM = 0.7  # How often a stem that both languages have is taken to translate itself.
+# How far apart the translations of neighbouring words usually are, unless a side is shuffled.
+_JUMPS = 1, -1, 2
 
 
 class _Side(NamedTuple):
@@ -138,6 +140,23 @@ class _Candidates(NamedTuple):
         by_column = (of_target + _UNLINKED) * target.counts[target.sentences]
         return np.asarray(odds / np.sqrt(by_row.take(self.rows) * by_column.take(self.columns)))
 
+    def jumps(self, posteriors: Floats) -> Iterator[Floats]:
+        """For each pair: how much of it is linked, and then how much by each of `_JUMPS`."""
+        source = self.source
+        strengths = np.zeros(len(source.stems), posteriors.dtype)
+        np.maximum.at(strengths, self.rows, posteriors)
+        is_strongest = posteriors == strengths.take(self.rows)
+        partners = np.zeros(len(source.stems), np.intp)
+        partners[self.rows[is_strongest]] = self.columns[is_strongest]
+
+        has_next = np.diff(source.sentences, append=-1) == 0
+        both_linked = strengths * np.roll(strengths, -1) * has_next
+        jumps = np.roll(partners, -1) - partners
+        scale = np.sqrt(source.totals(strengths) + 1)
+        yield scale
+        for jump in _JUMPS:
+            yield source.totals(both_linked * (jumps == jump)) / scale
+
 
 class AlignmentModel:
     """Learns a lexicon from pairs, many of which may be wrong."""
@@ -209,7 +228,12 @@ class AlignmentModel:
     def _evidence(self, batch: _Candidates) -> Floats:
         odds = self._odds(batch)
         ratios = batch.target.characters / batch.source.characters
-        columns = [np.abs(np.log(ratios / self._length_ratio)), self._usual_places(batch, odds)]
+        posteriors = batch.posteriors(odds)
+        columns = [
+            np.abs(np.log(ratios / self._length_ratio)),
+            self._usual_places(batch, posteriors),
+            *batch.jumps(posteriors),
+        ]
         sides = batch.source, batch.target
         for side, log_odds in zip(sides, batch.log_odds(odds), strict=True):
             scale = np.sqrt(side.counts + 1)
@@ -219,9 +243,9 @@ class AlignmentModel:
                 columns.append(side.totals(by_stem) / scale)
         return np.stack(columns, axis=1)
 
-    def _usual_places(self, batch: _Candidates, odds: Floats) -> Floats:
+    def _usual_places(self, batch: _Candidates, links: Floats) -> Floats:
         """Whether the links lie where those of the sample do, as along the diagonal."""
-        source, links = batch.source, batch.posteriors(odds)
+        source = batch.source
         weighted = links * np.log(self._places).take(batch.places)
         usual, total = (
             source.totals(np.bincount(batch.rows, each, len(source.stems)))

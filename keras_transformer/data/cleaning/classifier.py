@@ -1,42 +1,46 @@
-"""Tells translations from bad pairs with no labels: a sample is the good, spoiled copies the bad.
+"""Tells translations from bad pairs without labels, by learning a sample against corrupted copies.
 
-A model would vouch for whatever it was learned from. So the sample is cut into folds by a hash, and
+A model would accept whatever it was learned from. So the sample is split into folds by a hash, and
 each pair, in the sample or not, is scored by models that saw nothing of its fold.
 """
 
 import random
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from keras_transformer.data.cleaning.alignment import AlignmentModel
-from keras_transformer.data.cleaning.word_order import WordOrderModel, cut_fragments, shuffle_words
+from keras_transformer.data.cleaning.corruption import Fault, corrupt
+from keras_transformer.data.cleaning.word_order import WordOrderModel, edge_features
 from keras_transformer.data.cleaning.words import Floats, Indices
 
 Pairs: TypeAlias = Sequence[tuple[str, str]]
 
 MIN_SAMPLE = 500
-# For each fault, the percent of its pairs that must go to make up for 1% of the good pairs.
-# Fragments do little harm, and look much like the titles and terms of a good corpus.
-_COSTS = {
-    "fragments": 8.0,
-    "neighbouring sides": 4.0,
-    "unrelated sides": 4.0,
-    "shuffled source": 4.0,
-    "shuffled target": 4.0,
-}
 _MAX_FOLDS = 5
 _FOLD_BUDGET = 15_000  # Folds times pairs. With more folds, each model sees more of the sample.
 _MAX_CALIBRATION_PAIRS = 4000  # Of each fold.
-_MIN_GAIN = 0.5  # At those costs. A boundary that gains less is not used.
-_ROUGH_CAUTION = 3  # Times the costs, so that an estimate of the noise counts few good pairs.
+_PLAINLY_BAD = 0.8  # A quantile of the corrupted pairs' scores.
 _MAX_BAD_SHARE = 0.7
-_PLAINLY_BAD = 0.8  # A quantile of the spoiled pairs' scores.
+
+# A threshold maximizes a gain: the share of bad pairs caught, less this times that of good lost.
+_FALSE_DROP_COST = 4.0
+_MIN_GAIN = 0.5  # A detector that gains less is not used.
+_ESTIMATE_COST_FACTOR = 3.0  # So that an estimate of the noise counts few good pairs.
+# Good titles, terms and interface strings resemble these faults. So where the sample hardly has
+# one, its detector would drop little but good pairs, and the cost is raised.
+_AMBIGUOUS_FAULTS = Fault.FRAGMENTS, Fault.SHUFFLED_SOURCE, Fault.SHUFFLED_TARGET
+_RARE_SHARE = 0.02  # Below it, the cost rises in inverse proportion to the fault's share.
+_MAX_COST_FACTOR = 10.0
 
 
-class _Models:
+class _FeatureModels:
+    """All that is learned from the pairs outside one fold."""
+
     def __init__(self, pairs: Pairs) -> None:
         self._alignment = AlignmentModel(pairs)
         self._orders = [WordOrderModel(side) for side in zip(*pairs, strict=True)]
@@ -44,11 +48,11 @@ class _Models:
     def features(self, pairs: Pairs) -> Floats:
         sides = zip(self._orders, zip(*pairs, strict=True), strict=True)
         orders = [order.features(side) for order, side in sides]
-        return np.hstack([self._alignment.features(pairs), *orders])
+        return np.hstack([self._alignment.features(pairs), *orders, edge_features(pairs)])
 
 
-class _Boundary(NamedTuple):
-    """Between good pairs and those with one fault."""
+class _Detector(NamedTuple):
+    """A linear model of one fault."""
 
     weights: Floats
     threshold: float
@@ -64,68 +68,51 @@ class PairClassifier:
     def __init__(self, sample: Pairs, rough: bool = False) -> None:
         count = 2 if rough else int(np.clip(_FOLD_BUDGET // len(sample), 2, _MAX_FOLDS))
         folds = _folds(sample, count)
-        self._models: list[_Models] = []
-        features = []
-        for fold in range(count):
-            self._models.append(_Models([sample[n] for n in np.flatnonzero(folds != fold)]))
-            members = np.flatnonzero(folds == fold)
-            held_out = members[:: len(members) // _MAX_CALIBRATION_PAIRS + 1]
-            features.append(map(self._models[fold].features, _real_and_spoiled(sample, held_out)))
-        real, *spoiled = map(np.concatenate, zip(*features, strict=True))
-        self._boundaries: dict[str, _Boundary] = {}
-        caution = _ROUGH_CAUTION if rough else 1
-        for (fault, cost), faulty in zip(_COSTS.items(), spoiled, strict=True):
-            if rough and fault == "fragments":
+        self._models = [
+            _FeatureModels(list(compress(sample, folds != fold))) for fold in range(count)
+        ]
+        real, corrupted = self._held_out_features(sample, folds)
+        self._detectors: dict[Fault, _Detector] = {}
+        for fault in Fault:
+            if fault not in corrupted or (rough and fault is Fault.FRAGMENTS):
                 continue
-            # Pairs with an earlier fault would count as good ones that this boundary loses.
-            if boundary := _find_boundary(real[self._lowest(real) >= 0], faulty, cost, caution):
-                self._boundaries[fault] = boundary
+            # Pairs with an earlier fault would count as good ones that this detector loses.
+            remaining = real[self._lowest_scores(real) >= 0]
+            if detector := _fit_detector(remaining, corrupted[fault], fault, rough):
+                self._detectors[fault] = detector
 
     @property
     def is_reliable(self) -> bool:
         """Whether the sample could be told from its sentences paired at random."""
-        return "unrelated sides" in self._boundaries
+        return Fault.RANDOM_TARGET in self._detectors
 
     def scores(self, pairs: Pairs) -> Floats:
         """Below 0 for a bad pair."""
         scores, folds = np.zeros(len(pairs)), _folds(pairs, len(self._models))
         for fold, models in enumerate(self._models):
-            if len(members := np.flatnonzero(folds == fold)):
-                scores[members] = self._lowest(models.features([pairs[n] for n in members]))
+            if members := list(compress(pairs, folds == fold)):
+                scores[folds == fold] = self._lowest_scores(models.features(members))
         return scores
 
-    def _lowest(self, features: Floats) -> Floats:
-        scores = [boundary.scores(features) for boundary in self._boundaries.values()]
+    def _held_out_features(
+        self, sample: Pairs, folds: Indices
+    ) -> tuple[Floats, dict[Fault, Floats]]:
+        """Of real pairs and of their corrupted copies, by the models that did not see them."""
+        real, corrupted = [], defaultdict(list)
+        for fold, models in enumerate(self._models):
+            members = np.flatnonzero(folds == fold).tolist()
+            chosen = members[:: len(members) // _MAX_CALIBRATION_PAIRS + 1]
+            real.append(models.features([sample[number] for number in chosen]))
+            rng = random.Random(0)
+            for fault in Fault:
+                if copies := corrupt(sample, chosen, fault, rng):
+                    corrupted[fault].append(models.features(copies))
+        by_fault = {fault: np.concatenate(parts) for fault, parts in corrupted.items()}
+        return np.concatenate(real), by_fault
+
+    def _lowest_scores(self, features: Floats) -> Floats:
+        scores = [detector.scores(features) for detector in self._detectors.values()]
         return np.asarray(np.min([np.full(len(features), np.inf), *scores], axis=0))
-
-
-def _real_and_spoiled(sample: Pairs, chosen: Indices) -> Iterator[Pairs]:
-    """The chosen pairs, and then a copy of them for each fault in `_COSTS`."""
-    rng, pairs = random.Random(0), [sample[number] for number in chosen]
-    yield pairs
-    yield [cut_fragments(pair, rng) for pair in pairs]
-    yield [(sample[number][0], sample[number - 1][1]) for number in chosen]
-    mixed = rng.sample(pairs, len(pairs))
-    yield [(source, mixed[number - 1][1]) for number, (source, _) in enumerate(mixed)]
-    yield [(shuffle_words(source, rng), target) for source, target in pairs]
-    yield [(source, shuffle_words(target, rng)) for source, target in pairs]
-
-
-def _find_boundary(real: Floats, spoiled: Floats, cost: float, caution: float) -> _Boundary | None:
-    """The best threshold, allowing that some of the real pairs have the fault too."""
-    weights = _logistic_regression(real, spoiled)
-    # Again, without the part of the sample that is plainly bad.
-    if (plausible := real @ weights >= np.quantile(spoiled @ weights, _PLAINLY_BAD)).any():
-        weights = _logistic_regression(real[plausible], spoiled)
-    caught = np.linspace(0.5, 0.99, 50)
-    thresholds = np.quantile(spoiled @ weights, caught)
-    dropped = np.searchsorted(np.sort(real @ weights), thresholds, side="right") / len(real)
-    # Hardly a good pair scores below the median spoiled one, and half of the bad ones do.
-    bad_share = min(dropped[0] / caught[0], _MAX_BAD_SHARE)
-    lost = ((dropped - bad_share * caught) / (1 - bad_share)).clip(min=0)
-    if (caught - cost * lost).max() <= _MIN_GAIN:
-        return None
-    return _Boundary(weights, thresholds[np.argmax(caught - caution * cost * lost)])
 
 
 def _folds(pairs: Pairs, count: int) -> Indices:
@@ -133,13 +120,37 @@ def _folds(pairs: Pairs, count: int) -> Indices:
     return np.array(hashes, np.intp) % count
 
 
-def _logistic_regression(good: Floats, bad: Floats) -> Floats:
-    """A weight for each column, by Newton's method, with an L2 penalty."""
-    rows = np.concatenate([good, bad])
-    rows = np.column_stack([rows - rows.mean(axis=0), np.ones(len(rows))])
-    labels, weights = np.arange(len(rows)) < len(good), np.zeros(rows.shape[1])
-    for _ in range(10):
-        predicted = (1 + np.tanh(rows @ weights / 2)) / 2
-        curvature = (rows.T * predicted * (1 - predicted)) @ rows + np.eye(len(weights))
-        weights += np.linalg.solve(curvature, rows.T @ (labels - predicted) - weights)
-    return weights[:-1]
+def _fit_detector(real: Floats, corrupted: Floats, fault: Fault, rough: bool) -> _Detector | None:
+    """None if the fault cannot be told. Some of the real pairs may have it too."""
+    weights = _regression_weights(real, corrupted)
+    # Again, without the part of the sample that is plainly bad.
+    if (plausible := real @ weights >= np.quantile(corrupted @ weights, _PLAINLY_BAD)).any():
+        weights = _regression_weights(real[plausible], corrupted)
+    real_scores, corrupted_scores = real @ weights, corrupted @ weights
+
+    def share_with_fault(quantile: float) -> float:
+        """Hardly a good pair scores below a low quantile of the bad ones."""
+        return float(np.mean(real_scores <= np.quantile(corrupted_scores, quantile))) / quantile
+
+    caught = np.linspace(0.5, 0.99, 50)
+    thresholds = np.quantile(corrupted_scores, caught)
+    dropped = np.searchsorted(np.sort(real_scores), thresholds, side="right") / len(real)
+    bad_share = min(share_with_fault(0.5), _MAX_BAD_SHARE)
+    lost = ((dropped - bad_share * caught) / (1 - bad_share)).clip(min=0)
+    if (caught - _FALSE_DROP_COST * lost).max() <= _MIN_GAIN:
+        return None
+
+    cost = _FALSE_DROP_COST * (_ESTIMATE_COST_FACTOR if rough else 1)
+    if fault in _AMBIGUOUS_FAULTS:
+        # Good short pairs reach the median of such a fault, but seldom its lowest quarter.
+        cost /= np.clip(share_with_fault(0.25) / _RARE_SHARE, 1 / _MAX_COST_FACTOR, 1)
+    return _Detector(weights, thresholds[np.argmax(caught - cost * lost)])
+
+
+def _regression_weights(good: Floats, bad: Floats) -> Floats:
+    from sklearn.linear_model import LogisticRegression  # It would slow every command's start.
+
+    features = np.concatenate([good, bad])
+    is_good = np.arange(len(features)) < len(good)
+    regression = LogisticRegression(solver="newton-cholesky")
+    return np.asarray(regression.fit(features - features.mean(axis=0), is_good).coef_[0])
