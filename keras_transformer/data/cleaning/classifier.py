@@ -35,7 +35,7 @@ _ESTIMATE_COST_FACTOR = 3.0  # So that an estimate of the noise counts few good 
 # one, its detector would drop little but good pairs, and the cost is raised.
 _AMBIGUOUS_FAULTS = Fault.FRAGMENTS, Fault.SHUFFLED_SOURCE, Fault.SHUFFLED_TARGET
 _RARE_SHARE = 0.02  # Below it, the cost rises in inverse proportion to the fault's share.
-_MAX_COST_FACTOR = 10.0
+_MAX_COST_FACTOR = 20.0
 
 
 class _FeatureModels:
@@ -126,24 +126,21 @@ def _fit_detector(real: Floats, corrupted: Floats, fault: Fault, rough: bool) ->
     # Again, without the part of the sample that is plainly bad.
     if (plausible := real @ weights >= np.quantile(corrupted @ weights, _PLAINLY_BAD)).any():
         weights = _regression_weights(real[plausible], corrupted)
-    real_scores, corrupted_scores = real @ weights, corrupted @ weights
 
-    def share_with_fault(quantile: float) -> float:
-        """Hardly a good pair scores below a low quantile of the bad ones."""
-        return float(np.mean(real_scores <= np.quantile(corrupted_scores, quantile))) / quantile
-
-    caught = np.linspace(0.5, 0.99, 50)
-    thresholds = np.quantile(corrupted_scores, caught)
-    dropped = np.searchsorted(np.sort(real_scores), thresholds, side="right") / len(real)
-    bad_share = min(share_with_fault(0.5), _MAX_BAD_SHARE)
+    # Hardly a good pair scores below the median bad one, or below the lowest quarter if they are
+    # alike. So what the lowest threshold drops tells how many of the real pairs have the fault.
+    is_ambiguous = fault in _AMBIGUOUS_FAULTS
+    caught = np.arange(25 if is_ambiguous else 50, 100) / 100
+    thresholds = np.quantile(corrupted @ weights, caught)
+    dropped = np.searchsorted(np.sort(real @ weights), thresholds, side="right") / len(real)
+    bad_share = min(dropped[0] / caught[0], _MAX_BAD_SHARE)
     lost = ((dropped - bad_share * caught) / (1 - bad_share)).clip(min=0)
     if (caught - _FALSE_DROP_COST * lost).max() <= _MIN_GAIN:
         return None
 
     cost = _FALSE_DROP_COST * (_ESTIMATE_COST_FACTOR if rough else 1)
-    if fault in _AMBIGUOUS_FAULTS:
-        # Good short pairs reach the median of such a fault, but seldom its lowest quarter.
-        cost /= np.clip(share_with_fault(0.25) / _RARE_SHARE, 1 / _MAX_COST_FACTOR, 1)
+    if is_ambiguous:
+        cost /= np.clip(bad_share / _RARE_SHARE, 1 / _MAX_COST_FACTOR, 1)
     return _Detector(weights, thresholds[np.argmax(caught - cost * lost)])
 
 
