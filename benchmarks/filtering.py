@@ -20,7 +20,7 @@ import numpy as np
 from more_itertools import chunked
 
 from benchmarks.catalogues import one_line_messages
-from benchmarks.noise import ALL_NOISE, CLEAN, CRAWL_NOISE, Labelled, add_noise, slip
+from benchmarks.noise import ALL_NOISE, CLEAN, CRAWL_NOISE, Labelled, add_noise, offset_targets
 from benchmarks.race import PEER_PYTHON, ROOT, describe_machine
 from keras_transformer.config.settings import CleanSettings, DataSettings, Reason
 from keras_transformer.data.cleaning.classifier import PairClassifier
@@ -30,7 +30,7 @@ from keras_transformer.data.cleaning.filters import (
     Filters,
     near_duplicate_key,
 )
-from keras_transformer.data.cleaning.slips import Alignment
+from keras_transformer.data.cleaning.line_offsets import LineAlignment
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import CorpusFiles, find_corpus
 
@@ -40,7 +40,7 @@ NOISY_SHARE = 0.2
 SCORED_PAIRS = 500
 INTERFACE_STRINGS = 5000
 INTERFACE_LANGUAGES = "de", "fr", "it", "ja", "ko", "ru", "sv"  # None was used for tuning.
-SLIPPED_LINES = 50
+OFFSET_LINES = 50
 _NTREX = {"en": "src.eng", "de": "ref.deu", "ja": "ref.jpn", "ko": "ref.kor", "zh": "ref.zho-CN"}
 _DEFAULT = CleanSettings()
 _FILTERED = CleanSettings(drop=list(get_args(Reason)))
@@ -67,22 +67,29 @@ def kinds(data: Path, seeds: int) -> None:
     for target, pairs, foreign in (("de", _news(data), _french(data)), ("ja", japanese, others)):
         corpora = [_with_noise(pairs, foreign, seed) for seed in range(seeds)]
         _show_dropped(f"en-{target}, {len(pairs):,} pairs, {seeds} seeds", corpora, target)
-        _show_dropped("The same, with a tenth off by a line", [slip(pairs, SLIPPED_LINES)], target)
+        offset = offset_targets(pairs, OFFSET_LINES)
+        _show_dropped("The same, with a tenth off by a line", [offset], target)
 
 
 @main.command()
 @click.option("--locales", default="/usr/share/locale", type=Path, show_default=True)
-def interface_strings(locales: Path) -> None:
+@click.option("--seeds", type=click.IntRange(1), default=5, show_default=True)
+def interface_strings(locales: Path, seeds: int) -> None:
     """Count the messages of Debian's gettext catalogues that the filters drop."""
-    columns = "misaligned", "language", "mojibake"
-    click.echo(f"Of {INTERFACE_STRINGS:,} messages; {describe_machine()}\n")
-    click.echo(f"| | {' | '.join(columns)} | together |\n|{'---|' * 5}")
+    click.echo(f"{INTERFACE_STRINGS:,} messages, {seeds} seeds; {describe_machine()}\n")
+    click.echo(f"| | {' | '.join(FILTER_REASONS)} | together | worst seed |\n|{'---|' * 6}")
     for language in INTERFACE_LANGUAGES:
-        corpus = [Labelled(*pair, CLEAN) for pair in _interface_strings(locales, language)]
-        reasons = _dropped([corpus], language, _FILTERED)[CLEAN]
-        counts = [reasons[reason] for reason in columns]
-        shares = (f"{count / INTERFACE_STRINGS:.1%}" for count in (*counts, sum(counts)))
-        click.echo(f"| {language} | {' | '.join(shares)} |")
+        counts = []
+        for seed in range(seeds):
+            pairs = _interface_strings(locales, language, seed)
+            dropped = _dropped([[Labelled(*pair, CLEAN) for pair in pairs]], language, _FILTERED)
+            counts.append([dropped[CLEAN][reason] for reason in FILTER_REASONS])
+        shares = np.array(counts) / INTERFACE_STRINGS  # (seeds, reasons)
+        together = shares.sum(axis=1)
+        cells = (
+            f"{share:.1%}" for share in (*shares.mean(axis=0), together.mean(), together.max())
+        )
+        click.echo(f"| {language} | {' | '.join(cells)} |")
 
 
 @main.command()
@@ -98,19 +105,19 @@ def noisy_interface_strings(locales: Path, seeds: int) -> None:
 
 @main.command()
 @_DATA
-def slips(data: Path) -> None:
+def line_offsets(data: Path) -> None:
     """Lose a line of one file, add one 50 lines on, and see which line `check` names."""
     pairs, rng = _news(data), random.Random(0)
     errors: Counter[int | None] = Counter()
     for _ in range(50):
         sides = [list(side) for side in zip(*pairs, strict=True)]
-        side, lost = rng.choice(sides), rng.randrange(len(pairs) - SLIPPED_LINES)
+        side, lost = rng.choice(sides), rng.randrange(len(pairs) - OFFSET_LINES)
         del side[lost]
-        side.insert(lost + SLIPPED_LINES, rng.choice(side))
+        side.insert(lost + OFFSET_LINES, rng.choice(side))
         with tempfile.TemporaryDirectory() as scratch:
             files = _write(list(zip(*sides, strict=True)), "de", Path(scratch))
             (text,) = (text for text in files.inputs if text.split == "train")
-            named = re.search(r"at line ([\d,]+),", Alignment.of(text).first_slip())
+            named = re.search(r"at line ([\d,]+),", LineAlignment.of(text).describe_first_offset())
         errors[abs(int(named[1].replace(",", "")) - lost - 1) if named else None] += 1
     for error, count in errors.most_common():
         click.echo(f"{count} {'not found' if error is None else f'off by {error} lines'}")
@@ -247,12 +254,12 @@ def _join_halves(one: tuple[str, str], other: tuple[str, str]) -> tuple[str, str
     return source, target
 
 
-def _interface_strings(locales: Path, language: str) -> Pairs:
+def _interface_strings(locales: Path, language: str, seed: int = 0) -> Pairs:
     folder = locales / language / "LC_MESSAGES"
     pairs = sorted(dict(one_line_messages(folder)).items())
     if len(pairs) < INTERFACE_STRINGS:
         raise click.ClickException(f"The catalogues in {folder} have only {len(pairs):,} messages.")
-    return random.Random(0).sample(pairs, INTERFACE_STRINGS)
+    return random.Random(seed).sample(pairs, INTERFACE_STRINGS)
 
 
 def _news(data: Path) -> Pairs:

@@ -58,7 +58,7 @@ def add_noise(
     return corpus + near_duplicates  # Last, since the first of two such pairs is kept.
 
 
-def slip(pairs: Sequence[tuple[str, str]], lines: int) -> list[Labelled]:
+def offset_targets(pairs: Sequence[tuple[str, str]], lines: int) -> list[Labelled]:
     """A tenth of the sources get the next line's target, in runs of so many lines."""
     return [
         Labelled(source, pairs[(number + 1) % len(pairs)][1], "off by a line")
@@ -102,7 +102,7 @@ def _spoil(
 
 
 def _words(sentence: str) -> tuple[list[str], str]:
-    """Also what joins them."""
+    """The words, and what joins them."""
     if _KANA.search(sentence):
         return _japanese_tokenizer()(sentence).split(), ""
     if 3 * len(re.findall(f"[{_HAN}]", sentence)) > len(sentence):

@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from keras_transformer.data.cleaning.alignment import AlignmentModel
 from keras_transformer.data.cleaning.corruption import Fault, corrupt
+from keras_transformer.data.cleaning.word_alignment import WordAlignmentModel
 from keras_transformer.data.cleaning.word_order import WordOrderModel, edge_features
 from keras_transformer.data.cleaning.words import Floats, Indices
 
@@ -42,7 +42,7 @@ class _FeatureModels:
     """All that is learned from the pairs outside one fold."""
 
     def __init__(self, pairs: Pairs) -> None:
-        self._alignment = AlignmentModel(pairs)
+        self._alignment = WordAlignmentModel(pairs)
         self._orders = [WordOrderModel(side) for side in zip(*pairs, strict=True)]
 
     def features(self, pairs: Pairs) -> Floats:

@@ -1,4 +1,4 @@
-"""The reasons to drop a pair that lie in what it says: mojibake, language, and misalignment."""
+"""The filters that judge a pair's content: mojibake, language, and misalignment."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -27,7 +27,7 @@ class Filters:
     languages: tuple[str | None, ...] = (None, None)
     classifier: PairClassifier | None = None
     warnings: tuple[str, ...] = ()  # Of a side whose language cannot be filtered.
-    doubts: tuple[str, ...] = ()  # What suggests a mistake in the corpus.
+    doubts: tuple[str, ...] = ()  # Warnings that the corpus itself may be wrong.
 
     @classmethod
     def learn(
@@ -59,21 +59,24 @@ class Filters:
                     f"No {_SIDES[side]} is dropped for its language. "
                     f"{name!r} is no language that can be identified."
                 )
-        plain = cls("mojibake" in drop, tuple(languages))
+        filters = cls("mojibake" in drop, tuple(languages))
         classifier = None
         if "misaligned" in drop:
-            kept = compress(pairs, (reason is None for reason in plain.reasons(pairs)))
+            kept = compress(pairs, (reason is None for reason in filters.reasons(pairs)))
             sample = list({pair[0]: pair for pair in kept if pair[0] != pair[1]}.values())
             classifier, obstacle = _learn_classifier(sample, rough)
             if obstacle:
                 if not rough:
                     raise InputError(f'"misaligned" in clean.drop can drop no pair. {obstacle}')
-                doubts += [obstacle] * (len(sample) >= _SURELY_ENOUGH_PAIRS)
-        return replace(plain, classifier=classifier, warnings=tuple(warnings), doubts=tuple(doubts))
+                if len(sample) >= _SURELY_ENOUGH_PAIRS:
+                    doubts.append(obstacle)
+        return replace(
+            filters, classifier=classifier, warnings=tuple(warnings), doubts=tuple(doubts)
+        )
 
     def reasons(self, batch: Sequence[tuple[str, str]]) -> list[str | None]:
         """For each pair, the first of `FILTER_REASONS` that holds. Large batches are quickest."""
-        reasons = [self._plain_reason(*pair) for pair in batch]
+        reasons = [self._reason_without_classifier(*pair) for pair in batch]
         if self.classifier:
             undecided = [number for number, reason in enumerate(reasons) if reason is None]
             scores = self.classifier.scores([batch[number] for number in undecided])
@@ -81,7 +84,7 @@ class Filters:
                 reasons[number] = "misaligned"
         return reasons
 
-    def _plain_reason(self, source: str, target: str) -> str | None:
+    def _reason_without_classifier(self, source: str, target: str) -> str | None:
         if self.mojibake and (_is_mojibake(source) or _is_mojibake(target)):
             return "mojibake"
         for sentence, other, language in zip(
@@ -119,7 +122,7 @@ def _is_mojibake(sentence: str) -> bool:
 def _learn_classifier(
     sample: Sequence[tuple[str, str]], rough: bool
 ) -> tuple[PairClassifier | None, str]:
-    """Or else, why there is none."""
+    """A classifier, or None and the reason why there is none."""
     if len(sample) < MIN_SAMPLE:
         return None, f"That takes {MIN_SAMPLE} pairs to learn from, and there are {len(sample)}."
     if (classifier := PairClassifier(sample, rough)).is_reliable:

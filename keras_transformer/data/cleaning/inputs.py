@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from keras_transformer.data.cleaning.language import is_foreign_side, known_language, other_language
-from keras_transformer.data.cleaning.slips import Alignment
+from keras_transformer.data.cleaning.line_offsets import LineAlignment
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.lines import UnequalLinesError
 from keras_transformer.data.reading.rows import Row
@@ -39,7 +39,7 @@ def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]
     try:
         sample = heapq.nlargest(SAMPLE_ROWS, measured(), key=lambda _: draw())
     except UnequalLinesError as error:
-        slip = Alignment.of(text).first_slip()
+        slip = LineAlignment.of(text).describe_first_offset()
         raise InputError(f"{error} {slip}".strip()) from None
     sample.sort(key=lambda row: row.line)
     drop = drop if text.split == "train" else ()
@@ -54,7 +54,7 @@ def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]
             raise InputError(f"{what} must be in {language}, and {problem}. {_advice(text, drop)}")
     if len(text.sides()) == 1:
         return []
-    return _check_alignment(Alignment(text, np.asarray(lengths)), text, drop)
+    return _check_alignment(LineAlignment(text, np.asarray(lengths)), text, drop)
 
 
 def language_problem(texts: Iterable[tuple[str, str]], language: str, limit: float) -> str:
@@ -89,15 +89,15 @@ def _advice(text: Input, drop: Collection[str]) -> str:
     return f"Check its name and columns, and data.source and data.target.{noise}"
 
 
-def _check_alignment(alignment: Alignment, text: Input, drop: Collection[str]) -> list[str]:
+def _check_alignment(alignment: LineAlignment, text: Input, drop: Collection[str]) -> list[str]:
     is_filtered = "misaligned" in drop
     advice = ' To drop such pairs, add "misaligned" to clean.drop.' * (text.split == "train")
-    if slip := alignment.first_slip():
+    if slip := alignment.describe_first_offset():
         if alignment.never_meets_again:
             raise InputError(slip)
-        if not is_filtered and alignment.slipped_share() > _MAX_SLIPPED_SHARE:
+        if not is_filtered and alignment.misaligned_share() > _MAX_SLIPPED_SHARE:
             raise InputError(slip + advice)
     is_translation = all(known_language(language) for _, language in text.sides())
-    if is_translation and not is_filtered and (unrelated := alignment.unrelated_stretches()):
+    if is_translation and not is_filtered and (unrelated := alignment.describe_unrelated_lines()):
         raise InputError(unrelated + advice)
     return [slip] if slip else []

@@ -1,4 +1,4 @@
-"""Hashes that tell whether two texts share a sentence, and which a model was trained on."""
+"""Hashes of sentences, to find overlap between splits or with what a model was trained on."""
 
 import hashlib
 import unicodedata
@@ -31,6 +31,7 @@ _LETTERS_ONLY = _LettersOnly()
 
 
 def letters_of(sentence: str) -> str:
+    """Its letters without case, or the whole sentence if it has none."""
     return unicodedata.normalize("NFKC", sentence).casefold().translate(_LETTERS_ONLY) or sentence
 
 

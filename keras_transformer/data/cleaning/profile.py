@@ -27,7 +27,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 def sample_script(sentence: str) -> str | None:
-    """That of one letter near its middle, which is quick. None if it has no letter."""
+    """The script of one letter near its middle, which is quick. None if it has no letter."""
     letter = _LETTER.search(sentence, len(sentence) // 2) or _LETTER.search(sentence)
     return _script(letter[0]) if letter else None
 
@@ -38,7 +38,7 @@ def _script(letter: str) -> str:
 
 
 class Side(BaseModel):
-    characters: float  # The median of a sentence.
+    characters: float  # The median length of a sentence.
     scripts: dict[str, float]  # Each one's share of the letters.
     trigrams: list[int]  # Counts of character trigrams by their hash, which tell languages apart.
 
@@ -57,8 +57,8 @@ class Side(BaseModel):
             trigrams=trigrams,
         )
 
-    def likeness(self, other: "Side") -> float:
-        """A correlation, from -1 to 1."""
+    def similarity(self, other: "Side") -> float:
+        """The correlation of the trigram counts, from -1 to 1."""
         one, two = (
             np.sqrt(side.trigrams) - np.mean(np.sqrt(side.trigrams)) for side in (self, other)
         )
@@ -76,7 +76,7 @@ class Profile(BaseModel):
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[str, str]], count: int) -> "Profile":
-        """From a random sample of the `count` pairs. Every nth could follow a rhythm in them."""
+        """From a random sample of the `count` pairs. Every nth pair could be biased."""
         chosen = set(
             np.random.default_rng(0).choice(count, min(count, SAMPLE_PAIRS), False).tolist()
         )
@@ -93,8 +93,8 @@ class Profile(BaseModel):
             raise InputError(f"{path} is damaged, or from a later release.") from None
 
     def require_unswapped(self, other: "Profile", name: str) -> None:
-        straight = self.source.likeness(other.source) + self.target.likeness(other.target)
-        crossed = self.source.likeness(other.target) + self.target.likeness(other.source)
+        straight = self.source.similarity(other.source) + self.target.similarity(other.target)
+        crossed = self.source.similarity(other.target) + self.target.similarity(other.source)
         if crossed > straight + SWAP_MARGIN:
             raise InputError(
                 "The languages look swapped: the training sources read like the targets of "
@@ -120,7 +120,7 @@ class Profile(BaseModel):
 
 
 def describe_drift(changes: Sequence[str]) -> str:
-    """A warning, or nothing."""
+    """A warning, or an empty string if there are no changes."""
     listed = "; ".join(changes)
     return listed and f"The corpus has drifted from the served model's: {listed}."
 

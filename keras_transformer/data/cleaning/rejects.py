@@ -20,7 +20,7 @@ _SPLITS = {"train": "training", "validation": "validation", "test": "test"}
 
 @contextlib.contextmanager
 def rejects_part(output: Path, name: str) -> Iterator[Callable[[str, str, Row], None]]:
-    """Yields a function of the reason, the file and the row."""
+    """Opens one worker's part. Yields a function that writes a reason, a file's name and a row."""
     (output / _FOLDER).mkdir(parents=True, exist_ok=True)
     with (output / _FOLDER / f"{name}.csv").open(
         "w", encoding="utf-8", errors="replace", newline=""
@@ -30,7 +30,13 @@ def rejects_part(output: Path, name: str) -> Iterator[Callable[[str, str, Row], 
 
         def reject(reason: str, path: str, row: Row) -> None:
             writer.writerow(
-                [reason, _as_text(path), row.line, _as_text(row.source), _as_text(row.target)]
+                [
+                    reason,
+                    _escape_formula(path),
+                    row.line,
+                    _escape_formula(row.source),
+                    _escape_formula(row.target),
+                ]
             )
 
         yield reject
@@ -47,7 +53,7 @@ def join_rejects(outputs: Iterable[Path], destination: Path) -> None:
 def first_rejects(
     outputs: Iterable[Path], wanted: Mapping[str, int]
 ) -> dict[str, list[tuple[str, Row]]]:
-    """For each reason, that many rows with their files."""
+    """The first rows with their files, as many for each reason as `wanted` says."""
     found: dict[str, list[tuple[str, Row]]] = {reason: [] for reason in wanted}
     missing = sum(wanted.values())
     with contextlib.closing(_read_rejects(outputs)) as rejects:
@@ -73,12 +79,12 @@ def _parts(outputs: Iterable[Path]) -> list[Path]:
     return [part for output in outputs for part in sorted(output.glob(f"{_FOLDER}/*.csv"))]
 
 
-def _as_text(cell: str) -> str:
+def _escape_formula(cell: str) -> str:
     return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
 
 
 def dropped(counts: Mapping[str, int]) -> dict[str, int]:
-    """By reason, the commonest first."""
+    """The counts of dropped pairs by reason, the commonest first."""
     by_size = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     return {reason: count for reason, count in by_size if count and reason not in _SPLITS}
 

@@ -1,4 +1,4 @@
-"""Where a pair may go, to a split or a reason to be dropped, and the rules for one pair alone."""
+"""A pair's destination is a split or a reason to drop it. These rules judge each pair alone."""
 
 import itertools
 from collections import Counter, defaultdict

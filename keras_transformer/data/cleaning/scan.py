@@ -2,7 +2,7 @@
 
 Duplicates and overlap concern the whole corpus. So the first pass keeps hashes of each row, from
 which the assignments follow, and the second reads the text again. A comparison needs only the rows
-that share a hash, so Beam can deal them out by it.
+that share a hash, so Beam can distribute them by it.
 """
 
 import hashlib
@@ -27,7 +27,7 @@ from keras_transformer.data.cleaning.overlap import near_copy_hash
 from keras_transformer.data.cleaning.rules import DESTINATIONS, destination_by_rules
 from keras_transformer.data.cleaning.splits import (
     Scan,
-    choose_contenders,
+    choose_fill_candidates,
     drop_overlap,
     fill_validation,
     held_out_groups,
@@ -38,16 +38,20 @@ from keras_transformer.data.reading.corpus_files import CorpusFiles, Input
 from keras_transformer.data.reading.rows import Row
 
 _BATCH_ROWS = 5000  # The filters are quickest on thousands at once.
-_RUN_ROWS = 8  # The filters learn from neighbours what a pair that is off by a line looks like.
+_RUN_ROWS = 8  # Consecutive rows are sampled, so that the filters can learn line offsets.
 _INDEX = {destination: index for index, destination in enumerate(DESTINATIONS)}
 _NEVER_A_DUPLICATE = 0  # In place of a hash.
-_PLACE = [("range", np.uint32), ("row", np.uint32), ("destination", np.uint8)]
-
-# A `Scan` has, for each row: the number of its range or input, its own number in that, an index
-# into DESTINATIONS, whether splits may be cut from it, its `contest` (see `choose_contenders`), and
-# the hashes `near_source`, `pair` and, if it is asked for, `near_pair`.
-_COLUMNS = [("gives_splits", np.bool_), ("contest", np.uint8)]
-# A hash, and what sets the destinations of rows that are alike in it, given in the corpus's order.
+# The columns of a `Scan`. It also has hashes: `source_group`, `pair` and, if needed, `near_pair`.
+_RESULT_COLUMNS = [
+    ("range", np.uint32),  # The number of the row's range or input.
+    ("row", np.uint32),  # The row's number within that.
+    ("destination", np.uint8),  # An index into DESTINATIONS.
+]
+_SPLIT_COLUMNS = [
+    ("gives_splits", np.bool_),  # Whether the row may be held out.
+    ("fill_bucket", np.uint8),  # See `choose_fill_candidates`.
+]
+# A column to group rows by, and a function that sets the destinations within whole groups.
 Comparison: TypeAlias = tuple[str, Callable[[Scan], None]]
 
 
@@ -56,9 +60,9 @@ class Cleaner:
     """All that a worker needs to know to clean a part of a corpus."""
 
     settings: CleanSettings
-    cut: tuple[str, ...]
+    cut: tuple[str, ...]  # The splits that have no files, and are cut from the training pairs.
     filters: Filters
-    judged: NDArray[np.uint64]  # The `near_copy_hash` of the gate's other sources.
+    judged: NDArray[np.uint64]  # The `near_copy_hash` of each source in the gate's test sets.
     min_sentences: int
 
     @classmethod
@@ -84,7 +88,7 @@ class Cleaner:
     def scan(self, number: int, text: Input) -> Scan:
         """Judges each row alone. `number` is the place of `text` among all that are scanned."""
         scan = np.concatenate(
-            [self._blank(0)]
+            [self._empty_scan(0)]
             + [self._scan_batch(rows, text) for rows in chunked(text.rows(), _BATCH_ROWS)]
         )
         scan["range"], scan["row"] = number, np.arange(len(scan))
@@ -92,14 +96,14 @@ class Cleaner:
 
     def comparisons(self) -> list[Comparison]:
         """To be made in this order. Pairs that are alike have sources that are alike."""
-        return [("near_source", self._compare_alike), ("contest", self._finish_splits)]
+        return [("source_group", self._compare_near_copies), ("fill_bucket", self._finish_splits)]
 
-    def _compare_alike(self, scan: Scan) -> None:
+    def _compare_near_copies(self, scan: Scan) -> None:
         for reason, column in (("duplicate", "pair"), ("near_duplicate", "near_pair")):
             if reason in self.settings.drop:
                 scan["destination"][_is_repeat(scan[column], is_kept(scan))] = _INDEX[reason]
         keep_groups_together(scan)
-        choose_contenders(scan, self.min_sentences)
+        choose_fill_candidates(scan, self.min_sentences)
 
     def _finish_splits(self, scan: Scan) -> None:
         fill_validation(scan, self.min_sentences)
@@ -107,13 +111,17 @@ class Cleaner:
         if "overlap" in self.settings.drop:
             drop_overlap(scan, held_out_groups(scan))
 
-    def _blank(self, rows: int) -> Scan:
-        hashes = ["near_source", "pair", *["near_pair"] * ("near_duplicate" in self.settings.drop)]
-        return np.zeros(rows, _PLACE + _COLUMNS + [(name, np.uint64) for name in hashes])
+    def _empty_scan(self, rows: int) -> Scan:
+        hashes = ["source_group", "pair"]
+        if "near_duplicate" in self.settings.drop:
+            hashes.append("near_pair")
+        return np.zeros(
+            rows, _RESULT_COLUMNS + _SPLIT_COLUMNS + [(name, np.uint64) for name in hashes]
+        )
 
     def _scan_batch(self, rows: Sequence[Row], text: Input) -> Scan:
-        scan = self._blank(len(rows))
-        scan["near_source"] = [near_copy_hash(row.source) for row in rows]
+        scan = self._empty_scan(len(rows))
+        scan["source_group"] = [near_copy_hash(row.source) for row in rows]
         scan["destination"] = [
             _INDEX[destination_by_rules(row, text, self.cut, self.settings)] for row in rows
         ]
@@ -134,7 +142,7 @@ class Cleaner:
 
 
 def without_hashes(scan: Scan) -> Scan:
-    return np.array(scan[[name for name, _ in _PLACE]], _PLACE)
+    return np.array(scan[[name for name, _ in _RESULT_COLUMNS]], _RESULT_COLUMNS)
 
 
 def in_corpus_order(scans: Iterable[Scan]) -> Scan:

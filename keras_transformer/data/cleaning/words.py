@@ -33,7 +33,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Words(NamedTuple):
-    """Each array has an element for each word, but for `counts`."""
+    """Each array except `counts` has an element for each word."""
 
     counts: Indices  # Of the words in each sentence.
     sentences: Indices  # The number of the word's sentence.
@@ -77,6 +77,7 @@ def combine(first: Hashes, second: Hashes) -> Hashes:
 
 
 def buckets(hashes: Hashes, bits: int) -> Indices:
+    """The top bits of each hash, as an index."""
     return (hashes >> np.uint64(64 - bits)).view(np.intp)
 
 

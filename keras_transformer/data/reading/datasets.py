@@ -34,7 +34,7 @@ def fetch_dataset(name: str, datasets: Path) -> Path:
 
 
 def download(url: str, checksums: dict[str, str], folder: Path) -> None:
-    """Fetches each file that is missing. It appears whole and checked, so any other is not ours."""
+    """Fetches each file that is missing. One with another checksum is not ours, and is refused."""
     import pooch  # Slow to import, and most runs download nothing.
 
     pooch.get_logger().setLevel("WARNING")

@@ -13,8 +13,8 @@ from more_itertools import spy
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.lines import SKIP_ADVICE, read_raw_lines
 from keras_transformer.data.reading.rows import (
-    ADVICE,
     BRACKETED_CODE,
+    COLUMNS_ADVICE,
     MalformedRow,
     Row,
     find_columns,
@@ -148,7 +148,7 @@ class DelimitedFile:
         if not are_numbered and (any(wanted) or width > 2):
             shown = ", ".join(cell[:20] for cell in first.cells[:8])
             raise self._error(
-                first.line, f"the columns {shown} do not name each side once. {ADVICE}"
+                first.line, f"the columns {shown} do not name each side once. {COLUMNS_ADVICE}"
             )
         has_header = self._settings.header
         if has_header is None and _are_labels(first.cells):
@@ -165,7 +165,7 @@ class DelimitedFile:
             column - 1 if isinstance(column, int) else n for n, column in enumerate(wanted)
         )
         if max(source, target) >= width:
-            raise self._error(first.line, f"there are only {width} columns. {ADVICE}")
+            raise self._error(first.line, f"there are only {width} columns. {COLUMNS_ADVICE}")
         return _Layout(delimiter, first if has_header else None, (source, target), width)
 
     def _sample(self, lines: list[str], delimiter: str) -> list[_Record]:

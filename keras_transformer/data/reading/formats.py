@@ -18,7 +18,7 @@ from keras_transformer.storage import files
 
 class Format(NamedTuple):
     read: Callable[..., Iterator[Row]]  # Takes the path or paths, and then the `DataSettings`.
-    settings: tuple[str, ...]  # The keys of `ReaderSettings` that it heeds.
+    settings: tuple[str, ...]  # The keys of `ReaderSettings` that apply to it.
     task: str = "translation"
     is_tokenized: bool = False  # If so, a space before punctuation is no mistake.
 
@@ -41,7 +41,7 @@ FORMATS = {
     "mrg": _TREEBANK,
 }
 ALIGNED = Format(read_aligned, _LINES)  # Two files, which have the languages as their suffixes.
-# What users often have, and no reader takes.
+# Common formats that have no reader, and how to convert them.
 _CONVERSIONS = {
     ("xlsx", "xls", "ods"): "is a spreadsheet. Save it as CSV in UTF-8",
     ("zip", "tar", "tgz", "7z", "rar"): "is an archive. Unpack it, and name the folder",

@@ -49,7 +49,7 @@ def _tbx_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
 
 
 def _terms(concept: Element, language: str) -> dict[str, str]:
-    """Each with its status, in TBX 2 and in TBX 3."""
+    """The concept's terms in that language, each with its status. Reads TBX 2 and TBX 3."""
     return {
         " ".join(term.text().split()): " ".join(
             note.text()
@@ -74,8 +74,8 @@ def _table_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
         if number == 0 and (
             len(cells) > 2
             or all(cell[:1].isupper() for cell in cells)
-            or _are_codes(cells, languages)
-            or _name_both(cells, languages)
+            or _are_language_codes(cells, languages)
+            or _name_both_languages(cells, languages)
         ):
             raise InputError(
                 f"{where}: this could be a header. Start the file with one that names the columns "
@@ -86,7 +86,7 @@ def _table_pairs(path: str, languages: DataSettings) -> Iterator[Row]:
         yield Row(cells[columns[0]], cells[columns[1]], line)
 
 
-def _are_codes(cells: list[str], languages: DataSettings) -> bool:
+def _are_language_codes(cells: list[str], languages: DataSettings) -> bool:
     """As in a header that names one of the two languages, and a wrong one."""
     has_ours = any(
         same_language(cell, each) for cell in cells for each in (languages.source, languages.target)
@@ -94,14 +94,14 @@ def _are_codes(cells: list[str], languages: DataSettings) -> bool:
     return has_ours and all(re.fullmatch(r"[a-z]{2}(?:[-_]\w+)?", cell) for cell in cells)
 
 
-def _name_both(cells: list[str], languages: DataSettings) -> bool:
+def _name_both_languages(cells: list[str], languages: DataSettings) -> bool:
     """As in the header tgt.de, src.en."""
     words = [re.split(r"[._:/-]", cell.lower()) for cell in cells if " " not in cell]
     return all(any(code.lower() in each for each in words) for code in languages.languages)
 
 
 def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not empty, without the empty cells at their end."""
+    """The rows that are not empty, without the empty cells at their end."""
     if not without_compression(path).lower().endswith((".tsv", ".csv", ".txt")):
         raise InputError(f"{path} is not a glossary in .tsv, .csv or .tbx.")
 

@@ -10,7 +10,13 @@ from keras_transformer.data.reading.lines import (
     SKIP_ADVICE,
     read_raw_lines,
 )
-from keras_transformer.data.reading.rows import ADVICE, MalformedRow, Row, find_columns, one_line
+from keras_transformer.data.reading.rows import (
+    COLUMNS_ADVICE,
+    MalformedRow,
+    Row,
+    find_columns,
+    one_line,
+)
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.storage.files import open_content
 
@@ -78,7 +84,9 @@ def _sides(record: object, settings: DataSettings) -> tuple[object, object]:
             values = list(candidate.values())
             return values[columns[0]], values[columns[1]]
     shown = ", ".join(name[:20] for name in list(fields)[:8])
-    raise InputError(f"the keys ({shown}) do not name both the source and the target. {ADVICE}")
+    raise InputError(
+        f"the keys ({shown}) do not name both the source and the target. {COLUMNS_ADVICE}"
+    )
 
 
 def _text(value: object) -> str:

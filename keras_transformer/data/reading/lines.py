@@ -17,9 +17,9 @@ from keras_transformer.storage.files import open_content
 MAX_LINE_CHARACTERS = 100_000
 # Bytes that did not decode, or NULs, which are what UTF-16 looks like in another encoding.
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-UNREADABLE = "\ufdd0"  # Unicode keeps it free for a program's own use.
+UNREADABLE = "\ufdd0"  # Marks a malformed line. Unicode reserves it for a program's own use.
 SKIP_ADVICE = "To drop such rows, set data.skip_malformed = true."
-_UTF16_MARKS = "\udcff\udcfe", "\udcfe\udcff"
+_UTF16_BYTE_ORDER_MARKS = "\udcff\udcfe", "\udcfe\udcff"
 
 _SGML = re.compile(r"<(?:src|ref|tst)set\b", re.IGNORECASE)
 _XML = re.compile(r"<(?:\?xml|mteval|dataset)\b")
@@ -27,7 +27,7 @@ _SEGMENT = re.compile(r"<seg\b[^>]*>(.*)</seg>", re.IGNORECASE)
 
 
 class UnequalLinesError(InputError):
-    """Two files that should translate each other line by line have not as many."""
+    """Two files that should translate each other line by line differ in length."""
 
 
 class LineSpan(NamedTuple):
@@ -70,7 +70,7 @@ def _decode_lines(
     lines = iter(functools.partial(text.readline, MAX_LINE_CHARACTERS + 1), "")
     try:
         for number, line in zip(numbers, lines, strict=False):
-            if number == 1 and line.startswith(_UTF16_MARKS):
+            if number == 1 and line.startswith(_UTF16_BYTE_ORDER_MARKS):
                 raise InputError(f"{name}, line 1: not {encoding} text, but utf-16. {advice}")
             if number == 1 and not line.endswith("\n") and "\r" in line.strip():
                 raise InputError(f"{name}, line 1: lines end in CR alone. Save it with LF or CRLF.")
@@ -105,7 +105,7 @@ def aligned_length(
 ) -> int:
     """How many lines two files share. One may go on with blank lines, and with nothing else."""
     (first_count, first_text), (second_count, second_text) = map(
-        _count, (first_lines, second_lines)
+        _count_lines, (first_lines, second_lines)
     )
     shared = min(first_count, second_count)
     if max(first_text, second_text) > shared:
@@ -116,7 +116,7 @@ def aligned_length(
     return shared
 
 
-def _count(lines: Iterable[str]) -> tuple[int, int]:
+def _count_lines(lines: Iterable[str]) -> tuple[int, int]:
     """The number of lines, and that of the last one with text."""
     number = last_with_text = 0
     for number, line in enumerate(lines, start=1):

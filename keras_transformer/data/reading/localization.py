@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.reading.codes import Code, plain_texts
+from keras_transformer.data.reading.inline_codes import Code, plain_texts
 from keras_transformer.data.reading.rows import Row, one_line
 from keras_transformer.documents.document import read_whole
 from keras_transformer.documents.po import Catalogue, forms
@@ -19,7 +19,7 @@ def read_xliff(path: str, settings: DataSettings) -> Iterator[Row]:
         where = f"{path}, line {file.element.line:,}"
         is_reversed = _is_reversed(file.source_language, file.target_language, settings, where)
         # XLIFF 2 keeps the original document's codes apart, for each unit.
-        natives = {
+        native_codes = {
             id(segment): {
                 data.attributes.get("id", ""): data.text() for data in unit.descendants("data")
             }
@@ -27,7 +27,7 @@ def read_xliff(path: str, settings: DataSettings) -> Iterator[Row]:
             for segment in unit.children("segment")
         }
         for segment in filter(Segment.is_finished, file.segments()):
-            own = natives.get(id(segment.element), {})
+            own = native_codes.get(id(segment.element), {})
             for source, target in _sentences(segment):
                 texts = plain_texts([*_content(source, own)], [*_content(target, own)])
                 yield Row(texts[is_reversed], texts[not is_reversed], source.line)
@@ -52,7 +52,7 @@ def _read(path: str) -> bytes:
 
 
 def _is_reversed(source: str, target: str, settings: DataSettings, where: str) -> bool:
-    """Whether the file's target is the corpus's source. A language that it does not name fits."""
+    """Whether the file's target is the corpus's source. An unnamed language matches any."""
     ours = (
         str(settings.source_column or settings.source),
         str(settings.target_column or settings.target),
@@ -88,17 +88,17 @@ def _sentences(segment: Segment) -> Iterator[tuple[Element, Element]]:
         yield segment.source, segment.target
 
 
-def _content(element: Element, natives: Mapping[str, str]) -> Iterator[str | Code]:
+def _content(element: Element, native_codes: Mapping[str, str]) -> Iterator[str | Code]:
     for part in element.content:
         if isinstance(part, str):
             yield part
         elif part.name in ("g", "pc", "mrk"):
-            yield from _content(part, natives)
+            yield from _content(part, native_codes)
         else:
             get = part.attributes.get
             native = (
                 part.text()
-                or natives.get(get("dataRef", ""), "")
+                or native_codes.get(get("dataRef", ""), "")
                 or get("equiv-text")
                 or get("equiv")
                 or get("disp", "")

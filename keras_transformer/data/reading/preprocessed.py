@@ -1,4 +1,4 @@
-"""Text that reads without an error, and is still not what a served model will be sent."""
+"""Detects text that is misdecoded or preprocessed, and so unlike what a served model is sent."""
 
 import re
 import unicodedata

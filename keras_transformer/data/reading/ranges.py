@@ -1,4 +1,4 @@
-"""Cuts an input into ranges of rows, which workers can read apart from each other."""
+"""Cuts an input into ranges of rows, which workers can read independently."""
 
 import codecs
 import pickle
@@ -23,7 +23,7 @@ def cut_into_ranges(text: Input, spool: Path) -> list[Input]:
     """Together they have the rows of `text`. What cannot be read in place is copied to `spool`."""
     if _can_seek_to_a_line(text):
         sources, targets = map(_line_spans, text.paths)
-        # Otherwise the reader must tell blank lines at the end from a file that slipped.
+        # Otherwise the reader must tell blank lines at the end from lines that are missing.
         if [span.lines for span in sources] == [span.lines for span in targets]:
             both = zip(sources, targets, strict=True)
             return [_AlignedLines(**vars(text), spans=spans) for spans in both]
@@ -66,13 +66,17 @@ def _can_seek_to_a_line(text: Input) -> bool:
 
 
 def _line_spans(path: str) -> list[LineSpan]:
-    starts, lines, size, is_closed = [0], 0, 0, True
+    starts, lines, size, ends_in_newline = [0], 0, 0, True
     with files.open_stored(path) as stream:
         while block := stream.read(_BLOCK_BYTES):
             ends = size + 1 + np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
             starts += ends[(-lines - 1) % RANGE_ROWS :: RANGE_ROWS].tolist()
-            lines, size, is_closed = lines + len(ends), size + len(block), block.endswith(b"\n")
-    numbers = range(1, lines + 1 + (not is_closed))
+            lines, size, ends_in_newline = (
+                lines + len(ends),
+                size + len(block),
+                block.endswith(b"\n"),
+            )
+    numbers = range(1, lines + 1 + (not ends_in_newline))
     return [
         LineSpan(start, numbers[first : first + RANGE_ROWS])
         for start, first in zip(starts, range(0, len(numbers), RANGE_ROWS), strict=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 
-ADVICE = "Set data.source_column and data.target_column."
+COLUMNS_ADVICE = "Set data.source_column and data.target_column."
 # As in en-US, es-419 and zh-Hans-CN. Any four letters would make en_note a language too.
 _REGION = r"(?:[-_](?:hans|hant|latn|cyrl|arab))?(?:[-_](?:[a-z]{2}|\d{3}))?"
 # As in "Deutsch (de-DE)".
@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
 
 class MalformedRow(Row):
-    """What could be read of it stands as its source. With no target, it is never a pair."""
+    """A row that could not be parsed. `source` holds what was read of it, and `target` is empty."""
 
 
 def one_line(text: str) -> str:
@@ -32,12 +32,16 @@ def one_line(text: str) -> str:
 
 
 def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int] | None:
-    """By the settings, or else by the languages, or else as source and target. Case is ignored."""
+    """The indices of the source and the target, or None.
+
+    Their names are those in the settings, or else the languages, or else "source" and "target".
+    Case is ignored.
+    """
     folded = [name.strip().casefold() for name in names]
     if settings.source_column is settings.target_column is None:
         for language in (settings.source.casefold(), settings.target.casefold()):
             if language not in folded:
-                folded = [language if _means(name, language) else name for name in folded]
+                folded = [language if _names_language(name, language) else name for name in folded]
     defaults = [(settings.source, settings.target), ("source", "target"), ("src", "tgt")]
     for source, target in defaults:
         wanted = str(settings.source_column or source), str(settings.target_column or target)
@@ -46,7 +50,7 @@ def find_columns(names: Sequence[str], settings: DataSettings) -> tuple[int, int
     return None
 
 
-def _means(name: str, language: str) -> bool:
+def _names_language(name: str, language: str) -> bool:
     code = found[1] if (found := BRACKETED_CODE.fullmatch(name)) else name
     is_code = re.fullmatch(f"(?:{re.escape(language)}|[a-z]{{2,3}}){_REGION}", code)
     return bool(is_code) and same_language(code, language)

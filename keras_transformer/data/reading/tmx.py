@@ -9,7 +9,7 @@ from xml.parsers import expat
 
 from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.data.reading.codes import Code, plain_texts
+from keras_transformer.data.reading.inline_codes import Code, plain_texts
 from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
@@ -31,10 +31,10 @@ _FORBIDDEN = re.compile(
 
 def read_tmx(path: str, settings: DataSettings) -> Iterator[Row]:
     """The file declares its own encoding."""
-    units = _Units(settings)
+    units = _UnitParser(settings)
     with open_content(path) as stream:
         read = 0
-        for block in _marked_blocks(stream) if settings.skip_malformed else _blocks(stream):
+        for block in _sanitized_blocks(stream) if settings.skip_malformed else _blocks(stream):
             read += len(block)
             try:
                 units.parser.Parse(block, not block)
@@ -59,12 +59,12 @@ def read_tmx(path: str, settings: DataSettings) -> Iterator[Row]:
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    """The last is empty."""
+    """The last block is empty, which tells the parser that the file has ended."""
     yield from iter(lambda: stream.read(_BLOCK), b"")
     yield b""
 
 
-def _marked_blocks(stream: BinaryIO) -> Iterator[bytes]:
+def _sanitized_blocks(stream: BinaryIO) -> Iterator[bytes]:
     """With `UNREADABLE` for each forbidden character, so that only its unit is lost."""
     marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
@@ -84,11 +84,13 @@ def _is_forbidden(error: Exception, block: bytes) -> bool:
     return by_number or bool(re.search(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]", block))
 
 
-class _Units:
+class _UnitParser:
+    """Collects a row in `finished` for each translation unit that `parser` is fed."""
+
     def __init__(self, settings: DataSettings) -> None:
         self._wanted = [
-            _tag(str(settings.source_column or settings.source)),
-            _tag(str(settings.target_column or settings.target)),
+            _normalize_tag(str(settings.source_column or settings.source)),
+            _normalize_tag(str(settings.target_column or settings.target)),
         ]
         self.finished: list[Row] = []
         self.languages: set[str] = set()
@@ -110,7 +112,7 @@ class _Units:
         if name == "tu":
             self._variants, self._line = {}, self.parser.CurrentLineNumber
         elif name == "tuv":
-            language = _tag(attributes.get("xml:lang") or attributes.get("lang", ""))
+            language = _normalize_tag(attributes.get("xml:lang") or attributes.get("lang", ""))
             # Of two variants in one language, the first counts.
             self._language = "" if language in self._variants else language
             self._variants.setdefault(self._language, [])
@@ -151,5 +153,5 @@ class _Units:
         raise InputError(f"it has the entity {name}, and TMX allows only those of XML itself")
 
 
-def _tag(language: str) -> str:
+def _normalize_tag(language: str) -> str:
     return language.lower().replace("_", "-")

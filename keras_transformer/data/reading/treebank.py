@@ -48,7 +48,7 @@ def read_treebank(path: str, settings: DataSettings) -> Iterator[Row]:
             except ValueError as error:
                 raise InputError(f"{path}, {error}.") from None
     if tree.open:
-        raise InputError(f"{path}, {tree.unclosed('the file ends')}.")
+        raise InputError(f"{path}, {tree.unclosed_error('the file ends')}.")
 
 
 class _Tree:
@@ -58,14 +58,14 @@ class _Tree:
         self._words: list[str] = []
         self._characters = 0
 
-    def unclosed(self, before: str) -> ValueError:
+    def unclosed_error(self, before: str) -> ValueError:
         return ValueError(f"line {self._line:,}: this tree lacks a closing bracket when {before}")
 
     def add(self, token: str, line: int) -> Row | None:
         """Gives the row once the tree is whole."""
         self._characters += len(token)
         if self._characters > MAX_LINE_CHARACTERS:
-            raise self.unclosed(f"it has {MAX_LINE_CHARACTERS:,} characters")
+            raise self.unclosed_error(f"it has {MAX_LINE_CHARACTERS:,} characters")
         if token.startswith("("):
             self._begin(token[1:].strip(), line)
         elif not self.open:
@@ -81,7 +81,7 @@ class _Tree:
 
     def _begin(self, label: str, line: int) -> None:
         if self.open and label in _OUTER_LABELS:
-            raise self.unclosed(f"the next begins, on line {line:,}")
+            raise self.unclosed_error(f"the next begins, on line {line:,}")
         if self.open and self.open[-1].word:
             raise ValueError(
                 f"line {line:,}: no closing bracket follows {self.open[-1].word[:20]!r}"

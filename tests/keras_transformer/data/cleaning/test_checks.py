@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from keras_transformer.cli.main import main
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.cleaning.checks import TrainingSample, noise_warnings
-from keras_transformer.data.cleaning.slips import Alignment
+from keras_transformer.data.cleaning.line_offsets import LineAlignment
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.lines import read_lines
 
@@ -16,7 +16,7 @@ FRENCH = "Les enfants jouent avec leur chien dans le jardin de la maison."
 
 
 def describe_slip(text):
-    return Alignment.of(text).first_slip()
+    return LineAlignment.of(text).describe_first_offset()
 
 
 @pytest.fixture(scope="module")

@@ -7,24 +7,28 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.noise import ALL_NOISE, CLEAN, CRAWL_NOISE, add_noise
-from keras_transformer.data.cleaning.alignment import AlignmentModel
+from benchmarks.catalogues import one_line_messages
+from benchmarks.noise import ALL_NOISE, CLEAN, CRAWL_NOISE, Labelled, add_noise
+from keras_transformer.data.cleaning.corruption import Fault, corrupt
 from keras_transformer.data.cleaning.filters import (
     FILTER_REASONS,
     Filters,
     near_duplicate_key,
     reason_to_drop_sentence,
 )
+from keras_transformer.data.cleaning.word_alignment import WordAlignmentModel
 from keras_transformer.data.cleaning.words import split_words
 from keras_transformer.data.reading.lines import read_lines
 from keras_transformer.errors import InputError
 
 SHARED = Path(__file__).parents[5] / "shared/data"
+GERMAN_CATALOGUES = Path("/usr/share/locale/de/LC_MESSAGES")
 needs_corpora = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
 
 ENGLISH = "The children are playing with their dog in the garden."
 GERMAN = "Die Kinder spielen mit ihrem großen Hund im Garten."
 FRENCH = "Les enfants jouent avec leur chien dans le jardin de la maison."
+USAGE = "git remote set-url --add --push"
 JAPANESE = "子供たちは庭で犬と遊んでいます。"
 
 
@@ -73,6 +77,25 @@ def test_two_thousand_japanese_pairs_are_enough_to_learn_from():
     assert min(shares.values()) > 0.85
 
 
+@pytest.mark.skipif(not (GERMAN_CATALOGUES / "git.mo").exists(), reason="no gettext catalogues")
+def test_few_interface_strings_are_dropped():
+    messages = sorted(dict(one_line_messages(GERMAN_CATALOGUES)).items())
+    translated = [Labelled(*pair, CLEAN) for pair in messages[::3] if pair[0] != pair[1]]
+    assert shares_dropped(translated, "de")[CLEAN] < 0.04
+
+
+@pytest.mark.parametrize("fault", [Fault.FRAGMENTS, Fault.SHUFFLED_SOURCE, Fault.SHUFFLED_TARGET])
+def test_a_pair_that_a_fault_cannot_change_is_no_bad_example(fault):
+    sample = [("Open", "Öffnen"), (ENGLISH, GERMAN)]
+    (copy,) = corrupt(sample, [0, 1], fault, random.Random(0))
+    assert copy not in sample
+
+
+def test_a_glossary_of_single_words_has_no_order_to_learn():
+    terms = [(f"term{number}", f"Begriff{number}") for number in range(600)]
+    assert not any(Filters.learn(terms, "en", "de", ["misaligned"]).reasons(terms))
+
+
 def test_each_fault_gets_its_reason(filters, pairs):
     source, target = max(pairs, key=lambda pair: len(pair[0]))
     backwards = " ".join(reversed(target.split()))
@@ -100,7 +123,7 @@ def test_a_score_depends_on_neither_the_batch_nor_the_process(filters, pairs):
 
 def test_the_lexicon_prefers_each_words_own_translation(pairs):
     nouns = {"dog": "Hund", "horse": "Pferd", "child": "Kind", "Oslo": "Oslo"}  # Oslo is unseen.
-    odds = AlignmentModel(pairs).log_odds(list(itertools.product(nouns, nouns.values())))
+    odds = WordAlignmentModel(pairs).log_odds(list(itertools.product(nouns, nouns.values())))
     assert odds.reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]
 
 
@@ -137,6 +160,19 @@ def test_a_quoted_title_is_no_other_language_but_a_copy_is():
     ]
     assert reason_to_drop_sentence(batch[0][1], "de", ["language"]) == "language"
     assert Filters.learn([], "en", "de", ["language"]).reasons(batch) == [None, "language"]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "reason"),
+    [
+        ("Print document", "Imprimir documento", None),
+        ("Print document", "Could not open the file for reading", "language"),
+        (f"{USAGE} <name>", f"{USAGE} <nombre>", None),
+        (f"<b>{ENGLISH}</b>", f"<strong>{ENGLISH}</strong>", "language"),
+    ],
+)
+def test_an_interface_string_is_foreign_only_if_untranslated(source, target, reason):
+    assert Filters.learn([], "en", "es", ["language"]).reasons([(source, target)]) == [reason]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
-"""Where the two sides of an input slip apart, because one has lost or gained a line.
+"""Finds where one side of an input is offset from the other, because it lost or gained lines.
 
-The lengths of the lines find the stretch, in any language and even if the whole input has slipped.
-A lexicon, learned from the lines around it, then finds the very line.
+The lengths of the lines find the stretch, in any language and even if the whole input is offset.
+A lexicon, learned from the lines around it, then finds the exact line.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_transformer.data.cleaning.alignment import AlignmentModel
+from keras_transformer.data.cleaning.word_alignment import WordAlignmentModel
 from keras_transformer.data.cleaning.words import Floats
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.lines import UnequalLinesError
@@ -24,7 +24,7 @@ _TREND_ROWS = 41
 _MIN_DEVIATION = 0.01
 _CORRELATION = 0.85  # Of the logarithms of a sentence's length and its translation's.
 _MAX_EVIDENCE = 3.0  # Of one pair, for or against, in nats.
-_MIN_EVIDENCE = 25.0  # Chance would take about e^25 rows and offsets to gather as much.
+_MIN_EVIDENCE = 25.0  # Chance gathers as much about once in e^25 rows and offsets.
 _UNSURE_ROWS = 50  # How far off the lengths alone may be.
 _LEXICON_ROWS = 1000  # On either side of those.
 _WINDOW_ROWS = 200
@@ -33,7 +33,7 @@ _MIN_SPREAD = 0.2  # A standard deviation of the logarithms.
 _MAX_UNRELATED_SHARE = 0.25
 
 
-class Slip(NamedTuple):
+class OffsetRun(NamedTuple):
     """From row `start` to before row `end`, source N is translated by target N + `offset`."""
 
     start: int
@@ -41,52 +41,52 @@ class Slip(NamedTuple):
     offset: int
 
 
-class Alignment:
+class LineAlignment:
     """`lengths` are those of each row's source and then its target, one row after the other."""
 
     def __init__(self, text: Input, lengths: NDArray[np.uint32]) -> None:
         self._text, self._lengths = text, np.log1p(lengths.astype(np.float32).reshape(-1, 2).T)
-        self._slip = _find_slip(self._lengths)
+        self._run = _find_offset_run(self._lengths)
         self._sides = " and ".join(text.paths)
         if len(text.paths) == 1:
             self._sides = f"The sides of {text.paths[0]}"
 
     @classmethod
-    def of(cls, text: Input) -> "Alignment":
-        lengths = (len(side) for row in _shared_rows(text) for side in row[:2])
+    def of(cls, text: Input) -> "LineAlignment":
+        lengths = (len(side) for row in _rows_until_one_side_ends(text) for side in row[:2])
         return cls(text, np.fromiter(lengths, np.uint32))
 
     @property
     def never_meets_again(self) -> bool:
-        return self._slip is not None and self._slip.end is None
+        return self._run is not None and self._run.end is None
 
-    def first_slip(self) -> str:
-        """Where it is, or nothing."""
-        if not (slip := self._slip):
+    def describe_first_offset(self) -> str:
+        """Empty if the sides are in step throughout."""
+        if not (run := self._run):
             return ""
         text = self._text
-        start = _exact_line(text, slip.start, 0, slip.offset)
+        start = _exact_line(text, run.start, 0, run.offset)
         source, target = text.paths if len(text.paths) == 2 else ("the sources", "the targets")
-        ahead, behind = (source, target) if slip.offset > 0 else (target, source)
-        lines = "a line" if abs(slip.offset) == 1 else f"{abs(slip.offset)} lines"
+        ahead, behind = (source, target) if run.offset > 0 else (target, source)
+        lines = "a line" if abs(run.offset) == 1 else f"{abs(run.offset)} lines"
         until = (
             "and are not seen to meet again"
-            if slip.end is None
-            else f"and meet again near line {_exact_line(text, slip.end, slip.offset, 0):,}"
+            if run.end is None
+            else f"and meet again near line {_exact_line(text, run.end, run.offset, 0):,}"
         )
         return (
             f"{self._sides} slip apart at line {start:,}, {until}. "
             f"Look there for {lines} missing from {ahead}, or added to {behind}."
         )
 
-    def slipped_share(self) -> float:
-        """Of the first slip or, if that is more, of all windows whose lengths are unrelated."""
+    def misaligned_share(self) -> float:
+        """The share of rows in the first offset run or, if more, in windows of unrelated lines."""
         rows = self._lengths.shape[1]
-        first = ((self._slip.end or rows) - self._slip.start) / rows if self._slip else 0
+        first = ((self._run.end or rows) - self._run.start) / rows if self._run else 0
         return max(first, float(self._are_unrelated().sum()) * _WINDOW_ROWS / rows)
 
-    def unrelated_stretches(self) -> str:
-        """Where much of it is out of order in any other way, or nothing."""
+    def describe_unrelated_lines(self) -> str:
+        """Empty unless much of the input is misaligned, by whatever cause."""
         unrelated = self._are_unrelated()
         if unrelated.sum() <= _MAX_UNRELATED_SHARE * len(unrelated):
             return ""
@@ -107,30 +107,30 @@ class Alignment:
         centred = (windows - means[..., None]) * has_both
         spreads = np.sqrt((centred**2).sum(axis=2) / count)
         covariance = centred.prod(axis=0).sum(axis=1) / count
-        is_telling = (spreads.min(axis=0) > _MIN_SPREAD) & (count > _WINDOW_ROWS / 2)
-        return np.asarray(is_telling & (covariance < _MIN_CORRELATION * spreads.prod(axis=0)))
+        is_informative = (spreads.min(axis=0) > _MIN_SPREAD) & (count > _WINDOW_ROWS / 2)
+        return np.asarray(is_informative & (covariance < _MIN_CORRELATION * spreads.prod(axis=0)))
 
 
-def _shared_rows(text: Input) -> Iterator[Row]:
+def _rows_until_one_side_ends(text: Input) -> Iterator[Row]:
     with contextlib.suppress(UnequalLinesError):
         yield from text.rows()
 
 
-def _find_slip(lengths: Floats) -> Slip | None:
-    """By Page's cumulative sums, in logarithms of the lengths as (2, rows)."""
+def _find_offset_run(lengths: Floats) -> OffsetRun | None:
+    """The first one, by Page's CUSUM test. `lengths` are logarithms, shaped (2, rows)."""
     if lengths.shape[1] <= _TREND_ROWS:
         return None
     lengths = np.stack([_standardize(side) for side in lengths])
     in_step, found = _evidence(lengths, 0), []
     for offset in filter(None, range(-_MAX_OFFSET, _MAX_OFFSET + 1)):
         # An offset must do better than no offset, and also better than unrelated lines.
-        if run := _first_run(_evidence(lengths, offset) - in_step.clip(min=0)):
+        if run := _first_convincing_run(_evidence(lengths, offset) - in_step.clip(min=0)):
             found.append((run, offset))
     if not found:
         return None
     (proven, start), offset = min(found)
-    back = _first_run((in_step - _evidence(lengths, offset).clip(min=0))[proven:])
-    return Slip(start * _BLOCK_ROWS, back and (proven + back[1]) * _BLOCK_ROWS, offset)
+    back = _first_convincing_run((in_step - _evidence(lengths, offset).clip(min=0))[proven:])
+    return OffsetRun(start * _BLOCK_ROWS, back and (proven + back[1]) * _BLOCK_ROWS, offset)
 
 
 def _standardize(lengths: Floats) -> Floats:
@@ -150,7 +150,7 @@ def _evidence(lengths: Floats, offset: int) -> Floats:
     return np.add.reduceat(log_odds.clip(-_MAX_EVIDENCE, _MAX_EVIDENCE), starts, dtype=float)
 
 
-def _first_run(evidence: Floats) -> tuple[int, int] | None:
+def _first_convincing_run(evidence: Floats) -> tuple[int, int] | None:
     """The block by which a run has first gathered enough evidence, and that where it began."""
     totals = np.concatenate([[0], np.cumsum(evidence)])
     enough = np.flatnonzero(totals - np.minimum.accumulate(totals) > _MIN_EVIDENCE)
@@ -161,20 +161,20 @@ def _exact_line(text: Input, near: int, before: int, after: int) -> int:
     """The line around row `near` at which the offset changes from `before` to `after`."""
     reach = _UNSURE_ROWS + _LEXICON_ROWS
     first = max(near - reach, 0)
-    rows = list(itertools.islice(_shared_rows(text), first, near + reach))
+    rows = list(itertools.islice(_rows_until_one_side_ends(text), first, near + reach))
     low, high = max(near - first - _UNSURE_ROWS, 0), near - first + _UNSURE_ROWS
     # Where the sides meet again, the lines that they were apart by are in no pair.
     skipped = abs(before)
     earlier, later = _pairs(rows, before), _pairs(rows[skipped:], after)
     high = min(high, len(earlier), len(later))
     low = min(low, high - 1)
-    model = AlignmentModel(earlier[:low] + later[high:] or later)
+    model = WordAlignmentModel(earlier[:low] + later[high:] or later)
     gains = model.log_odds(earlier[low:high]) - model.log_odds(later[low:high])
     change = low + int(np.concatenate([[0], np.cumsum(gains)]).argmax()) + skipped
     return rows[min(change, len(rows) - 1)].line
 
 
 def _pairs(rows: Sequence[Row], offset: int) -> list[tuple[str, str]]:
-    """Pair N is that whose earlier side is in row N."""
+    """The rows paired at that offset. Pair N has the earlier of its sides from row N."""
     sides = zip(rows[max(-offset, 0) :], rows[max(offset, 0) :], strict=False)
     return [(one.source, other.target) for one, other in sides]

@@ -1,6 +1,7 @@
 """How well the words of two sentences translate each other, by IBM Model 1 in both directions.
 
 The directions are trained to agree, so they share one table: how often two stems were linked.
+Augmentation's `Lexicon` is no substitute: on it, the filter loses more good pairs and fewer bad.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,13 +11,13 @@ import numpy as np
 from more_itertools import chunked
 from numpy.typing import NDArray
 
+from keras_transformer.data.cleaning.hash_table import HashTable
 from keras_transformer.data.cleaning.words import (
     BATCH_SENTENCES,
     DIGIT,
     Floats,
     Hashes,
     Indices,
-    buckets,
     split_words,
 )
 
@@ -24,11 +25,11 @@ _ITERATIONS = 3
 _MAX_CHARACTERS = 500
 _MAX_CELLS = 25_000_000  # Bounds the memory of learning, which skips pairs if they are long.
 _PLACES = 8  # A sentence has this many parts, and the model learns which translates which.
-_UNLINKED = 0.2  # The share of words that have no counterpart.
-_HALF_TRUSTED = 2.0  # A stem that was seen this often counts half as much as a common one.
-_FIRST_GUESS = 0.1  # The share of two stems' meetings that count as links before training.
+_UNLINKED_SHARE = 0.2  # The share of words that have no counterpart.
+_HALF_TRUST_COUNT = 2.0  # A stem that was seen this often counts half as much as a common one.
+_INITIAL_LINK_SHARE = 0.1  # The share of co-occurrences that count as links before training.
 _MIN_LINKS = 0.1  # Entries with fewer are forgotten.
-_SAME_STEM = 0.7  # How often a stem that both languages have is taken to translate itself.
+_COPY_SHARE = 0.7  # How often a stem that both languages have is taken to translate itself.
 # How far apart the translations of neighbouring words usually are, unless a side is shuffled.
 _JUMPS = 1, -1, 2
 
@@ -40,7 +41,7 @@ class _Side(NamedTuple):
     characters: Floats  # Of each sentence.
     sentences: Indices  # From here on, there is an element for each stem.
     stems: Hashes
-    places: Indices
+    places: Indices  # Which of its sentence's `_PLACES` parts it is in.
     is_number: NDArray[np.bool_]
 
     @classmethod
@@ -57,49 +58,8 @@ class _Side(NamedTuple):
         return cls(counts, characters, numbers, words.stems[firsts], places, is_number)
 
     def totals(self, by_stem: NDArray[Any]) -> Floats:
-        """For each sentence."""
+        """Sums over the stems of each sentence."""
         return np.bincount(self.sentences, by_stem, len(self.counts)).astype(float)
-
-
-class _Table:
-    """Numbers by hash, in the order of the hashes. Entry 0 is always there, and has the hash 0."""
-
-    def __init__(self, keys: Hashes, values: Floats) -> None:
-        self.keys, self.values = keys, values.astype(np.float32)
-        # Where each bucket's keys start, which is several times as quick as a binary search.
-        self._bits = len(keys).bit_length() + 1
-        starts = np.searchsorted(buckets(keys, self._bits), np.arange(2**self._bits))
-        self._starts = starts.astype(np.int32)
-
-    @classmethod
-    def count(cls, hashes: Sequence[Hashes], at_least: int) -> "_Table":
-        joined = np.concatenate([np.zeros(at_least, np.uint64), *hashes])
-        joined.sort()
-        repeats = joined[at_least - 1 :] == joined[: len(joined) - at_least + 1]
-        keys, counts = np.unique(joined[at_least - 1 :][repeats], return_counts=True)
-        return cls(keys, counts + at_least - 1.0)
-
-    def without_rare(self, at_least: float) -> "_Table":
-        kept = (self.values >= at_least) | (self.keys == 0)
-        return _Table(self.keys[kept], self.values[kept])
-
-    def find(self, hashes: Hashes) -> tuple[Indices, NDArray[np.int32]]:
-        """Which of the hashes are in the table, and their entries."""
-        entries = self._starts.take(buckets(hashes, self._bits))
-        keys = self.keys.take(entries, mode="clip")
-        behind = np.flatnonzero(keys < hashes)
-        while len(behind := behind[entries[behind] + 1 < len(self.keys)]):
-            entries[behind] += 1
-            keys[behind] = self.keys[entries[behind]]
-            behind = behind[keys[behind] < hashes[behind]]
-        found = np.flatnonzero(keys == hashes)
-        return found, entries[found]
-
-    def get(self, hashes: Hashes) -> Floats:
-        values = np.zeros(len(hashes), np.float32)
-        found, entries = self.find(hashes)
-        values[found] = self.values[entries]
-        return values
 
 
 class _Candidates(NamedTuple):
@@ -114,7 +74,7 @@ class _Candidates(NamedTuple):
     entries: NDArray[np.int32]  # its entry in the table,
     places: NDArray[np.uint8]  # and the places of both stems.
 
-    def support(self, odds: Floats) -> tuple[Floats, Floats]:
+    def likelihood_ratios(self, odds: Floats) -> tuple[Floats, Floats]:
         """Model 1's probability of each source stem and target stem, over that by chance."""
         source, target = self.source, self.target
         by_row = np.bincount(self.rows, odds, len(source.stems))
@@ -125,19 +85,19 @@ class _Candidates(NamedTuple):
         )
 
     def log_odds(self, odds: Floats) -> Iterator[Floats]:
-        """For each source stem, and then each target stem: that its pair is a translation."""
+        """The log odds of a translation, by each source stem and then by each target stem."""
         seen_by_side = self.source_seen, self.target_seen
-        for seen, support in zip(seen_by_side, self.support(odds), strict=True):
+        for seen, ratios in zip(seen_by_side, self.likelihood_ratios(odds), strict=True):
             # It says little against a pair that a rare word's translation is not found.
-            trust = (1 - _UNLINKED) * (seen + 0.5) / (seen + 0.5 + _HALF_TRUSTED)
-            yield np.log(1 - trust + trust * support)
+            trust = (1 - _UNLINKED_SHARE) * (seen + 0.5) / (seen + 0.5 + _HALF_TRUST_COUNT)
+            yield np.log(1 - trust + trust * ratios)
 
     def posteriors(self, odds: Floats) -> Floats:
         """The geometric mean of each link's probabilities in the two directions."""
         source, target = self.source, self.target
-        of_source, of_target = self.support(odds)
-        by_row = (of_source + _UNLINKED) * source.counts[source.sentences]
-        by_column = (of_target + _UNLINKED) * target.counts[target.sentences]
+        of_source, of_target = self.likelihood_ratios(odds)
+        by_row = (of_source + _UNLINKED_SHARE) * source.counts[source.sentences]
+        by_column = (of_target + _UNLINKED_SHARE) * target.counts[target.sentences]
         return np.asarray(odds / np.sqrt(by_row.take(self.rows) * by_column.take(self.columns)))
 
     def jumps(self, posteriors: Floats) -> Iterator[Floats]:
@@ -158,33 +118,33 @@ class _Candidates(NamedTuple):
             yield source.totals(both_linked * (jumps == jump)) / scale
 
 
-class AlignmentModel:
+class WordAlignmentModel:
     """Learns a lexicon from pairs, many of which may be wrong."""
 
     def __init__(self, pairs: Sequence[tuple[str, str]]) -> None:
         batches = list(_batches(pairs))
         cells = sum(int(source.counts @ target.counts) for source, target in batches)
         batches = batches[:: cells // _MAX_CELLS + 1]
-        self._sources = _Table.count([source.stems for source, _ in batches], at_least=1)
-        self._targets = _Table.count([target.stems for _, target in batches], at_least=1)
-        self._stems = float(self._sources.values.sum() + self._targets.values.sum()) / 2
+        self._sources = HashTable.count([source.stems for source, _ in batches], at_least=1)
+        self._targets = HashTable.count([target.stems for _, target in batches], at_least=1)
+        self._total_stems = float(self._sources.values.sum() + self._targets.values.sum()) / 2
         ratios = [target.characters / source.characters for source, target in batches]
         self._length_ratio = float(np.median(np.concatenate(ratios)))
         self._places: Floats = np.ones(_PLACES**2)
-        self._links = _Table.count([_cells(*batch)[2] for batch in batches], at_least=2)
-        self._links.values *= _FIRST_GUESS
+        self._links = HashTable.count([_cells(*batch)[2] for batch in batches], at_least=2)
+        self._links.values *= _INITIAL_LINK_SHARE
         candidates = [self._candidates(*batch) for batch in batches]
         for _ in range(_ITERATIONS):
             self._reestimate(candidates)
         self._links = self._links.without_rare(_MIN_LINKS)
 
     def features(self, pairs: Sequence[tuple[str, str]]) -> Floats:
-        """A row of evidence for each pair."""
+        """A row for each pair, for the classifier."""
         batches = (self._candidates(*batch) for batch in _batches(pairs))
-        return np.concatenate([self._evidence(batch) for batch in batches])
+        return np.concatenate([self._batch_features(batch) for batch in batches])
 
     def log_odds(self, pairs: Sequence[tuple[str, str]]) -> Floats:
-        """That each pair is a translation, by its words alone."""
+        """The log odds that each pair is a translation, by its words alone."""
         totals = []
         for source, target in _batches(pairs):
             batch = self._candidates(source, target)
@@ -221,17 +181,17 @@ class AlignmentModel:
         source, target = batch.source_seen.take(batch.rows), batch.target_seen.take(batch.columns)
         links = self._links.values.take(batch.entries)
         same = batch.entries == 0  # Names and numbers need not have been seen.
-        links[same] = _SAME_STEM * np.minimum(source[same], target[same]) + 1
-        by_chance = (source + 1) * (target + 1) / self._stems
+        links[same] = _COPY_SHARE * np.minimum(source[same], target[same]) + 1
+        by_chance = (source + 1) * (target + 1) / self._total_stems
         return np.asarray(links / by_chance * self._places.take(batch.places))
 
-    def _evidence(self, batch: _Candidates) -> Floats:
+    def _batch_features(self, batch: _Candidates) -> Floats:
         odds = self._odds(batch)
         ratios = batch.target.characters / batch.source.characters
         posteriors = batch.posteriors(odds)
         columns = [
             np.abs(np.log(ratios / self._length_ratio)),
-            self._usual_places(batch, posteriors),
+            self._position_score(batch, posteriors),
             *batch.jumps(posteriors),
         ]
         sides = batch.source, batch.target
@@ -243,7 +203,7 @@ class AlignmentModel:
                 columns.append(side.totals(by_stem) / scale)
         return np.stack(columns, axis=1)
 
-    def _usual_places(self, batch: _Candidates, links: Floats) -> Floats:
+    def _position_score(self, batch: _Candidates, links: Floats) -> Floats:
         """Whether the links lie where those of the sample do, as along the diagonal."""
         source = batch.source
         weighted = links * np.log(self._places).take(batch.places)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from keras_transformer.data.reading.rows import one_line
 
-# A code that stands for a line, column or page break parts two words.
+# A code that stands for a line, column or page break separates two words.
 _BREAK_TYPES = {"lb", "cb", "pb", "xlf:lb", "xlf:pb"}
 _BREAK_MARKUP = re.compile(
     r"<(?:w:)?br\b|</?(?:p|div|li|td|th|tr|h\d)\b|\\(?:line|par|tab)\b", re.IGNORECASE
@@ -37,12 +37,12 @@ Content = Sequence[str | Code]
 
 
 def plain_texts(source: Content, target: Content) -> tuple[str, str]:
-    """Without their codes, but for those that stand for text, which stay as placeholders."""
-    words = {*_words(source), *_words(target)}
-    return _plain(source, words), _plain(target, words)
+    """Both sides without their codes. A code that stands for text stays as a placeholder."""
+    placeholders = {*_placeholders(source), *_placeholders(target)}
+    return _plain_text(source, placeholders), _plain_text(target, placeholders)
 
 
-def _words(content: Content) -> Iterator[Code]:
+def _placeholders(content: Content) -> Iterator[Code]:
     """A variable such as %d, or any code without markup that stands where a word would."""
     for place, code in enumerate(content):
         if isinstance(code, Code) and code.stands_alone and not code.is_break():
@@ -60,14 +60,14 @@ def _words(content: Content) -> Iterator[Code]:
                 yield code
 
 
-def _plain(content: Content, words: set[Code]) -> str:
+def _plain_text(content: Content, placeholders: set[Code]) -> str:
     parts, after_code = [""], False
     for part in filter(None, content):
         if isinstance(part, str):
             is_joined = after_code and _TWO_WORDS.match(parts[-1][-1:] + part[0])
             parts.append(f" {part}" if is_joined else part)
             after_code = False
-        elif part in words:
+        elif part in placeholders:
             name = re.sub(r"\W", "", part.native) or part.number
             parts.append(part.native if _VARIABLE.fullmatch(part.native) else f"{{{name}}}")
         elif part.is_break():
