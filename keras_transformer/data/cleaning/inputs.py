@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from keras_transformer.data.cleaning.language import is_foreign_side, known_language, other_language
-from keras_transformer.data.cleaning.slips import Alignment
+from keras_transformer.data.cleaning.line_offsets import LineAlignment
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.lines import UnequalLinesError
 from keras_transformer.data.reading.rows import Row
@@ -21,7 +21,7 @@ MAX_FOREIGN_SHARE, MAX_FILTERED_SHARE = 0.25, 0.6
 _MIN_FOREIGN_PASSAGES = 3
 _PASSAGE_BYTES = 60  # Shorter texts are joined, since their language cannot be told one by one.
 # The share of an input that may have slipped. The large public corpora have a few such stretches.
-_MAX_SLIPPED_SHARE = 0.01
+_MAX_OFFSET_SHARE = 0.01
 
 
 def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]:
@@ -39,8 +39,8 @@ def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]
     try:
         sample = heapq.nlargest(SAMPLE_ROWS, measured(), key=lambda _: draw())
     except UnequalLinesError as error:
-        slip = Alignment.of(text).first_slip()
-        raise InputError(f"{error} {slip}".strip()) from None
+        offset = LineAlignment.of(text).describe_first_offset()
+        raise InputError(f"{error} {offset}".strip()) from None
     sample.sort(key=lambda row: row.line)
     drop = drop if text.split == "train" else ()
     text.require_right_reading(sample)
@@ -57,7 +57,7 @@ def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]
             raise InputError(f"{what} must be in {language}, and {problem}. {advice}")
     if len(text.sides()) == 1:
         return []
-    return _check_alignment(Alignment(text, np.asarray(lengths)), text, drop)
+    return _check_alignment(LineAlignment(text, np.asarray(lengths)), text, drop)
 
 
 def language_problem(texts: Iterable[tuple[str, str]], language: str, limit: float) -> str:
@@ -86,15 +86,15 @@ def _passages(texts: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
             passage = other_side = ""
 
 
-def _check_alignment(alignment: Alignment, text: Input, drop: Collection[str]) -> list[str]:
+def _check_alignment(alignment: LineAlignment, text: Input, drop: Collection[str]) -> list[str]:
     is_filtered = "misaligned" in drop
     advice = ' To drop such pairs, add "misaligned" to clean.drop.' * (text.split == "train")
-    if slip := alignment.first_slip():
+    if offset := alignment.describe_first_offset():
         if alignment.never_meets_again:
-            raise InputError(slip)
-        if not is_filtered and alignment.slipped_share() > _MAX_SLIPPED_SHARE:
-            raise InputError(slip + advice)
+            raise InputError(offset)
+        if not is_filtered and alignment.misaligned_share() > _MAX_OFFSET_SHARE:
+            raise InputError(offset + advice)
     is_translation = all(known_language(language) for _, language in text.sides())
-    if is_translation and not is_filtered and (unrelated := alignment.unrelated_stretches()):
+    if is_translation and not is_filtered and (unrelated := alignment.describe_unrelated_lines()):
         raise InputError(unrelated + advice)
-    return [slip] if slip else []
+    return [offset] if offset else []
