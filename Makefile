@@ -16,7 +16,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 JAX_TESTS := $(addprefix tests/keras_transformer/,\
     layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test test-jax test-slow test-peers test-install install cuda docs peers lock
+.PHONY: run test test-jax test-slow test-gpu test-peers test-install install cuda docs peers lock
 
 run: install
 	$(BIN)/tfx run create --pipeline_path=pipeline/
@@ -35,6 +35,11 @@ test-jax: .venv-jax/installed
 # Whole pipelines, the released commits, and TF Serving if it is on PATH.
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
+
+# On this machine's GPUs, or without any on two logical CPU devices. It ends with the speed.
+test-gpu: install
+	$(BIN)/pytest tests/gpu
+	$(BIN)/python -m benchmarks.devices
 
 # Imported and exported models, against `transformers`.
 test-peers: peers

@@ -47,7 +47,7 @@ setup(
         "ftfy>=6",
         "google-re2",
         "grpcio",
-        "huggingface-hub>=2",
+        "huggingface-hub>=1.4",
         "keras>=3.12,<3.16",  # With 3.16, keras-nlp 0.32 does not import.
         "keras-nlp",
         "langcodes",
@@ -85,6 +85,7 @@ setup(
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": [
             "run = pipeline.local_runner:run",
+            "release = pipeline.release_command:release",
             "report = pipeline.report.command:report",
             "sweep = pipeline.sweep.command:sweep",
             "compile = pipeline.cluster.command:compile_command",

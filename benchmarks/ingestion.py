@@ -14,10 +14,11 @@ import click
 import psutil
 
 from benchmarks.generated_corpus import write_generated_corpus
-from benchmarks.race import ROOT, SCRATCH, describe_machine
+from benchmarks.race import ROOT, SCRATCH, print_table
 from keras_transformer.cli.screen import silenced
 from keras_transformer.config.settings import VocabularySettings
 
+COLUMNS = "work", "seconds", "peak MB"
 SAMPLE_SECONDS = 0.2
 TWO_WORKERS = ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]
 
@@ -25,7 +26,6 @@ TWO_WORKERS = ["--direct_running_mode=multi_processing", "--direct_num_workers=2
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
-    megabytes_unshared: float  # Counts the libraries that all processes map only once.
 
 
 @click.command(help=__doc__)
@@ -33,17 +33,12 @@ class Cost(NamedTuple):
 @click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="As for `run`.")
 def main(sizes: tuple[int, ...], changes: tuple[str, ...]) -> None:
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    costs = {pairs: _measure_size(pairs, changes) for pairs in sizes}
-    click.echo(f"\nOne run each; {describe_machine()}\n")
-    click.echo("| pairs | | seconds | over SentencePiece's | over the first size's | peak MB |")
-    click.echo("|---|---|---|---|---|---|")
-    for pairs, by_name in costs.items():
-        for name, (seconds, summed, unshared) in by_name.items():
-            over_peer = seconds / by_name["SentencePiece alone"].seconds
-            growth = seconds / costs[sizes[0]][name].seconds
-            memory = f"{summed:,.0f} ({unshared:,.0f} with libraries once)"
-            figures = f"{seconds:,.0f} | {over_peer:.2f} | {growth:.1f} | {memory}"
-            click.echo(f"| {pairs:,} | {name} | {figures} |")
+    for pairs in sizes:
+        rows = [
+            (name, f"{cost.seconds:,.0f}", f"{cost.megabytes:,.0f}")
+            for name, cost in _measure_size(pairs, changes).items()
+        ]
+        print_table(f"{pairs:,} pairs, one run each", COLUMNS, rows)
 
 
 def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
@@ -78,19 +73,17 @@ def _measure_size(pairs: int, changes: tuple[str, ...]) -> dict[str, Cost]:
 def _measure(contender: str, *arguments: object) -> Cost:
     """Memory is the highest sum over the process and all that it starts."""
     command = [sys.executable, "-m", f"benchmarks.contenders.{contender}", *map(str, arguments)]
-    began, peak, unshared = time.monotonic(), 0, 0
+    began, peak = time.monotonic(), 0
     with subprocess.Popen(command, cwd=ROOT) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 root = psutil.Process(process.pid)
                 family = [each.memory_info() for each in (root, *root.children(recursive=True))]
-                summed = sum(member.rss for member in family)
-                peak = max(peak, summed)
-                unshared = max(unshared, summed - sum(child.shared for child in family[1:]))
+                peak = max(peak, sum(member.rss for member in family))
             time.sleep(SAMPLE_SECONDS)
     if process.returncode:
         raise click.ClickException(f"{contender} failed.")
-    cost = Cost(time.monotonic() - began, peak / 1e6, unshared / 1e6)
+    cost = Cost(time.monotonic() - began, peak / 1e6)
     click.echo(f"{contender}: {cost.seconds:,.0f} s, {cost.megabytes:,.0f} MB")
     return cost
 

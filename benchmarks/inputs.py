@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from benchmarks.catalogues import one_line_messages
+from benchmarks.race import print_table
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.cleaning.language import known_language
@@ -28,24 +29,25 @@ def main(locales: Path) -> None:
         if len(pairs) >= 500 and known_language(language) not in (None, "en"):
             for kind, variant in _variants(pairs).items():
                 refused[kind][language] = _refusal(variant, language)
+    rows = [(kind, len(each), sum(map(bool, each.values()))) for kind, each in refused.items()]
+    print_table("Debian's catalogues", ("input", "languages", "refused"), rows)
     for kind, causes in refused.items():
-        click.echo(f"{kind}: {sum(map(bool, causes.values()))} of {len(causes)} refused")
         for language, cause in causes.items():
             if bool(cause) == kind.startswith("clean"):
-                click.echo(f"  {language}: {cause or 'accepted'}")
+                click.echo(f"{kind}, {language}: {cause or 'accepted'}")
 
 
 def _variants(pairs: Pairs) -> dict[str, Pairs]:
     draw, (sources, targets) = random.Random(0), map(list, zip(*pairs, strict=True))
     short = [pair for pair in pairs if len(pair[0].split()) <= 2]
-    slipped = targets[:100] + targets[101:]
+    one_lost = targets[:100] + targets[101:]
     return {
         "clean": pairs,
         "clean, 100 pairs": draw.sample(pairs, 100),
         "clean, up to two words": short,
         "swapped, 100 pairs": [pair[::-1] for pair in draw.sample(pairs, 100)],
         "swapped, up to two words": [pair[::-1] for pair in short],
-        "a line lost": list(zip(sources, slipped, strict=False)),
+        "a line lost": list(zip(sources, one_lost, strict=False)),
         "shuffled": list(zip(sources, draw.sample(targets, len(targets)), strict=True)),
     }
 

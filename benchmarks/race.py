@@ -60,7 +60,7 @@ def _start(contender: Contender, stack: contextlib.ExitStack) -> "subprocess.Pop
         [contender.python, "-m", module, json.dumps(contender.arguments)],
         cwd=ROOT,
         # oneDNN is on as it is for the command line, and for keras-nlp's sake too.
-        env={"TF_ENABLE_ONEDNN_OPTS": "1", **os.environ, **own},
+        env={**os.environ, **own},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=stack.enter_context((SCRATCH / "contenders.log").open("a")),

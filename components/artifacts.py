@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tfx.types import Artifact
+from tfx.types.standard_artifacts import InfraBlessing
 from tfx.utils import path_utils
 
 from keras_transformer.registry.registry import Registry
@@ -52,6 +53,11 @@ def model_folder(model: Artifact) -> Path:
     return Path(path_utils.serving_model_dir(model.uri))
 
 
+def read_checksums(artifact: Artifact) -> dict[str, str]:
+    """Of the user's files that it was made from. Another project's component records none."""
+    return dict(json.loads(artifact.get_string_custom_property("checksums") or "{}"))
+
+
 def synthetic_origins(examples: Artifact) -> dict[str, Any]:
     """For each synthetic corpus in it: how many pairs, and which model made them."""
     return dict(json.loads(examples.get_string_custom_property("synthetic") or "{}"))
@@ -69,6 +75,8 @@ def read_summary(artifact: Artifact) -> str:
 def set_blessing(artifact: Artifact, blessed: bool, reason: str) -> None:
     """As TFX's Evaluator and InfraValidator record theirs."""
     artifact.set_int_custom_property("blessed", int(blessed))
+    prefix = "INFRA_" if isinstance(artifact, InfraBlessing) else ""
+    Path(artifact.uri, f"{prefix}{'' if blessed else 'NOT_'}BLESSED").touch()
     set_summary(artifact, reason)
 
 

@@ -11,12 +11,12 @@ from tfx.dsl.component.experimental.annotations import (
     Parameter,
 )
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples, Model, ModelBlessing, ModelEvaluation
 
 from components.artifacts import (
     ServedVersion,
     model_folder,
+    read_checksums,
     registry_of,
     served_model,
     set_skipped,
@@ -26,7 +26,10 @@ from components.score_model import Scoring, TranslateSplits, read_translations
 from keras_transformer.config.settings import DataSettings, GateSettings
 from keras_transformer.data import records
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.errors import InputError
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.gate import GateInputs, GateStage, Models, Pairs, reason_to_skip
+from keras_transformer.storage.checksums import file_checksum
 from keras_transformer.tasks import TASKS
 
 
@@ -37,9 +40,9 @@ def BleuEvaluator(
     served: InputArtifact[ServedVersion],
     evaluation: OutputArtifact[ModelEvaluation],
     blessing: OutputArtifact[ModelBlessing],
-    task: Parameter[str],
-    settings: Parameter[str],
-    data_settings: Parameter[str],
+    task: Parameter[str] = "translation",
+    settings: Parameter[str] = "{}",
+    data_settings: Parameter[str] = None,
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
     base_model: InputArtifact[Model] = None,
     canary: Parameter[bool] = False,
@@ -52,8 +55,10 @@ def BleuEvaluator(
     """
     candidate, corpus, output = model_folder(saved_model), Path(examples.uri), Path(evaluation.uri)
     gate = GateSettings.model_validate_json(settings)
-    data, registry = DataSettings.model_validate_json(data_settings), registry_of(served)
-    inputs = GateInputs(gate, data, json.loads(examples.get_string_custom_property("checksums")))
+    data, registry = _data_settings(data_settings, candidate, corpus), registry_of(served)
+    inputs = GateInputs(gate, data, read_checksums(examples) or _checksums_of(corpus))
+    blessing.set_string_custom_property("current_model", saved_model.uri)
+    blessing.set_int_custom_property("current_model_id", saved_model.id)
     if skip := reason_to_skip(candidate, registry, inputs, canary):
         blessing.set_int_custom_property(
             "waiting_as" if skip.is_canary else "released_as", skip.number
@@ -61,7 +66,9 @@ def BleuEvaluator(
         set_skipped(blessing, str(skip))
         return
 
-    stored = [s for s in artifact_utils.decode_split_names(examples.split_names) if s != "train"]
+    stored = [split for split in ("validation", "test") if records.parts(corpus, split)]
+    if "validation" not in stored:
+        raise InputError(f"{corpus} has no split `validation` or `eval` of gzipped TFRecords.")
     sets: dict[str, Pairs] = {
         name: list(records.read_pairs(records.parts(corpus, name))) for name in stored
     }
@@ -85,3 +92,16 @@ def BleuEvaluator(
     judgement = stage.judge(lambda name, split: read_translations(output / name, split), origins)
     set_judgement(blessing, judgement)
     blessing.set_string_custom_property("checksums", json.dumps(inputs.checksums))
+
+
+def _data_settings(given: str | None, candidate: Path, corpus: Path) -> DataSettings:
+    """Without any, the languages are the model's. `src` and `tgt` name none."""
+    if given:
+        return DataSettings.model_validate_json(given)
+    source, target = read_manifest(candidate).language_pair or ("src", "tgt")
+    return DataSettings(dir=str(corpus), source=source, target=target)
+
+
+def _checksums_of(corpus: Path) -> dict[str, str]:
+    """For another ExampleGen's examples, which do not say what files they were read from."""
+    return {part.name: file_checksum(part) for part in records.parts(corpus, "validation")}

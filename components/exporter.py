@@ -12,8 +12,8 @@ from keras_transformer.stages.export import ExportPlan, export_model
 def Exporter(
     model: InputArtifact[Model],
     saved_model: OutputArtifact[Model],
-    plan: Parameter[str],
-    cache_key: Parameter[str],
+    plan: Parameter[str] = "{}",
+    cache_key: Parameter[str] = "",
     base_model: InputArtifact[Model] = None,
 ) -> None:
     """`plan` is an `ExportPlan` as JSON. The `base_model` passes on its origin and licence."""

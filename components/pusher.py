@@ -1,6 +1,7 @@
 """Pusher: publishes a release by rename. TFX's own copies in place, where a server sees half."""
 
 import json
+import tempfile
 from pathlib import Path
 
 from tfx.components.util.model_utils import is_infra_validated, is_model_blessed
@@ -13,57 +14,69 @@ from components.artifacts import (
     ServedVersion,
     is_refusal,
     model_folder,
+    read_checksums,
     read_summary,
     registry_of,
     set_summary,
     synthetic_origins,
 )
-from components.judgement import read_judgement
+from components.judgement import read_judgement, set_scores
+from keras_transformer.data.cleaning.overlap import SEEN_FILE
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
-from keras_transformer.registry.corpus_records import STATISTICS_FILE
+from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.release import release_model, write_training_sources
+from keras_transformer.storage.atomic import copy_folder
 
 
 @component
 def Pusher(
     saved_model: InputArtifact[Model],
-    examples: InputArtifact[Examples],
     served: InputArtifact[ServedVersion],
-    corpus_approval: InputArtifact[CorpusApproval],
     model_blessing: InputArtifact[ModelBlessing],
-    infra_blessing: InputArtifact[InfraBlessing],
     pushed_model: OutputArtifact[PushedModel],
-    provenance: Parameter[str],
-    run_id: Parameter[str],
+    infra_blessing: InputArtifact[InfraBlessing] = None,
+    required_blessing: InputArtifact[ModelBlessing] = None,
+    examples: InputArtifact[Examples] = None,
+    corpus_approval: InputArtifact[CorpusApproval] = None,
     base_model: InputArtifact[Model] = None,
+    provenance: Parameter[str] = "{}",
+    run_id: Parameter[str] = None,
     canary: Parameter[bool] = False,
 ) -> None:
-    """`provenance` is a JSON object that goes into the version's manifest."""
+    """Every blessing that it is given must bless. `provenance` is JSON for the manifest."""
     pushed_model.set_int_custom_property("pushed", 0)
     model, registry = model_folder(saved_model), registry_of(served)
-    if is_refusal(model_blessing):
-        registry.refuse_canary(read_manifest(model), read_summary(model_blessing))
-    if not (is_model_blessed(model_blessing) and is_infra_validated(infra_blessing)):
+    checks = [each for each in (model_blessing, required_blessing) if each]
+    for refusal in filter(is_refusal, checks):
+        registry.refuse_canary(read_manifest(model), read_summary(refusal))
+    is_servable = not infra_blessing or is_infra_validated(infra_blessing)
+    if not (is_servable and all(map(is_model_blessed, checks))):
         set_summary(pushed_model, "nothing")
         return
 
-    base = base_model and Path(base_model.get_string_custom_property("copied_from"))
-    seen = write_training_sources(Path(examples.uri), base, Path(pushed_model.uri))
-    records = seen, *(Path(corpus_approval.uri, name) for name in (PROFILE_FILE, STATISTICS_FILE))
+    judgement, replacing = read_judgement(model_blessing), served.get_int_custom_property("version")
     lineage = json.loads(provenance) | {
-        "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
-        "data_checksums": json.loads(examples.get_string_custom_property("checksums")),
-        "synthetic_data": synthetic_origins(examples),
-        "gate_checksums": json.loads(model_blessing.get_string_custom_property("checksums")),
+        "gate_checksums": read_checksums(model_blessing),
         "run_id": run_id,
         "run_started": served.get_string_custom_property("found_at"),
         "artifact_id": saved_model.id,
     }
-    judgement, replacing = read_judgement(model_blessing), served.get_int_custom_property("version")
-    destination, warning = release_model(
-        model, judgement, registry, replacing, records, canary, lineage
-    )
+    with tempfile.TemporaryDirectory(dir=pushed_model.uri) as scratch:
+        if origin := saved_model.get_string_custom_property("copied_from"):
+            # The corpus has only judged it. What it learned from is known only where it came from.
+            lineage["gate_checksums"] |= read_checksums(examples) if examples else {}
+            lineage["released_from"] = origin
+            records = [*filter(None, [corpus_record(Path(origin), SEEN_FILE)])]
+        else:
+            lineage |= _training_lineage(examples, base_model)
+            records = _training_records(examples, corpus_approval, base_model, Path(scratch))
+        destination, warning = release_model(
+            model, judgement, registry, replacing, records, canary, lineage
+        )
+    copy_folder(destination, Path(pushed_model.uri))  # As TFX's own Pusher leaves it.
+    if judgement:
+        set_scores(pushed_model, judgement.scores)
     if canary:
         pushed_model.set_int_custom_property("canary", int(destination.name))
     pushed_model.set_int_custom_property("pushed", 1)
@@ -71,3 +84,25 @@ def Pusher(
     pushed_model.set_string_custom_property("pushed_destination", str(destination))
     set_summary(pushed_model, f"{'canary' if canary else 'version'} {destination.name}")
     pushed_model.set_string_custom_property("warning", warning)
+
+
+def _training_lineage(examples: Examples | None, base_model: Model | None) -> dict[str, object]:
+    return {
+        "base_model_id": base_model.get_string_custom_property("model_id") if base_model else None,
+        "data_checksums": read_checksums(examples) if examples else {},
+        "synthetic_data": synthetic_origins(examples) if examples else {},
+    }
+
+
+def _training_records(
+    examples: Examples | None,
+    approval: CorpusApproval | None,
+    base_model: Model | None,
+    scratch: Path,
+) -> list[Path]:
+    """What later runs need to know of the corpus. It is kept beside the version."""
+    records = [Path(approval.uri, n) for n in (PROFILE_FILE, STATISTICS_FILE)] if approval else []
+    if examples:
+        base = Path(base_model.get_string_custom_property("copied_from")) if base_model else None
+        records.append(write_training_sources(Path(examples.uri), base, scratch))
+    return records

@@ -15,8 +15,9 @@ from keras_transformer.storage.workdir import Workdir
 
 @component
 def ServedModel(
-    served: OutputArtifact[ServedVersion], workdir: Parameter[str], cache_key: Parameter[str]
+    served: OutputArtifact[ServedVersion], workdir: Parameter[str], cache_key: Parameter[str] = ""
 ) -> None:
+    """In a pipeline with a cache, `cache_key` must be new in each run."""
     folder = Workdir(Path(workdir))
     claim(folder)  # On a cluster, no command has done so.
     registry = Registry(folder.versions)

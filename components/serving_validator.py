@@ -17,7 +17,7 @@ def ServingValidator(
     saved_model: InputArtifact[Model],
     model_blessing: InputArtifact[ModelBlessing],
     blessing: OutputArtifact[InfraBlessing],
-    cache_key: Parameter[str],
+    cache_key: Parameter[str] = "",
 ) -> None:
     if not is_model_blessed(model_blessing):
         set_skipped(blessing, "the gate has passed no new model")

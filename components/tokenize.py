@@ -42,8 +42,8 @@ def Tokenize(
     examples: InputArtifact[Examples],
     vocabulary: InputArtifact[SubwordVocabulary],
     tokens: OutputArtifact[Examples],
-    max_length: Parameter[int],
-    cache_key: Parameter[str],
+    max_length: Parameter[int] = 256,
+    cache_key: Parameter[str] = "",
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
 ) -> None:
     output = Path(tokens.uri)

@@ -1,6 +1,7 @@
 """Trainer: TFX's own component, around the library's training function."""
 
 import json
+import os
 from pathlib import Path
 
 from tfx.components import Trainer
@@ -19,12 +20,13 @@ _RESULT_FILE = "result.json"
 
 def make_trainer(
     tokens: BaseChannel,
-    base_model: BaseChannel | None,
     config: Config,
-    workdir: Workdir,
-    cache_key: str,
-    resume: bool,
+    workdir: str | Path,
+    base_model: BaseChannel | None = None,
+    cache_key: str = "",
+    resume: bool = True,
 ) -> Trainer:
+    """`workdir` gets the checkpoints and TensorBoard's logs."""
     return Trainer(
         examples=tokens,
         base_model=base_model,
@@ -33,7 +35,7 @@ def make_trainer(
         eval_args=EvalArgs(splits=["validation"]),
         custom_config={
             "plan": TrainingPlan.of(config).model_dump_json(),
-            "workdir": str(workdir.root),
+            "workdir": os.path.abspath(workdir),
             "cache_key": cache_key,
             "resume": resume,
         },

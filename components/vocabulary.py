@@ -14,8 +14,8 @@ from keras_transformer.stages.vocabulary import VocabularyPlan, make_vocabulary
 def Vocabulary(
     examples: InputArtifact[Examples],
     vocabulary: OutputArtifact[SubwordVocabulary],
-    plan: Parameter[str],
-    cache_key: Parameter[str],
+    plan: Parameter[str] = "{}",
+    cache_key: Parameter[str] = "",
     base_model: InputArtifact[Model] = None,
 ) -> None:
     """`plan` is a `VocabularyPlan` as JSON."""

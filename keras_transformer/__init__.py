@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from keras_transformer.data.dataset import make_dataset
     from keras_transformer.errors import InputError
     from keras_transformer.model import Transformer
-    from keras_transformer.stages.job import load_corpus
+    from keras_transformer.stages.job import load_config, load_corpus
     from keras_transformer.text.tokenizer import Tokenizer
     from keras_transformer.training.loss import LabelSmoothedCrossentropy
     from keras_transformer.training.schedule import WarmupSchedule
@@ -29,6 +29,7 @@ __all__ = [
     "Translator",
     "WarmupSchedule",
     "layers",
+    "load_config",
     "load_corpus",
     "make_corpus",
     "make_dataset",
@@ -44,6 +45,7 @@ _MODULES = {
     "TransformerConfig": "config.architecture",
     "Translator": "translator",
     "WarmupSchedule": "training.schedule",
+    "load_config": "stages.job",
     "load_corpus": "stages.job",
     "make_corpus": "data.corpus",
     "make_dataset": "data.dataset",

@@ -21,7 +21,8 @@ from keras_transformer.layers.residual import Dropout
 from keras_transformer.runtime.private_apis import ModelWithSampleBatch
 from keras_transformer.runtime.tensors import Shape, Tensor
 
-FORMAT_VERSION = 2  # A format 1 config lacks some keys, which take their defaults.
+# A format 1 config lacks some keys, which take their defaults. Before 3, nothing is `frozen`.
+FORMAT_VERSION = 3
 # The names in `named_weights` whose weights have a row for each vocabulary piece.
 VOCABULARY_WEIGHTS = "embedding.table", "output_table", "output_bias"
 
@@ -152,7 +153,7 @@ class Transformer(ModelWithSampleBatch):
         would depend on what else the process has built. Weights that a subclass keeps in a list or
         a dict get a number.
         """
-        names = {id(weight): name for name, weight in _named_weights(self, "")}
+        names = {id(weight): name for name, weight in _named_parts(self, "")}
         return {names.get(id(each), f"weight_{n}"): each for n, each in enumerate(self.weights)}
 
     def get_layer(self, name: str | None = None, index: int | None = None) -> keras.layers.Layer:
@@ -215,13 +216,20 @@ class Transformer(ModelWithSampleBatch):
 
     def get_config(self) -> dict[str, Any]:
         stored = {"format_version": FORMAT_VERSION, "config": self.config.model_dump()}
-        return {**super().get_config(), **stored}
+        # Keras keeps `trainable` in a layer's own config, and ours are made from `config` alone.
+        frozen = [name for name, part in _named_parts(self, "") if not part.trainable]
+        return {**super().get_config(), **stored, "frozen": frozen}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Transformer":
         arguments = dict(config)
         require_format(arguments.pop("format_version"), FORMAT_VERSION, "This model")
-        return cls(TransformerConfig(**arguments.pop("config")), **arguments)
+        frozen = arguments.pop("frozen", [])
+        model = cls(TransformerConfig(**arguments.pop("config")), **arguments)
+        if frozen:
+            for name, part in _named_parts(model, ""):
+                part.trainable = name not in frozen
+        return model
 
 
 def _absolute_positions(
@@ -235,9 +243,12 @@ def _absolute_positions(
     return None
 
 
-def _named_weights(layer: keras.layers.Layer, prefix: str) -> Iterator[tuple[str, keras.Variable]]:
+def _named_parts(
+    layer: keras.layers.Layer, prefix: str
+) -> Iterator[tuple[str, keras.Variable | keras.layers.Layer]]:
+    """Its weights and layers, each layer before what it holds."""
     for name, value in vars(layer).items():
-        if isinstance(value, keras.Variable):
+        if isinstance(value, keras.Variable | keras.layers.Layer):
             yield f"{prefix}{name}", value
-        elif isinstance(value, keras.layers.Layer):
-            yield from _named_weights(value, f"{prefix}{name}.")
+        if isinstance(value, keras.layers.Layer):
+            yield from _named_parts(value, f"{prefix}{name}.")

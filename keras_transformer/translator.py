@@ -4,15 +4,24 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from keras_transformer.config.languages import Languages
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.attention import AttentionMaps, read_attention
-from keras_transformer.export.saved_model import write_saved_model
+from keras_transformer.export.saved_model import ExportedModel, read_saved_model, write_saved_model
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.keras_engine import KerasEngine
+from keras_transformer.inference.loading import (
+    find_model,
+    find_saved_model,
+    inherited_fields,
+    load_engine,
+)
 from keras_transformer.model import Transformer
 from keras_transformer.pretrained.importing import Pretrained
+from keras_transformer.pretrained.repository import is_pretrained
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.storage.ownership import require_new_folder
 from keras_transformer.tasks import DEFAULT_TASK, task_named
 from keras_transformer.text.new_pieces import with_pieces_for
@@ -20,6 +29,12 @@ from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 from keras_transformer.training.base_model import with_vocabulary
+
+
+class _Preset(NamedTuple):
+    loaded: ExportedModel
+    task: str
+    manifest: Mapping[str, object]
 
 
 class Translator:
@@ -34,7 +49,7 @@ class Translator:
     Example:
         translator = Translator(model, tokenizer, beam_size=5)
         translator.translate(["A dog sees the cat."])
-        translator.export("serving/translator/1")
+        translator.export("exported")
     """
 
     _manifest: Mapping[str, object] = {}  # What an export says of where the model came from.
@@ -57,17 +72,18 @@ class Translator:
         cls,
         name: str | os.PathLike[str],
         *,
-        source: str,
-        target: str,
+        source: str | None = None,
+        target: str | None = None,
         add_pieces_for: Iterable[tuple[str, str]] | None = None,
         **decode: Any,
     ) -> "Translator":
-        """A pretrained Marian or T5 model, in this project's own layers.
+        """A pretrained Marian or T5 model, or one of this project's, as a Keras model.
 
         Args:
-            name: `hf://OWNER/NAME`, with an optional `@REVISION`, or a folder of such a model.
-            source: The source language's code.
-            target: The target language's code.
+            name: `hf://OWNER/NAME`, with an optional `@REVISION`, or a folder of such a model. Or
+                a SavedModel, or a work folder, meaning the version that it serves.
+            source: The source language's code. Only a Marian or T5 model needs it.
+            target: The same for the target.
             add_pieces_for: The pairs that it will be fine-tuned on. Characters that they need, and
                 that its vocabulary lacks, are added for it to learn.
             **decode: Keys of the config's `[decode]` table.
@@ -75,16 +91,24 @@ class Translator:
         Example:
             translator = Translator.from_preset("hf://google-t5/t5-small", source="en", target="de")
         """
-        pretrained = Pretrained(name, source, target)
-        settings = pretrained.decode_settings(DEFAULT_TASK.decode_settings(**decode))
-        base, own = pretrained.load()
+        load = _load_pretrained if is_pretrained(os.fspath(name)) else _load_exported
+        (base, own, settings), task, manifest = load(name, source, target, decode)
         tokenizer = (
             own if add_pieces_for is None else with_pieces_for(own, checked_pairs(add_pieces_for))
         )
         model = with_vocabulary(base, own, tokenizer)
-        translator = cls(model, tokenizer, **dict(settings))
-        translator._manifest = pretrained.manifest
+        translator = cls(model, tokenizer, task=task, **dict(settings))
+        translator._manifest = manifest
         return translator
+
+    @classmethod
+    def from_export(cls, path: str | os.PathLike[str]) -> "Translator":
+        """One that runs an export's own files, as a server would. It has no Keras model.
+
+        Args:
+            path: A SavedModel, a CTranslate2 export, or a work folder.
+        """
+        return cls.from_engine(load_engine(find_model(Path(path))))
 
     @classmethod
     def from_engine(cls, engine: Engine) -> "Translator":
@@ -142,5 +166,34 @@ class Translator:
 
     def _keras_engine(self) -> KerasEngine:
         if not isinstance(self.engine, KerasEngine):
-            raise TypeError(f"This needs a Keras model, and {type(self.engine).__name__} has none.")
+            raise InputError(
+                f"This needs a Keras model, and {type(self.engine).__name__} has none."
+            )
         return self.engine
+
+
+def _load_pretrained(
+    name: str | os.PathLike[str], source: str | None, target: str | None, decode: dict[str, Any]
+) -> _Preset:
+    if not (source and target):
+        raise InputError(f'{name} needs its languages, as in source="en", target="de".')
+    pretrained = Pretrained(name, source, target)
+    settings = pretrained.decode_settings(DEFAULT_TASK.decode_settings(**decode))
+    loaded = ExportedModel(*pretrained.load(), settings)
+    return _Preset(loaded, DEFAULT_TASK.name, pretrained.manifest)
+
+
+def _load_exported(
+    name: str | os.PathLike[str], source: str | None, target: str | None, decode: dict[str, Any]
+) -> _Preset:
+    path = find_saved_model(Path(name))
+    manifest = read_manifest(path)
+    languages = manifest.language_pair or (Languages(source, target) if source and target else None)
+    if languages:
+        wanted = Languages(source or languages.source, target or languages.target)
+        if not languages.matches(wanted):
+            raise InputError(f"{name} translates {languages}, and not {wanted}.")
+    loaded = read_saved_model(path)
+    settings = task_named(manifest.task).decode_settings(**dict(loaded.decode) | decode)
+    fields = inherited_fields(path) | (languages.manifest_fields() if languages else {})
+    return _Preset(loaded._replace(decode=settings), manifest.task, fields)

@@ -25,6 +25,7 @@ class CacheKeys(NamedTuple):
     @classmethod
     def of(cls, job: Job) -> "CacheKeys":
         files = {"train.init_from": _model_key(job.config.train.init_from)}
+        files["candidate"] = _model_key(str(job.candidate or ""))
         for corpus in synthetic_corpora(job.config):
             files[f"{corpus.name}.text"] = fingerprint(corpus.checksums())
             files[f"{corpus.name}.model"] = _model_key(job.config.synthetic[corpus.name].model)

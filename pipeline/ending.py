@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from components.artifacts import is_refusal, read_summary
-from components.judgement import read_verdict
+from components.judgement import read_judgement, read_verdict
 from components.score_model import read_translations
+from components.trainer import read_result
 from keras_transformer.cli.screen import Screen, program, sample_lines, show_next_steps
 from keras_transformer.registry.manifest import Scores, read_manifest
 from keras_transformer.registry.registry import Registry
@@ -14,6 +15,8 @@ from keras_transformer.registry.versions import canary_folder, list_versions
 from keras_transformer.stages.gate import CANDIDATE
 from keras_transformer.stages.job import Job
 from keras_transformer.storage.workdir import Workdir
+from keras_transformer.training.tensorboard_runs import log_gate
+from keras_transformer.training.validation import fault_rates
 from pipeline.history import Execution, RunHistory
 
 SAMPLES = 3
@@ -51,6 +54,9 @@ def finished_ending(executions: Mapping[str, Execution], workdir: Workdir) -> En
         return Ending("refused", [r.message for r in read_verdict(gate).reasons], None, served)
     if is_refusal(validator):
         return Ending("refused", [read_summary(validator)], None, served)
+    required = executions["Pusher"].inputs.get("required_blessing")
+    if required and is_refusal(required):
+        return Ending("refused", [read_summary(required)], None, served)
     if earlier:
         # Only a withdrawal outlives its folder.
         withdrawn = "" if states.get(earlier) in ("served", "replaced") else ", and withdrawn"
@@ -68,6 +74,27 @@ def finished_ending(executions: Mapping[str, Execution], workdir: Workdir) -> En
 def stopped_ending(cause: str, workdir: Workdir) -> Ending:
     served = max(list_versions(workdir.versions), default=None)
     return Ending("stopped", [cause.rstrip(".")], None, served)
+
+
+def log_ending(workdir: Workdir, history: RunHistory, ending: Ending) -> None:
+    """Shows the gate's scores and the verdict in TensorBoard, beside the training's curves."""
+    executions = history.executions()
+    if ending.outcome == "stopped" or "Trainer" not in executions:
+        return
+    gate = executions["BleuEvaluator"].outputs
+    if (judgement := read_judgement(gate["blessing"])) is None:
+        return
+    scores, rows = judgement.scores, read_translations(Path(gate["evaluation"].uri, CANDIDATE))
+    figures = {"gate/released": float(ending.outcome != "refused")}
+    figures |= fault_rates(scores.faults, len(rows))
+    for metric in scores.signatures:
+        figures[metric] = scores.of(metric)["validation"]  # In the chart of training's own scores.
+        figures |= {f"gate/{name}_{metric}": score for name, score in scores.of(metric).items()}
+        if scores.served and (theirs := scores.served.of(metric)) is not None:
+            figures[f"gate/baseline_{metric}"] = theirs
+    result = read_result(Path(executions["Trainer"].outputs["model_run"].uri))
+    verdict = f"{ending.outcome.capitalize()}: {'; '.join(ending.reasons)}. {ending.serving}"
+    log_gate(workdir.tensorboard / result.name, result.steps, figures, verdict)
 
 
 def show_outcome(job: Job, history: RunHistory, ending: Ending, screen: Screen) -> None:

@@ -1,6 +1,7 @@
 """The components, and what each takes from the others. Every runner gets this graph."""
 
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 from tfx.components import ExampleValidator
@@ -11,6 +12,7 @@ from tfx.orchestration.pipeline import Pipeline
 from tfx.types import BaseChannel
 
 from components.bleu_evaluator import BleuEvaluator
+from components.candidate_importer import CandidateImporter
 from components.corpus_example_gen import CorpusExampleGen
 from components.corpus_gate import CorpusGate
 from components.corpus_schema import CorpusSchema, statistics_options
@@ -19,6 +21,7 @@ from components.model_importer import ModelImporter
 from components.monolingual_text import MonolingualText
 from components.pusher import Pusher
 from components.reject_list import RejectList
+from components.required_blessing import RequiredBlessing
 from components.served_model import ServedModel
 from components.serving_validator import ServingValidator
 from components.statistics_gen import StatisticsGen
@@ -39,8 +42,10 @@ from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
 from pipeline.beam_options import BEAM_OPTIONS
 from pipeline.cache_keys import CacheKeys
+from pipeline.customize import Graph, customize, producer_of
 
 REVERSE = "Reverse"  # Before the names of the components that train a reverse model.
+REQUIRED = "RequiredBlessing"  # Before the number of each check that the release waits for.
 
 
 class SyntheticIds(NamedTuple):
@@ -62,6 +67,7 @@ class _Corpus(NamedTuple):
 
     served: BaseChannel
     examples: BaseChannel
+    statistics: BaseChannel
     approval: BaseChannel
     last: BaseNode  # What comes next waits for it.
 
@@ -71,6 +77,7 @@ class _Candidate(NamedTuple):
 
     saved_model: BaseChannel
     base_model: BaseChannel | None
+    is_trained_here: bool = True
 
 
 def create_pipeline(
@@ -83,18 +90,20 @@ def create_pipeline(
     cached: bool,
     resume: bool,
     release: bool = True,
+    candidate: Path | None = None,
 ) -> Pipeline:
     """Reads none of the user's files, and takes every path as absolute.
 
-    `resume` is for training and translating. Without `release`, the model is only scored.
+    `resume` is for training and translating. Without `release`, the model is only scored. With
+    a `candidate`, that SavedModel takes the place of a trained one.
     """
     graph = _Graph(config, workdir, keys)
     corpus = graph.add_synthetic(graph.ingest(is_gated=release), resume)
-    candidate = graph.train(corpus, resume)
+    model = graph.take(candidate, corpus) if candidate else graph.train(corpus, resume)
     if release:
-        graph.release(corpus, candidate, name, run_id)
+        graph.release(corpus, model, name, run_id)
     else:
-        graph.score(corpus, candidate)
+        graph.score(corpus, model)
     return Pipeline(
         pipeline_name=name,
         pipeline_root=str(workdir.artifacts),
@@ -144,7 +153,8 @@ class _Graph:
             rejects=str(self._workdir.rejects),
         )
         self._add(gate)
-        return _Corpus(served.outputs["served"], examples, gate.outputs["approval"], gate)
+        approval = gate.outputs["approval"]
+        return _Corpus(served.outputs["served"], examples, statistics, approval, gate)
 
     def add_synthetic(self, corpus: _Corpus, resume: bool) -> _Corpus:
         """The corpus with back-translated and distilled pairs, if the config asks for them."""
@@ -196,9 +206,20 @@ class _Graph:
         )
         # Other machines wait for the Trainer, if only to hear that training has ended.
         key = keys.this_run if keys.has_workers else keys.code(make_trainer)
-        trainer = make_trainer(tokens, base_model, config, self._workdir, key, resume)
+        trainer = make_trainer(tokens, config, self._workdir.root, base_model, key, resume)
         self._add(trainer, after=self._add(rejects))
         return _Candidate(self._export(trainer, config, base_model), base_model)
+
+    def take(self, candidate: Path, corpus: _Corpus) -> _Candidate:
+        importer = CandidateImporter(
+            path=str(candidate),
+            source=self._config.data.source,
+            target=self._config.data.target,
+            ctranslate2=self._config.export.ctranslate2,
+            cache_key=self._keys.code(CandidateImporter, self._keys.files.get("candidate", "")),
+        )
+        saved_model = self._add(importer, after=corpus.last).outputs["saved_model"]
+        return _Candidate(saved_model, None, is_trained_here=False)
 
     def _train_reverse(self, examples: BaseChannel, after: BaseNode, resume: bool) -> BaseChannel:
         config, keys = reverse_config(self._config), self._keys
@@ -206,7 +227,7 @@ class _Graph:
         self._add(turned, after=after)
         tokens = self._tokenize(turned.outputs["turned"], None, turned, REVERSE)
         key = keys.code(make_trainer)
-        trainer = make_trainer(tokens, None, config, self._workdir.reverse, key, resume)
+        trainer = make_trainer(tokens, config, self._workdir.reverse.root, None, key, resume)
         self._add(trainer.with_id(f"{REVERSE}Trainer"))
         return self._export(trainer, config, None, REVERSE)
 
@@ -272,7 +293,11 @@ class _Graph:
             model_blessing=blessing,
             cache_key=self._keys.this_run,
         )
-        provenance = {"pipeline": name, "config": recorded_config(config)}
+        self._add(validator)
+        provenance = {
+            "pipeline": name,
+            "config": recorded_config(config, candidate.is_trained_here),
+        }
         pusher = Pusher(
             saved_model=candidate.saved_model,
             base_model=candidate.base_model,
@@ -280,12 +305,28 @@ class _Graph:
             served=corpus.served,
             corpus_approval=corpus.approval,
             model_blessing=blessing,
-            infra_blessing=self._add(validator).outputs["blessing"],
+            infra_blessing=validator.outputs["blessing"],
             provenance=json.dumps(provenance),
             run_id=run_id,
             canary=config.release.canary,
         )
         self._add(pusher)
+        if config.pipeline.customize:
+            pushed = pusher.outputs["pushed_model"]
+            graph = Graph(
+                corpus.examples, corpus.statistics, candidate.saved_model, blessing, pushed
+            )
+            customize(config.pipeline.customize, graph, [node.id for node in self.nodes])
+            self._add_custom(graph, pusher)
+
+    def _add_custom(self, graph: Graph, pusher: BaseNode) -> None:
+        self.nodes += graph.added
+        chain = None
+        for number, check in enumerate(graph.required, start=1):
+            link = RequiredBlessing(check=check, earlier=chain, name=producer_of(check))
+            chain = self._add(link.with_id(f"{REQUIRED}{number}")).outputs["blessing"]
+        if chain:
+            pusher.inputs["required_blessing"] = chain
 
     def _add(
         self, node: BaseNode, after: BaseNode | None = None, beam: BeamComponent | None = None

@@ -9,6 +9,7 @@ from keras_transformer.cli.train import join_machines, train_without_tfx
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.errors import require_extra
 from keras_transformer.stages.job import Job
+from pipeline.registration import remember_config
 
 
 @click.command(cls=Command, params=job_options())
@@ -16,11 +17,10 @@ def run(**options: object) -> None:
     """Run the pipeline: ingest, train, gate on BLEU, and release."""
     if current_worker().is_chief:
         require_extra("pipeline", "tfx")  # Before a corpus is downloaded.
-    _run(**options)
+    pass_job(run_job)(**options)
 
 
-@pass_job
-def _run(job: Job) -> None:
+def run_job(job: Job) -> None:
     if not current_worker().is_chief:
         train_without_tfx(job)
         return
@@ -38,4 +38,5 @@ def _run(job: Job) -> None:
 
 if __name__ == "__main__":
     prepare_process()
+    remember_config()
     run()

@@ -25,10 +25,11 @@ from keras_transformer.stages.prune import prune_workdir
 from keras_transformer.stages.release import recorded_config
 from keras_transformer.storage.files import absolute
 from keras_transformer.storage.workdir import Workdir
+from keras_transformer.training.user_callbacks import user_callbacks
 from pipeline.beam_options import require_known_beam_options
 from pipeline.cache_keys import CacheKeys
-from pipeline.ending import Ending, finished_ending, show_outcome, stopped_ending
-from pipeline.graph import create_pipeline
+from pipeline.ending import Ending, finished_ending, log_ending, show_outcome, stopped_ending
+from pipeline.graph import REQUIRED, create_pipeline
 from pipeline.history import Execution, RunHistory, list_written, prune_artifacts
 from pipeline.report.page import write_report
 
@@ -56,6 +57,7 @@ STAGES = {
     "RejectList": "tokenize",
     "Trainer": "train",
     "Exporter": "export",
+    "CandidateImporter": "model",
     "BleuEvaluator": "gate",
     "ValidationScorer": "score",
     "ServingValidator": "validate",
@@ -85,15 +87,21 @@ class StagedRunner(LocalDagRunner):
         self.history = history = RunHistory(self._workdir, run_id)
         for label, nodes in itertools.groupby(pipeline.nodes, _stage_label):
             devices = contextlib.nullcontext() if label == "train" else hide_gpus_from_children()
+            ran = []
             with self._screen.stage(label) as stage, devices:
                 for node in nodes:
                     alone = copy.deepcopy(pipeline)
                     del alone.nodes[:]
                     alone.nodes.append(node)
+                    if node.pipeline_node.node_info.id not in STAGES:
+                        # TFX's cache would not notice an edit of the user's code or files.
+                        options = alone.nodes[0].pipeline_node.execution_options
+                        options.caching_options.enable_cache = False
                     super().run_with_ir(alone, run_options)
-                    list_written(history.executions()[node.pipeline_node.node_info.id])
+                    ran.append(history.executions()[node.pipeline_node.node_info.id])
+                    list_written(ran[-1])
                 # The last component that has outputs speaks for the stage.
-                execution = [each for each in history.executions().values() if each.outputs][-1]
+                execution = next((each for each in reversed(ran) if each.outputs), ran[-1])
                 stage.summary = _summary(execution)
                 stage.outcome = _outcome(execution)
             for artifact in execution.outputs.values():
@@ -103,7 +111,7 @@ class StagedRunner(LocalDagRunner):
 
 def _stage_label(node: pipeline_pb2.Pipeline.PipelineOrNode) -> str:
     component: str = node.pipeline_node.node_info.id
-    return STAGES.get(component, component)
+    return "require" if component.startswith(REQUIRED) else STAGES.get(component, component)
 
 
 def _outcome(execution: Execution) -> str:
@@ -138,12 +146,14 @@ def local_pipeline(job: Job, release: bool = True) -> Pipeline:
         cached=job.cached,
         resume=job.cached,
         release=release,
+        candidate=job.candidate,
     )
 
 
 def run_locally(job: Job, screen: Screen) -> str | None:
     """Returns the outcome."""
     require_known_beam_options(job.config.pipeline)
+    user_callbacks(job.config.train.callbacks)  # A mistake there shows before the data stages.
     runner = StagedRunner(job.workdir, screen)
     try:
         runner.run(local_pipeline(job))
@@ -168,9 +178,10 @@ def _report(job: Job, history: RunHistory, ending: Ending, screen: Screen) -> No
     try:
         job.workdir.report.unlink(missing_ok=True)  # It has an earlier run's verdict.
         with screen.waiting("report"):
-            config = recorded_config(located_config(job))
+            config = recorded_config(located_config(job), has_trained=not job.candidate)
             history.record_ending(name=job.name, verdict=ending._asdict(), config=config)
             write_report(job.workdir, history)
+            log_ending(job.workdir, history, ending)
     except Exception as error:
         logger.exception("The report was not written.")
         screen.warn(f"The report was not written. {as_one_line(error, job.workdir.log)}")

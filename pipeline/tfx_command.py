@@ -3,15 +3,18 @@
 `make` installs it as `tfx` in the project's `.venv`. A `pip install` leaves TFX's `tfx` alone.
 """
 
+import filecmp
+import os
 import runpy
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from keras_transformer.cli.options import job_options
-from keras_transformer.cli.process import prepare_process
+from keras_transformer.cli.process import prepare_process, release_package_names
 from keras_transformer.cli.screen import silenced
 
 RUNNER_FILE = "local_runner.py"
@@ -24,7 +27,26 @@ def main() -> None:
 
     cli_group.callback = None  # It prints "CLI".
     _add_pipeline_path(cli_group.commands["run"].commands["create"])
+    for name in ("create", "update", "compile"):
+        _make_way_for_other_projects(cli_group.commands["pipeline"].commands[name])
     cli_group(prog_name="tfx")
+
+
+def _make_way_for_other_projects(command: click.Command) -> None:
+    """These commands import the pipeline's file into this process."""
+    stock = command.callback
+    assert stock is not None
+
+    def callback(**options: Any) -> None:
+        if not _is_our_runner(Path(options["pipeline_path"])):
+            release_package_names()
+        stock(**options)
+
+    command.callback = callback
+
+
+def _is_our_runner(file: Path) -> bool:
+    return file.is_file() and filecmp.cmp(file, Path(__file__).with_name(RUNNER_FILE))
 
 
 def _add_pipeline_path(create: click.Command) -> None:
@@ -46,17 +68,24 @@ def _add_pipeline_path(create: click.Command) -> None:
         arguments = [word for option in ours for word in _as_typed(option, options)]
         if (pipeline_path is None) == (options["pipeline_name"] is None):
             raise click.UsageError("Give either --pipeline_path or --pipeline_name.")
-        if pipeline_path is None:
-            if arguments:
-                raise click.UsageError(
-                    f"{arguments[0]} goes with --pipeline_path. With --pipeline_name, "
-                    "KERAS_TRANSFORMER_CONFIG names the config."
-                )
-            create_by_name(**options)
-        elif options["engine"] in ("auto", "local"):
-            _run_file(pipeline_path, arguments)
+        is_local = options["engine"] in ("auto", "local")
+        if pipeline_path:
+            if not is_local:
+                raise click.UsageError("--pipeline_path runs on the local engine only.")
+            file = pipeline_path / RUNNER_FILE if pipeline_path.is_dir() else pipeline_path
+            _run_file(file, arguments, options["runtime_parameter"])
+        elif arguments:
+            raise click.UsageError(
+                f"{arguments[0]} goes with --pipeline_path. "
+                "A registered pipeline runs the config that it was registered with."
+            )
+        elif is_local and options["runtime_parameter"]:
+            raise click.UsageError(
+                "On the local engine, --runtime_parameter needs --pipeline_path."
+            )
         else:
-            raise click.UsageError("--pipeline_path runs on the local engine only.")
+            release_package_names()
+            create_by_name(**options)
 
     create.callback = create_run
 
@@ -75,9 +104,15 @@ def _as_typed(option: click.Parameter, options: dict[str, Any]) -> list[str]:
     ]
 
 
-def _run_file(path: Path, arguments: list[str]) -> None:
-    file = path / RUNNER_FILE if path.is_dir() else path
+def _run_file(file: Path, arguments: list[str], runtime_parameters: Sequence[str]) -> None:
     if not file.is_file():
         raise click.UsageError(f"{file} does not exist.")
+    if _is_our_runner(file):
+        arguments = [*arguments, *(f"--set={each}" for each in runtime_parameters)]
+    elif runtime_parameters:
+        raise click.UsageError(f"The local engine cannot pass a --runtime_parameter to {file}.")
+    else:
+        release_package_names()
+        sys.path[:0] = [str(file.resolve().parent), os.getcwd()]  # Where a project keeps its code.
     sys.argv = [str(file), *arguments]
     runpy.run_path(str(file), run_name="__main__")

@@ -168,13 +168,14 @@ def pass_job(command: Callable[..., None]) -> Callable[..., None]:
         workdir: str | None,
         changes: tuple[str, ...],
         no_cache: bool,
+        candidate: Path | None = None,
         **own: object,
     ) -> None:
         name, (settings, sources) = Path(config).stem, read_config(config, data, changes)
         running = click.get_current_context().command.name or ""
         settings = without_other_commands(settings, sources, running)
         folder = Path(os.path.expanduser(workdir or f"runs/{name}"))
-        with open_job(name, settings, folder, not no_cache, sources) as job:
+        with open_job(name, settings, folder, not no_cache, sources, candidate) as job:
             command(job, **own)
 
     return with_job

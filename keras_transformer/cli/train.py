@@ -32,7 +32,9 @@ def train_without_tfx(job: Job) -> None:
         with screen.waiting("start"):
             from keras_transformer.cli.without_tfx import run_stages
             from keras_transformer.training.devices import give_each_slice_a_core
+            from keras_transformer.training.user_callbacks import user_callbacks
         give_each_slice_a_core(config.model, config.train)
+        user_callbacks(config.train.callbacks)  # A mistake there shows before the data stages.
         join_machines(screen)
         if (result := run_stages(job, Path(scratch), screen)) is None:
             return

@@ -2,9 +2,9 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
-from keras_transformer.config.section import Section
+from keras_transformer.config.section import Section, keyword_error
 from keras_transformer.errors import InputError
 
 Norm = Literal["post", "pre"]
@@ -150,6 +150,12 @@ class TransformerConfig(Architecture):
 
     vocabulary_size: PositiveInt
     special_ids: SpecialIds = SpecialIds()
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise keyword_error(error) from None
 
     @classmethod
     def preset(cls, name: str, *, vocabulary_size: int, **changes: Any) -> "TransformerConfig":

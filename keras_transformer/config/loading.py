@@ -18,6 +18,7 @@ from keras_transformer.config.problems import (
     suggestion,
 )
 from keras_transformer.config.settings import FORMAT_VERSION, SYNTHETIC_NAMES, Config, DataSettings
+from keras_transformer.config.user_code import locate_function
 from keras_transformer.errors import InputError, require_format
 from keras_transformer.storage.files import is_remote, locate, matches
 
@@ -99,6 +100,10 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     for owner, key in paths:
         if owner.get(key) and isinstance(owner[key], str):
             owner[key] = locate(owner[key], "" if folder == Path() else str(folder))
+
+    for name, key in (("pipeline", "customize"), ("train", "callbacks")):
+        if isinstance(function := table(values, name).get(key), str):
+            values[name][key] = locate_function(function, folder)
 
     def if_found(name: object) -> object:
         """Other names of monolingual text are looked for in `data.dir`."""

@@ -28,18 +28,6 @@ class Section(BaseModel):
     # Every key that is added to a table goes here, with a default that behaves as before.
     later_keys: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, /, **values: Any) -> None:
-        try:
-            super().__init__(**values)
-        except ValidationError as error:
-            # Users construct only this class. For the others, the caller names the file at fault.
-            if any(base.__name__ == "TransformerConfig" for base in type(self).__mro__):
-                raise keyword_error(error) from None
-            raise
-
-    # Otherwise pydantic would call `__init__` for nested tables too, and lose their keys' paths.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
-
     def identity(self) -> dict[str, Any]:
         """The values that name a model or a training. A new key at its default changes no name."""
         fields = type(self).model_fields

@@ -6,14 +6,22 @@
 import io
 import re
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import re2
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.languages import Languages
 from keras_transformer.config.section import Section
+from keras_transformer.config.user_code import FunctionName
 
 FORMAT_VERSION = 1
 MAX_BEAM_SIZE = 256
@@ -22,6 +30,14 @@ MAX_INPUT_BYTES = 1_000_000
 MAX_GLOSSARY_CHARACTERS = 50_000
 MAX_PATTERNS = 20
 MIN_VOCABULARY_SIZE = 300
+
+
+def _names_a_function(name: str) -> str:
+    FunctionName.parse(name)
+    return name
+
+
+UserFunction = Annotated[str, AfterValidator(_names_a_function)]
 
 
 class ReaderSettings(Section):
@@ -184,7 +200,7 @@ class VocabularySettings(Section):
 
 
 class TrainSettings(Section):
-    later_keys: ClassVar[tuple[str, ...]] = ("base_share", "freeze_embeddings")
+    later_keys: ClassVar[tuple[str, ...]] = ("base_share", "freeze_embeddings", "callbacks")
 
     init_from: str | None = Field(default=None, min_length=1)
     """The model to [fine-tune](../guides/pretrained.md): `hf://OWNER/NAME`, a folder of a Marian or
@@ -249,6 +265,9 @@ class TrainSettings(Section):
     shapes compile for 256 tokens."""
     seed: int = Field(default=1, ge=0, lt=2**31)
     """For the initial weights, the order of batches, and dropout."""
+    callbacks: UserFunction | None = None
+    """A function that returns [Keras callbacks](../guides/extending.md#keras-callbacks), as
+    `"MODULE:FUNCTION"`."""
 
 
 class AugmentSettings(Section):
@@ -446,6 +465,9 @@ BeamComponent = Literal[
 
 
 class PipelineSettings(Section):
+    customize: UserFunction | None = None
+    """A function that [adds components](../guides/extending.md), as `"MODULE:FUNCTION"`. The module
+    is beside the config, in the current folder, or installed."""
     keep_runs: PositiveInt = 5
     """How many runs keep their [artifacts and checkpoints](pipeline.md#what-is-deleted)."""
     beam_options: list[str] = Field(default=[])

@@ -28,6 +28,7 @@ def make_dataset(
     max_length: int = 256,
     placeholder_share: float = TrainSettings().placeholder_share,
     seed: int = 1,
+    training: bool = True,
 ) -> tf.data.Dataset:
     """Batches of `((source, shifted target), labels)`, by length, shuffled anew for each epoch.
 
@@ -38,6 +39,8 @@ def make_dataset(
         max_length: A pair with more tokens on a side is left out.
         placeholder_share: The share of pairs that teach the model to carry URLs and terms over.
         seed: For the placeholders and the order of batches.
+        training: False for validation data, which gets no placeholders and the same batches in
+            every pass.
     """
     encoded = [
         (np.array(source, np.int32), np.array(target, np.int32))
@@ -46,14 +49,18 @@ def make_dataset(
     if not encoded:
         raise InputError(f"There is no pair of at most {max_length} tokens to make batches from.")
     rng = np.random.default_rng(seed)
-    augmenter = Augmenter(encoded, tokenizer, placeholder_share, max_length)
-    # Only once, so that all epochs have equal length.
-    encoded = list(augmenter.apply(encoded, rng))
+    if training:
+        augmenter = Augmenter(encoded, tokenizer, placeholder_share, max_length)
+        # Only once, so that all epochs have equal length.
+        encoded = list(augmenter.apply(encoded, rng))
+        # Batches are made within pools, and a pool of a sorted corpus would have one topic.
+        encoded = [encoded[n] for n in np.random.default_rng([seed, 1]).permutation(len(encoded))]
     # On a GPU, `fit` compiles with XLA.
     few_shapes = bool(tf.config.get_visible_devices("GPU"))
 
     def epoch() -> Iterator[Batch]:
-        return token_batches(encoded, tokenizer.special_ids, batch_tokens, rng, few_shapes)
+        order = rng if training else np.random.default_rng(seed)
+        return token_batches(encoded, tokenizer.special_ids, batch_tokens, order, few_shapes)
 
     return as_dataset(epoch).apply(tf.data.experimental.assert_cardinality(ilen(epoch())))
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,10 +14,13 @@ from keras_transformer.data.cleaning.profile import sample_script
 from keras_transformer.data.cleaning.rules import ratio_length
 from keras_transformer.data.corpus import Pair
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.errors import InputError, first_line
 
 _PARSE_BATCH, _DESCRIPTIONS_BATCH = 1024, 8192
 OPEN_PARTS = 256
+VALIDATION_TEXT = "validation_text"  # Beside the token ids, since training scores on real text.
 _FAST_GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)  # Half the time, 5% more bytes.
+_SIDES = dict.fromkeys(Pair._fields, tf.io.FixedLenFeature([], tf.string))
 # What TensorFlow Data Validation describes. Statistics of the sentences themselves say nothing.
 DESCRIBED_FEATURES = {
     "source_characters": tf.int64,
@@ -33,11 +37,16 @@ def part_path(folder: Path, split: str, number: int, corpus: str = "") -> Path:
 
 
 def corpus_of(part: Path) -> str:
-    return part.stem.removeprefix("part-").partition("-")[2]
+    is_ours = part.stem.startswith("part-")
+    return part.stem.removeprefix("part-").partition("-")[2] if is_ours else ""
 
 
 def parts(folder: Path, split: str) -> list[Path]:
-    return sorted((folder / f"Split-{split}").glob("part-*.gz"))
+    """Also those of TFX's own ExampleGens, which call the validation split `eval`."""
+    directory = folder / f"Split-{split}"
+    if split == "validation" and not directory.exists():
+        directory = folder / "Split-eval"
+    return sorted(directory.glob("part-*.gz")) or sorted(directory.glob("data_tfrecord-*.gz"))
 
 
 @contextlib.contextmanager
@@ -48,16 +57,20 @@ def row_writer(path: Path) -> Iterator[Callable[[str, Row], None]]:
 
 
 def read_rows(paths: Sequence[Path]) -> Iterator[tuple[str, Row]]:
-    types = {"file": tf.string, "source": tf.string, "target": tf.string, "line": tf.int64}
-    for batch in _read(paths, {name: tf.io.FixedLenFeature([], types[name]) for name in types}):
-        columns = (batch[name].numpy().tolist() for name in types)
+    """Another ExampleGen's examples say nothing of their file and line."""
+    defaults = {"file": os.fsencode(paths[0]) if paths else b"", "line": 0}
+    origin = {
+        name: tf.io.FixedLenFeature([], dtype, defaults[name])
+        for name, dtype in (("file", tf.string), ("line", tf.int64))
+    }
+    for batch in _read(paths, _SIDES | origin):
+        columns = (batch[name].numpy().tolist() for name in ("file", "source", "target", "line"))
         for file, source, target, line in zip(*columns, strict=True):
             yield os.fsdecode(file), Row(source.decode(), target.decode(), line)
 
 
 def read_pairs(paths: Sequence[Path]) -> Iterator[Pair]:
-    feature = tf.io.FixedLenFeature([], tf.string)
-    for batch in _read(paths, dict.fromkeys(Pair._fields, feature)):
+    for batch in _read(paths, _SIDES):
         yield from map(Pair, *(map(bytes.decode, batch[side].numpy()) for side in Pair._fields))
 
 
@@ -130,11 +143,19 @@ def _read(
     paths: Sequence[Path], features: dict[str, object], batch: int = _PARSE_BATCH
 ) -> Iterator[dict[str, tf.Tensor]]:
     """Takes from all parts in turn, so that the first pairs span the whole corpus."""
+    if not paths:
+        return
     records = tf.data.TFRecordDataset(
         [str(path) for path in paths], "GZIP", num_parallel_reads=min(len(paths), OPEN_PARTS)
     )
     for serialized in without_autotuning(records.batch(batch)):
-        yield tf.io.parse_example(serialized, features)
+        try:
+            yield tf.io.parse_example(serialized, features)
+        except tf.errors.InvalidArgumentError as error:
+            raise InputError(
+                f"Every example in {paths[0].parent} must have a text in `source` and in `target`, "
+                f"and one has not. {re.sub('{{.*?}} ', '', first_line(error))}"
+            ) from None
 
 
 def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:

@@ -67,7 +67,8 @@ class AttentionMaps(NamedTuple):
             labels = ([*names, ""] * count)[:-1]
             axis.set_ticks(range(len(labels)), labels, fontsize=8, parse_math=False)
         axes.tick_params(length=0)
-        axes.tick_params("x", labelrotation=90)
+        for label in axes.get_xticklabels():  # Anchored at its end, however wide a font makes it.
+            label.set(rotation=90, rotation_mode="anchor", ha="right", va="center")
         axes.set(xlabel="heads, left to right", ylabel="layers, top to bottom", frame_on=False)
         return figure
 

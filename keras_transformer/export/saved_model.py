@@ -86,5 +86,8 @@ def read_saved_model(path: Path) -> ExportedModel:
     except (tf.errors.OpError, AssertionError, ValueError, IndexError):
         raise InputError(f"{path / 'variables'} is missing or damaged.") from None
     if stored["weights"] + stored["_weights"] != len(by_name):
-        raise InputError(f"{path} has more weights than the model in its manifest.")
+        raise InputError(
+            f"{path} has more weights than the model in its manifest, as a subclass's export has. "
+            "It can be served, and gated with `release`, but not trained on or converted."
+        )
     return ExportedModel(model, Tokenizer.load(vocabulary_path(path)), described.decode)

@@ -36,6 +36,11 @@ def write_trained(
     (output / RECORD_FILE).write_text(json.dumps(record))
 
 
+def with_sentence_limit(settings: DecodeSettings, longest_source: int) -> DecodeSettings:
+    limit = settings.max_sentence_tokens or max(longest_source, MIN_SENTENCE_TOKENS)
+    return settings.model_copy(update={"max_sentence_tokens": limit})
+
+
 def export_trained(
     trained: Path, settings: DecodeSettings, output: Path, task: Task, /, **manifest: object
 ) -> None:
@@ -43,8 +48,7 @@ def export_trained(
     model = keras.saving.load_model(trained / MODEL_FILE, compile=False)
     tokenizer = Tokenizer.load(trained / VOCABULARY_FILE)
     longest = int(json.loads((trained / RECORD_FILE).read_bytes())["longest_source"])
-    limit = settings.max_sentence_tokens or max(longest, MIN_SENTENCE_TOKENS)
-    settings = settings.model_copy(update={"max_sentence_tokens": limit})
+    settings = with_sentence_limit(settings, longest)
     write_saved_model(KerasEngine(model, tokenizer, settings, task), output, **manifest)
 
 

@@ -1,7 +1,7 @@
 """A client for TF Serving and for the embedded server. It does not import TensorFlow."""
 
-import json
 import random
+import re
 import time
 
 import grpc
@@ -13,7 +13,9 @@ from keras_transformer.inference.work_limits import BATCH_ERROR, split_by_work
 
 # About 800 sentences, so that each request finishes well within its deadline.
 REQUEST_BYTES = 50_000
-MAX_RETRIES = 4  # gRPC's limit.
+MAX_RETRIES = 4
+FIRST_BACKOFF_SECONDS = 0.25
+BACKOFF_GROWTH = 2.5
 MAX_RETRY_JITTER_SECONDS = 0.1
 # TF Serving's errors for every request of a batch, if one of them has a wrong shape or type.
 _SHARED_BATCH_ERRORS = (
@@ -22,14 +24,30 @@ _SHARED_BATCH_ERRORS = (
 )
 
 
+_RETRIED = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED
+_CHANNEL_OPTIONS = {
+    "grpc.max_receive_message_length": -1,
+    # By default gRPC waits up to two minutes between attempts to reconnect, and shares that wait
+    # among all the channels of a process.
+    "grpc.initial_reconnect_backoff_ms": 250,
+    "grpc.max_reconnect_backoff_ms": 1000,
+    "grpc.use_local_subchannel_pool": 1,
+    # Where a name has several addresses, as a headless Kubernetes service has, all get calls.
+    "grpc.lb_policy_name": "round_robin",
+    "grpc.dns_min_time_between_resolutions_ms": 1000,
+}
+_LOOPBACK = re.compile(r"(?:ipv[46]:)?(?:localhost|127(?:\.\d+){3}|\[::1\]):\d")
+
+
 class Client(Signatures):
     """One connection, to use in a `with` block or to `close`. A long list goes as several requests.
 
     Args:
         address: The server's gRPC port, as HOST:PORT.
         model_name: The name under which it serves the model.
-        timeout: Seconds for each request, its retries included.
-        retries: How often to ask a busy or absent server again. At most 4.
+        timeout: Seconds for each request, its retries included. An absent server is waited for
+            that long.
+        retries: How often to ask again, if the server is busy or goes away. At most 4.
         tls: True to trust gRPC's default roots, or credentials of your own.
 
     Attributes:
@@ -55,8 +73,10 @@ class Client(Signatures):
         self._address = address
         self._model_name = model_name
         self._timeout = timeout
-        self._may_retry = retries > 0
-        options = [("grpc.max_receive_message_length", -1), *_retry_options(retries)]
+        self._retries = retries
+        # gRPC would send even a call to this machine through `https_proxy`.
+        use_proxy = "grpc.enable_http_proxy", int(not _LOOPBACK.match(address))
+        options = [*_CHANNEL_OPTIONS.items(), use_proxy]
         if tls:
             credentials = grpc.ssl_channel_credentials() if tls is True else tls
             self._channel = grpc.secure_channel(address, credentials, options)
@@ -80,38 +100,35 @@ class Client(Signatures):
         ]
 
     def _send(self, signature: str, inputs: Columns) -> Columns:
-        """Sends one request, and retries if another client's request made its batch fail."""
+        """Sends one request, and again if another client's request made its batch fail."""
         request = write_request(self._model_name, signature, inputs)
         deadline = time.monotonic() + self._timeout
         while True:
             try:
-                response = self._call(request, timeout=deadline - time.monotonic())
-            except grpc.RpcError as error:
-                details = error.details() or ""
-                if not (
-                    self._may_retry and any(fault in details for fault in _SHARED_BATCH_ERRORS)
-                ):
-                    raise ServingError(
-                        f"{self._address}: {error.code().name}: {details}"
-                    ) from error
+                outputs, version = read_response(self._call_with_retries(request, deadline))
+            except ServingError as error:
+                if not (self._retries and any(each in str(error) for each in _SHARED_BATCH_ERRORS)):
+                    raise
             else:
-                outputs, version = read_response(response)
                 self.versions_seen.add(version)
                 is_overloaded = BATCH_ERROR.encode() in outputs.get("error", ())
-                if not (self._may_retry and is_overloaded):
+                if not (self._retries and is_overloaded):
                     return outputs
             time.sleep(random.uniform(0, MAX_RETRY_JITTER_SECONDS))
 
-
-def _retry_options(retries: int) -> list[tuple[str, object]]:
-    policy = {
-        "maxAttempts": retries + 1,
-        "initialBackoff": "0.25s",
-        "backoffMultiplier": 2.5,
-        "maxBackoff": "5s",
-        "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"],
-    }
-    config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}]})
-    # gRPC retries only a request that fits in this buffer.
-    retry_buffer = "grpc.per_rpc_retry_buffer_size", 4 * 2**20
-    return [("grpc.service_config", config), retry_buffer] if retries else []
+    def _call_with_retries(self, request: bytes, deadline: float) -> bytes:
+        """The first attempt fails at once without a connection, and says why. Later ones wait."""
+        cause, attempt = "", 0
+        while True:
+            try:
+                timeout = deadline - time.monotonic()
+                return bytes(self._call(request, timeout=timeout, wait_for_ready=attempt > 0))
+            except grpc.RpcError as error:
+                failure = f"{error.code().name}: {error.details() or ''}"
+                if cause and error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                    failure = f"DEADLINE_EXCEEDED in {self._timeout:g} s, after {cause}"
+                if error.code() not in _RETRIED or attempt == self._retries:
+                    raise ServingError(f"{self._address}: {failure}") from error
+            backoff = FIRST_BACKOFF_SECONDS * BACKOFF_GROWTH**attempt * random.uniform(0.8, 1.2)
+            time.sleep(max(min(backoff, deadline - time.monotonic()), 0))
+            cause, attempt = failure, attempt + 1

@@ -43,10 +43,6 @@ class SentenceDecoder:
         constraint = task.constraint(pieces, tokenizer.special_ids)
         self._search = _SearchOrSampling(model, settings.length_penalty, banned, constraint)
 
-    def greedy(self, sentences: tf.Tensor) -> tf.Tensor:
-        ones, zeros = tf.ones_like(sentences, tf.int32), tf.zeros_like(sentences, tf.float32)
-        return self.decode(sentences, ones, ones, seeds=ones, temperatures=zeros)[0][:, 0]
-
     def decode(
         self,
         sentences: tf.Tensor,

@@ -28,6 +28,9 @@ class Dropout(keras.layers.Layer):
         if rate:
             self.seeds = keras.random.SeedGenerator()
 
+    def build(self, x_shape: Shape) -> None:
+        """No weights. `summary` calls `compute_output_shape` with the argument names of this."""
+
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         if not (training and self.rate):
             return x

@@ -13,6 +13,7 @@ from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_saved_model, read_description
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import Repository, is_pretrained
+from keras_transformer.registry.integrity import find_damage
 from keras_transformer.registry.manifest import Manifest, read_manifest
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import synthetic_corpora
@@ -90,12 +91,8 @@ def _find(config: Config, setting: str, needed: Languages) -> tuple[str, Transfo
             architecture = read_description(path).model
     except InputError as error:
         raise InputError(f"{setting}: {error}{_how_to_make(name)}") from None
-    if (task := task_named(manifest.task).name) != config.task:
-        raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
-    ours = config.data.languages
-    if (theirs := manifest.language_pair) and not theirs.matches(needed):
-        why = f"this corpus is {ours}" if needed == ours else f"{setting} must translate {needed}"
-        raise InputError(f"{name} translates {theirs}, and {why}.")
+    _require_fit(name, manifest, config, setting, needed)
+    theirs = manifest.language_pair
     # An export may name no pair of languages, and still the one that it reads.
     reads = manifest.decode and manifest.decode.source_language
     if (
@@ -106,6 +103,27 @@ def _find(config: Config, setting: str, needed: Languages) -> tuple[str, Transfo
     ):
         raise InputError(f"{name} translates from {reads}, and {setting} must translate {needed}.")
     return name, architecture
+
+
+def find_candidate(path: Path, config: Config) -> Path:
+    """The SavedModel that `release --model` names."""
+    model = find_saved_model(path).resolve()
+    read_description(model)  # Refuses one that this project did not export.
+    if damage := find_damage(model):
+        raise InputError(damage)
+    _require_fit(str(path), read_manifest(model), config, "--model", config.data.languages)
+    return model
+
+
+def _require_fit(
+    name: str, manifest: Manifest, config: Config, setting: str, needed: Languages
+) -> None:
+    if (task := task_named(manifest.task).name) != config.task:
+        raise InputError(f"{name} is for task = {task!r}, and this config for {config.task!r}.")
+    ours = config.data.languages
+    if (theirs := manifest.language_pair) and not theirs.matches(needed):
+        why = f"this corpus is {ours}" if needed == ours else f"{setting} must translate {needed}"
+        raise InputError(f"{name} translates {theirs}, and {why}.")
 
 
 def _how_to_make(name: str) -> str:

@@ -1,6 +1,7 @@
 """Whether a version's files are still those that were released, and what its weights are."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -26,10 +27,21 @@ def is_saved_model(path: Path) -> bool:
     return (path / "saved_model.pb").is_file()
 
 
+def _model_files(model: Path) -> list[Path]:
+    return sorted(path for each in _MODEL_FILES for path in model.glob(each) if path.is_file())
+
+
+def copy_model(model: Path, folder: Path) -> None:
+    """Without its manifest, and without whatever else its owner keeps in its folder."""
+    for path in (*_model_files(model), *model.glob("assets/*"), *model.glob("fingerprint.pb")):
+        copy = folder / path.relative_to(model)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+
+
 def describe_files(model: Path) -> dict[str, Any]:
     """The manifest's fields that `require_whole` and `find_damage` go by."""
-    paths = sorted(path for each in _MODEL_FILES for path in model.glob(each) if path.is_file())
-    files = {str(path.relative_to(model)): path for path in paths}
+    files = {str(path.relative_to(model)): path for path in _model_files(model)}
     return {
         "file_sizes": {name: path.stat().st_size for name, path in files.items()},
         "file_checksums": {name: file_checksum(path) for name, path in files.items()},

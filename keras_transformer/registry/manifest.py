@@ -123,6 +123,7 @@ class Manifest(_Record):
     run_id: str | None = None
     run_started: str | None = None
     artifact_id: int | None = None
+    released_from: str | None = None  # Where `release` took it from. No run here has trained it.
     # From the registry.
     released_at: str | None = None
     file_sizes: dict[str, int] | None = None
@@ -142,6 +143,11 @@ class Manifest(_Record):
         The config and the checksums name the user's files. The scores are of another runtime.
         """
         return {key: value for key, value in self.stored().items() if key in _HANDED_ON}
+
+    def of_export(self) -> dict[str, Any]:
+        """The fields that say what the model is, and nothing of a run or a release."""
+        names = list(type(self).model_fields)
+        return {k: v for k, v in self.stored().items() if k in names[: names.index("config")]}
 
     @property
     def glossary(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """From a trained model to a SavedModel. It is apart from training, so decoding can change alone."""
 
+import shutil
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -8,16 +9,23 @@ from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import Config, DecodeSettings
 from keras_transformer.export.trained import add_ctranslate2, export_trained
 from keras_transformer.inference.loading import inherited_fields
+from keras_transformer.registry.integrity import copy_model
+from keras_transformer.registry.manifest import (
+    CTRANSLATE2_FOLDER,
+    extra_asset,
+    read_manifest,
+    write_manifest,
+)
 from keras_transformer.tasks import TASKS
 
 
 class ExportPlan(BaseModel):
     """The part of a config that an export depends on. The Exporter takes it as JSON."""
 
-    task: str
-    languages: Languages
-    decode: DecodeSettings
-    ctranslate2: str | None
+    task: str = "translation"
+    languages: Languages | None = None
+    decode: DecodeSettings = DecodeSettings()
+    ctranslate2: str | None = None
 
     @classmethod
     def of(cls, config: Config) -> "ExportPlan":
@@ -32,10 +40,22 @@ class ExportPlan(BaseModel):
 
 def export_model(trained: Path, plan: ExportPlan, base: Path | None, output: Path) -> str:
     """Gives a summary."""
-    decode, manifest = plan.decode, plan.languages.manifest_fields() | inherited_fields(base)
+    languages = plan.languages.manifest_fields() if plan.languages else {}
+    decode, manifest = plan.decode, languages | inherited_fields(base)
     export_trained(trained, decode, output, TASKS[plan.task], **manifest)
     summary = f"SavedModel with beam {decode.beam_size}, length penalty {decode.length_penalty:g}"
     if not plan.ctranslate2:
         return summary
     add_ctranslate2(output, plan.ctranslate2)
     return f"{summary}, and CTranslate2 in {plan.ctranslate2}"
+
+
+def copy_candidate(model: Path, languages: Languages, ctranslate2: str | None, output: Path) -> str:
+    """For a model that was made elsewhere. What another run said of it is left behind."""
+    copy_model(model, output)
+    exported = read_manifest(model).of_export()
+    write_manifest(output, **languages.manifest_fields() | exported)
+    if ctranslate2 and ctranslate2 != exported.get("ctranslate2"):
+        shutil.rmtree(extra_asset(output, CTRANSLATE2_FOLDER), ignore_errors=True)
+        add_ctranslate2(output, ctranslate2)
+    return f"model {exported['model_id'][:12]} from {model}"

@@ -69,8 +69,8 @@ class GateInputs:
         """Whether it passed these very rules, on these very sentences."""
         rules = self._gate.model_dump(mode="json"), self._data.model_dump(mode="json")
         theirs = release.config.get("gate"), release.config.get("data")
-        sentences = release.data_checksums, release.gate_checksums
-        return theirs == rules and sentences == (self._data_checksums, self.checksums)
+        files = release.data_checksums | release.gate_checksums
+        return theirs == rules and files == self._data_checksums | self.checksums
 
 
 class Skip(NamedTuple):

@@ -25,6 +25,7 @@ from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.pretrained.named_models import (
+    find_candidate,
     require_convertible,
     with_models,
     with_same_start,
@@ -52,6 +53,7 @@ class Job:
     cached: bool = True
     sources: Sequence[ConfigSource] = ()  # Those of the config.
     warnings: Sequence[str] = ()  # Of files that read without an error, and may still be a mistake.
+    candidate: Path | None = None  # A SavedModel to release, in place of training one.
 
     @property
     def task(self) -> Task:
@@ -63,6 +65,7 @@ class Job:
         texts = *self.files.inputs, *_other_inputs(self.config)
         paths = [path for text in texts for path in text.paths]
         paths += [path for source in self.sources for path in source.files]
+        paths += [str(self.candidate)] if self.candidate else []
         return [*paths, *earlier_models(self.config).values()]
 
     @property
@@ -88,14 +91,15 @@ def open_job(
     folder: Path,
     cached: bool = True,
     sources: Sequence[ConfigSource] = (),
+    candidate: Path | None = None,
 ) -> Iterator[Job]:
     """Checks every line of every input, and holds the work folder's lock while the job is open."""
     named, config = config, checked_config(config, sources, download=True)
     if config.export.ctranslate2 or config.synthetic:
         require_extra("ctranslate2", "ctranslate2")
-    if config.synthetic and current_worker().machines > 1:
-        table = next(iter(config.synthetic))
-        raise InputError(f"[{table}] needs training on one machine. Unset TF_CONFIG.")
+    if current_worker().machines > 1:
+        _require_distributable(config, candidate)
+    candidate = candidate and find_candidate(candidate, config)
     workdir = Workdir(folder).of_worker(current_worker().rank)
     require_no_wildcard(workdir.root.resolve())
     HeldOut.of(config, workdir.versions).require_known_sets()
@@ -106,7 +110,7 @@ def open_job(
         require_claimable(workdir)
     files, others = find_corpus(config.data, workdir.datasets), _other_inputs(config)
     config = without_unused(config, sources, unused_in_files(config, files, others))
-    job = Job(name, config, files, workdir, cached, sources)
+    job = Job(name, config, files, workdir, cached, sources, candidate=candidate)
     require_apart(job.inputs, workdir.replaced())
     with contextlib.ExitStack() as held:
         # Where another run may be at work, that is found out before a large corpus is read.
@@ -122,6 +126,15 @@ def open_job(
         found += [warning for each in others for warning in each.warnings()]
         config = with_same_start(config, named, workdir, files)
         yield dataclasses.replace(job, config=config, warnings=found)
+
+
+def _require_distributable(config: Config, candidate: Path | None) -> None:
+    alone = [f"[{table}]" for table in config.synthetic]
+    alone += ["train.callbacks"] if config.train.callbacks else []
+    if candidate:
+        raise InputError("`release` runs on one machine. Unset TF_CONFIG.")
+    if alone:
+        raise InputError(f"{alone[0]} needs training on one machine. Unset TF_CONFIG.")
 
 
 def checked_config(
@@ -154,6 +167,13 @@ def load_config(
     data: str | os.PathLike[str] | None = None,
     changes: Sequence[str] = (),
 ) -> Config:
+    """A config, for a pipeline of one's own.
+
+    Args:
+        name_or_file: A recipe's name, or a TOML file.
+        data: A folder or file to read, in place of the config's `data.dir`.
+        changes: Each as `KEY=VALUE`, as for `--set`.
+    """
     return read_config(name_or_file, data, changes)[0]
 
 

@@ -14,6 +14,7 @@ from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import Release
 from keras_transformer.stages.gate import Judgement
+from keras_transformer.stages.unused_settings import MODEL_TABLES
 
 
 def find_served(registry: Registry) -> Release | None:
@@ -25,9 +26,9 @@ def find_served(registry: Registry) -> Release | None:
     return history[-1] if history else None
 
 
-def recorded_config(config: Config) -> dict[str, Any]:
+def recorded_config(config: Config, has_trained: bool = True) -> dict[str, Any]:
     """For manifests and reports. Beam's options may hold credentials, and change no model."""
-    return config.model_dump(exclude={"pipeline"})
+    return config.model_dump(exclude={"pipeline", *(() if has_trained else MODEL_TABLES)})
 
 
 def write_training_sources(examples: Path, base_model: Path | None, folder: Path) -> Path:
@@ -40,7 +41,7 @@ def write_training_sources(examples: Path, base_model: Path | None, folder: Path
 
 def release_model(
     model: Path,
-    judgement: Judgement,
+    judgement: Judgement | None,
     registry: Registry,
     replacing: int,
     corpus_records: Sequence[Path],
@@ -48,15 +49,16 @@ def release_model(
     provenance: dict[str, Any],
 ) -> tuple[Path, str]:
     """Gives its folder, and any warning. `provenance` has further fields of its manifest."""
+    if judgement:
+        verdict = judgement.verdict.model_dump()
+        provenance = provenance | {"scores": judgement.scores.stored(), "verdict": verdict}
     destination = registry.release(
         model,
         replacing,
         *corpus_records,
         canary=canary,
-        passed=judgement.passed,
+        passed=judgement.passed if judgement else (),
         retired=provenance.get("config", {}).get("gate", {}).get("retired_sets", []),
-        scores=judgement.scores.stored(),
-        verdict=judgement.verdict.model_dump(),
         **provenance,
     )
     replaced = read_manifest(registry.versions / str(replacing))

@@ -1,5 +1,6 @@
 """From stored pairs to token ids, a part at a time. Beam and `train` both map over the parts."""
 
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -7,10 +8,9 @@ from pathlib import Path
 from more_itertools import chunked
 
 from keras_transformer.data import records
-from keras_transformer.data.cleaning.rejects import join_rejects, rejects_part
+from keras_transformer.data.cleaning.rejects import folders_with_rejects, join_rejects, rejects_part
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.storage.workdir import VOCABULARY_FILE
-from keras_transformer.synthesis.pairs import folders_with_rejects
 from keras_transformer.text.tokenizer import Tokenizer
 
 TOKENIZED_SPLITS = ("train", "validation")  # Training never sees the test split.
@@ -40,7 +40,10 @@ def tokenize_part(
                     reject("too_many_tokens", path, row)
 
     with rejects_part(output, f"{split}-{part.stem}") as reject:
-        records.write_id_pairs(output / part.parent.name / part.name, fitting(reject))
+        records.write_id_pairs(output / f"Split-{split}" / part.name, fitting(reject))
+    if split == "validation":
+        (text := output / f"Split-{records.VALIDATION_TEXT}").mkdir(exist_ok=True)
+        shutil.copyfile(part, text / part.name)
     return counts
 
 

@@ -5,12 +5,15 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from keras_transformer.config.architecture import Architecture
-from keras_transformer.config.settings import AugmentSettings, Config, TrainSettings
+from keras_transformer.config.settings import AugmentSettings, Config, DecodeSettings, TrainSettings
 from keras_transformer.data.mixing import limit_back_translated
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.stages.export import ExportPlan
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.tasks import TASKS
 from keras_transformer.training.train import TrainingResult, train
+
+_NOT_FOR_VALIDATION = {"beam_size", "length_penalty", "glossary"}
 
 
 class TrainingPlan(BaseModel):
@@ -23,6 +26,7 @@ class TrainingPlan(BaseModel):
     metric_choice: MetricChoice
     corpus_weights: dict[str, float]
     back_translates: bool
+    decode: DecodeSettings  # For validation, which is greedy and has no glossary.
 
     @classmethod
     def of(cls, config: Config) -> "TrainingPlan":
@@ -34,6 +38,9 @@ class TrainingPlan(BaseModel):
             metric_choice=MetricChoice.of(config.gate, config.data),
             corpus_weights=config.corpus_weights,
             back_translates="back_translation" in config.synthetic,
+            decode=DecodeSettings(
+                **ExportPlan.of(config).decode.model_dump(exclude=_NOT_FOR_VALIDATION)
+            ),
         )
 
 
@@ -59,4 +66,5 @@ def train_model(
         base,
         limit_back_translated(tokens, weights) if plan.back_translates else weights,
         plan.augment,
+        plan.decode,
     )

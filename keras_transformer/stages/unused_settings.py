@@ -28,6 +28,8 @@ _SYNTHETIC_TABLES: dict[str, tuple[type[Section], str, str]] = {
     "back_translation": (BackTranslationSettings, "text", "BackTranslator"),
     "distillation": (DistillationSettings, "teacher", "Distiller"),
 }
+# They say how a model is made, and so have no effect on one that was made elsewhere.
+MODEL_TABLES = "vocabulary", "model", "train", "augment", *_SYNTHETIC_TABLES, "decode"
 _WITHOUT_TRAINING = "init_from", "max_steps", "max_length"  # All that counts of `[train]` then.
 _GATE_RULES = "max_drop", "require_gain", "max_regression", "max_fault_rise", "max_ctranslate2_drop"
 
@@ -164,11 +166,14 @@ def unused_in_files(
 
 def without_other_commands(config: Config, sources: Sequence[ConfigSource], command: str) -> Config:
     """One file serves every command, so only what was typed for this one is refused."""
+    if command == "release":
+        return _without_model_tables(config, sources)
     metrics = TASKS[config.task].metric_keys
     releasing = [
         *_floors(config, metrics),
         *(f"gate.{key}" for key in _GATE_RULES),
         "release.canary",
+        "pipeline.customize",
     ]
     names = {
         "train": [*releasing, "pipeline.beam_options", "pipeline.component_beam_options"],
@@ -177,6 +182,21 @@ def without_other_commands(config: Config, sources: Sequence[ConfigSource], comm
     }.get(command, [])
     typed = [source for source in sources if source.is_option]
     return without_unused(config, typed, [Unused(names, f"on `{command}`")])
+
+
+def _without_model_tables(config: Config, sources: Sequence[ConfigSource]) -> Config:
+    for source in sources:
+        for table in MODEL_TABLES if source.is_option else ():
+            if source.sets((table,)):
+                raise InputError(f"{source.where((table,))}: [{table}] has no effect on `release`.")
+    config = config.model_copy(update={t: Config.model_fields[t].default for t in MODEL_TABLES})
+    return without_unused(config, [], _unused_for_training(config))
+
+
+def _unused_for_training(config: Config) -> Iterator[Unused]:
+    yield Unused([f"data.corpora.{name}.weight" for name in config.data.corpora], "")
+    for _, _, component in _SYNTHETIC_TABLES.values():
+        yield Unused(["pipeline.component_beam_options"], "", item=component)
 
 
 def with_own_splits(config: Config, sources: Sequence[ConfigSource]) -> Config:

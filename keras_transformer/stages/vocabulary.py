@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from keras_transformer.config.settings import Config
+from keras_transformer.config.settings import Config, VocabularySettings
 from keras_transformer.data import records
+from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.tasks import TASKS
@@ -21,7 +22,7 @@ class VocabularyPlan(BaseModel):
     """The part of a config that the vocabulary depends on. The component takes it as JSON."""
 
     task: str = "translation"
-    size: int
+    size: int = VocabularySettings().size
     adds_pieces: bool = True  # Only training can teach a base model new ones.
 
     @classmethod
@@ -33,6 +34,8 @@ class VocabularyPlan(BaseModel):
 def make_vocabulary(examples: Path, plan: VocabularyPlan, base: Path | None, output: Path) -> str:
     """Writes it into the folder `output`, and gives a summary."""
     parts, origin = records.parts(examples, "train"), ""
+    if not parts:
+        raise InputError(f"{examples} has no split `train` of gzipped TFRecords.")
     if base:
         tokenizer = own = Tokenizer.load(vocabulary_path(base))
         if plan.adds_pieces:

@@ -144,7 +144,7 @@ def reverse_config(config: Config) -> Config:
     return config.model_copy(
         update={
             "data": data.model_copy(update={"source": data.target, "target": data.source}),
-            "train": config.train.model_copy(update={"max_steps": steps}),
+            "train": config.train.model_copy(update={"max_steps": steps, "callbacks": None}),
             "augment": AugmentSettings(),
             "decode": DecodeSettings(**of_text),
             "gate": GateSettings(metric=config.gate.metric),

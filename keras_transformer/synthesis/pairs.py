@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keras_transformer.config.settings import SYNTHETIC_NAMES
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.filters import reason_to_drop_sentence
 from keras_transformer.data.cleaning.inputs import MAX_FILTERED_SHARE, language_problem
 from keras_transformer.data.cleaning.rejects import (
     describe_dropped,
     dropped,
+    folders_with_rejects,
     join_rejects,
     rejects_part,
     with_dropped,
@@ -123,10 +123,6 @@ class PairWriter:
         return reason_to_drop(sentence, translation, clean) or reason_to_drop_sentence(
             translation, self.corpus.languages.target, clean.drop
         )
-
-
-def folders_with_rejects(examples: Path) -> list[Path]:
-    return [examples, *(examples / name for name in SYNTHETIC_NAMES)]
 
 
 def write_reversed(examples: Path, output: Path) -> None:

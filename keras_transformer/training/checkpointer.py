@@ -16,7 +16,7 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import InputError
 from keras_transformer.training.checkpoints import Checkpoints, TrainingState, is_finished
 from keras_transformer.training.multi_worker import on_any_machine
-from keras_transformer.training.validation import Validator
+from keras_transformer.training.validation import ValidationScores, Validator
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +51,7 @@ class Checkpointer(keras.callbacks.Callback):
         self.checkpoints = checkpoints
         self.interrupted = interrupted
         self.step = state.step
+        self.scores: ValidationScores | None = None  # At the last checkpoint.
         self.began = time.monotonic() - state.seconds
 
     def on_train_batch_end(self, batch: int, logs: dict[str, Any]) -> None:
@@ -73,7 +74,8 @@ class Checkpointer(keras.callbacks.Callback):
         self.state.step = self.step
         if self.validator:
             self.validator.model.set_weights(self.model.transformer.get_weights())
-            logs["validation"] = scores = self.validator()
+            self.scores = scores = self.validator()
+            logs.update({f"val_{name}": value for name, value in scores.scalars().items()})
             if not math.isfinite(scores.loss):
                 raise _divergence_error(self.step)
             logger.info("step %d: %s", self.step, scores)
@@ -81,6 +83,7 @@ class Checkpointer(keras.callbacks.Callback):
             self.state.record(self.step, scores.score, scores.perplexity)
             self.checkpoints.save(self.model.transformer, self.model.optimizer, self.state)
         finished = self.validator is not None and is_finished(self.state, self.settings)
+        finished |= self.model.stop_training  # A user's callback may have asked.
         self.model.stop_training = on_any_machine(finished) or self._is_interrupted()
 
     def _is_interrupted(self) -> bool:

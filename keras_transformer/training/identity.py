@@ -7,6 +7,7 @@ from typing import Any
 
 from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.settings import AugmentSettings, TrainSettings
+from keras_transformer.config.user_code import FunctionName
 from keras_transformer.data import records
 from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.registry.integrity import weights_id_of
@@ -55,6 +56,8 @@ class TrainingIdentity:
     def parts(self, settings: TrainSettings) -> dict[str, Any]:
         """As JSON has them."""
         train = {k: v for k, v in settings.identity().items() if k not in _NOT_IN_CHECKPOINTS}
+        if settings.callbacks:  # By name alone, so that an edit beside it loses no training.
+            train["callbacks"] = str(FunctionName.parse(settings.callbacks))
         chosen = {
             "train": train,
             # The first adds to the optimizer's state, and the second changes the batches.

@@ -4,21 +4,25 @@ import io
 import logging
 import math
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
+import matplotlib
 import tensorflow as tf
 from tensorboard.plugins import projector
+from tensorboard.plugins.image.metadata import create_summary_metadata
 
 from keras_transformer.evaluation.attention import choose_row_to_plot, read_attention
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.model import Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import printable
-from keras_transformer.training.validation import Validator, perplexity
+from keras_transformer.training.checkpointer import Checkpointer
+from keras_transformer.training.validation import ValidationScores, Validator, perplexity
 
 logger = logging.getLogger(__name__)
 
@@ -56,17 +60,18 @@ class TrainingProgress(NamedTuple):
 
 
 class Reporter(keras.callbacks.Callback):
-    """Must follow the `Checkpointer`, which loads the checkpoint's weights into `validator`."""
+    """Must follow the `checkpointer`, which scores each checkpoint with `validator`."""
 
-    def __init__(self, folder: Path, step: int, max_steps: int, validator: Validator) -> None:
+    def __init__(self, folder: Path, checkpointer: Checkpointer, validator: Validator) -> None:
         super().__init__()
         self.folder = folder
         self.writers = {
             name: tf.summary.create_file_writer(str(folder / name))
             for name in ("train", "validation")
         }
-        self.first_step = self.step = step
-        self.max_steps = max_steps
+        self.first_step = self.step = checkpointer.step
+        self.max_steps = checkpointer.settings.max_steps
+        self.checkpointer = checkpointer
         self.validator = validator
         self.score: float | None = None
         self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
@@ -93,16 +98,20 @@ class Reporter(keras.callbacks.Callback):
         if self._is_reported(self.step):
             self._report_window()
 
-    def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
+    def on_epoch_end(self, epoch: int, logs: object = None) -> None:
+        assert self.checkpointer.scores
+        self.report_validation(self.checkpointer.scores)
+
+    def report_validation(self, scores: ValidationScores) -> None:
         model, tokenizer = self.validator.model, self.validator.tokenizer
-        samples = self.validator.samples(SAMPLES)
+        # The same sentences each time, spread evenly over the split.
+        samples = scores.rows[:: max(math.ceil(len(scores.rows) / SAMPLES), 1)]
         with self.writers["validation"].as_default(self.step):
             write_samples(samples)
             write_attention(model, tokenizer, samples)
         write_embeddings(model, tokenizer, self.folder / "validation", self.step)
-        scores = logs["validation"]._asdict()
-        self.score = scores[self.validator.metric.key] = scores.pop("score")
-        self._write("validation", **scores)
+        self.score = scores.score
+        self._write("validation", **scores.scalars())
 
     def _is_reported(self, step: int) -> bool:
         return step % REPORT_STEPS == 0 or step == self.max_steps
@@ -152,9 +161,14 @@ def write_attention(model: Transformer, tokenizer: Tokenizer, samples: Sequence[
     """Plots attention for the reference, so that the axes stay the same from step to step."""
     row = choose_row_to_plot(samples, tokenizer)
     figure = read_attention(model, tokenizer, row.source, row.reference).plot()
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    tf.summary.image("attention", tf.io.decode_png(picture.getvalue(), 3)[None])
+    # As SVG, whose labels the browser sets. Matplotlib's own font lacks most scripts.
+    picture = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(picture, format="svg", bbox_inches="tight", pad_inches=0.4)
+    size = [f"{pixels:.0f}" for pixels in figure.bbox.size]
+    described = create_summary_metadata(display_name="", description="")
+    tf.summary.write("attention", [*size, picture.getvalue()], metadata=described)
 
 
 def write_embeddings(model: Transformer, tokenizer: Tokenizer, folder: Path, step: int) -> None:

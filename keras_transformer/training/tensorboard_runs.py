@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_file_loader import EventFileLoad
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 from tensorboard.util.tensor_util import make_ndarray
 
@@ -104,8 +105,9 @@ def _read(folder: Path) -> dict[str, Any]:
 
 
 def _describe_changes(settings: Mapping[str, object], first: Mapping[str, object]) -> str:
+    labels = {"train.init_from": "fine-tuned", "train.callbacks": "callbacks"}  # For their paths.
     changes = [
-        "fine-tuned" if key == "train.init_from" and value else f"{key.partition('.')[2]}={value}"
+        labels[key] if key in labels and value else f"{key.partition('.')[2]}={value}"
         for key, value in settings.items()
         if first.get(key, value) != value
     ]
@@ -130,6 +132,14 @@ def log_hparams(
     with contextlib.closing(EventFileWriter(str(folder))) as writer:
         for summary in (row, *map(scalar_pb, figures, figures.values())):
             writer.add_event(Event(wall_time=time.time(), summary=summary))
+
+
+def log_gate(folder: Path, step: int, figures: Mapping[str, float], verdict: str) -> None:
+    """Writes the run `gate`, whose points lie at the end of the training's curves."""
+    as_text = text_pb("verdict", f"    {printable(verdict)}")  # Indented, or it would be Markdown.
+    with contextlib.closing(EventFileWriter(str(folder / "gate"))) as writer:
+        for summary in (as_text, *map(scalar_pb, figures, figures.values())):
+            writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
 
 
 def read_scalars(folder: Path) -> dict[str, Curve]:

@@ -9,17 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import keras
+from more_itertools import take
 
 from keras_transformer.config.architecture import Architecture, TransformerConfig
-from keras_transformer.config.settings import AugmentSettings, TrainSettings
+from keras_transformer.config.settings import AugmentSettings, DecodeSettings, TrainSettings
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.data import records
 from keras_transformer.data.batching import POOL_SIZE
 from keras_transformer.data.dataset import as_dataset, training_stream
 from keras_transformer.data.mixing import CorpusShare, Mixture
+from keras_transformer.data.records import VALIDATION_TEXT
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
-from keras_transformer.export.trained import write_trained
+from keras_transformer.export.trained import with_sentence_limit, write_trained
+from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
 from keras_transformer.runtime.hardware import unused_gpu_warning
 from keras_transformer.storage.ownership import remove_own
@@ -49,7 +52,8 @@ from keras_transformer.training.optimizers import make_optimizer, without_loss_s
 from keras_transformer.training.reporter import Reporter
 from keras_transformer.training.tensorboard_runs import copy_curves, open_run
 from keras_transformer.training.trainer import AccumulatingTrainer
-from keras_transformer.training.validation import Validator
+from keras_transformer.training.user_callbacks import user_callbacks
+from keras_transformer.training.validation import ValidationData, ValidationScores, Validator
 
 logger = logging.getLogger(__name__)
 
@@ -94,12 +98,13 @@ def train(
     base_model: Path | None = None,
     corpus_weights: Mapping[str, float] | None = None,
     augment: AugmentSettings = AugmentSettings(),  # noqa: B008 (it is immutable)
+    decode: DecodeSettings | None = None,
 ) -> TrainingResult | None:
     """Fits a model to a folder of token ids, and writes it with its vocabulary to `output`.
 
     With `resume`, it goes on from the last checkpoint that this training has, or shares with one of
-    another length. `base_model` is the SavedModel to start from. Of several machines, all but the
-    chief write nothing and return None.
+    another length. `base_model` is the SavedModel to start from, and `decode` is for validation.
+    Of several machines, all but the chief write nothing and return None.
     """
     tokenizer = Tokenizer.load(tokens / VOCABULARY_FILE)
     config = TransformerConfig(
@@ -113,12 +118,15 @@ def train(
     mixture = Mixture(train_parts, corpus_weights or {})
     _require_every_corpus(train_parts, mixture, settings)
     precision = choose_precision(settings.precision, config)
-    pairs = list(itertools.islice(records.read_id_pairs(validation_parts), MAX_VALIDATION_PAIRS))
-    references = (tokenizer.target.decode(target.tolist()) for _, target in pairs)
-    metric = task.metrics(metric_choice, references)[0]
-    identity = TrainingIdentity(
-        tokens, config, task, metric, base_model, corpus_weights or {}, augment
+    validation = ValidationData(
+        take(MAX_VALIDATION_PAIRS, records.read_id_pairs(validation_parts)),
+        take(MAX_VALIDATION_PAIRS, records.read_pairs(records.parts(tokens, VALIDATION_TEXT))),
     )
+    metrics = task.metrics(metric_choice, (reference for _, reference in validation.pairs))
+    identity = TrainingIdentity(
+        tokens, config, task, metrics[0], base_model, corpus_weights or {}, augment
+    )
+    callbacks = user_callbacks(settings.callbacks)
     require_same_training(identity.names(settings)[0])
     checkpoints, shorter_run = _open_checkpoints(identity, settings, workdir, resume)
 
@@ -134,33 +142,44 @@ def train(
     sync_from_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)
     resumed_from = state.step
 
-    def fit(validator: Validator | None, *reporters: Reporter) -> None:
+    def fit(validator: Validator | None = None, board: Path | None = None) -> None:
         logger.info("%s in %s", describe_devices(), precision, extra={"shown": True})
         if warning := unused_gpu_warning():
             logger.warning(warning, extra={"shown": True})
         with deferred_signals() as interrupted:
             checkpointer = Checkpointer(settings, state, validator, checkpoints, interrupted)
-            _fit(trainer, mixture, augment, tokenizer, state, [checkpointer, *reporters])
+            reporters = [Reporter(board, checkpointer, validator)] if board and validator else []
+            if base and validator and not state.step:
+                validator.model.set_weights(base.weights)
+                reporters[0].report_validation(validator())
+            all_callbacks = [checkpointer, *reporters, *callbacks]
+            _fit(trainer, mixture, augment, tokenizer, state, all_callbacks)
 
     if not current_worker().is_chief:
         if not is_finished(state, settings):
-            fit(None)
+            fit()
         return None
 
+    seen = itertools.islice(
+        records.read_id_pairs(train_parts), POOL_SIZE if settings.max_steps else 0
+    )
+    longest = max([base.max_sentence_tokens if base else 0, *(len(source) for source, _ in seen)])
+    greedy = (decode or task.decode_settings()).model_copy(update={"beam_size": 1})
     # What is scored and saved is a copy in float32, on one device.
     model = Transformer(config, dtype="float32")
-    validator = Validator(model, tokenizer, pairs, settings, task, metric)
+    engine = KerasEngine(model, tokenizer, with_sentence_limit(greedy, longest), task)
+    validator = Validator(engine, validation, settings, metrics, metric_choice.language)
     board = open_run(
         workdir.tensorboard, checkpoints.folder.name, config, settings, resumed=resumed_from > 0
     )
     if shorter_run:
         copy_curves(workdir.tensorboard, shorter_run, board, until=resumed_from)
     if not is_finished(state, settings):
-        fit(validator, Reporter(board, state.step, settings.max_steps, validator))
-    kept = _load_final_weights(validator, checkpoints, state, base, settings.base_share)
+        fit(validator, board)
+    kept = _load_final_weights(
+        validator, checkpoints, state, base, settings.base_share, resumed_from
+    )
 
-    seen = itertools.islice(records.read_id_pairs(train_parts), POOL_SIZE if state.step else 0)
-    longest = max([base.max_sentence_tokens if base else 0, *(len(source) for source, _ in seen)])
     write_trained(model, tokenizer, longest, output)
     checkpoints.mark_ended()
     figures = model.count_params(), precision, state.seconds
@@ -226,10 +245,12 @@ def _fit(
 
     def fit(steps: int, epochs: int) -> None:
         dataset = as_dataset(functools.partial(stream.from_step, state.step))
+        done = state.step // settings.checkpoint_steps
         trainer.fit(
             dataset,
             steps_per_epoch=steps,
-            epochs=epochs,
+            initial_epoch=done,
+            epochs=done + epochs,
             callbacks=callbacks,
             shuffle=False,
             verbose=0,
@@ -250,13 +271,14 @@ def _load_final_weights(
     state: TrainingState,
     base: FineTuningBase | None,
     base_share: float,
+    resumed_from: int,
 ) -> tuple[list[int], float, float]:
     """Gives them to the validator's model. Returns their steps, score and perplexity."""
     if base and not state.step:
         steps = [0]
         validator.model.set_weights(base.weights)
     else:
-        kept = _load_best_checkpoints(validator, checkpoints, state)
+        kept = _load_best_checkpoints(validator, checkpoints, state, resumed_from)
         steps = kept[0]
         if not (base and base_share):
             return kept
@@ -266,14 +288,20 @@ def _load_final_weights(
 
 
 def _load_best_checkpoints(
-    validator: Validator, checkpoints: Checkpoints, state: TrainingState
+    validator: Validator, checkpoints: Checkpoints, state: TrainingState, resumed_from: int
 ) -> tuple[list[int], float, float]:
     """The mean of the last checkpoints, unless the best single one scores higher."""
+    checkpoints.load_average(validator.model, [state.best_step])
+    best = ValidationScores(math.nan, state.best_perplexity, state.best_score)
+    if (
+        state.best_step <= resumed_from
+    ):  # An earlier run scored it, perhaps with another `[decode]`.
+        best = validator()
     if len(last := checkpoints.steps_to_average()) > 1:
         checkpoints.load_average(validator.model, last)
-        scores = validator()
-        logger.info("mean of steps %s: %s; best single score: %.2f", last, scores, state.best_score)
-        if scores.score >= state.best_score:
-            return last, scores.score, scores.perplexity
-    checkpoints.load_average(validator.model, [state.best_step])
-    return [state.best_step], state.best_score, state.best_perplexity
+        mean = validator()
+        logger.info("mean of steps %s: %s; best single score: %.2f", last, mean, best.score)
+        if mean.score >= best.score:
+            return last, mean.score, mean.perplexity
+        checkpoints.load_average(validator.model, [state.best_step])
+    return [state.best_step], best.score, best.perplexity

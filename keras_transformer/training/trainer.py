@@ -1,5 +1,7 @@
 """A training step whose update does not depend on the number of devices or on their memory."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -39,6 +41,13 @@ class AccumulatingTrainer(ModelWithSampleBatch):
 
     def call(self, inputs: tuple[Tensor, Tensor], training: bool = False) -> Tensor:
         return self.transformer(inputs, training=training)
+
+    def save(self, *arguments: Any, **keywords: Any) -> None:
+        """For a user's `ModelCheckpoint`, which means the Transformer."""
+        self.transformer.save(*arguments, **keywords)
+
+    def save_weights(self, *arguments: Any, **keywords: Any) -> None:
+        self.transformer.save_weights(*arguments, **keywords)
 
     @property
     def metrics(self) -> list[keras.Metric]:

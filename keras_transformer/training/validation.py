@@ -1,7 +1,7 @@
 """Scoring a model while it trains: in a run, and in a plain `model.fit`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -12,14 +12,14 @@ from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.batching import Batch, IdPair, token_batches
 from keras_transformer.data.dataset import BATCH_SPEC
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
-from keras_transformer.evaluation.scored_set import ScoredRow
+from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet
 from keras_transformer.evaluation.translation_metrics import Bleu, choose_tokenizer
 from keras_transformer.inference.keras_engine import KerasEngine
-from keras_transformer.inference.sentence_decoder import SentenceDecoder
+from keras_transformer.inference.pair_translator import PairTranslator
 from keras_transformer.model import Transformer
-from keras_transformer.tasks import DEFAULT_TASK, Task
-from keras_transformer.text.string_ops import STRINGS_SPEC, trace_once
+from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs
 from keras_transformer.training.loss import loss_sums, real_tokens
@@ -29,6 +29,24 @@ class ValidationScores(NamedTuple):
     loss: float
     perplexity: float
     score: float  # By the gate's primary metric.
+    figures: Mapping[str, float] = {}  # Every metric, the length ratio and each fault's rate.
+    rows: Sequence[ScoredRow] = ()
+
+    def __str__(self) -> str:
+        return f"loss {self.loss:.3f}, perplexity {self.perplexity:.2f}, score {self.score:.2f}"
+
+    def scalars(self) -> dict[str, float]:
+        return {"loss": self.loss, "perplexity": self.perplexity, **self.figures}
+
+
+class ValidationData(NamedTuple):
+    ids: Sequence[IdPair]  # For the loss. Pairs that are too long to train on are not among them.
+    pairs: Sequence[tuple[str, str]]
+
+
+def fault_rates(counts: Mapping[str, int], rows: int) -> dict[str, float]:
+    """By their tags in TensorBoard."""
+    return {f"faults/{fault.replace(' ', '_')}": counts.get(fault, 0) / rows for fault in FAULTS}
 
 
 def perplexity(cross_entropy: float) -> float:
@@ -36,57 +54,39 @@ def perplexity(cross_entropy: float) -> float:
 
 
 class Validator:
-    """Scores `model` with the weights that it has at each call.
+    """Scores the engine's model with the weights that it has at each call.
 
-    Decoding is greedy, which is fast, and keeps training independent of the `[decode]` settings.
+    It translates with the graph that is served, so that its scores are those of an export.
     """
 
     def __init__(
         self,
-        model: Transformer,
-        tokenizer: Tokenizer,
-        pairs: Sequence[IdPair],
+        engine: KerasEngine,
+        data: ValidationData,
         settings: TrainSettings,
-        task: Task,
-        metric: Metric,
+        metrics: Sequence[Metric],
+        language: str | None,
     ) -> None:
-        self.model = model
-        self.tokenizer = tokenizer
+        self.model, self.tokenizer, self.metric = engine.model, engine.tokenizer, metrics[0]
+        self._pairs, self._metrics = data.pairs, metrics
+        self._translate = PairTranslator(engine, glossary={})
+        self._find_faults = engine.task.fault_finder(data.pairs, language)
         self._smoothing = settings.label_smoothing
-        self._batches = list(
-            token_batches(
-                pairs, tokenizer.special_ids, settings.device_tokens, np.random.default_rng(0)
-            )
-        )
-        self._sources = [tokenizer.source.decode(source.tolist()) for source, _ in pairs]
-        references = [tokenizer.target.decode(target.tolist()) for _, target in pairs]
-        self._references = self._restore_letters(tf.constant(references), self._sources)
-        self.metric = metric
-        limits = task.decode_settings(max_sentence_tokens=max(settings.max_length, 8))
-        self._greedy = trace_once(
-            SentenceDecoder(model, tokenizer, limits, task).greedy, STRINGS_SPEC
-        )
+        special_ids, rng = self.tokenizer.special_ids, np.random.default_rng(0)
+        self._batches = list(token_batches(data.ids, special_ids, settings.device_tokens, rng))
         self._sums = tf.function(self._sum_losses, input_signature=[BATCH_SPEC], autograph=False)
 
     def __call__(self) -> ValidationScores:
         loss, cross_entropy, tokens = np.sum([self._sums(b) for b in self._batches], axis=0)
-        data = EvaluationSet(self._sources, [self._references])
-        score = self.metric.score(self._translate(self._sources), data)
-        return ValidationScores(float(loss / tokens), perplexity(cross_entropy / tokens), score)
-
-    def samples(self, count: int) -> list[ScoredRow]:
-        """The same sentences at each call, spread evenly over the split."""
-        chosen = slice(None, None, math.ceil(len(self._sources) / count))
-        sources, references = self._sources[chosen], self._references[chosen]
-        rows = zip(sources, references, self._translate(sources), strict=True)
-        return [ScoredRow(*row, error="") for row in rows]
-
-    def _translate(self, sources: list[str]) -> list[str]:
-        return self._restore_letters(self._greedy(tf.constant(sources)), sources)
-
-    def _restore_letters(self, targets: tf.Tensor, sources: list[str]) -> list[str]:
-        spelled = self.tokenizer.spell(targets[:, None], tf.constant(sources))
-        return [text.decode() for text in spelled[:, 0].numpy()]
+        scored = ScoredSet(rows := self._translate(self._pairs), self._find_faults)
+        written = sum(len(row.scored_text) for row in rows)
+        figures = {
+            **{metric.key: scored.score(metric) for metric in self._metrics},
+            "length_ratio": written / sum(len(row.reference) for row in rows),
+            **fault_rates(scored.fault_counts, len(rows)),
+        }
+        per_token = float(loss / tokens), perplexity(cross_entropy / tokens)
+        return ValidationScores(*per_token, figures[self.metric.key], figures, rows)
 
     def _sum_losses(self, batch: Batch) -> tf.Tensor:
         (inputs, labels), pad_id = batch, self.tokenizer.special_ids.pad

@@ -11,6 +11,7 @@ from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import (
 )
 
 from keras_transformer.config.settings import Config
+from keras_transformer.config.user_code import FunctionName
 from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline
@@ -29,9 +30,14 @@ def compile_spec(
     allowed_name = "-".join(re.findall("[a-z0-9]+", name.lower()))[:63] or "translator"
     if config.data.dir:
         config = config.model_copy(update={"data": config.data.read_from(config.data.dir)})
+    command = list(STEP_COMMAND)
+    if config.pipeline.customize and (
+        folder := FunctionName.parse(config.pipeline.customize).folder
+    ):
+        command += ["--code_folder", folder]
     runner = KubeflowV2DagRunner(
         KubeflowV2DagRunnerConfig(
-            default_image=image, default_commands=STEP_COMMAND, use_pipeline_spec_2_1=True
+            default_image=image, default_commands=command, use_pipeline_spec_2_1=True
         )
     )
     pipeline = create_pipeline(

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,17 @@ KUBEFLOW_LOGS = "executor-logs"  # An output that it adds to every step, and wri
 @click.option("--executor_class_path", "executor", required=True)
 @click.option("--json_serialized_invocation_args", "invocation_json", required=True)
 @click.option("--json_serialized_inputs_spec_args", "inputs_spec", required=True)
+@click.option("--code_folder", help="Where the module of pipeline.customize is, unless installed.")
 @click.argument("beam_options", nargs=-1, type=click.UNPROCESSED)
 def step(
-    executor: str, invocation_json: str, inputs_spec: str, beam_options: tuple[str, ...]
+    executor: str,
+    invocation_json: str,
+    inputs_spec: str,
+    code_folder: str | None,
+    beam_options: tuple[str, ...],
 ) -> None:
     prepare_process()
+    sys.path += [code_folder] if code_folder else []
     from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
 
     invocation = json.loads(invocation_json)

@@ -18,6 +18,7 @@ from keras_transformer.data.cleaning.rejects import dropped, first_rejects
 from keras_transformer.evaluation.attention import choose_row_to_plot, read_attention
 from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.evaluation.scored_set import limit_for_bootstrap
+from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.gate import CANDIDATE, SERVED
 from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
@@ -80,6 +81,8 @@ class EndedRun:
 
 def quality(run: EndedRun) -> Section:
     vocabulary = run.folder("Vocabulary", "vocabulary")
+    if candidate := run.folder("CandidateImporter", "saved_model"):
+        vocabulary = vocabulary_path(next(candidate.iterdir())).parent
     if run.evaluation is None or vocabulary is None:
         return None
     rows = read_translations(run.evaluation / CANDIDATE)

@@ -18,9 +18,12 @@ services:
       # No later version loads while a broken one is retried: by default, for five minutes.
       - --max_num_load_retries=1
       - --load_retry_interval_micros=2000000
+      # Clients then look the replicas up again, and so find new ones and leave those that stop.
+      - --grpc_channel_arguments=grpc.max_connection_age_ms=10000
     environment:
       # TensorFlow leaves oneDNN off on older CPUs and on AMD's, though it is faster there too.
       TF_ENABLE_ONEDNN_OPTS: "1"
+    init: true  # As process 1, TF Serving would ignore SIGTERM.
     restart: unless-stopped
     ports:
       # It has no authentication, so it listens on loopback unless LISTEN says otherwise.

@@ -17,7 +17,9 @@ spec:
         prometheus.io/port: "8501"
         prometheus.io/path: /monitoring/prometheus/metrics
     spec:
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 45
+      # TF Serving has no handler for SIGTERM, and as process 1 it would ignore the signal.
+      shareProcessNamespace: true
       containers:
         - name: translator
           image: tensorflow/serving:2.16.1
@@ -34,6 +36,7 @@ spec:
             - --enable_grpc_healthcheck_service
             - --max_num_load_retries=1
             - --load_retry_interval_micros=2000000
+            - --grpc_channel_arguments=grpc.max_connection_age_ms=10000
           env:
             - {name: TF_ENABLE_ONEDNN_OPTS, value: "1"}
           ports:
@@ -50,10 +53,10 @@ spec:
             timeoutSeconds: 5
           livenessProbe:
             tcpSocket: {port: grpc}
-          # Time for requests to finish once the Service has stopped sending more.
+          # Time for clients to leave, and for their last calls to finish.
           lifecycle:
             preStop:
-              exec: {command: [sleep, "30"]}
+              exec: {command: [sleep, "20"]}
           # Two versions are in memory during a release, and a canary is a third.
           resources:
             requests: {cpu: "2", memory: 4Gi}
@@ -76,3 +79,15 @@ spec:
   ports:
     - {name: grpc, port: 8500, targetPort: grpc}
     - {name: rest, port: 8501, targetPort: rest}
+---
+# For gRPC. The Service above would send all calls of a client's one connection to one pod. This
+# name resolves to every ready pod, and the client takes them in turn.
+apiVersion: v1
+kind: Service
+metadata:
+  name: translator-grpc
+spec:
+  clusterIP: None
+  selector: {app: translator}
+  ports:
+    - {name: grpc, port: 8500, targetPort: grpc}

@@ -4,8 +4,17 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
-from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 
+from keras_transformer.inference.signature import Columns
+from keras_transformer.text.row_warnings import UNTRANSLATED
 from serving.embedded.scheduler import RequestError
 
 
@@ -27,6 +36,27 @@ class Metrics:
             buckets=[10 * 1.8**power for power in range(33)],
             registry=registry,
         )
+        # A row that fails is still a request that succeeds.
+        self._rows = {
+            name: Counter(
+                f"translator_{name}", meaning, ["model_name", "version"], registry=registry
+            )
+            for name, meaning in (
+                ("rows", "Rows answered."),
+                ("row_errors", "Rows answered with an error."),
+                ("untranslated_rows", "Rows in which the model failed, and source text was left."),
+            )
+        }
+
+    def count_rows(self, model_name: str, version: int, outputs: Columns) -> None:
+        warnings = (each.decode().split(",") for each in outputs.get("warnings", ()))
+        counts = {
+            "rows": len(next(iter(outputs.values()))),
+            "row_errors": sum(map(bool, outputs.get("error", ()))),
+            "untranslated_rows": sum(UNTRANSLATED in names for names in warnings),
+        }
+        for name, count in counts.items():
+            self._rows[name].labels(model_name, version).inc(count)
 
     def add_model(
         self, prefix: str, version: Callable[[], float], queued_rows: Callable[[], float]

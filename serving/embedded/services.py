@@ -71,6 +71,7 @@ class ModelServices:
         version.signatures_used.add(name)
         scheduler = self._find_model(request.model_spec).scheduler
         outputs = await scheduler.submit(version, name, inputs, timeout)
+        self.metrics.count_rows(request.model_spec.name, version.number, outputs)
         return PredictResponse(
             model_spec=_response_spec(request.model_spec, version, name),
             outputs={key: to_proto(outputs[key], signature.outputs[key].dtype) for key in wanted},

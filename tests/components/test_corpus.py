@@ -85,7 +85,7 @@ def test_ingesting_warns_of_noise_and_refuses_a_slip(ingest, write_corpus, corpu
     assert re.search(r"[12]\.\d% have garbled characters", warning)
     targets.append(targets.pop(700))
     (folder / "train.de").write_text("\n".join(targets), "utf-8")
-    with pytest.raises(kt.InputError, match="slip apart at line 701"):
+    with pytest.raises(kt.InputError, match="fall out of step at line 701"):
         ingest(folder)
 
 

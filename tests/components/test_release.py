@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from tfx.types import standard_artifacts as standard
+from tfx.utils.path_utils import serving_model_path
 
 from components.artifacts import (
     CorpusApproval,
@@ -15,6 +16,7 @@ from components.artifacts import (
 )
 from components.judgement import set_judgement
 from components.pusher import Pusher
+from components.required_blessing import RequiredBlessing
 from components.serving_validator import ServingValidator
 from keras_transformer.data import records
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
@@ -64,8 +66,10 @@ def push(new, candidate):
         found.set_int_custom_property("version", served)
         for name in (PROFILE_FILE, STATISTICS_FILE):
             Path(approval.uri, name).touch()
-        inputs = candidate, examples, found, approval, gate, validator
-        Pusher.test_call(*inputs, pushed, "{}", "run", None, canary)
+        corpus = {"examples": examples, "corpus_approval": approval}
+        Pusher.test_call(
+            candidate, found, gate, pushed, validator, **corpus, run_id="run", canary=canary
+        )
         return pushed
 
     return push
@@ -114,4 +118,39 @@ def test_a_release_that_loses_its_ctranslate2_model_says_so(push, saved_model, v
     publish(saved_model, versions, 1, ctranslate2="int8")
     warning = push(versions, served=1).get_custom_property("warning")
     assert "Unlike version 1, this release holds no CTranslate2 model" in warning
-    assert not push(versions, served=2).has_custom_property("warning")
+    assert not push(versions, served=2).get_custom_property("warning")
+
+
+@pytest.mark.parametrize("blessed", [0, 1])
+def test_another_components_blessing_counts(new, candidate, look_up, versions, blessed):
+    theirs, pushed = new(standard.ModelBlessing), new(standard.PushedModel)
+    theirs.set_int_custom_property("blessed", blessed)
+    Pusher.test_call(candidate, look_up(versions), theirs, pushed)
+    assert len(list_versions(versions)) == pushed.get_custom_property("pushed") == blessed
+    assert Path(serving_model_path(pushed.uri), "saved_model.pb").exists() == blessed
+
+
+@pytest.mark.parametrize(
+    ("kind", "blessed", "name"),
+    [
+        (standard.ModelBlessing, True, "BLESSED"),
+        (standard.ModelBlessing, False, "NOT_BLESSED"),
+        (standard.InfraBlessing, True, "INFRA_BLESSED"),
+        (standard.InfraBlessing, False, "INFRA_NOT_BLESSED"),
+    ],
+)
+def test_a_blessing_has_the_file_that_tfxs_own_have(new, kind, blessed, name):
+    set_blessing(artifact := new(kind), blessed, "")
+    assert [path.name for path in Path(artifact.uri).iterdir()] == [name]
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 1), (0, 1), (1, 0), (1, None)])
+def test_every_required_check_must_bless(new, first, second):
+    chain = None
+    for name, blessed in (("First", first), ("Second", second)):
+        check, earlier, chain = new(standard.ModelBlessing), chain, new(standard.ModelBlessing)
+        if blessed is not None:
+            check.set_int_custom_property("blessed", blessed)
+        RequiredBlessing.test_call(check, chain, name, earlier)
+    assert is_refusal(chain) != bool(first and second)
+    assert chain.get_custom_property("summary").startswith("Second" if first else "First")

@@ -36,7 +36,7 @@ def home(tmp_path_factory):
 def shell(home):
     environment = {
         **os.environ,
-        "LOCAL_HOME": str(home / "tfx"),
+        "HOME": str(home),
         "KERAS_TRANSFORMER_CONFIG": "demo",
     }
     environment["PATH"] = f"{BIN}:{environment['PATH']}"

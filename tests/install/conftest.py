@@ -36,6 +36,13 @@ class Environment:
 
 
 @pytest.fixture(scope="session")
+def python313():
+    """Empty if it is not there. Under pyenv, its name runs only once that version is chosen."""
+    command = ["env", "PYENV_VERSION=3.13", "python3.13", "-c", "import sys; print(sys.executable)"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="session")
 def repository(tmp_path_factory):
     """What git would have of the working tree, as a repository of its own."""
     folder = tmp_path_factory.mktemp("repository")

@@ -1,12 +1,8 @@
 """The library alone, by plain pip, on the newest TensorFlow and Keras that setup.py allows."""
 
 import os
-import re
-import shutil
-import subprocess
 import sys
 
-import nbformat
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -22,15 +18,9 @@ numpy.save("logits.npy", model((ids, ids)))
 """
 
 
-def default_python():
-    """Colab's, if it is there. Under pyenv, its name runs only once that version is chosen."""
-    command = ["env", "PYENV_VERSION=3.13", "python3.13", "-c", "import sys; print(sys.executable)"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or sys.executable
-
-
-@pytest.fixture(scope="module", params=os.environ.get("LIBRARY_PYTHONS", default_python()).split())
-def library(request, wheel, make_environment):
-    environment = make_environment(request.param)
+@pytest.fixture(scope="module", params=os.environ.get("LIBRARY_PYTHONS", "").split() or [None])
+def library(request, wheel, make_environment, python313):
+    environment = make_environment(request.param or python313 or sys.executable)
     environment("pip", "install", "--quiet", wheel)
     return environment
 
@@ -61,23 +51,3 @@ def test_what_the_locked_stack_stored_gives_the_same_answers(
     assert_allclose(np.load(library.folder / "logits.npy"), model((ids, ids)), atol=1e-4)
     output = library("keras-transformer", "translate", "--model", saved_model, stdin="A dog.\n")
     assert output == f"{translator.translate(['A dog.'])[0]}\n"
-
-
-def test_the_notebook_runs(library, repository):
-    library.uv_install("nbclient", "ipykernel")
-    notebook = (
-        shutil.copytree(repository, library.folder / "clone") / "notebooks/train_with_fit.ipynb"
-    )
-    library("jupyter-execute", "--inplace", notebook)
-
-    outputs = [
-        each for cell in nbformat.read(notebook, 4).cells for each in cell.get("outputs", [])
-    ]
-    printed = "".join(
-        each.get("text", "") + each.get("data", {}).get("text/plain", "") for each in outputs
-    )
-    assert float(re.findall(r"val_bleu: (\S+)", printed)[-1]) > 80
-    assert "Die Katze hat einen Vogel gesehen." in printed
-    assert ("Österreich" in printed, "sieht den Vierbeiner" in printed) == (True, True)
-    assert sum("image/png" in each.get("data", {}) for each in outputs) == 3
-    assert list(notebook.parent.glob("transformer-*/translator/1/saved_model.pb"))

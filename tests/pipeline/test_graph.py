@@ -9,9 +9,10 @@ from keras_transformer.config.settings import PipelineSettings
 from keras_transformer.errors import InputError
 from keras_transformer.stages.job import Job, load_config
 from keras_transformer.storage.workdir import Workdir
+from pipeline.beam_options import require_known_beam_options
 from pipeline.cache_keys import CacheKeys
 from pipeline.graph import create_pipeline
-from pipeline.runner import STAGES, local_pipeline, require_known_beam_options
+from pipeline.runner import STAGES, local_pipeline
 
 # These run every time, and so does all that takes their outputs.
 UNCACHED = {"ServedModel", "RejectList", "ServingValidator"}
@@ -37,7 +38,11 @@ def changed(before, after):
 
 def test_every_component_has_a_stage_on_the_screen(parameters):
     named = parameters("back_translation.text=val.de", "back_translation.model=x")
-    assert {*parameters(*SYNTHETIC), *named} == set(STAGES) - {"BaseModel", "ValidationScorer"}
+    assert {*parameters(*SYNTHETIC), *named} == set(STAGES) - {
+        "BaseModel",
+        "CandidateImporter",
+        "ValidationScorer",
+    }
     assert not {"TargetText", "BackTranslator", "SourceText", "Distiller"} & set(parameters())
 
 

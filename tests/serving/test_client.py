@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import socket
 import subprocess
 import sys
 import time
@@ -47,13 +48,13 @@ class Shouter(prediction_service_pb2_grpc.PredictionServiceServicer):
 
 
 @contextlib.contextmanager
-def serving(shouter, credentials=None):
+def serving(shouter, credentials=None, port=0):
     server = grpc.server(ThreadPoolExecutor(1))
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(shouter, server)
     if credentials:
         port = server.add_secure_port("127.0.0.1:0", credentials)
     else:
-        port = server.add_insecure_port("127.0.0.1:0")
+        port = server.add_insecure_port(f"127.0.0.1:{port}")
     server.start()
     try:
         yield f"localhost:{port}"
@@ -126,6 +127,41 @@ def test_only_a_busy_or_absent_server_is_retried_and_not_forever():
         with pytest.raises(ServingError, match=rf"localhost:\d+: {failure}: No"):
             shout(shouter, retries=retries)
         assert len(shouter.requests) == attempts
+
+
+def test_a_call_waits_for_a_server_that_is_restarting():
+    with serving(Shouter()) as address:
+        client = Client(address, retries=1)
+        client.translate(["a"])
+    with client, ThreadPoolExecutor(1) as caller:
+        answer = caller.submit(client.translate, ["b"])
+        time.sleep(1)  # Longer than its one backoff.
+        with serving(Shouter(), port=address.partition(":")[2]):
+            assert answer.result()[0].text == "B"
+
+
+def test_a_server_that_stays_away_is_named_as_the_cause():
+    with serving(Shouter()) as address:
+        client = Client(address, timeout=0.5)
+    with client, pytest.raises(ServingError, match=r"in 0\.5 s, after UNAVAILABLE: .*refused"):
+        client.translate(["a"])
+
+
+def test_calls_spread_over_the_addresses_of_a_name():
+    replicas = Shouter(), Shouter()
+    with serving(replicas[0]) as one, serving(replicas[1]) as other:
+        addresses = f"ipv4:{one},{other}".replace("localhost", "127.0.0.1")
+        with Client(addresses) as client:
+            for _ in range(40):
+                client.translate(["a"])
+    assert min(len(each.requests) for each in replicas) >= 10
+
+
+def test_a_call_to_this_machine_goes_through_no_proxy(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_grpc_proxy", "example.org")
+        assert shout(Shouter(), timeout=5) == ["A"]
 
 
 def test_a_slow_server_meets_the_deadline():

@@ -101,7 +101,7 @@ def test_compose_mounts_what_its_flags_name_and_listens_on_loopback(compose, mod
 
 
 def test_kubernetes_runs_the_same_server_and_probes_its_ports(compose, model_config):
-    deployment, service = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    deployment, service, headless = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
     (files,) = yaml.safe_load((DEPLOY / "kustomization.yaml").read_text())["configMapGenerator"]
     pod = deployment["spec"]["template"]
     (container,) = pod["spec"]["containers"]
@@ -109,7 +109,9 @@ def test_kubernetes_runs_the_same_server_and_probes_its_ports(compose, model_con
     assert {each["name"]: each["value"] for each in container["env"]} == compose["environment"]
     assert set(files["files"]) == FILES
     assert container["command"] == compose["entrypoint"]
-    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+    assert service["spec"]["selector"] == headless["spec"]["selector"] == pod["metadata"]["labels"]
+    assert headless["spec"]["clusterIP"] == "None"
+    assert pod["spec"]["shareProcessNamespace"] == compose["init"] is True  # For SIGTERM.
 
     mounts = {mount["mountPath"]: mount for mount in container["volumeMounts"]}
     base_path = Path(model_config.base_path)

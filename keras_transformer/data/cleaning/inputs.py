@@ -20,7 +20,7 @@ SAMPLE_ROWS = 1000
 MAX_FOREIGN_SHARE, MAX_FILTERED_SHARE = 0.25, 0.6
 _MIN_FOREIGN_PASSAGES = 3
 _PASSAGE_BYTES = 60  # Shorter texts are joined, since their language cannot be told one by one.
-# The share of an input that may have slipped. The large public corpora have a few such stretches.
+# The share of an input that may be out of step. The large public corpora have a few such stretches.
 _MAX_OFFSET_SHARE = 0.01
 
 

@@ -45,7 +45,9 @@ class _Guess(NamedTuple):
 
 @functools.cache
 def known_language(name: str) -> str | None:
-    """CLD2's code for "de", "deu" or "de_AT". None for "src", and for a language that it lacks."""
+    """CLD2's code for "de", "deu", "de_AT" or "German". None for "src", and for one it lacks."""
+    spelled_out = dict(pycld2.LANGUAGES).get(name.upper()) if len(name) > 3 else None
+    name = spelled_out or name
     language, script, _ = locale_of(name)
     is_transcribed = script not in (None, usual_script(language)) and language not in _TWO_SCRIPTS
     # "in" was Indonesian's code, and is more often the mate of "out".

@@ -27,8 +27,9 @@ _MAX_EVIDENCE = 3.0  # Of one pair, for or against, in nats.
 _MIN_EVIDENCE = 25.0  # Chance gathers as much about once in e^25 rows and offsets.
 _UNSURE_ROWS = 50  # How far off the lengths alone may be.
 _LEXICON_ROWS = 1000  # On either side of those.
-_WINDOW_ROWS = 200
-_MIN_CORRELATION = 0.2  # Within a window. By chance, unrelated lines stay under it.
+_WINDOW_ROWS = 100  # Or up to twice as many, so that the windows cover the input.
+_MIN_WINDOW_PAIRS = 50
+_MIN_CORRELATION = 0.4  # Within a window. Translations have about 0.85, and unrelated lines 0.
 _MIN_SPREAD = 0.2  # A standard deviation of the logarithms.
 _MAX_UNRELATED_SHARE = 0.25
 
@@ -75,7 +76,7 @@ class LineAlignment:
             else f"and meet again near line {_exact_line(text, run.end, run.offset, 0):,}"
         )
         return (
-            f"{self._sides} slip apart at line {start:,}, {until}. "
+            f"{self._sides} fall out of step at line {start:,}, {until}. "
             f"Look there for {lines} missing from {ahead}, or added to {behind}."
         )
 
@@ -83,14 +84,14 @@ class LineAlignment:
         """The share of rows in the first offset run or, if more, in windows of unrelated lines."""
         rows = self._lengths.shape[1]
         first = ((self._run.end or rows) - self._run.start) / rows if self._run else 0
-        return max(first, float(self._are_unrelated().sum()) * _WINDOW_ROWS / rows)
+        return max(first, float(self._are_unrelated().mean()))
 
     def describe_unrelated_lines(self) -> str:
         """Empty unless much of the input is misaligned, by whatever cause."""
         unrelated = self._are_unrelated()
         if unrelated.sum() <= _MAX_UNRELATED_SHARE * len(unrelated):
             return ""
-        start = int(unrelated.argmax()) * _WINDOW_ROWS
+        start = int(unrelated.argmax()) * (self._lengths.shape[1] // len(unrelated))
         first = next(itertools.islice(self._text.rows(), start, None))
         return (
             f"{self._sides} do not translate each other, from about line {first.line:,}: in "
@@ -99,15 +100,16 @@ class LineAlignment:
 
     def _are_unrelated(self) -> NDArray[np.bool_]:
         """For each window of rows. Lengths that hardly vary, as in a sorted file, say nothing."""
-        whole = self._lengths.shape[1] // _WINDOW_ROWS * _WINDOW_ROWS
-        windows = self._lengths[:, :whole].reshape(2, -1, _WINDOW_ROWS)
+        rows = self._lengths.shape[1]
+        parts = max(rows // _WINDOW_ROWS, 1)
+        windows = self._lengths[:, : rows - rows % parts].reshape(2, parts, rows // parts)
         has_both = (windows > 0).all(axis=0)
         count = has_both.sum(axis=1).clip(min=1)
         means = (windows * has_both).sum(axis=2) / count
         centred = (windows - means[..., None]) * has_both
         spreads = np.sqrt((centred**2).sum(axis=2) / count)
         covariance = centred.prod(axis=0).sum(axis=1) / count
-        is_informative = (spreads.min(axis=0) > _MIN_SPREAD) & (count > _WINDOW_ROWS / 2)
+        is_informative = (spreads.min(axis=0) > _MIN_SPREAD) & (count >= _MIN_WINDOW_PAIRS)
         return np.asarray(is_informative & (covariance < _MIN_CORRELATION * spreads.prod(axis=0)))
 
 

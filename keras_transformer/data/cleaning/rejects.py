@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from keras_transformer.config.settings import SYNTHETIC_NAMES
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.storage.atomic import atomic_file
 
@@ -40,6 +41,10 @@ def rejects_part(output: Path, name: str) -> Iterator[Callable[[str, str, Row], 
             )
 
         yield reject
+
+
+def folders_with_rejects(examples: Path) -> list[Path]:
+    return [examples, *(examples / name for name in SYNTHETIC_NAMES)]
 
 
 def join_rejects(outputs: Iterable[Path], destination: Path) -> None:

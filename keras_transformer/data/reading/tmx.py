@@ -52,9 +52,10 @@ def read_tmx(path: str, settings: DataSettings) -> Iterator[Row]:
             units.finished.clear()
     if not units.any_pair:
         found = ", ".join(sorted(units.languages)[:20]) or "none"
+        by_column = settings.source_column or settings.target_column
+        keys = "source_column and target_column" if by_column else "data.source and data.target"
         raise InputError(
-            f"{path} has no unit with both languages. Its languages are: {found}. "
-            "Set data.source and data.target."
+            f"{path} has no unit with both languages. Its languages are: {found}. Set {keys}."
         )
 
 

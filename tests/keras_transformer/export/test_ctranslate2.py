@@ -203,7 +203,7 @@ def test_a_used_folder_and_a_damaged_model_are_one_line(saved_model, converted, 
     (damaged / "model.bin").write_bytes(b"")
     for result, message in (
         (export(saved_model, converted), "already exists"),
-        (export(saved_model, damaged / "model.bin/inside"), "model.bin is a file"),
+        (export(saved_model, damaged / "model.bin/inside"), "lies in the model"),
         (export(converted, tmp_path / "again"), "needs a SavedModel"),
         (invoke("translate", "--model", damaged, stdin="A dog."), "does not load in CTranslate2"),
     ):

@@ -10,7 +10,7 @@ from keras_transformer.export.ctranslate2 import export_ctranslate2
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.pretrained.named_models import with_models
 from keras_transformer.pretrained.vocabulary import STAND_INS
-from keras_transformer.stages.job import load_config
+from keras_transformer.stages.job import load_config, read_config
 
 NAME = "hf://google-t5/t5-small"
 
@@ -91,7 +91,7 @@ def test_it_brings_its_sizes_and_its_revision_to_a_config():
     )
     assert with_models(config) == config
     with pytest.raises(kt.InputError, match="d_model = 512, and the config 64"):
-        with_models(load_config("demo", changes=[f"train.init_from={NAME}"]))
+        with_models(*read_config("demo", changes=[f"train.init_from={NAME}", "model.d_model=64"]))
 
 
 def test_another_language_pair_is_refused():

@@ -40,7 +40,7 @@ UNUSED = {
             *("average_checkpoints=9", "patience=9", "seed=9", "learning_rate=0.2", "cooldown=0.2"),
             *("weight_decay=0.2", "label_smoothing=0.2", "placeholder_share=0.2", "clip_norm=0.2"),
             *("adam_beta_1=0.2", "adam_beta_2=0.2", "adam_epsilon=0.2"),
-            *("optimizer=muon", "precision=float32", "xla=on"),
+            *("optimizer=muon", "precision=float32", "xla=on", "callbacks=checks:callbacks"),
         )
     ),
     **dict.fromkeys(
@@ -73,7 +73,7 @@ decode.max_input_bytes decode.max_sentence_tokens decode.split_sentences decode.
 decode.patterns decode.glossary export.ctranslate2 gate.min_bleu gate.min_chrf gate.metric
 gate.tokenizer gate.max_drop gate.require_gain gate.max_regression gate.retired_sets
 gate.min_sentences gate.max_fault_rise gate.sets release.canary pipeline.keep_runs
-pipeline.beam_options
+pipeline.beam_options pipeline.customize
 """
 
 

@@ -6,6 +6,7 @@ import pytest
 from keras_transformer.errors import InputError
 from keras_transformer.pretrained.named_models import with_models
 from keras_transformer.registry.manifest import write_manifest
+from keras_transformer.stages.export import ExportPlan
 from keras_transformer.stages.job import checked_config, load_config, open_job, read_config
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
 
@@ -144,7 +145,7 @@ def test_the_reverse_model_takes_nothing_that_belongs_to_the_other_direction():
     ]
     reverse = reverse_config(load_config("demo", changes=changes))
     assert (reverse.data.languages, reverse.train.max_steps) == (("de", "en"), 7)
-    assert reverse.decode_with_language().source_language == "de"
+    assert ExportPlan.of(reverse).decode.source_language == "de"
     assert (reverse.decode.glossary, reverse.gate.tokenizer, reverse.synthetic) == ({}, None, {})
 
 

@@ -1,7 +1,6 @@
 """The real TensorBoard, asked over HTTP while a second training is under way."""
 
 import html
-import io
 import itertools
 import json
 import re
@@ -12,10 +11,10 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from keras_transformer.data.corpus import make_corpus
 from keras_transformer.data.shards import store_corpus
@@ -123,11 +122,12 @@ def test_samples_are_shown_as_text(get):
     assert re.search(rf"source +dog [a-z]+ {re.escape(MARKUP)}\n", html.unescape(shown["text"]))
 
 
-def test_attention_is_an_image(get):
+def test_attention_is_an_image_with_text_for_labels(get):
     (shown,) = get("plugin/images/images", run=f"{SECOND}/validation", tag="attention")
     query = dict(urllib.parse.parse_qsl(shown["query"]))
-    image = Image.open(io.BytesIO(get("plugin/images/individualImage", **query)))
-    assert image.width > 2 * image.height > 400  # Four heads of one layer.
+    image = ElementTree.fromstring(get("plugin/images/individualImage", **query))
+    labels = [text.text for text in image.iter("{http://www.w3.org/2000/svg}text")]
+    assert labels.count("▁dog") == 4  # As text, once for each head, for the browser to set.
 
 
 def test_the_projector_has_a_vector_for_each_piece(get, folder):
@@ -147,7 +147,7 @@ def test_the_projector_has_a_vector_for_each_piece(get, folder):
 
 def test_the_runs_compare_by_their_hyperparameters(get):
     def both_scored(answer):
-        return [len(group["metricValues"]) for group in answer["sessionGroups"]] == [8, 8]
+        return [len(group["metricValues"]) for group in answer["sessionGroups"]] == [21, 21]
 
     request = {"startIndex": 0, "sliceSize": 10, "allowedStatuses": ["STATUS_UNKNOWN"]}
     groups = get("plugin/hparams/session_groups", request, both_scored)["sessionGroups"]

@@ -1,5 +1,7 @@
+import csv
 import os
 import signal
+import sys
 
 import keras
 import numpy as np
@@ -14,7 +16,9 @@ from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.data.shards import store_corpus
 from keras_transformer.evaluation.metric import MetricChoice
+from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.export.trained import export_trained
+from keras_transformer.inference.pair_translator import PairTranslator
 from keras_transformer.stages.job import load_config
 from keras_transformer.stages.tokenize import tokenize_corpus
 from keras_transformer.stages.vocabulary import VocabularyPlan, make_vocabulary
@@ -37,6 +41,8 @@ CONFIG = load_config(
     ],
 )
 
+ROWS = [ScoredRow("A dog.", "Ein Hund.", "Hund")]
+
 
 @pytest.fixture(scope="module")
 def tokens(corpus, tmp_path_factory):
@@ -56,9 +62,23 @@ def train(tokens, folder, base_model=None, **changes):
     )
 
 
+@pytest.fixture(scope="module", autouse=True)
+def echoing_validator():
+    """Tracing the served graph would double each test. tests/gpu compares it with an export."""
+
+    def echo(self, pairs):
+        return [ScoredRow(source, reference, source) for source, reference in pairs]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(PairTranslator, "__call__", echo)
+        yield
+
+
 def script_bleu(monkeypatch, *scores):
     remaining = iter(scores)
-    monkeypatch.setattr(Validator, "__call__", lambda _: ValidationScores(1, 1, next(remaining)))
+    monkeypatch.setattr(
+        Validator, "__call__", lambda _: ValidationScores(1, 1, next(remaining), {}, ROWS)
+    )
 
 
 def stored_weights(folder, step):
@@ -84,6 +104,12 @@ def finished(tokens, tmp_path_factory):
     return folder, train(tokens, folder)
 
 
+@pytest.fixture(scope="module")
+def base_model(finished):
+    export_trained(finished[0] / "model", CONFIG.decode, finished[0] / "base", DEFAULT_TASK)
+    return finished[0] / "base"
+
+
 def test_training_ends_at_max_steps_between_checkpoints(finished):
     _, result = finished
     assert (result.steps, result.resumed_from) == (25, 0)
@@ -107,7 +133,7 @@ def test_tensorboard_gets_every_scalar(finished):
         "tokens_per_second",
     }
     assert train_scalars["learning_rate"][20] == pytest.approx(0.006 * (5 / 20) ** 0.5)
-    assert set(validation) == {"loss", "perplexity", "bleu"}
+    assert {"loss", "bleu", "chrf", "length_ratio", "faults/looping"} < set(validation)
     assert list(validation["bleu"]) == [10, 20, 25]
     assert validation["perplexity"][25] < validation["perplexity"][10]
 
@@ -147,27 +173,25 @@ def test_a_signal_saves_the_step_and_changes_no_result(tokens, finished, tmp_pat
 
 
 @pytest.mark.usefixtures("one_replica")
-def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, tmp_path):
-    export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base", DEFAULT_TASK)
-    train(tokens, tmp_path, tmp_path / "base", max_steps=1, learning_rate=1e-4)
+def test_fine_tuning_starts_from_the_base_models_weights(tokens, finished, base_model, tmp_path):
+    train(tokens, tmp_path, base_model, max_steps=1, learning_rate=1e-4)
     moved = np.abs(final_weights(tmp_path) - final_weights(finished[0])).max()
     assert 0 < moved < 1e-4
+    (board,) = tmp_path.glob("tensorboard/*/validation")
+    assert read_scalars(board)["perplexity"][0] == pytest.approx(finished[1].perplexity)
 
     base, tuned = final_weights(finished[0]), final_weights(tmp_path)
-    result = train(
-        tokens, tmp_path, tmp_path / "base", max_steps=1, learning_rate=1e-4, base_share=0.25
-    )
+    result = train(tokens, tmp_path, base_model, max_steps=1, learning_rate=1e-4, base_share=0.25)
     assert result.resumed_from == 1
     assert_allclose(final_weights(tmp_path) - base, 0.75 * (tuned - base), atol=2e-7)
 
-    assert train(tokens, tmp_path, tmp_path / "base", max_steps=0).score == finished[1].score
+    assert train(tokens, tmp_path, base_model, max_steps=0).score == finished[1].score
     assert (final_weights(tmp_path) == base).all()
 
 
 @pytest.mark.usefixtures("one_replica")
-def test_frozen_embeddings_stay_while_the_layers_learn(tokens, finished, tmp_path):
-    export_trained(finished[0] / "model", CONFIG.decode, tmp_path / "base", DEFAULT_TASK)
-    train(tokens, tmp_path, tmp_path / "base", max_steps=2, freeze_embeddings=True)
+def test_frozen_embeddings_stay_while_the_layers_learn(tokens, finished, base_model, tmp_path):
+    train(tokens, tmp_path, base_model, max_steps=2, freeze_embeddings=True)
     before, after = (
         keras.saving.load_model(folder / "model/model.keras").named_weights()
         for folder in (finished[0], tmp_path)
@@ -269,3 +293,28 @@ def test_a_training_that_cannot_go_on_from_an_interrupted_one_says_why(
     np.savez(folder / "interrupted.npz", state="{}")
     start(seed=2, warmup_steps=6)
     assert f"differs in: train.warmup_steps, train.seed. It stays in {folder}." in caplog.text
+
+
+CALLBACKS = """
+import keras
+
+def callbacks():
+    folder = __file__.removesuffix("own_callbacks.py")
+    return [
+        keras.callbacks.CSVLogger(folder + "log.csv"),
+        keras.callbacks.ModelCheckpoint(folder + "own-{epoch}.keras"),
+        keras.callbacks.EarlyStopping("val_bleu", mode="max", patience=1),
+    ]
+"""
+
+
+def test_kerass_callbacks_log_save_and_stop_a_training(tokens, tmp_path, one_replica, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "own_callbacks.py").write_text(CALLBACKS)
+    result = train(
+        tokens, tmp_path, checkpoint_steps=2, callbacks=f"{tmp_path}/own_callbacks:callbacks"
+    )
+    assert result.steps == 4
+    assert [row["epoch"] for row in csv.DictReader((tmp_path / "log.csv").open())] == ["0", "1"]
+    saved = keras.saving.load_model(tmp_path / "own-2.keras")
+    assert_allclose(saved.get_weights()[0], stored_weights(tmp_path, 4))

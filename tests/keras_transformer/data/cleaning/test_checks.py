@@ -86,14 +86,14 @@ def test_a_slip_is_named_by_its_lines_and_file(pairs, write, side, lost, words):
     files[side][900 - lost : 900 - lost] = ["Advertisement"] * lost
     text = write(*files)
     warning = describe_slip(text)
-    assert "slip apart at line 701, and meet again near line 901." in warning
+    assert "fall out of step at line 701, and meet again near line 901." in warning
     assert f"{words} missing from {text.paths[side]}, or added to {text.paths[1 - side]}" in warning
 
 
 def test_a_file_that_is_shifted_as_a_whole(pairs, write):
     sources, targets = sides(pairs)
     warning = describe_slip(write(sources, ["German", *targets[:-1]]))
-    assert "slip apart at line 1, and are not seen to meet again." in warning
+    assert "fall out of step at line 1, and are not seen to meet again." in warning
 
 
 def test_check_refuses_a_slip_with_no_setting(pairs, write, tmp_path):
@@ -101,7 +101,10 @@ def test_check_refuses_a_slip_with_no_setting(pairs, write, tmp_path):
     write(sources, [*targets[:1300], *targets[1301:], "Ende."])
     arguments = ["check", "--data", str(tmp_path), "--workdir", str(tmp_path / "runs/work")]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert (result.exit_code, "train.de slip apart at line 1,301," in result.output) == (2, True)
+    assert (result.exit_code, "train.de fall out of step at line 1,301," in result.output) == (
+        2,
+        True,
+    )
 
 
 def test_the_error_of_a_lost_line_names_it(pairs, write, tmp_path):
@@ -111,4 +114,4 @@ def test_the_error_of_a_lost_line_names_it(pairs, write, tmp_path):
         main, ["check", "--data", str(tmp_path), "--workdir", tmp_path / "w"]
     )
     assert (result.exit_code, "has 1,599. Line N" in result.output) == (2, True)
-    assert "train.de slip apart at line 1,301," in result.output
+    assert "train.de fall out of step at line 1,301," in result.output

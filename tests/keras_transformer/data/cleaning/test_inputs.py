@@ -36,7 +36,7 @@ def slipped(pairs, start=100, end=None):
 
 SPOILED = {
     "must be in en, and 100% of a sample is not": lambda pairs: [p[::-1] for p in pairs[:100]],
-    "slip apart at line 10": slipped,
+    "out of step at line 10": slipped,
     "do not translate each other": shuffled,
 }
 
@@ -105,8 +105,8 @@ def test_noise_may_stay_if_it_is_little_or_is_filtered(write, pairs, corpus):
     assert check(mixed, "language") == []
     with pytest.raises(kt.InputError, match='add "misaligned"'):
         check(slipped(pairs, 100, 200))
-    assert "slip apart" in check(slipped(pairs, 100, 200), "misaligned")[0]
-    assert "slip apart" in check(slipped(list(corpus.train), 100, 190))[0]
+    assert "out of step" in check(slipped(pairs, 100, 200), "misaligned")[0]
+    assert "out of step" in check(slipped(list(corpus.train), 100, 190))[0]
 
 
 @pytest.mark.parametrize(("kept", "message"), [(0, "gives no pair"), (5, "95 of 100 dropped")])

@@ -1,0 +1,27 @@
+"""CandidateImporter: takes in a model that was made elsewhere, for the gate to judge."""
+
+from pathlib import Path
+
+from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
+from tfx.dsl.component.experimental.decorators import component
+from tfx.types.standard_artifacts import Model
+
+from components.artifacts import model_folder, set_summary
+from keras_transformer.config.languages import Languages
+from keras_transformer.stages.export import copy_candidate
+
+
+@component
+def CandidateImporter(
+    saved_model: OutputArtifact[Model],
+    path: Parameter[str],
+    source: Parameter[str],
+    target: Parameter[str],
+    cache_key: Parameter[str] = "",
+    ctranslate2: Parameter[str] = None,
+) -> None:
+    summary = copy_candidate(
+        Path(path), Languages(source, target), ctranslate2, model_folder(saved_model)
+    )
+    saved_model.set_string_custom_property("copied_from", path)
+    set_summary(saved_model, summary)
