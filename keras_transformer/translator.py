@@ -96,7 +96,7 @@ class Translator:
         tokenizer = (
             own if add_pieces_for is None else with_pieces_for(own, checked_pairs(add_pieces_for))
         )
-        model = with_vocabulary(base, own, tokenizer)
+        model = base if tokenizer is own else with_vocabulary(base, own, tokenizer)
         translator = cls(model, tokenizer, task=task, **dict(settings))
         translator._manifest = manifest
         return translator

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from tfx.types import standard_artifacts as standard
-from tfx.utils.path_utils import serving_model_path
 
 from components.artifacts import (
     CorpusApproval,
@@ -127,7 +126,7 @@ def test_another_components_blessing_counts(new, candidate, look_up, versions, b
     theirs.set_int_custom_property("blessed", blessed)
     Pusher.test_call(candidate, look_up(versions), theirs, pushed)
     assert len(list_versions(versions)) == pushed.get_custom_property("pushed") == blessed
-    assert Path(serving_model_path(pushed.uri), "saved_model.pb").exists() == blessed
+    assert Path(pushed.uri, "saved_model.pb").exists() == blessed
 
 
 @pytest.mark.parametrize(

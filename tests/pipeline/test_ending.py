@@ -10,8 +10,9 @@ from pipeline.ending import finished_ending
 def test_a_rerun_points_to_the_canary_that_waits(tmp_path):
     blessings = {"BleuEvaluator": ModelBlessing(), "ServingValidator": InfraBlessing()}
     blessings["BleuEvaluator"].set_int_custom_property("waiting_as", 3)
-    executions = {}
+    executions = {"Pusher": SimpleNamespace(inputs={})}
     for name, blessing in blessings.items():
+        blessing.uri = str(tmp_path)
         set_skipped(blessing, "")
         executions[name] = SimpleNamespace(outputs={"blessing": blessing})
     verdict = finished_ending(executions, Workdir(tmp_path))

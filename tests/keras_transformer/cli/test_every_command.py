@@ -21,6 +21,7 @@ WRITERS = {
     "check": "--data=corpus",
     "run": "--data=corpus",
     "train": "--data=corpus",
+    "release": "--data=corpus --model=export",
     "sweep": "--data=corpus --grid=table3",
     "export": "--model=work --format=huggingface",
     "import": "marian --source=en --target=de",
@@ -45,7 +46,7 @@ def refusal(line):
 
 
 @pytest.fixture
-def home(write_corpus, tmp_path, monkeypatch):
+def home(write_corpus, saved_model, tmp_path, monkeypatch):
     """Has a corpus, a model, and a work folder with a version."""
     monkeypatch.chdir(tmp_path)
     write_corpus()
@@ -53,6 +54,7 @@ def home(write_corpus, tmp_path, monkeypatch):
     Path("model/saved_model.pb").write_text("graph")
     Workdir(Path("work")).mark()
     publish(Path("model"), Workdir(Path("work")).versions, 1)
+    Path("export").symlink_to(saved_model)
     Path("link").symlink_to("work/serving/translator")
 
 
@@ -101,7 +103,8 @@ def test_no_job_replaces_an_input(home, name, setting):
     Path("work/rejects.csv").write_text("en,de\nA dog.,Ein Hund.\n")
     Path("other.csv").symlink_to("work/rejects.csv")
     line = f"{name} {WRITERS[name]} --workdir=work --set={setting}={Path('other.csv').absolute()}"
-    assert "other.csv is an input" in refusal(line)
+    is_unused = (name, setting) == ("release", "decode.glossary")
+    assert ("has no effect" if is_unused else "other.csv is an input") in refusal(line)
 
 
 @pytest.mark.parametrize("name", JOBS)

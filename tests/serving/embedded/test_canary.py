@@ -127,3 +127,4 @@ def test_metrics_are_for_each_model(start, tmp_path):
     assert {"translator_version 1.0", "translator_canary_version 2.0"} <= set(page.splitlines())
     for name, requests in (("de", 1), ("de-canary", 2)):
         assert f'request_count{{model_name="{name}",status="OK"}} {requests}.0' in page
+    assert 'translator_rows_total{model_name="de-canary",version="2"} 2.0' in page

@@ -21,6 +21,7 @@ from keras_transformer.inference.signature_tensors import describe_signatures, p
 from publishing import publish
 from serving.client import Client
 from serving.embedded import grpc_api, rest_api
+from serving.embedded.metrics import Metrics
 from serving.embedded.server import Server
 
 
@@ -261,3 +262,16 @@ def test_it_serves_any_engine(saved_model):
             ("A DOG.", 0, "", ("A DOG.",)),
             ("½", 0, "", ("½",)),
         ]
+
+
+def test_rows_and_their_failures_are_counted_by_version():
+    metrics = Metrics()
+    outputs = {
+        "error": [b"", b"too long", b"", b""],
+        "warnings": [b"a,untranslated", b"", b"a", b""],
+    }
+    for _ in range(2):
+        metrics.count_rows("de", 7, outputs)
+    for name, count in (("rows", 8), ("row_errors", 2), ("untranslated_rows", 2)):
+        line = f'translator_{name}_total{{model_name="de",version="7"}} {count}.0'
+        assert line in metrics.page().decode().splitlines()
