@@ -30,7 +30,7 @@ test: $(INSTALLED)
 	@$(MAKE) --no-print-directory test-jax
 
 test-jax: .venv-jax/installed
-	KERAS_BACKEND=jax .venv-jax/bin/pytest --numprocesses 2 $(JAX_TESTS)
+	KERAS_BACKEND=jax JAX_DISABLE_MOST_OPTIMIZATIONS=1 .venv-jax/bin/pytest --numprocesses 2 $(JAX_TESTS)
 
 # Whole pipelines, the released commits, and TF Serving if it is on PATH.
 test-slow: $(INSTALLED)

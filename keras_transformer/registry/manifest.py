@@ -195,4 +195,5 @@ def _validated(fields: dict[str, Any], model: Path) -> Manifest:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
-        raise InputError(f"{model / MANIFEST} is damaged: {key}: {first['msg']}.") from None
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise InputError(f"{model / MANIFEST} is damaged: {key}: {cause}.") from None

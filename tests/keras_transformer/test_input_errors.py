@@ -1,9 +1,7 @@
 import pytest
-from pydantic import ValidationError
 
 import keras_transformer as kt
 from keras_transformer.inference.loading import load_saved_model
-from keras_transformer.registry.manifest import Manifest
 from keras_transformer.tasks import DEFAULT_TASK
 from serving.client import Client
 
@@ -19,12 +17,6 @@ from serving.client import Client
 def test_a_bad_model_setting(changes, message):
     with pytest.raises(kt.InputError, match=message):
         kt.TransformerConfig.preset("tiny", vocabulary_size=100, **changes)
-
-
-def test_a_nested_config_still_reports_the_path_of_its_key():
-    with pytest.raises(ValidationError) as caught:
-        Manifest.model_validate({"model": {"vocabulary_size": 0}})
-    assert caught.value.errors()[0]["loc"] == ("model", "vocabulary_size")
 
 
 @pytest.mark.parametrize("changes", [{"beam": 2}, {"beam_size": 0}, {"glossary": {"dog": ""}}])

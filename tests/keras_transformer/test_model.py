@@ -127,8 +127,8 @@ def test_importing_the_package_is_enough_to_load_a_model(model, tmp_path, pytest
 
 
 def test_a_model_from_a_later_release_is_refused(model):
-    with pytest.raises(kt.InputError, match="format version 3"):
-        kt.Transformer.from_config(model.get_config() | {"format_version": 3})
+    with pytest.raises(kt.InputError, match="format version 4"):
+        kt.Transformer.from_config(model.get_config() | {"format_version": 4})
 
 
 def test_accuracy_leaves_out_the_padding(model, source, target):

@@ -41,6 +41,7 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         "import",
         "promote",
         "prune",
+        "release",
         "report",
         "rollback",
         "run",

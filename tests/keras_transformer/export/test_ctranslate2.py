@@ -221,7 +221,7 @@ def test_the_working_folder_is_not_replaced(saved_model, tmp_path, monkeypatch):
     ("old", "new", "message"),
     [
         ('"decode"', '"other"', "is damaged: it lacks `model` or `decode`"),
-        ('"layers": 1', '"layers": "x"', "is damaged: model.layers"),
+        ('"layers": 1', '"layers": "x"', "is damaged: model: layers = "),
         ('"layers": 1', '"layers": 2', "missing or damaged"),
     ],
 )

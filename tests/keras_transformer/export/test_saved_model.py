@@ -55,7 +55,7 @@ def test_other_engines_describe_the_signatures_as_the_saved_model_has_them(loade
 def test_a_translator_takes_an_exports_engine(translator, loaded, tmp_path):
     over_export = kt.Translator.from_engine(loaded)
     assert over_export.translate(TEXTS) == translator.translate(TEXTS)
-    with pytest.raises(TypeError, match="SavedModelEngine has none"):
+    with pytest.raises(kt.InputError, match="SavedModelEngine has none"):
         over_export.export(tmp_path)
 
 

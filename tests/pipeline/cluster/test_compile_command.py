@@ -33,7 +33,7 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
     spec = ParseDict(written, pipeline_spec_pb2.PipelineSpec())
     deployment = ParseDict(written["deploymentSpec"], pipeline_spec_pb2.PipelineDeploymentConfig())
     tasks = spec.root.dag.tasks
-    optional = "text", "reverse", "translate", "teacher", "distil", "base model", "score"
+    optional = "text", "reverse", "translate", "teacher", "distil", "base model", "score", "model"
     assert (spec.pipeline_info.name, set(tasks)) == (
         "multi30k-best",
         {component for component, stage in STAGES.items() if stage not in optional},

@@ -172,7 +172,7 @@ def test_a_request_over_the_size_limit_is_refused(server):
     status, body = post(server, json.dumps({"instances": ["x" * 10**6] * 5}))
     assert (status, list(body)) == (413, ["error"])
     with Client(server.address) as client, pytest.raises(ServingError, match="RESOURCE_EXHAUSTED"):
-        client._ask("serving_default", {"text": [b"x" * 10**6] * 5})
+        client._send("serving_default", {"text": [b"x" * 10**6] * 5})
 
 
 def test_a_taken_port_is_refused(server, saved_model):

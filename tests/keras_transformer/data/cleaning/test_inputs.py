@@ -63,13 +63,13 @@ def invoke(line):
 
 @pytest.mark.parametrize("message", SPOILED)
 @pytest.mark.parametrize("role", ROLES)
-def test_a_wrong_file_is_refused_whatever_its_header_says(write, pairs, role, message):
+def test_a_wrong_file_is_refused_whatever_its_header_says(write, pairs, saved_model, role, message):
     write("good.tsv", pairs)
     write("bad.tsv", SPOILED[message](pairs))
-    assert sorted(JOBS) == ["check", "run", "sweep", "train"]
+    assert sorted(JOBS) == ["check", "release", "run", "sweep", "train"]
     for name in JOBS:
-        grid = "--grid=table3" * (name == "sweep")
-        result = invoke(f"{name} {grid} --set=data.dir=good.tsv --set={role}=bad.tsv")
+        own = {"sweep": "--grid=table3", "release": f"--model={saved_model}"}.get(name, "")
+        result = invoke(f"{name} {own} --set=data.dir=good.tsv --set={role}=bad.tsv")
         assert (result.exit_code, message in result.stderr) == (2, True), result.output
         assert "bad.tsv" in result.stderr
     assert not Path("runs").exists()
