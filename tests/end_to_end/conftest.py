@@ -27,8 +27,8 @@ def pytest_itemcollected(item):
 def small(tmp_path_factory, corpus):
     """The options of a run that learns a little, quickly."""
     path = tmp_path_factory.mktemp("config") / "small.toml"
-    path.write_text(SMALL)
-    return "--config", path, "--data", corpus.files.location
+    path.write_text(f'{SMALL}\n[data]\ndir = "{corpus.files.location}"')
+    return "--config", path
 
 
 @pytest.fixture(scope="session")
