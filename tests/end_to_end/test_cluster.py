@@ -14,6 +14,7 @@ from pathlib import Path
 import yaml
 
 from keras_transformer.registry.manifest import read_manifest
+from pipeline.cluster.spec import STEP_COMMAND
 from processes import Command
 
 BUCKET = "gs://bucket/"
@@ -117,8 +118,9 @@ def run_spec(spec, platform):
         given = executor_input(name, spec, finished, platform)
         invocation = json.dumps(given).replace("{{$.pipeline_job_uuid}}", "the-run")
         executor = spec["deploymentSpec"]["executors"][spec["components"][name]["executorLabel"]]
+        words = executor["container"]["command"] + executor["container"]["args"]
         Command(
-            *(invocation if word == "{{$}}" else word for word in executor["container"]["args"]),
+            *(invocation if word == "{{$}}" else word for word in words[len(STEP_COMMAND) :]),
             entry="test_cluster:container",
             environment={"GCS_MOUNT": f"{platform.mount(name)}/"},
         ).succeed()

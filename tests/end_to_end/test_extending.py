@@ -94,7 +94,7 @@ def test_a_subclass_is_judged_and_released(small, tokenizer, tmp_path):
     command = "release", *small, "--model", tmp_path / "model", "--workdir", tmp_path / "work"
 
     status, output = Command(*command, "--set", "gate.min_bleu=50").wait()
-    assert (status, "below gate.min_bleu" in output) == (3, True), output
+    assert (status, "is under gate.min_bleu" in output) == (3, True), output
     assert "Released version 1" in Command(*command).succeed()
     assert str(read_manifest(Workdir(tmp_path / "work").versions / "1").language_pair) == "en-de"
     assert "BLEU by sentence length" in (tmp_path / "work/report.html").read_text()
