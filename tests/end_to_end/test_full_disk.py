@@ -8,6 +8,7 @@ import pytest
 
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.storage.workdir import Workdir
+from keras_transformer.training.checkpoints import IDENTITY_FILE
 from processes import Command, content, fill
 from publishing import publish
 
@@ -44,7 +45,7 @@ def test_a_full_disk_ends_in_one_line_and_loses_nothing(disk, small, saved_model
         assert "Traceback" not in output
         assert [content(version) for version in workdir.versions.iterdir()] == [served]
         if "Checkpoints" in function:
-            (checkpoint,) = workdir.checkpoints.glob("*/*")
+            (checkpoint,) = (p for p in workdir.checkpoints.glob("*/*") if p.name != IDENTITY_FILE)
             assert np.load(checkpoint).zip.testzip() is None
 
     Command(*command).succeed()

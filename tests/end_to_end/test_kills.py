@@ -8,6 +8,7 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.registry.versions import list_versions
+from keras_transformer.training.checkpoints import IDENTITY_FILE
 from processes import Command, content, kill
 
 CHECKPOINTS = "keras_transformer.training.checkpoints:Checkpoints"
@@ -66,7 +67,8 @@ def test_a_run_killed_at_every_stage_releases_the_same_model_once(
         status, output = Command(*command, faults=faults).wait()
         assert status == -signal.SIGKILL, (point, output)
         assert (list(list_versions(versions)), content(versions / "1")) == ([1], served), point
-        checkpoints[point] = sorted(path.name for path in serving_workdir.checkpoints.glob("*/*"))
+        files = {path.name for path in serving_workdir.checkpoints.glob("*/*")}
+        checkpoints[point] = sorted(files - {IDENTITY_FILE})
     assert checkpoints["the middle of the second checkpoint"] == ["step-00000020.npz", "unfinished"]
     assert checkpoints["between checkpoints"] == ["step-00000020.npz", "step-00000040.npz"]
     assert list(versions.glob(".unfinished-*/*"))
