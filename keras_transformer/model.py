@@ -130,6 +130,18 @@ class Transformer(ModelWithSampleBatch):
         logits = self._project(x).multiply()
         return ops.reshape(logits, (*ops.shape(tokens), logits.shape[-1])), cache
 
+    def decodes_as_it_trains(self) -> bool:
+        """False for a subclass whose `call` does what `encode` and `decode_step` do not."""
+        ids = self.config.special_ids
+        source, start = (
+            ops.array([[ids.unknown, ids.end]], "int32"),
+            ops.array([[ids.start]], "int32"),
+        )
+        stepped, _ = self.decode_step(start, 0, self.start_decoding(source, 1, 1))
+        called = keras.tree.flatten(self((source, start)))[0]
+        gap = ops.max(ops.abs(ops.log_softmax(called) - ops.log_softmax(stepped)))
+        return bool(gap < (1e-3 if self.compute_dtype == "float32" else 0.5))
+
     def attention_weights(self, inputs: tuple[Tensor, Tensor]) -> AttentionWeights:
         """Where each head looks in `call`."""
         mask = self._source_mask(inputs[0])

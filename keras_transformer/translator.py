@@ -63,6 +63,7 @@ class Translator:
         **decode: Any,
     ) -> None:
         chosen = task_named(task)
+        _require_servable(model)
         self.engine: Engine = KerasEngine(
             model, tokenizer, chosen.decode_settings(**decode), chosen
         )
@@ -162,6 +163,7 @@ class Translator:
             path: A folder that is new or empty, and not among the versions of a run.
         """
         require_new_folder(Path(path))
+        _require_servable(self.model)  # It may have been trained since.
         write_saved_model(self._keras_engine(), Path(path), **self._manifest)
 
     def _keras_engine(self) -> KerasEngine:
@@ -170,6 +172,14 @@ class Translator:
                 f"This needs a Keras model, and {type(self.engine).__name__} has none."
             )
         return self.engine
+
+
+def _require_servable(model: Transformer) -> None:
+    if type(model) is not Transformer and not model.decodes_as_it_trains():
+        raise InputError(
+            f"{type(model).__name__}.call gives other predictions than its encode and decode_step, "
+            "and translation uses those. Make the same change in them."
+        )
 
 
 def _load_pretrained(

@@ -56,7 +56,9 @@ def finished_ending(executions: Mapping[str, Execution], workdir: Workdir) -> En
         return Ending("refused", [read_summary(validator)], None, served)
     required = executions["Pusher"].inputs.get("required_blessing")
     if required and is_refusal(required):
-        return Ending("refused", [read_summary(required)], None, served)
+        # The model may have been released before this check was added.
+        waiting = gate.get_int_custom_property("waiting_as") or None
+        return Ending("refused", [read_summary(required)], earlier, served, waiting)
     if earlier:
         # Only a withdrawal outlives its folder.
         withdrawn = "" if states.get(earlier) in ("served", "replaced") else ", and withdrawn"
@@ -123,7 +125,7 @@ def show_outcome(job: Job, history: RunHistory, ending: Ending, screen: Screen) 
         "Report", program("keras-transformer"), "report", "--workdir", job.workdir.root
     )
     show_next_steps(screen, job.workdir, job.workdir.root if ending.served else None)
-    if ending.canary:
+    if ending.canary and ending.outcome != "refused":
         _show_canary_steps(job.workdir, ending, screen)
 
 

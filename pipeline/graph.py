@@ -98,8 +98,8 @@ def create_pipeline(
     a `candidate`, that SavedModel takes the place of a trained one.
     """
     graph = _Graph(config, workdir, keys)
-    corpus = graph.add_synthetic(graph.ingest(is_gated=release), resume)
-    model = graph.take(candidate, corpus) if candidate else graph.train(corpus, resume)
+    corpus = graph.add_synthetic(graph.ingest(release, candidate), resume)
+    model = graph.import_candidate(candidate, corpus) if candidate else graph.train(corpus, resume)
     if release:
         graph.release(corpus, model, name, run_id)
     else:
@@ -122,7 +122,7 @@ class _Graph:
         self._held_out = HeldOut.of(config, workdir.versions).model_dump_json()
         self.nodes: list[BaseNode] = []
 
-    def ingest(self, is_gated: bool) -> _Corpus:
+    def ingest(self, is_gated: bool, candidate: Path | None) -> _Corpus:
         config, keys = self._config, self._keys
         served = self._add(ServedModel(workdir=str(self._workdir.root), cache_key=keys.this_run))
         clean = config.clean.model_dump_json(exclude={"max_dropped_share"})
@@ -149,7 +149,7 @@ class _Graph:
             schema=schema,
             anomalies=validator.outputs["anomalies"],
             served=served.outputs["served"],
-            rules=CorpusRules.of(config, is_gated).model_dump_json(),
+            rules=CorpusRules.of(config, is_gated, candidate).model_dump_json(),
             rejects=str(self._workdir.rejects),
         )
         self._add(gate)
@@ -170,7 +170,7 @@ class _Graph:
                 cache_key=keys.code(MonolingualText, keys.files.get(f"{name}.text", "")),
             )
             self._add(text.with_id(ids.text), after=corpus.last)
-            if named := NamedModel.to_translate(config, synthetic):
+            if named := NamedModel.translator_for(config, synthetic):
                 files = keys.files.get(f"{name}.model", "")
                 taken = _importer(named, keys, files)
                 model = self._add(taken.with_id(ids.model), after=text).outputs["model"]
@@ -193,7 +193,7 @@ class _Graph:
     def train(self, corpus: _Corpus, resume: bool) -> _Candidate:
         """CorpusGate and RejectList run every time, so as inputs they would defeat the cache."""
         config, keys, base_model = self._config, self._keys, None
-        if named := NamedModel.to_start_from(config):
+        if named := NamedModel.base_of(config):
             files = keys.files.get("train.init_from", "")
             base = _importer(named, keys, files).with_id("BaseModel")
             base_model = self._add(base, after=corpus.last).outputs["model"]
@@ -210,7 +210,7 @@ class _Graph:
         self._add(trainer, after=self._add(rejects))
         return _Candidate(self._export(trainer, config, base_model), base_model)
 
-    def take(self, candidate: Path, corpus: _Corpus) -> _Candidate:
+    def import_candidate(self, candidate: Path, corpus: _Corpus) -> _Candidate:
         importer = CandidateImporter(
             path=str(candidate),
             source=self._config.data.source,

@@ -85,7 +85,7 @@ class RunHistory:
         return artifact_utils.deserialize_artifact(artifact_type, artifact)
 
 
-def place_of(uri: str) -> Path:
+def relative_artifact_path(uri: str) -> Path:
     """artifacts/component/output/execution, which holds when the work folder is moved or copied."""
     return Path(*Path(uri).parts[-4:])
 
@@ -103,7 +103,7 @@ def _runs(store: MetadataStore) -> list[mlmd.Context]:
     return sorted(store.get_contexts_by_type(_RUN), key=lambda run: run.id)
 
 
-def list_written(execution: Execution) -> None:
+def record_output_files(execution: Execution) -> None:
     """Notes the files of its outputs, so that pruning can tell those that a user adds."""
     for artifact in () if execution.cached else execution.outputs.values():
         folder = Path(artifact.uri)
@@ -113,7 +113,7 @@ def list_written(execution: Execution) -> None:
 
 def prune_artifacts(workdir: Workdir, history: RunHistory, keep_runs: int) -> None:
     """Each goes whole or stays whole: TFX's cache takes any artifact whose folder is there."""
-    used = set(map(place_of, history.recent_artifacts(keep_runs)))
+    used = set(map(relative_artifact_path, history.recent_artifacts(keep_runs)))
     for system in workdir.artifacts.glob("*/.system"):  # TFX keeps one for each component.
         for folder in system.parent.glob("[!.]*/[0-9]*"):  # output/execution
             remove_unfinished(folder.parent)

@@ -19,6 +19,7 @@ from components.artifacts import is_refusal, is_skipped, read_summary
 from components.trainer import read_result
 from keras_transformer.cli.screen import Screen, as_one_line
 from keras_transformer.config.settings import Config
+from keras_transformer.config.user_code import blaming
 from keras_transformer.runtime.hardware import hide_gpus_from_children
 from keras_transformer.stages.job import Job
 from keras_transformer.stages.prune import prune_workdir
@@ -30,7 +31,7 @@ from pipeline.beam_options import require_known_beam_options
 from pipeline.cache_keys import CacheKeys
 from pipeline.ending import Ending, finished_ending, log_ending, show_outcome, stopped_ending
 from pipeline.graph import REQUIRED, create_pipeline
-from pipeline.history import Execution, RunHistory, list_written, prune_artifacts
+from pipeline.history import Execution, RunHistory, prune_artifacts, record_output_files
 from pipeline.report.page import write_report
 
 STAGES = {
@@ -73,10 +74,11 @@ class StagedRunner(LocalDagRunner):
     `LocalDagRunner` has no hooks, so this hands it one component at a time under one run id.
     """
 
-    def __init__(self, workdir: Workdir, screen: Screen) -> None:
+    def __init__(self, workdir: Workdir, screen: Screen, customize: str | None = None) -> None:
         super().__init__()
         self._workdir = workdir
         self._screen = screen
+        self._customize = customize
         self.history: RunHistory | None = None  # Also of a run that has failed.
 
     def run_with_ir(
@@ -90,16 +92,9 @@ class StagedRunner(LocalDagRunner):
             ran = []
             with self._screen.stage(label) as stage, devices:
                 for node in nodes:
-                    alone = copy.deepcopy(pipeline)
-                    del alone.nodes[:]
-                    alone.nodes.append(node)
-                    if node.pipeline_node.node_info.id not in STAGES:
-                        # TFX's cache would not notice an edit of the user's code or files.
-                        options = alone.nodes[0].pipeline_node.execution_options
-                        options.caching_options.enable_cache = False
-                    super().run_with_ir(alone, run_options)
+                    self._run_alone(node, pipeline, run_options)
                     ran.append(history.executions()[node.pipeline_node.node_info.id])
-                    list_written(ran[-1])
+                    record_output_files(ran[-1])
                 # The last component that has outputs speaks for the stage.
                 execution = next((each for each in reversed(ran) if each.outputs), ran[-1])
                 stage.summary = _summary(execution)
@@ -107,6 +102,23 @@ class StagedRunner(LocalDagRunner):
             for artifact in execution.outputs.values():
                 self._screen.warn(artifact.get_string_custom_property("warning"))
         return history
+
+    def _run_alone(
+        self,
+        node: pipeline_pb2.Pipeline.PipelineOrNode,
+        pipeline: pipeline_pb2.Pipeline,
+        run_options: pipeline_pb2.RunOptions | None,
+    ) -> None:
+        alone, name = copy.deepcopy(pipeline), node.pipeline_node.node_info.id
+        del alone.nodes[:]
+        alone.nodes.append(node)
+        if name in STAGES or not self._customize:
+            super().run_with_ir(alone, run_options)
+            return
+        # TFX's cache would not notice an edit of the user's code or files.
+        alone.nodes[0].pipeline_node.execution_options.caching_options.enable_cache = False
+        with blaming(self._customize, f"The component {name} failed"):
+            super().run_with_ir(alone, run_options)
 
 
 def _stage_label(node: pipeline_pb2.Pipeline.PipelineOrNode) -> str:
@@ -154,13 +166,20 @@ def run_locally(job: Job, screen: Screen) -> str | None:
     """Returns the outcome."""
     require_known_beam_options(job.config.pipeline)
     user_callbacks(job.config.train.callbacks)  # A mistake there shows before the data stages.
-    runner = StagedRunner(job.workdir, screen)
+    runner = StagedRunner(job.workdir, screen, job.config.pipeline.customize)
     try:
         runner.run(local_pipeline(job))
     except Exception as error:
         if runner.history:
             cause = str(as_one_line(error, job.workdir.log))
             _report(job, runner.history, stopped_ending(cause, job.workdir), screen)
+            pusher = runner.history.executions().get("Pusher")
+            if (
+                pusher
+                and (pushed := pusher.outputs.get("pushed_model"))
+                and _outcome(pusher) == "done"
+            ):
+                screen.warn(f"The run failed after it had released {read_summary(pushed)}.")
         raise
     if runner.history is None:
         return None  # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from keras_transformer.cli.options import job_options
-from keras_transformer.cli.process import prepare_process, release_package_names
+from keras_transformer.cli.process import prepare_process, unload_own_packages
 from keras_transformer.cli.screen import silenced
 
 RUNNER_FILE = "local_runner.py"
@@ -39,7 +39,7 @@ def _make_way_for_other_projects(command: click.Command) -> None:
 
     def callback(**options: Any) -> None:
         if not _is_our_runner(Path(options["pipeline_path"])):
-            release_package_names()
+            unload_own_packages()
         stock(**options)
 
     command.callback = callback
@@ -84,7 +84,7 @@ def _add_pipeline_path(create: click.Command) -> None:
                 "On the local engine, --runtime_parameter needs --pipeline_path."
             )
         else:
-            release_package_names()
+            unload_own_packages()
             create_by_name(**options)
 
     create.callback = create_run
@@ -112,7 +112,7 @@ def _run_file(file: Path, arguments: list[str], runtime_parameters: Sequence[str
     elif runtime_parameters:
         raise click.UsageError(f"The local engine cannot pass a --runtime_parameter to {file}.")
     else:
-        release_package_names()
+        unload_own_packages()
         sys.path[:0] = [str(file.resolve().parent), os.getcwd()]  # Where a project keeps its code.
     sys.argv = [str(file), *arguments]
     runpy.run_path(str(file), run_name="__main__")

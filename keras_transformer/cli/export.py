@@ -33,7 +33,7 @@ def export(model: Path, kind: str, quantize: str | None, output: Path) -> None:
         require_extra("ctranslate2", "ctranslate2")
     elif quantize:
         raise InputError("--quantize is for --format ctranslate2.")
-    provenance = manifest.to_hand_on()
+    provenance = manifest.fields_for_conversion()
     with silenced():
         from keras_transformer.export.saved_model import read_saved_model
 

@@ -19,8 +19,8 @@ from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
 from keras_transformer.inference.signature import Translation
 from keras_transformer.stages.job import open_job, read_config
-from keras_transformer.stages.unused_settings import without_other_commands
-from keras_transformer.storage.ownership import require_apart, require_free_place
+from keras_transformer.stages.unused_settings import without_settings_unused_by
+from keras_transformer.storage.ownership import require_free_place, require_inputs_outside
 from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.user_text import printable
 
@@ -92,7 +92,7 @@ class Command(click.Command):
 
         try:
             _require_standard_streams()
-            require_apart(paths(INPUT, INPUT_NAME), paths(OUTPUT))
+            require_inputs_outside(paths(INPUT, INPUT_NAME), paths(OUTPUT))
             for output in paths(OUTPUT):
                 require_free_place(output)
             return super().invoke(ctx)
@@ -110,7 +110,7 @@ class Command(click.Command):
 
 
 def _require_standard_streams() -> None:
-    """A file that is opened would take a closed one's number, and get all that is written to it."""
+    """If one is closed, the next file to be opened gets its descriptor, and so its output."""
     if sys.stdout is None:
         raise InputError("Standard output is closed. To discard it, use > /dev/null.")
     if sys.stderr is None:
@@ -173,7 +173,7 @@ def pass_job(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         name, (settings, sources) = Path(config).stem, read_config(config, data, changes)
         running = click.get_current_context().command.name or ""
-        settings = without_other_commands(settings, sources, running)
+        settings = without_settings_unused_by(settings, sources, running)
         folder = Path(os.path.expanduser(workdir or f"runs/{name}"))
         with open_job(name, settings, folder, not no_cache, sources, candidate) as job:
             command(job, **own)

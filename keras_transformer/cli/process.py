@@ -18,7 +18,7 @@ class _OwnPackagesFirst:
         return PathFinder.find_spec(name, [str(_ROOT)]) if name in _PACKAGES else None
 
 
-def release_package_names() -> None:
+def unload_own_packages() -> None:
     """For another project's pipeline, which may have packages named as ours are."""
     sys.meta_path.remove(_OwnPackagesFirst)
     for name in [name for name in sys.modules if name.partition(".")[0] in _PACKAGES]:

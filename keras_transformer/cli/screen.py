@@ -199,14 +199,15 @@ def silenced() -> contextlib.AbstractContextManager[TextIO]:
 
 def _redirect(output: int, error: int) -> None:
     for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError):  # A full disk must not keep the terminal from us.
+        with contextlib.suppress(OSError):  # Restore the terminal even if the disk is full.
             stream.flush()
     os.dup2(output, 1)
     os.dup2(error, 2)
 
 
 def show_next_steps(screen: Screen, workdir: Workdir, model: Path | None) -> None:
-    screen.show_command("TensorBoard", program("tensorboard"), "--logdir", workdir.tensorboard)
+    if workdir.tensorboard.exists():
+        screen.show_command("TensorBoard", program("tensorboard"), "--logdir", workdir.tensorboard)
     if model is not None:
         screen.show_command(
             "Translate", program("keras-transformer"), "translate", "--model", model

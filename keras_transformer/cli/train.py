@@ -10,7 +10,7 @@ from keras_transformer.cli.options import Command, job_options, pass_job
 from keras_transformer.cli.screen import Screen, open_screen, show_next_steps
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.stages.job import Job
-from keras_transformer.storage.ownership import TRAINED_FILES, own_files, require_apart
+from keras_transformer.storage.ownership import TRAINED_FILES, own_files, require_inputs_outside
 
 
 @click.command(cls=Command, params=job_options())
@@ -22,7 +22,9 @@ def train(job: Job) -> None:
 
 def train_without_tfx(job: Job) -> None:
     config, workdir = job.config, job.workdir
-    require_apart(job.inputs, [workdir.trained_export, *own_files(workdir.trained, TRAINED_FILES)])
+    require_inputs_outside(
+        job.inputs, [workdir.trained_export, *own_files(workdir.trained, TRAINED_FILES)]
+    )
     workdir.scratch.mkdir()
     with (
         open_screen(workdir.log) as screen,

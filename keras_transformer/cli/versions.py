@@ -99,17 +99,21 @@ def _facts(release: Release, lineage: str, earlier: Release | None) -> dict[str,
         return facts | {"scores": "none: it did not come through the gate"}
     if manifest.restored_from:
         config = f"as version {release.original}"
+    elif manifest.released_from:
+        config = f"none: `release` took it from {manifest.released_from}"
     else:
-        config = _config(manifest.config, earlier)
-    data = manifest.config["data"]
+        is_comparable = earlier and not earlier.manifest.released_from
+        config = _config(manifest.config, earlier if is_comparable else None)
+    checksums = manifest.gate_checksums if manifest.released_from else manifest.data_checksums
+    data, judged = manifest.config["data"], ", only judged" if manifest.released_from else ""
     places = data["dir"], *(corpus["path"] for corpus in data.get("corpora", {}).values())
     caveats = " ".join(manifest.verdict.caveats if manifest.verdict else ())
     return facts | {
         "run": f"{manifest.pipeline or ''} {manifest.run_id or ''}",
         **_scores(manifest.scores, task_named(manifest.task)),
         **({"caveat": caveats} if caveats else {}),
-        "data": f"{manifest.languages} in {', '.join(filter(None, places))}, "
-        f"fingerprint {fingerprint(manifest.data_checksums)[:12]}",
+        "data": f"{manifest.languages}{judged} in {', '.join(filter(None, places))}, "
+        f"fingerprint {fingerprint(checksums)[:12]}",
         "config": config,
     }
 

@@ -37,7 +37,7 @@ def run_stages(job: Job, scratch: Path, screen: Screen) -> TrainingResult | None
     _add_synthetic_pairs(job, examples, scratch, screen)
 
     base = None
-    if named := NamedModel.to_start_from(config):
+    if named := NamedModel.base_of(config):
         with screen.stage("base model") as stage:
             base, stage.summary = named.saved_model(scratch / "base"), named.name
     with screen.stage("vocabulary") as stage:
@@ -70,7 +70,7 @@ def _add_synthetic_pairs(job: Job, examples: Path, scratch: Path, screen: Screen
         texts.append((corpus, text))
     for corpus, text in texts:
         with screen.stage("reverse" if corpus.is_backward else "teacher") as stage:
-            if named := NamedModel.to_translate(config, corpus):
+            if named := NamedModel.translator_for(config, corpus):
                 model, stage.summary = named.saved_model(scratch / corpus.name), named.name
             else:
                 model, stage.summary = _train_reverse(job, examples, scratch / corpus.name)

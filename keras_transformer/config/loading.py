@@ -34,7 +34,7 @@ _COLLECTIONS = {
 }
 
 
-class Whole(dict[str, Any]):
+class ReplacingTable(dict[str, Any]):
     """A table that replaces an earlier one, and is not merged into it."""
 
 
@@ -71,7 +71,7 @@ def merge_sources(sources: Sequence[ConfigSource], defaults: Mapping[str, Any]) 
 def _merge(under: Any, over: Any, key: tuple[str, ...] = ()) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
-    if isinstance(over, Whole) or (key in _COLLECTIONS and not over):
+    if isinstance(over, ReplacingTable) or (key in _COLLECTIONS and not over):
         return dict(over)
     later = {name: _merge(under.get(name), value, (*key, name)) for name, value in over.items()}
     # Of the encodings, the first that fits a file counts.
@@ -195,7 +195,7 @@ def _change_source(change: str) -> ConfigSource:
     ):
         value = text  # As in data.test=2016.
     if isinstance(value, dict) and tuple(key.split(".")) in _COLLECTIONS:
-        value = Whole(value)
+        value = ReplacingTable(value)
     has_free_keys = key.startswith(("decode.glossary.", "data.encoding."))  # They may have dots.
     for part in reversed(key.split(".", 2 if has_free_keys else -1)):
         value = {part: value}

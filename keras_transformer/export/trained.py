@@ -60,6 +60,6 @@ def add_ctranslate2(saved_model: Path, weights: str) -> None:
         *read_saved_model(saved_model),
         extra_asset(saved_model, CTRANSLATE2_FOLDER),
         None if weights == "float32" else weights,
-        **read_manifest(saved_model).to_hand_on(),
+        **read_manifest(saved_model).fields_for_conversion(),
     )
     write_manifest(saved_model, ctranslate2=weights)

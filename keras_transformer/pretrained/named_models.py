@@ -13,7 +13,7 @@ from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_saved_model, read_description
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import Repository, is_pretrained
-from keras_transformer.registry.integrity import find_damage
+from keras_transformer.registry.integrity import require_complete_files
 from keras_transformer.registry.manifest import Manifest, read_manifest
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import synthetic_corpora
@@ -107,10 +107,11 @@ def _find(config: Config, setting: str, needed: Languages) -> tuple[str, Transfo
 
 def find_candidate(path: Path, config: Config) -> Path:
     """The SavedModel that `release --model` names."""
+    if path.suffix == ".keras":
+        raise InputError(f"{path} has no vocabulary. Name what `Translator.export` writes of it.")
     model = find_saved_model(path).resolve()
     read_description(model)  # Refuses one that this project did not export.
-    if damage := find_damage(model):
-        raise InputError(damage)
+    require_complete_files(model)
     _require_fit(str(path), read_manifest(model), config, "--model", config.data.languages)
     return model
 

@@ -62,7 +62,7 @@ def require_waiting(folder: Path, canaries: Sequence[Release], history: Sequence
         )
 
 
-def retire_barred(canaries: Sequence[Release]) -> None:
+def retire_refused_or_withdrawn(canaries: Sequence[Release]) -> None:
     """Hides each refused or withdrawn canary from servers, and the lower ones with it."""
     barred = [each.number for each in canaries if each.state in ("refused", "withdrawn")]
     for canary in canaries:
@@ -76,7 +76,7 @@ def refusal_file(canary: Release) -> Path:
 
 
 def served(history: Sequence[Release]) -> ServedVersion:
-    """More than a number, which comes again if a user deletes a folder."""
+    """A number alone is not unique: it is used again if a user deletes a folder."""
     if not history:
         return ServedVersion(version=0, model_id=None)
     return ServedVersion(version=history[-1].number, model_id=history[-1].manifest.model_id)

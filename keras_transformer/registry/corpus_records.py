@@ -1,4 +1,4 @@
-"""What is known of a model's training text. It lies beside the model, which is handed on without.
+"""What is known of a model's training text. It is kept outside the model, which users share.
 
 Whoever has these files can test whether a sentence was in the corpus.
 """

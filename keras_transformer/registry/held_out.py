@@ -21,6 +21,8 @@ from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.registry import Registry
 from keras_transformer.storage.checksums import fingerprint
 
+MAX_SEEN_SHARE = 0.02  # Common short sentences are in any two corpora.
+
 
 class HeldOut(BaseModel):
     """Components take it as JSON. It has no floors, so that a new floor ingests nothing again."""
@@ -111,3 +113,15 @@ def leak_warnings(
                 f"The model of {setting} was trained on {' and '.join(found)}, "
                 "which may flatter the score of a model that learns from it."
             )
+
+
+def require_unseen(model: Path, validation: Iterable[tuple[str, str]]) -> None:
+    """The gate would take a model that has learned its sentences for a better one."""
+    if (seen := corpus_record(model, SEEN_FILE)) is None:
+        return
+    found = are_seen((source for source, _ in validation), seen)
+    if sum(found) > MAX_SEEN_SHARE * len(found):
+        raise InputError(
+            f"{model} was trained on {sum(found):,} of the {len(found):,} validation sentences, "
+            "so they cannot judge it. Set data.validation to other text."
+        )

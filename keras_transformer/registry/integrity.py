@@ -40,7 +40,7 @@ def copy_model(model: Path, folder: Path) -> None:
 
 
 def describe_files(model: Path) -> dict[str, Any]:
-    """The manifest's fields that `require_whole` and `find_damage` go by."""
+    """The manifest's fields that `require_complete_files` and `find_damage` go by."""
     files = {str(path.relative_to(model)): path for path in _model_files(model)}
     return {
         "file_sizes": {name: path.stat().st_size for name, path in files.items()},
@@ -48,7 +48,7 @@ def describe_files(model: Path) -> dict[str, Any]:
     }
 
 
-def require_whole(model: Path) -> None:
+def require_complete_files(model: Path) -> None:
     """Quickly refuses a SavedModel that has lost a file or the end of one."""
     if not is_saved_model(model):
         raise InputError(f"{model} has no saved_model.pb.")
@@ -71,7 +71,7 @@ def require_whole(model: Path) -> None:
 def find_damage(model: Path) -> str | None:
     """Reads every byte. Before format 3, only TensorFlow's own checksums cover the weights."""
     try:
-        require_whole(model)
+        require_complete_files(model)
     except InputError as error:
         return str(error)
     if (checksums := read_manifest(model).file_checksums) is None:

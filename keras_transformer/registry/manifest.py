@@ -20,6 +20,10 @@ FORMAT_VERSION = 3
 MANIFEST = Path("assets.extra/manifest.json")
 # The extra asset that holds the same model for CTranslate2, if the version has one.
 CTRANSLATE2_FOLDER = "ctranslate2"
+_FROM_EXPORT = (
+    *("task", "model_id", "weights_id", "graph_version", "model", "decode", "ctranslate2"),
+    *("source", "target", "languages", "pretrained"),
+)
 _HANDED_ON = (
     *("model_id", "source", "target", "languages", "pretrained"),
     *("run_id", "run_started", "artifact_id"),
@@ -53,7 +57,7 @@ class ServedVersion(_Record):
 
 
 class PromotedCanary(_Record):
-    """More than its number, which comes again if a user deletes the folder."""
+    """Its number alone is not unique: it is used again if a user deletes the folder."""
 
     canary: int
     released_at: str | None = None
@@ -137,17 +141,16 @@ class Manifest(_Record):
         """None for a model that was exported from Python."""
         return Languages(self.source, self.target) if self.source and self.target else None
 
-    def to_hand_on(self) -> dict[str, Any]:
+    def fields_for_conversion(self) -> dict[str, Any]:
         """The fields that a conversion repeats: what the model is, and which run to ask about it.
 
         The config and the checksums name the user's files. The scores are of another runtime.
         """
         return {key: value for key, value in self.stored().items() if key in _HANDED_ON}
 
-    def of_export(self) -> dict[str, Any]:
+    def export_fields(self) -> dict[str, Any]:
         """The fields that say what the model is, and nothing of a run or a release."""
-        names = list(type(self).model_fields)
-        return {k: v for k, v in self.stored().items() if k in names[: names.index("config")]}
+        return {key: value for key, value in self.stored().items() if key in _FROM_EXPORT}
 
     @property
     def glossary(self) -> dict[str, str]:

@@ -64,7 +64,7 @@ def merge_sets(sets: Iterable[PassedSet]) -> list[PassedSet]:
     return list(merged.values())
 
 
-def within_bound(sets: Sequence[PassedSet], retired: Collection[str]) -> list[PassedSet]:
+def limit_set_count(sets: Sequence[PassedSet], retired: Collection[str]) -> list[PassedSet]:
     """Forgets the sets that the others repeat most, and of equal ones the oldest.
 
     The first stays, since losses would otherwise add up, and so does the newest.

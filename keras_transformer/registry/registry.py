@@ -21,7 +21,12 @@ from keras_transformer.registry.corpus_records import (
 )
 from keras_transformer.registry.integrity import describe_files, find_damage
 from keras_transformer.registry.manifest import Manifest, read_manifest, write_manifest
-from keras_transformer.registry.passed_sets import PassedSet, merge_sets, with_results, within_bound
+from keras_transformer.registry.passed_sets import (
+    PassedSet,
+    limit_set_count,
+    merge_sets,
+    with_results,
+)
 from keras_transformer.registry.versions import (
     Release,
     canary_folder,
@@ -167,7 +172,7 @@ class Registry:
                 fields["compared_with"] = served.stored()
             # What still has no version is from a canary that can no longer be promoted.
             earlier = with_results(records.passed_sets, lambda result: result.version)
-            records.passed_sets = within_bound(merge_sets([*earlier, *passed]), retired)
+            records.passed_sets = limit_set_count(merge_sets([*earlier, *passed]), retired)
             self._publish(model, destination, records, corpus_records, fields)
         return destination
 
@@ -256,7 +261,7 @@ class Registry:
         self._store(records)
         for release in (*self._releases(), *self.canaries()):
             move_corpus_records(self.versions, release)
-        canaries.retire_barred(self.canaries())
+        canaries.retire_refused_or_withdrawn(self.canaries())
         return records
 
     def _publish(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_transformer.errors import InputError
-from keras_transformer.registry.integrity import require_whole
+from keras_transformer.registry.integrity import require_complete_files
 from keras_transformer.registry.manifest import Manifest, read_manifest
 from keras_transformer.storage.workdir import CANARY_SUFFIX, RECORDS_SUFFIX
 
@@ -35,7 +35,7 @@ def read_releases(folders: dict[int, Path]) -> list[Release]:
         manifest, damage = Manifest(), ""
         try:
             manifest = read_manifest(path)
-            require_whole(path)
+            require_complete_files(path)
         except InputError as error:
             damage = str(error)
         copied = manifest.restored_from or number

@@ -16,7 +16,7 @@ class NamedModel(NamedTuple):
     decode: DecodeSettings  # For an import. A SavedModel has its own.
 
     @classmethod
-    def to_start_from(cls, config: Config) -> "NamedModel | None":
+    def base_of(cls, config: Config) -> "NamedModel | None":
         """It is imported with the run's `[decode]`, since the gate compares the two."""
         if not (name := config.train.init_from):
             return None
@@ -24,7 +24,7 @@ class NamedModel(NamedTuple):
         return cls(name, config.data.languages, decode)
 
     @classmethod
-    def to_translate(cls, config: Config, corpus: SyntheticCorpus) -> "NamedModel | None":
+    def translator_for(cls, config: Config, corpus: SyntheticCorpus) -> "NamedModel | None":
         """None if the run trains that model itself."""
         name = config.synthetic[corpus.name].model
         return cls(name, corpus.languages, DecodeSettings()) if name else None

@@ -7,9 +7,10 @@ from pydantic import BaseModel
 
 from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import Config, DecodeSettings
+from keras_transformer.errors import InputError
 from keras_transformer.export.trained import add_ctranslate2, export_trained
 from keras_transformer.inference.loading import inherited_fields
-from keras_transformer.registry.integrity import copy_model
+from keras_transformer.registry.integrity import copy_model, find_damage
 from keras_transformer.registry.manifest import (
     CTRANSLATE2_FOLDER,
     extra_asset,
@@ -52,8 +53,10 @@ def export_model(trained: Path, plan: ExportPlan, base: Path | None, output: Pat
 
 def copy_candidate(model: Path, languages: Languages, ctranslate2: str | None, output: Path) -> str:
     """For a model that was made elsewhere. What another run said of it is left behind."""
+    if damage := find_damage(model):
+        raise InputError(damage)
     copy_model(model, output)
-    exported = read_manifest(model).of_export()
+    exported = read_manifest(model).export_fields()
     write_manifest(output, **languages.manifest_fields() | exported)
     if ctranslate2 and ctranslate2 != exported.get("ctranslate2"):
         shutil.rmtree(extra_asset(output, CTRANSLATE2_FOLDER), ignore_errors=True)

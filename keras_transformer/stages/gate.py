@@ -65,7 +65,7 @@ class GateInputs:
     def origins(self) -> dict[str, str]:
         return set_origins(self._data_checksums, self._data, self._gate)
 
-    def are_those_of(self, release: Manifest) -> bool:
+    def match_release(self, release: Manifest) -> bool:
         """Whether it passed these very rules, on these very sentences."""
         rules = self._gate.model_dump(mode="json"), self._data.model_dump(mode="json")
         theirs = release.config.get("gate"), release.config.get("data")
@@ -91,7 +91,7 @@ def reason_to_skip(
     if version := registry.released_as(manifest):
         return Skip(version)
     waiting = registry.waiting_canary(manifest) if as_canary else None
-    is_judged = waiting and inputs.are_those_of(waiting.manifest)
+    is_judged = waiting and inputs.match_release(waiting.manifest)
     return Skip(waiting.number, is_canary=True) if waiting and is_judged else None
 
 
@@ -152,7 +152,10 @@ class GateStage:
             candidate={name: ours[name] for name in self._judged},
             baseline=theirs,
             is_served=self._models.served is not None,
-            earlier={each.name: self._beside_the_best(each, by_source) for each in self._earlier},
+            earlier={
+                each.name: self._compare_with_best_earlier(each, by_source)
+                for each in self._earlier
+            },
             converted=self._scored(read(CONVERTED, "validation")) if has_conversion else None,
             withdrawn_as=withdrawal.version if withdrawal else None,
             is_fine_tuned=self._models.base is not None,
@@ -179,7 +182,9 @@ class GateStage:
             ]
         )
 
-    def _beside_the_best(self, passed: PassedSet, by_source: Mapping[str, ScoredRow]) -> Comparison:
+    def _compare_with_best_earlier(
+        self, passed: PassedSet, by_source: Mapping[str, ScoredRow]
+    ) -> Comparison:
         rows = [by_source[source]._replace(reference=target) for source, target in passed.pairs]
         ours = self._scored(rows)
         comparisons = (Comparison(ours, self._scored(r.rows), r.author) for r in passed.results)
@@ -230,7 +235,7 @@ def _faults(scored: ScoredSet) -> dict[str, int]:
 
 
 def _has_failed(row: ScoredRow, candidates: ScoredRow) -> bool | None:
-    """An export before format 3 does not say where it failed, so its copies must tell."""
+    """An export before format 3 has no warnings, so a copy of the source counts as failed."""
     if row.is_untranslated is not None:
         return row.is_untranslated
     if row.translation == candidates.translation:

@@ -19,7 +19,7 @@ from keras_transformer.data.cleaning.checks import (
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, Profile
 from keras_transformer.errors import InputError
 from keras_transformer.registry.corpus_records import corpus_record
-from keras_transformer.registry.held_out import earlier_models, leak_warnings
+from keras_transformer.registry.held_out import earlier_models, leak_warnings, require_unseen
 from keras_transformer.registry.manifest import read_manifest
 
 
@@ -32,9 +32,10 @@ class CorpusRules(BaseModel):
     min_sentences: int = 0
     has_base_model: bool = False
     earlier_models: dict[str, str] = {}
+    candidate: Path | None = None  # The model of `release`.
 
     @classmethod
-    def of(cls, config: Config, is_gated: bool) -> "CorpusRules":
+    def of(cls, config: Config, is_gated: bool, candidate: Path | None = None) -> "CorpusRules":
         return cls(
             languages=config.data.languages,
             max_dropped_share=config.clean.max_dropped_share,
@@ -42,6 +43,7 @@ class CorpusRules(BaseModel):
             min_sentences=config.gate.min_sentences,
             has_base_model=config.trains_from_base,
             earlier_models=earlier_models(config),
+            candidate=candidate,
         )
 
 
@@ -81,6 +83,8 @@ def approve_corpus(corpus: CleanedCorpus, rules: CorpusRules, served: Path | Non
         drift = list(profile.drift_from(earlier))
     if rules.is_gated and (served or rules.has_base_model):
         require_evidence(corpus.read_split("validation"), rules.min_sentences)
+    if rules.candidate:
+        require_unseen(rules.candidate, corpus.read_split("validation"))
     return Approval(profile, list(leak_warnings(rules.earlier_models, corpus.read_split)), drift)
 
 

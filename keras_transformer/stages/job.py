@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from keras_transformer.config.loading import Whole, merge_sources, read_sources
+from keras_transformer.config.loading import ReplacingTable, merge_sources, read_sources
 from keras_transformer.config.problems import ConfigSource, last_to_set
 from keras_transformer.config.settings import Config, DataSettings
 from keras_transformer.config.tf_config import current_worker
@@ -38,7 +38,7 @@ from keras_transformer.stages.unused_settings import (
     with_own_splits,
     without_unused,
 )
-from keras_transformer.storage.ownership import claim, require_apart, require_claimable
+from keras_transformer.storage.ownership import claim, require_claimable, require_inputs_outside
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
 from keras_transformer.tasks import DEFAULT_TASK, TASKS, Task, task_named
@@ -111,7 +111,7 @@ def open_job(
     files, others = find_corpus(config.data, workdir.datasets), _other_inputs(config)
     config = without_unused(config, sources, unused_in_files(config, files, others))
     job = Job(name, config, files, workdir, cached, sources, candidate=candidate)
-    require_apart(job.inputs, workdir.replaced())
+    require_inputs_outside(job.inputs, workdir.overwritten_paths())
     with contextlib.ExitStack() as held:
         # Where another run may be at work, that is found out before a large corpus is read.
         if was_there := workdir.exists():
@@ -243,5 +243,5 @@ def _with_glossary(source: ConfigSource, sources: Sequence[ConfigSource]) -> Con
         terms = read_glossary(decode["glossary"], DataSettings.model_construct(None, **languages))
     except InputError as error:
         raise InputError(f"{source.where(('decode', 'glossary'))}: {error}") from None
-    values = source.values | {"decode": decode | {"glossary": Whole(terms)}}
+    values = source.values | {"decode": decode | {"glossary": ReplacingTable(terms)}}
     return source._replace(values=values, files=(*source.files, decode["glossary"]))

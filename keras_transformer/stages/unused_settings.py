@@ -37,7 +37,7 @@ _GATE_RULES = "max_drop", "require_gain", "max_regression", "max_fault_rise", "m
 class Unused(NamedTuple):
     names: Iterable[str]
     why: str  # Follows "NAME has no effect".
-    # The setting that is the cause. To set it later, as with `--set`, is to take the others back.
+    # The setting that is the cause. If a later source sets it, the others are reset, not refused.
     switch: str = ""
     item: str = ""  # If it is only this item of a list or table that has no effect.
 
@@ -164,7 +164,9 @@ def unused_in_files(
         yield Unused(["clean.drop"], f"on fewer than {MIN_SAMPLE} pairs", item="misaligned")
 
 
-def without_other_commands(config: Config, sources: Sequence[ConfigSource], command: str) -> Config:
+def without_settings_unused_by(
+    config: Config, sources: Sequence[ConfigSource], command: str
+) -> Config:
     """One file serves every command, so only what was typed for this one is refused."""
     if command == "release":
         return _without_model_tables(config, sources)
@@ -204,7 +206,7 @@ def with_own_splits(config: Config, sources: Sequence[ConfigSource]) -> Config:
     is_one_file = format_of(config.data.dir or "")
     for key in (("data", "validation"), ("data", "test")):
         name, default = _value(config, key), _default(config, key)
-        if not _author(sources, key, "data.dir" if name == default else ""):
+        if not _source_that_set(sources, key, "data.dir" if name == default else ""):
             config = _with_value(config, key, default) if is_one_file and name else config
         elif name in TEST_NAMES or (is_one_file and name == default):
             config = _with_value(config, key, [name])  # Alone, such a name is optional.
@@ -221,12 +223,12 @@ def require_base_vocabulary(asked: int, pieces: int, sources: Sequence[ConfigSou
 
 def _refuse_if_written(sources: Sequence[ConfigSource], name: str, unused: Unused) -> None:
     key = tuple(name.split("."))
-    if source := _author(sources, key, unused.switch):
+    if source := _source_that_set(sources, key, unused.switch):
         what = f"{unused.item!r} in {name}" if unused.item else name
         raise InputError(f"{source.where(key)}: {what} has no effect {unused.why}.")
 
 
-def _author(sources: Sequence[ConfigSource], key: Key, switch: str) -> ConfigSource | None:
+def _source_that_set(sources: Sequence[ConfigSource], key: Key, switch: str) -> ConfigSource | None:
     """The user's file or option that gave the key its value, unless a later one took it back."""
     is_taken_back = False
     for source in reversed(sources):

@@ -36,7 +36,7 @@ TRAINED_FILES = (
 )
 
 
-def require_apart(inputs: Iterable[str | Path], outputs: Iterable[Path]) -> None:
+def require_inputs_outside(inputs: Iterable[str | Path], outputs: Iterable[Path]) -> None:
     """Refuses an input that is, or lies in, something that the command replaces or deletes."""
     replaced = {os.path.realpath(path): path for path in outputs}
     for name in inputs:
@@ -54,7 +54,7 @@ def require_free_place(output: Path) -> None:
     for path in {Path(os.path.abspath(output)), Path(os.path.realpath(output))}:
         for folder in path.parents:
             workdir = Workdir(folder)
-            reserved = workdir.reserved() if workdir.exists() else ()
+            reserved = workdir.reserved_paths() if workdir.exists() else ()
             if any(path.is_relative_to(each) or each.is_relative_to(path) for each in reserved):
                 raise InputError(
                     f"{output} is a place that the runs in {folder} keep for themselves. "
@@ -80,7 +80,7 @@ def require_claimable(workdir: Workdir) -> None:
         require_free_place(workdir.root)
         if _is_model(workdir.root):
             raise InputError(f"{workdir.root} is a model. Choose another --workdir.")
-        for path in filter(os.path.lexists, (*workdir.replaced(), workdir.trained)):
+        for path in filter(os.path.lexists, (*workdir.overwritten_paths(), workdir.trained)):
             raise InputError(
                 f"{workdir.root} is no work folder, and a run would change its "
                 f"{path.relative_to(workdir.root)}. Choose another --workdir."
@@ -120,7 +120,7 @@ def remove_own(folder: Path, own: Sequence[str]) -> None:
 
 
 def replace_own(folder: Path, own: Sequence[str], by: Path) -> None:
-    """Moves the files of `by` in. The first of `own` goes first, and comes last."""
+    """Moves the files of `by` in. `own[0]` is deleted first and moved last, so no half is used."""
     assert not foreign_files(by, own), foreign_files(by, own)
     remove_own(folder, own)
     for path in reversed(own_files(by, own)):

@@ -115,17 +115,23 @@ class Workdir:
             marker = json.dumps({"format_version": FORMAT_VERSION})
             write_atomically(self.root / _MARKER, marker.encode())
 
-    def replaced(self) -> list[Path]:
+    def overwritten_paths(self) -> list[Path]:
         """What a run may overwrite, or delete from. No input may lie there."""
         files = self.rejects, self.report, self.log, self.metadata
         folders = self.checkpoints, self.artifacts, self.sweeps, self.scratch
         reverse = self.reverse.checkpoints, self.reverse.scratch
         return [*files, *folders, *reverse, *self.translations.glob(HASHED)]
 
-    def reserved(self) -> list[Path]:
+    def reserved_paths(self) -> list[Path]:
         """Where no other command may write."""
         beside = (self.versions.with_name(self.versions.name + each) for each in _BESIDE_VERSIONS)
-        return [*self.replaced(), self.root / _MARKER, self.trained_export, self.versions, *beside]
+        return [
+            *self.overwritten_paths(),
+            self.root / _MARKER,
+            self.trained_export,
+            self.versions,
+            *beside,
+        ]
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

@@ -51,8 +51,8 @@ class TextFile(Input):
     def sides(self) -> list[tuple[str, str]]:
         return [(f"The lines of {self.paths[0]}, in {self.corpus}.text,", self.language)]
 
-    def require_right_reading(self, sample: Sequence[Row]) -> None:
-        super().require_right_reading(sample)
+    def require_plausible_text(self, sample: Sequence[Row]) -> None:
+        super().require_plausible_text(sample)
         if all("\t" in row.source for row in sample):
             raise InputError(
                 f"The lines of {self.paths[0]} have tabs, as pairs do. "

@@ -100,7 +100,7 @@ def describe_text(corpus: SyntheticCorpus, counts: Counter[str]) -> str:
 
 
 class _Cleaner:
-    """The reasons of pairs that one side can have. Held-out sentences go whatever `drop` says."""
+    """By the rules that need only one side. Held-out sentences go whatever `drop` says."""
 
     def __init__(self, language: str, settings: CleanSettings, held_out: HeldOutText) -> None:
         self._language, self._settings, self._held_out = language, settings, held_out

@@ -35,6 +35,7 @@ from keras_transformer.training.checkpoints import (
     CHECKPOINT_FILES,
     Checkpoints,
     TrainingState,
+    has_ended,
     is_finished,
 )
 from keras_transformer.training.devices import (
@@ -174,7 +175,8 @@ def train(
     )
     if shorter_run:
         copy_curves(workdir.tensorboard, shorter_run, board, until=resumed_from)
-    if not is_finished(state, settings):
+    was_stopped = bool(callbacks) and resumed_from > 0 and has_ended(checkpoints.folder)
+    if not (was_stopped or is_finished(state, settings)):
         fit(validator, board)
     kept = _load_final_weights(
         validator, checkpoints, state, base, settings.base_share, resumed_from

@@ -11,7 +11,7 @@ from keras_transformer.cli.screen import silenced
 from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.stages.job import checked_config, read_config, require_no_wildcard
-from keras_transformer.stages.unused_settings import without_other_commands
+from keras_transformer.stages.unused_settings import without_settings_unused_by
 from keras_transformer.storage.files import is_remote
 from keras_transformer.storage.ownership import not_ours
 from keras_transformer.storage.workdir import Workdir
@@ -53,7 +53,7 @@ def compile_command(
     """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
     require_extra("pipeline", "tfx")
     settings, sources = read_config(config, data, changes)
-    checked = checked_config(without_other_commands(settings, sources, "compile"), sources)
+    checked = checked_config(without_settings_unused_by(settings, sources, "compile"), sources)
     if not image.strip():
         raise InputError("--image is empty.")
     _require_shared(workdir, volumes)

@@ -9,7 +9,7 @@ import jinja2
 from keras_transformer import __version__
 from keras_transformer.storage.atomic import write_atomically
 from keras_transformer.storage.workdir import Workdir
-from pipeline.history import RunHistory, place_of
+from pipeline.history import RunHistory, relative_artifact_path
 from pipeline.report import sections
 from pipeline.report.pictures import draw_head
 from pipeline.report.sections import EndedRun
@@ -51,7 +51,7 @@ def _templates() -> jinja2.Environment:
         "time": _as_time,
         "toml": functools.partial(json.dumps, ensure_ascii=False),
         "picture": draw_head,
-        "place": lambda artifact: place_of(artifact.uri),
+        "place": lambda artifact: relative_artifact_path(artifact.uri),
     }
     return templates
 

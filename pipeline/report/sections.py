@@ -27,7 +27,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.tensorboard_runs import read_scalars
 from pipeline.ending import Ending
 from pipeline.graph import SYNTHETIC_IDS
-from pipeline.history import RunHistory, place_of
+from pipeline.history import RunHistory, relative_artifact_path
 from pipeline.report.comparison import Comparison
 from pipeline.report.pictures import draw_curves
 
@@ -75,7 +75,7 @@ class EndedRun:
         return dict(json.loads((blessing and blessing.get_string_custom_property(name)) or "{}"))
 
     def _folder(self, artifact: Artifact | None) -> Path | None:
-        folder = artifact and self.workdir.root / place_of(artifact.uri)
+        folder = artifact and self.workdir.root / relative_artifact_path(artifact.uri)
         return folder if folder and folder.is_dir() else None
 
 

@@ -49,6 +49,13 @@ def test_the_examples_check_decides_a_release(small, checks, plain_release, tmp_
     assert "RequiredWords did not bless" in workdir.report.read_text()
     assert "Released version 1" in Command(*command, *checks("must")).succeed()
 
+    status, output = Command(*command, *checks("must_not")).wait()  # Of the served model.
+    assert (status, "Version 1 stays served" in output) == (3, True), output
+    assert "<h1>Refused</h1>" in workdir.report.read_text()
+    assert "`release` took it from" in Command("versions", "--model", workdir.root).succeed()
+    status, output = Command(*command, "--set=data.validation=train", "--set=data.train=val").wait()
+    assert (status, "so they cannot judge it" in output) == (2, True), output
+
     manifest, original = read_manifest(workdir.versions / "1"), read_manifest(plain_release)
     assert (manifest.model_id, manifest.scores) == (original.model_id, original.scores)
     assert (manifest.released_from, manifest.data_checksums) == (str(plain_release), {})

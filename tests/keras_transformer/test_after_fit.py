@@ -72,3 +72,16 @@ def test_from_preset_takes_a_version_or_a_work_folder(translator, saved_model, t
     assert read_manifest(model).source == loaded._manifest["source"]
     with pytest.raises(kt.InputError, match="translates en-de, and not en-fr"):
         kt.Translator.from_preset(tmp_path / "work", target="fr")
+
+
+@pytest.mark.parametrize("factor", [1, -1])
+def test_a_subclass_must_decode_as_it_trains(translator, factor):
+    class Scaled(kt.Transformer):
+        def call(self, inputs, training=False):
+            return factor * super().call(inputs, training)
+
+    model = Scaled(translator.model.config)
+    assert model.decodes_as_it_trains() == (factor == 1)
+    if factor == -1:
+        with pytest.raises(kt.InputError, match=r"Scaled\.call gives other predictions"):
+            kt.Translator(model, translator.tokenizer)

@@ -43,7 +43,7 @@ def check_input(text: Input, task: str, drop: Collection[str] = ()) -> list[str]
         raise InputError(f"{error} {offset}".strip()) from None
     sample.sort(key=lambda row: row.line)
     drop = drop if text.split == "train" else ()
-    text.require_right_reading(sample)
+    text.require_plausible_text(sample)
     if task != "translation":
         return []
     pairs = [row[:2] for row in sample if "copy" not in drop or row.source != row.target]

@@ -73,7 +73,7 @@ class Input:
         names = f"The sources of {self.paths[0]}", f"The targets of {self.paths[-1]}"
         return list(zip(names, self.settings.languages, strict=True))
 
-    def require_right_reading(self, sample: Sequence[Row]) -> None:
+    def require_plausible_text(self, sample: Sequence[Row]) -> None:
         for side, path in enumerate((self.paths[0], self.paths[-1])):
             if "encoding" in self.format.settings:
                 with self._naming_own_keys():

@@ -5,7 +5,7 @@ from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.registry import passed_sets
 from keras_transformer.registry.held_out import HeldOut
 from keras_transformer.registry.manifest import Manifest
-from keras_transformer.registry.passed_sets import PassedSet, within_bound
+from keras_transformer.registry.passed_sets import PassedSet, limit_set_count
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.withdrawals import Identity
 
@@ -65,8 +65,8 @@ def test_a_sample_is_bounded_and_does_not_depend_on_the_order():
 def test_past_the_bound_the_set_that_others_repeat_is_forgotten(monkeypatch):
     monkeypatch.setattr(passed_sets, "MAX_SETS", 3)
     sets = [sample(*each) for each in [("a", "ab"), ("b", "xy"), ("c", "bc"), ("d", "abcd")]]
-    assert splits(within_bound(sets, retired=[])) == "a b d"
-    assert splits(within_bound(sets, retired=[sets[1].name])) == "a b c d"
+    assert splits(limit_set_count(sets, retired=[])) == "a b d"
+    assert splits(limit_set_count(sets, retired=[sets[1].name])) == "a b c d"
 
 
 def test_a_retired_set_may_be_trained_on_and_an_unknown_one_is_refused(play, registry, corpus):

@@ -311,10 +311,8 @@ def callbacks():
 def test_kerass_callbacks_log_save_and_stop_a_training(tokens, tmp_path, one_replica, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "own_callbacks.py").write_text(CALLBACKS)
-    result = train(
-        tokens, tmp_path, checkpoint_steps=2, callbacks=f"{tmp_path}/own_callbacks:callbacks"
-    )
-    assert result.steps == 4
+    changes = {"checkpoint_steps": 2, "callbacks": f"{tmp_path}/own_callbacks:callbacks"}
+    assert [train(tokens, tmp_path, **changes).steps for _ in range(2)] == [4, 4]
     assert [row["epoch"] for row in csv.DictReader((tmp_path / "log.csv").open())] == ["0", "1"]
     saved = keras.saving.load_model(tmp_path / "own-2.keras")
     assert_allclose(saved.get_weights()[0], stored_weights(tmp_path, 4))
