@@ -49,7 +49,7 @@ def test_an_adaptation_must_beat_its_base_model(plain_release, corpus, tmp_path)
     released, base = (read_saved_model(path).model for path in (workdir.versions / "1", imported))
     assert all(map(np.array_equal, released.get_weights(), base.get_weights()))
     assert first["pretrained"] == {
-        "name": str(folder),
+        "name": "marian",
         "revision": None,
         "license": "cc-by-4.0",
         "family": "marian",
