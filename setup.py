@@ -85,12 +85,14 @@ setup(
         "console_scripts": ["keras-transformer = keras_transformer.cli.main:main"],
         "keras_transformer.commands": [
             "run = pipeline.local_runner:run",
-            "release = pipeline.release_command:release",
             "report = pipeline.report.command:report",
             "sweep = pipeline.sweep.command:sweep",
             "compile = pipeline.cluster.command:compile_command",
         ],
-        # A group of its own, which an earlier release in the same environment does not load.
-        "keras_transformer.serving_commands": ["serve = serving.command:serve"],
+        # A second group, which an earlier release's code in the same environment does not load.
+        "keras_transformer.later_commands": [
+            "serve = serving.command:serve",
+            "release = pipeline.release_command:release",
+        ],
     },
 )

@@ -36,7 +36,7 @@ class _Group(click.Group):
 
 
 def _installed() -> dict[str, EntryPoint]:
-    groups = "keras_transformer.commands", "keras_transformer.serving_commands"
+    groups = "keras_transformer.commands", "keras_transformer.later_commands"
     return {each.name: each for group in groups for each in entry_points(group=group)}
 
 

@@ -1,9 +1,11 @@
 """Downloads from the Hugging Face Hub, and says why one failed."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub import errors
+from huggingface_hub import errors, utils
 
 from keras_transformer.errors import InputError
 
@@ -21,6 +23,18 @@ def download(name: str, revision: str | None, *patterns: str) -> Path:
     # It also lets through the errors of its HTTP library, which differs between its releases.
     except Exception as error:
         raise InputError(f"{name} {_cause_and_advice(error, revision)}") from None
+
+
+@contextlib.contextmanager
+def without_progress_bars() -> Iterator[None]:
+    """The Hub's own switch is no context manager in the release that Colab has."""
+    were_shown = not utils.are_progress_bars_disabled()
+    utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if were_shown:
+            utils.enable_progress_bars()
 
 
 def first_line(error: BaseException) -> str:

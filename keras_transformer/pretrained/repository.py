@@ -17,7 +17,7 @@ from safetensors.numpy import load_file
 
 from keras_transformer.errors import InputError
 from keras_transformer.pretrained.family import Array, UnsupportedError
-from keras_transformer.pretrained.hub import HUB, download, first_line
+from keras_transformer.pretrained.hub import HUB, download, first_line, without_progress_bars
 from keras_transformer.pretrained.pytorch_file import read_pytorch_file
 
 CONFIG_FILE = "config.json"
@@ -54,9 +54,7 @@ class Repository:
         self.revision: str | None = None
         if self.name.startswith(HUB):
             self.name, _, wanted = self.name.partition("@")
-            from huggingface_hub.utils import disable_progress_bars
-
-            with disable_progress_bars():
+            with without_progress_bars():
                 self.folder = download(self.name, wanted or None, *_SMALL_FILES)
             self.revision = self.folder.name  # The cache names a snapshot by its commit.
         elif os.path.isdir(self.name):
