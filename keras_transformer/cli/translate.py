@@ -43,6 +43,7 @@ from keras_transformer.inference.signature import (
 )
 from keras_transformer.inference.term_index import TermIndex
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.text.row_warnings import describe_warning
 
 _BEAM = click.IntRange(1, MAX_BEAM_SIZE)
 # An option on the left means nothing without the one on the right.
@@ -230,7 +231,9 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
             if row.error:
                 raise UnwritableTranslationError(row.error)
             translations.append(document.prepare_translation(index, row.text))
-            report_warnings(STDIN, unit.line, row)
+            notes = [describe_warning(name) for name in row.warnings]
+            further = document.review(index, row.text, notes)
+            report_warnings(STDIN, unit.line, row._replace(warnings=(*row.warnings, *further)))
         except UnwritableTranslationError as error:
             report_line(STDIN, unit.line, str(error))
             translations.append(None)

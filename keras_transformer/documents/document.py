@@ -55,6 +55,13 @@ class Document(abc.ABC):
         """Converts a unit's translation for `write`, or raises `UnwritableTranslationError`."""
         return translation
 
+    def review(self, index: int, translation: str, notes: Sequence[str]) -> list[str]:
+        """Takes a unit's warnings, as sentences, for a format that can show them to a reviewer.
+
+        Gives any further ones that only the format knows of.
+        """
+        return []
+
     @abc.abstractmethod
     def write(self, translations: Sequence[str | None]) -> bytes:
         """The file with each unit's translation. A unit whose translation is None is unchanged."""

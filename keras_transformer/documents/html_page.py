@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from keras_transformer.documents.document import Document, Edit, Unit, apply_edits, decode
-from keras_transformer.documents.inline import InlineText
+from keras_transformer.documents.neutral import NeutralText
 from keras_transformer.errors import InputError
 
 _STYLES = {
@@ -80,7 +80,7 @@ class HtmlPage(Document):
         self._text = decode(content, self.name)
         self.units = []
         # For each unit: its start and end offsets, and its markup, or None for an attribute.
-        self._unit_spans: list[tuple[int, int, InlineText | None]] = []
+        self._unit_spans: list[tuple[int, int, NeutralText | None]] = []
         # The units in each tag's attributes, by the tag's offset.
         self._tags: dict[int, range] = {}
         tokenizer = _Tokenizer(self._text)
@@ -133,7 +133,7 @@ class HtmlPage(Document):
     def _find_units(self, tokens: list[_Token]) -> None:
         starts = [*(token.start for token in tokens), len(self._text)]
         end_tags = _match_end_tags(tokens)
-        run, first, index = InlineText(), 0, 0
+        run, first, index = NeutralText(), 0, 0
         while index < len(tokens):
             token, after = tokens[index], index + 1
             is_verbatim = token.kind == "start" and token.is_verbatim()
@@ -143,7 +143,7 @@ class HtmlPage(Document):
                 self._read_attributes(token, starts[after])
             if token.kind == "start" and token.name in _CONTROLS and run.is_all_inside_pairs:
                 self._add_run(run, tokens[first], token.start)
-                run, first = InlineText(), index
+                run, first = NeutralText(), index
             markup = f"\0{token.start}-{starts[after]}\0"
             if token.kind == "text":
                 _add_text(run, self._text[token.start : starts[after]])
@@ -157,12 +157,12 @@ class HtmlPage(Document):
                 run.add_lone_tag(markup)
             else:
                 self._add_run(run, tokens[first], token.start)
-                run, first = InlineText(), after
+                run, first = NeutralText(), after
             index = after
         if first < len(tokens):
             self._add_run(run, tokens[first], len(self._text))
 
-    def _add_run(self, run: InlineText, first: _Token, end: int) -> None:
+    def _add_run(self, run: NeutralText, first: _Token, end: int) -> None:
         """Adds a unit for a run of inline content, leaving the white space around it untouched."""
         if run.has_words:
             written = self._text[first.start : end]
@@ -207,7 +207,7 @@ def _implied_end(tokens: Sequence[_Token], index: int) -> int:
     )
 
 
-def _add_text(run: InlineText, written: str) -> None:
+def _add_text(run: NeutralText, written: str) -> None:
     """Unescapes letters and punctuation for the model. Other entities and template code stay."""
     for place, part in enumerate(_ENTITY_OR_TEMPLATE.split(re.sub(f"[{_SPACES}]+", " ", written))):
         text = html.unescape(part)

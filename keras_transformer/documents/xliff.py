@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from keras_transformer.documents.document import Document, Edit, Unit, apply_edits
-from keras_transformer.documents.inline import InlineText
+from keras_transformer.documents.neutral import NeutralText
 from keras_transformer.documents.xml_tree import Element, XmlTree, with_attributes
 from keras_transformer.errors import InputError
 
@@ -98,7 +98,7 @@ class Xliff(Document):
         ]
         self._segments = [each for each in self._segments if each.source.text().strip()]
         self._texts = [
-            self._inline(each.source, each.keeps_space, InlineText()) for each in self._segments
+            self._inline(each.source, each.keeps_space, NeutralText()) for each in self._segments
         ]
         self.units = [
             Unit(text.row, each.source.line)
@@ -121,7 +121,7 @@ class Xliff(Document):
             edits.append(self._set_attributes(root, {"trgLang": self.target_language}))
         return apply_edits(self._tree.text, edits).encode(self._tree.encoding, "xmlcharrefreplace")
 
-    def _inline(self, element: Element, keeps_space: bool, text: InlineText) -> InlineText:
+    def _inline(self, element: Element, keeps_space: bool, text: NeutralText) -> NeutralText:
         written = self._tree.text
         for part in element.content:
             if isinstance(part, str):

@@ -1,36 +1,57 @@
-"""Converts text with a format's inline markup into a row for the model, and back.
+"""The neutral form: plain text, with a numbered token in the place of each piece of syntax.
 
-Each piece of the format's own markup becomes a short token in the row, and is restored as it was
-written. The text is unescaped, so that HTML inside an XLIFF file is markup to the model too.
+Every parser builds one for the model, and gets its own syntax back in the translation.
+
+    {kt1}          stands for a word: {kt1:n} for a number. With :o or :no, they keep their order.
+    <kt1> </kt1>   go around the translation of their words
+    <bx kt1/>      stays between the same words
+    <kt1/>         is one of the first or the third kind, as its context shows
+    <br kt1/>      ends a sentence
 """
 
 import html
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from keras_transformer.documents.document import UnwritableTranslationError
 
-_TOKEN = re.compile(r"(</?kt\d+/?>|<b[rx] kt\d+/>|\{kt\d+\})")
+TOKEN = re.compile(r"(</?kt\d+/?>|<b[rx] kt\d+/>|\{kt\d+(?::(?:no?|o))?\})")
+_TAG_OR_ENTITY = re.compile(r"</?[a-zA-Z\d][^<>]*>|&#?\w+;")
 _ENTITY = re.compile(r"&#?\w+;")
 
 
-class InlineText:
-    def __init__(self) -> None:
+def escape_xml(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+class NeutralText:
+    """Text is added unescaped, so that HTML inside an XLIFF file is markup to the model too.
+
+    `escape` writes text in the format's own syntax. A single message has none.
+    """
+
+    def __init__(self, escape: Callable[[str], str] | None = escape_xml) -> None:
+        self._escape = escape
         self._parts: list[str] = []
-        # The original markup, by its token's index in `_parts`.
-        self._markup: dict[int, str] = {}
+        self._markup: dict[int, str] = {}  # As it was written, by its token's index in `_parts`.
         self._open: list[tuple[str, int]] = []
         self.has_words = self._has_bare_words = False
 
     def add_text(self, text: str) -> None:
-        self._parts.append(text)
-        if any(map(str.isalpha, text)):
-            self.has_words = True
-            self._has_bare_words |= not self._open
+        for place, part in enumerate(TOKEN.split(text)):
+            if place % 2:
+                self.add_word((self._escape or str)(part))  # It only looks like a token.
+            elif part:
+                self._parts.append(part)
+                if any(map(str.isalpha, part)):
+                    self.has_words = True
+                    self._has_bare_words |= not self._open
 
-    def add_word(self, markup: str) -> None:
+    def add_word(self, markup: str, is_number: bool = False, keeps_order: bool = False) -> None:
         """Adds markup that stands for a word, such as a variable."""
-        self._add("{{kt{}}}", markup)
+        kind = "n" * is_number + "o" * keeps_order
+        self._add(f"{{{{kt{{}}{kind and ':'}{kind}}}}}", markup)
 
     def add_empty(self, markup: str) -> None:
         """Adds an empty element. The model's masking decides by context whether it is a word."""
@@ -64,16 +85,17 @@ class InlineText:
         return self.has_words and not (self._has_bare_words or self._open)
 
     def restore(self, translation: str) -> str:
-        """The translation, escaped, and with each token replaced by its original markup."""
+        """The translation, with its text escaped, and each token replaced by its markup."""
         markup = {self._parts[place]: text for place, text in self._markup.items()}
-        parts = _TOKEN.split(translation)
+        parts = TOKEN.split(translation)
         if Counter(parts[1::2]) != Counter(markup.keys()) or not _is_well_nested(parts[1::2]):
             raise UnwritableTranslationError("its markup cannot be kept")
-        # The model escapes `<` and `&` in a row with tags. That is undone, to escape only once.
+        # The model escapes `<` and `&` in a row with tags, and takes these tokens for tags too.
         texts = parts[::2]
-        if not _ENTITY.search(self.row):
+        own_syntax = _ENTITY if self._escape else _TAG_OR_ENTITY
+        if not own_syntax.search(TOKEN.sub("", self.row)):
             texts = [text.replace("&lt;", "<").replace("&amp;", "&") for text in texts]
-        parts[::2] = [html.escape(text, quote=False) for text in texts]
+        parts[::2] = map(self._escape or str, texts)
         parts[1::2] = [markup[token] for token in parts[1::2]]
         return "".join(parts)
 
