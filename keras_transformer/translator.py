@@ -10,6 +10,7 @@ from keras_transformer.config.languages import Languages
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.attention import AttentionMaps, read_attention
 from keras_transformer.export.saved_model import ExportedModel, read_saved_model, write_saved_model
+from keras_transformer.inference.answers import describe
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.loading import (
@@ -25,7 +26,6 @@ from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.storage.ownership import require_new_folder
 from keras_transformer.tasks import DEFAULT_TASK, task_named
 from keras_transformer.text.new_pieces import with_pieces_for
-from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import checked_pairs, checked_texts
 from keras_transformer.training.base_model import with_vocabulary
@@ -143,7 +143,7 @@ class Translator:
             if row.error:
                 raise InputError(f"texts[{index}]: {row.error}.")
             for name in row.warnings:
-                warnings.warn(f"texts[{index}]: {describe_warning(name)}.", stacklevel=2)
+                warnings.warn(f"texts[{index}]: {describe(name)}.", stacklevel=2)
         return [row.text for row in rows]
 
     def attention(self, text: str) -> AttentionMaps:

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import itertools
 import os
 import sys
 from collections import Counter
@@ -15,13 +16,13 @@ from more_itertools import always_iterable
 from keras_transformer.cli.screen import silenced
 from keras_transformer.config.loading import recipe_names
 from keras_transformer.errors import InputError, ServingError
+from keras_transformer.inference.answers import describe, is_fault
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
 from keras_transformer.inference.signature import Translation
 from keras_transformer.stages.job import open_job, read_config
 from keras_transformer.stages.unused_settings import without_other_commands
 from keras_transformer.storage.ownership import require_apart, require_free_place
-from keras_transformer.text.row_warnings import describe_warning
 from keras_transformer.text.user_text import printable
 
 BAD_INPUT = 2
@@ -63,7 +64,8 @@ def report_line(name: str, number: int, cause: str) -> None:
 
 
 def report_warnings(name: str, number: int, row: Translation) -> None:
-    for cause in map(describe_warning, row.warnings):
+    """Faults are left to `--details` and to a file's notes, since a name may rightly be copied."""
+    for cause in map(describe, itertools.filterfalse(is_fault, row.warnings)):
         click.echo(printable(f"Warning: {name}, line {number:,}: {cause}."), err=True)
 
 

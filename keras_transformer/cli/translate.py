@@ -1,6 +1,8 @@
 """`keras-transformer translate`"""
 
 import io
+import json
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -34,8 +36,10 @@ from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.documents import DOCUMENTS, read_document
 from keras_transformer.documents.document import Document, UnwritableTranslationError
 from keras_transformer.errors import InputError
+from keras_transformer.inference.answers import LOST_SYNTAX, describe
 from keras_transformer.inference.loading import find_model
 from keras_transformer.inference.signature import (
+    MAX_ROW_BYTES,
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
     MODEL_NAME,
@@ -43,7 +47,6 @@ from keras_transformer.inference.signature import (
 )
 from keras_transformer.inference.term_index import TermIndex
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.text.row_warnings import describe_warning
 
 _BEAM = click.IntRange(1, MAX_BEAM_SIZE)
 # An option on the left means nothing without the one on the right.
@@ -51,6 +54,7 @@ _NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fr
     ("model_name", "timeout", "tls"), "server"
 )
 _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
+_EXCLUDES += [("details", "n_best")]
 _EXCLUDES += [("glossary", other) for other in ("beam_size", "n_best", "sample")]
 
 _DOCUMENT_BATCH = 256
@@ -88,6 +92,9 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
     metavar="N",
     help="Print N translations of each line, as line number, score and text between tabs.",
 )
+@click.option(
+    "--details", is_flag=True, help="Print JSON for each line, with its score, error and warnings."
+)
 @click.option("--sample", is_flag=True, help="Draw each translation at random.")
 @click.option(
     "--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", default=1, show_default=True
@@ -118,6 +125,7 @@ def translate(
     languages: str | None,
     beam_size: int | None,
     n_best: int | None,
+    details: bool,
     sample: bool,
     seed: int,
     temperature: float,
@@ -151,7 +159,8 @@ def translate(
     if document:
         complete = _translate_document(document, answer, progress)
     else:
-        complete = _stream(stdin, answer, numbered=bool(n_best), progress=progress)
+        show = _as_json if details else _as_columns if n_best else _as_text
+        complete = _stream(stdin, answer, show, progress)
     if not complete:
         raise click.exceptions.Exit(BAD_INPUT)
 
@@ -170,8 +179,8 @@ def _check_options(context: click.Context) -> None:
     for one, other in _EXCLUDES:
         if {one, other} <= given:
             raise InputError(f"Pass {flag(one)} or {flag(other)}, not both.")
-    if "n_best" in given and context.params["file_format"] != "text":
-        raise InputError("--n-best is only for --format text.")
+    for name in given & {"n_best", "details"} if context.params["file_format"] != "text" else ():
+        raise InputError(f"{flag(name)} is only for --format text.")
     if "languages" in given and "glossary" not in given and context.params["file_format"] == "text":
         raise InputError("--languages is only for --glossary, and for a --format other than text.")
 
@@ -198,23 +207,46 @@ def _read_terms(path: str, languages: Languages | None) -> dict[str, str]:
     return terms
 
 
-def _stream(stdin: io.BufferedIOBase, answer: _Answer, numbered: bool, progress: bool) -> bool:
+def _stream(
+    stdin: io.BufferedIOBase,
+    answer: _Answer,
+    show: Callable[[int, Translation], str],
+    progress: bool,
+) -> bool:
     """Returns whether every line was translated."""
     numbers, complete = range(1), True
     with progress_bar(stdin, progress) as advance:
         for lines in line_batches(stdin):
             numbers = range(numbers.stop, numbers.stop + len(lines))
-            answers = answer([line.strip() for line in lines], numbers)
+            answers = answer(list(map(_stripped, lines)), numbers)
             for number, rows in zip(numbers, answers, strict=True):
                 if rows[0].error:
                     report_line(STDIN, number, rows[0].error)
                     complete = False
                 report_warnings(STDIN, number, rows[0])
                 for row in rows:
-                    columns = f"{number}\t{row.score:.4f}\t" if numbered else ""
-                    click.echo(f"{columns}{row.text}".encode())
+                    click.echo(show(number, row).encode())
             advance(lines)
     return complete
+
+
+def _stripped(line: bytes) -> bytes:
+    """A line that was cut off for its length must stay too long."""
+    return line if len(line) > MAX_ROW_BYTES else line.strip()
+
+
+def _as_text(number: int, row: Translation) -> str:
+    return row.text
+
+
+def _as_columns(number: int, row: Translation) -> str:
+    return f"{number}\t{row.score:.4f}\t{row.text}"
+
+
+def _as_json(number: int, row: Translation) -> str:
+    score = row.score if math.isfinite(row.score) else None
+    fields = {"translation": row.text, "score": score, "error": row.error}
+    return json.dumps({**fields, "warnings": row.warnings}, ensure_ascii=False)
 
 
 def _translate_document(document: Document, answer: _Answer, progress: bool) -> bool:
@@ -228,10 +260,10 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
     translations: list[str | None] = []
     for index, (unit, row) in enumerate(zip(document.units, rows, strict=True)):
         try:
-            if row.error:
-                raise UnwritableTranslationError(row.error)
+            if row.error or LOST_SYNTAX in row.warnings:
+                raise UnwritableTranslationError(row.error or describe(LOST_SYNTAX))
             translations.append(document.prepare_translation(index, row.text))
-            notes = [describe_warning(name) for name in row.warnings]
+            notes = [describe(name) for name in row.warnings]
             further = document.review(index, row.text, notes)
             report_warnings(STDIN, unit.line, row._replace(warnings=(*row.warnings, *further)))
         except UnwritableTranslationError as error:

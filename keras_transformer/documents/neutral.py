@@ -48,6 +48,18 @@ class NeutralText:
                     self.has_words = True
                     self._has_bare_words |= not self._open
 
+    def add_token(self, token: str) -> None:
+        """Adds a token of another parser, which has been over the text first, in the same role."""
+        if token.startswith("{"):
+            kind = token.partition(":")[2]
+            self.add_word(token, "n" in kind, "o" in kind)
+        elif token.startswith("<b"):
+            (self.add_break if token.startswith("<br") else self.add_lone_tag)(token)
+        elif token.endswith("/>"):
+            self.add_empty(token)
+        else:
+            (self.close if token.startswith("</") else self.open)(token.strip("</>"), token)
+
     def add_word(self, markup: str, is_number: bool = False, keeps_order: bool = False) -> None:
         """Adds markup that stands for a word, such as a variable."""
         kind = "n" * is_number + "o" * keeps_order

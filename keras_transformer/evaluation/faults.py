@@ -10,6 +10,12 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from keras_transformer.data.cleaning.language import is_foreign_side, known_language
+from keras_transformer.evaluation.quantities import (
+    CLOCK_TIME,
+    changes_currency,
+    changes_time,
+    changes_unit,
+)
 from keras_transformer.text.word_lists import common_words
 
 EMPTY, COPIED, STRAY, MISSED_TERMS = "empty", "copied", "stray characters", "missed terms"
@@ -21,6 +27,9 @@ CEILINGS = {
     "looping": 0.05,
     "broken markup": 0.10,
     "changed numbers": 0.10,
+    "changed currency": 0.10,
+    "changed unit": 0.10,
+    "changed time": 0.10,
     MISSED_TERMS: 0.10,
     STRAY: 0.02,
     "unbalanced quotes": 0.10,
@@ -38,6 +47,7 @@ _PLACEHOLDER = re.compile(
 )
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
+_REWRITTEN_NUMBER = re.compile(r"\b\d{1,4}(?:st|nd|rd|th|s)\b")  # As in XXIe and années 90.
 # These and currency signs may replace a word, as in "5 %". They are stray only inside a word.
 _SYMBOLS_FOR_WORDS = "%&°§+×/"
 _ODD_PUNCTUATION = "#*@\\_{}[]⁇"
@@ -78,6 +88,9 @@ class TranslationFaults:
             COPIED: lambda text: is_copy(source, text),
             "looping": _has_loop,
             "broken markup": lambda text: breaks_markup(source, text),
+            "changed currency": lambda text: changes_currency(source, text, self._language),
+            "changed unit": lambda text: changes_unit(source, text, self._language),
+            "changed time": lambda text: changes_time(source, text),
             "unbalanced quotes": lambda text: _is_unbalanced(text) and not _is_unbalanced(source),
             "wrong language": lambda text: self._is_foreign(text, source),
         }
@@ -145,7 +158,7 @@ def lost_numbers(source: str, translation: str) -> set[str]:
     written = {_normalize_number(part) for number in found for part in (number, *number.split())}
     return {
         number
-        for number in _NUMBER.findall(source)
+        for number in _NUMBER.findall(_REWRITTEN_NUMBER.sub("", CLOCK_TIME.sub("", source)))
         if _normalize_number(number) not in written
         and not written.issuperset(map(_normalize_number, number.split()))
     }

@@ -21,6 +21,7 @@ from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 from keras_transformer.inference.signature_tensors import SIGNATURES, describe_signatures
 from keras_transformer.inference.work_limits import BEAM_INPUTS, work_errors
 from keras_transformer.storage.workdir import VOCABULARY_FILE
+from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
     TokenLimits,
@@ -43,6 +44,7 @@ class CTranslate2Engine(Engine):
         self._settings = settings
         self._limits = limits = TokenLimits(model, settings)
         self._is_closed = False
+        self._answer_as(DEFAULT_TASK, settings)
         # The SentencePiece resources belong to this graph.
         with tf.Graph().as_default() as graph:
             self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)

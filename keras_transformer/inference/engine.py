@@ -5,9 +5,11 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import Columns, Signatures
 from keras_transformer.inference.work_limits import MAX_BATCH_WORK, split_by_work
+from keras_transformer.tasks.task import Task
 
 if TYPE_CHECKING:  # Most commands start without TensorFlow.
     from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
@@ -30,6 +32,11 @@ class Engine(Signatures, abc.ABC):
             timeout: Seconds after which an engine that can stop raises `TimeoutError`.
             thread: 0 or 1. A server runs two batches side by side, each under its own number.
         """
+
+    def _answer_as(self, task: Task, settings: DecodeSettings) -> None:
+        """Tells `translate` what to parse and to check for this model."""
+        self.protects_spans = settings.protect_spans
+        self.find_faults = task.fault_finder(language=getattr(settings, "target_language", None))
 
     def close(self) -> None:
         """Frees the model, and cancels running batches if the engine can."""

@@ -32,6 +32,7 @@ class KerasEngine(Engine):
                 f"{model.config.special_ids}. Give its config special_ids=tokenizer.special_ids."
             )
         self.model, self.tokenizer, self.settings, self.task = model, tokenizer, settings, task
+        self._answer_as(task, settings)
         self.graph = TranslationGraph(model, tokenizer, settings, task)
         self.functions = self.graph.serving_signatures()
         self.signatures = describe_signatures(self.functions)

@@ -11,11 +11,13 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
+from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError, first_line
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 from keras_transformer.inference.work_limits import MAX_BATCH_WORK, as_rows, concatenate, row_work
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.tasks import task_named
 
 THREADS = 2  # How many calls can run side by side.
 MIN_HALF_ROWS = 8  # On two cores, halves make a large batch of a narrow model 1.7 times as fast.
@@ -36,6 +38,7 @@ _DAMAGE = OSError, ValueError, LookupError, RuntimeError, DecodeError, tf.errors
 class SavedModelEngine(Engine):
     def __init__(self, path: Path) -> None:
         manifest = read_manifest(path)  # Refuses a format from a later release.
+        self._answer_as(task_named(manifest.task), manifest.decode or DecodeSettings())
         self._is_narrow = manifest.model is not None and manifest.model.d_model <= NARROW_MODEL
         # A step's ops are too small to hand between threads. Large ones still use every core.
         pools = [{"num_threads": 1}] * THREADS * 2  # For each call, and for its other half.

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from keras_transformer.errors import InputError
+from keras_transformer.evaluation.faults import FaultFinder, TranslationFaults
+from keras_transformer.inference.answers import Ask, with_faults, with_syntax_kept
+from keras_transformer.inference.answers import Translation as Translation
 from keras_transformer.inference.term_index import TermIndex
-from keras_transformer.text.row_warnings import UNTRANSLATED
 from keras_transformer.text.user_text import checked_texts
 
 # Increase this when the same weights and settings start to translate differently. A run then
@@ -29,18 +31,6 @@ Texts: TypeAlias = Sequence[str] | Sequence[bytes]
 Columns: TypeAlias = Mapping[str, Any]
 
 
-class Translation(NamedTuple):
-    text: str
-    score: float  # Log-probability over the length penalty, summed over the row's sentences.
-    error: str  # Why this row was not translated. Empty if it was.
-    warnings: tuple[str, ...] = ()  # Names from `row_warnings`.
-
-    @property
-    def scored_text(self) -> str:
-        """The text, or "" if the model failed and returned the source, which must earn no score."""
-        return "" if UNTRANSLATED in self.warnings else self.text
-
-
 class Alignment(NamedTuple):
     text: str  # The translation.
     source_tokens: list[str]
@@ -55,6 +45,10 @@ class Signatures:
 
     A row that could not be translated says why in `error`.
     """
+
+    # An engine knows these of its model. A server does not say them.
+    protects_spans = True
+    find_faults: FaultFinder = TranslationFaults()
 
     def translate(
         self,
@@ -72,15 +66,21 @@ class Signatures:
                 model's own, and go with its own beam size.
         """
         rows = _encode(texts, "translate")
-        if glossary:
-            if beam_size is not None:
-                raise InputError("Pass beam_size or glossary, not both.")
-            terms = list(map(TermIndex(glossary).lines, rows))
-            return _translations(self._rows("glossary", text=rows, terms=terms))
-        if beam_size is None:
-            return _translations(self._rows(DEFAULT_SIGNATURE, text=rows))
-        sizes = [_checked_integer(beam_size, "beam_size")] * len(rows)
-        return _translations(self._rows("beam", text=rows, beam_size=sizes))
+        if glossary and beam_size is not None:
+            raise InputError("Pass beam_size or glossary, not both.")
+        index = TermIndex(glossary) if glossary else None
+        size = None if beam_size is None else _checked_integer(beam_size, "beam_size")
+
+        def ask(_: Sequence[int], text: list[bytes]) -> list[list[Translation]]:
+            if index:
+                return _singly(
+                    self._rows("glossary", text=text, terms=list(map(index.lines, text)))
+                )
+            if size is None:
+                return _singly(self._rows(DEFAULT_SIGNATURE, text=text))
+            return _singly(self._rows("beam", text=text, beam_size=[size] * len(text)))
+
+        return [best for (best,) in self._answers(rows, ask)]
 
     def n_best(self, texts: Texts, n: int) -> list[list[Translation]]:
         """Several translations of each text, best first. A row with an error has one entry.
@@ -90,13 +90,17 @@ class Signatures:
             n: How many, up to 256.
         """
         encoded, n = _encode(texts, "n_best"), _checked_integer(n, "n")
-        return [
-            [
-                Translation(text.decode(), float(score), *_error_and_warnings(row))
-                for text, score in zip(row["translation"], row["score"], strict=True)
-            ][: 1 if row["error"] else n]
-            for row in self._rows("n_best", text=encoded, n=[n] * len(encoded))
-        ]
+
+        def ask(_: Sequence[int], rows: list[bytes]) -> list[list[Translation]]:
+            return [
+                [
+                    Translation(text.decode(), float(score), *_error_and_warnings(row))
+                    for text, score in zip(row["translation"], row["score"], strict=True)
+                ][: 1 if row["error"] else n]
+                for row in self._rows("n_best", text=rows, n=[n] * len(rows))
+            ]
+
+        return self._answers(encoded, ask)
 
     def sample(
         self, texts: Texts, seeds: Sequence[int], temperature: float = 1.0
@@ -113,11 +117,17 @@ class Signatures:
             raise InputError("seeds must be a list, with an integer for each text.")
         seeds = [_checked_integer(seed, "A seed", bits=64) for seed in seeds]
         try:
-            temperatures = [float(temperature)] * len(encoded)
+            temperature = float(temperature)
         except (TypeError, ValueError):
             raise InputError(f"temperature must be a number, not {temperature!r:.80}.") from None
-        rows = self._rows("sample", text=encoded, seed=seeds, temperature=temperatures)
-        return _translations(rows)
+        if len(seeds) != len(encoded):
+            raise InputError("seeds needs one value for each text.")
+
+        def ask(places: Sequence[int], text: list[bytes]) -> list[list[Translation]]:
+            own, temperatures = [seeds[n] for n in places], [temperature] * len(text)
+            return _singly(self._rows("sample", text=text, seed=own, temperature=temperatures))
+
+        return [drawn for (drawn,) in self._answers(encoded, ask)]
 
     def score(self, texts: Texts, translations: Texts) -> list[Translation]:
         """The model's score of given translations.
@@ -140,6 +150,13 @@ class Signatures:
             texts: Strings, or UTF-8 bytes.
         """
         return [_alignment(row) for row in self._rows("align", text=_encode(texts, "align"))]
+
+    def _answers(self, rows: list[bytes], ask: Ask) -> list[list[Translation]]:
+        found = with_syntax_kept(rows, ask) if self.protects_spans else ask(range(len(rows)), rows)
+        return [
+            [with_faults(row, each, self.find_faults) for each in answers]
+            for row, answers in zip(rows, found, strict=True)
+        ]
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         """Runs a signature. The outputs may come in several consecutive parts."""
@@ -170,9 +187,10 @@ def _encode(texts: Texts, method: str) -> list[bytes]:
     return [text[: MAX_ROW_BYTES + 1] for text in raw]
 
 
-def _translations(rows: list[dict[str, Any]]) -> list[Translation]:
+def _singly(rows: list[dict[str, Any]]) -> list[list[Translation]]:
+    """For a signature that gives one translation of each row."""
     return [
-        Translation(row["translation"].decode(), float(row["score"]), *_error_and_warnings(row))
+        [Translation(row["translation"].decode(), float(row["score"]), *_error_and_warnings(row))]
         for row in rows
     ]
 

@@ -10,6 +10,8 @@ from keras_transformer.errors import InputError
 MAX_TERM_CHARACTERS = 100
 _FORBIDDEN_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200d\u2060]|&shy;")
+_SPACED_WORD = re.compile("[a-z\xdf-\xf6\xf8-\u024f\u0370-\u052f]+")  # Latin, Greek and Cyrillic.
+_ENTITY = re.compile(r"&#?\w+;")
 _KEY_LENGTH = 4
 
 
@@ -46,9 +48,20 @@ class TermIndex:
             for start in sorted(starts & self._by_start.keys())
             for each in self._by_start[start]
         )
+        spaced = _spaced_words(_ENTITY.sub(" ", folded))
         return "\n".join(
-            line for words, line in entries if all(word in folded for word in words)
+            line for words, line in entries if _may_stand_in(words, folded, spaced)
         ).encode()
+
+
+def _may_stand_in(words: list[str], folded: str, spaced: str) -> bool:
+    """Letters of scripts with spaces must stand there as whole words, and in their order."""
+    others = (word for word in words if word.isalnum())
+    return all(word in folded for word in others) and _spaced_words(" ".join(words)) in spaced
+
+
+def _spaced_words(text: str) -> str:
+    return " ".join(["", *_SPACED_WORD.findall(text), ""])
 
 
 def _fold(text: str) -> str:

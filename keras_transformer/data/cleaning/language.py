@@ -66,6 +66,12 @@ def other_language(sentence: str, expected: str) -> str | None:
     return guess.name.title() if guess else None
 
 
+def likely_languages(sentence: str) -> list[str]:
+    """The codes of CLD2's guesses."""
+    guesses = pycld2.detect(_prose(sentence), isPlainText=True, bestEffort=True)[2]
+    return [code for _, code, _, _ in guesses if code != _UNKNOWN]
+
+
 def is_foreign_side(sentence: str, other_side: str, expected: str) -> bool:
     """Names and terms that a translation takes over do not count, unless they are most of it."""
     if not _foreign_guess(sentence, expected):
