@@ -51,6 +51,7 @@ setup(
         "keras>=3.12,<3.16",  # With 3.16, keras-nlp 0.32 does not import.
         "keras-nlp",
         "langcodes",
+        "markdown-it-py>=4",
         "matplotlib",
         "ml-dtypes",
         "more-itertools",

@@ -4,6 +4,8 @@ from typing import BinaryIO
 
 from keras_transformer.documents.document import Document, read_whole
 from keras_transformer.documents.html_page import HtmlPage
+from keras_transformer.documents.json_messages import JsonMessages
+from keras_transformer.documents.markdown import Markdown
 from keras_transformer.documents.po import Catalogue
 from keras_transformer.documents.subtitles import Subtitles
 from keras_transformer.documents.xliff import Xliff
@@ -12,6 +14,8 @@ DOCUMENTS: dict[str, type[Document]] = {
     "xliff": Xliff,
     "po": Catalogue,
     "html": HtmlPage,
+    "markdown": Markdown,
+    "json": JsonMessages,
     "srt": Subtitles,
 }
 

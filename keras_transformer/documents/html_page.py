@@ -1,220 +1,110 @@
-"""HTML pages and fragments. A unit is the text between two block tags, or an attribute value."""
+"""HTML pages and fragments, with what must change beside their text: language and form values."""
 
-import html
-import itertools
+import bisect
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
-from html.parser import HTMLParser
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from keras_transformer.documents.document import Document, Edit, Unit, apply_edits, decode
-from keras_transformer.documents.neutral import NeutralText
-from keras_transformer.errors import InputError
+import babel
 
-_STYLES = {
-    *("abbr", "b", "bdi", "bdo", "big", "cite", "data", "del", "dfn", "em", "font", "i", "ins"),
-    *("mark", "nobr", "q", "s", "small", "span", "strike", "strong", "sub", "sup", "time", "u"),
-}
-# Inline within a sentence, but each is its own unit in a menu.
-_CONTROLS = {"a", "button", "label"}
-_INLINE = _CONTROLS | _STYLES
-_INLINE_VERBATIM = {"code", "kbd", "math", "samp", "svg", "tt", "var"}
-_VERBATIM = {"pre", "script", "style", "textarea"}
-_INLINE_VOID = {"br", "img", "input", "wbr"}
-_VOID = {"area", "base", "col", "embed", "hr", "link", "meta", "source", "track"} | _INLINE_VOID
-_TEXT_ATTRIBUTES = {"alt", "aria-label", "placeholder", "title"}
-_ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
-_ENTITY_OR_TEMPLATE = re.compile(r"(&#?\w+;|\{\{[^{}]*\}\}|\{%[^{}]*%\})")
-# Stands for the tag at these offsets, until its attributes are translated.
-_TAG_OFFSETS = re.compile("\0(\\d+)-(\\d+)\0")
-_SPACES = " \t\n\r\f"
-_OTHER_CHARSET = re.compile(r"""(?i)<meta[^<>]*charset\s*=\s*["']?(?!utf-?8)\w""")
+from keras_transformer.config.languages import locale_of, usual_script
+from keras_transformer.documents.document import Edit
+from keras_transformer.documents.html_text import HtmlText
+from keras_transformer.documents.html_tokens import Token, tokenize
+from keras_transformer.documents.inline_run import one_line
+from keras_transformer.documents.passages import PassageDocument
+
+_LANGUAGE_ATTRIBUTES = ("lang", "xml:lang")
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9]{1,8}){0,4}")
+_OTHER_CHARSET = re.compile(r"""charset\s*=\s*["']?(?!utf-?8)\w""", re.IGNORECASE)
 
 
-class _Token(NamedTuple):
-    kind: str  # "text", "start", "end" or "other"
-    name: str
-    attributes: dict[str, str | None]
-    line: int
-    start: int
-
-    def is_verbatim(self) -> bool:
-        classes = (self.attributes.get("class") or "").split()
-        is_marked = self.attributes.get("translate") in ("no", "NO") or "notranslate" in classes
-        return is_marked or self.name in _VERBATIM | _INLINE_VERBATIM
-
-
-class _Tokenizer(HTMLParser):
-    def __init__(self, text: str) -> None:
-        super().__init__()
-        self.tokens: list[_Token] = []
-        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._add("start", tag, dict(attrs))
-
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._add("start", tag, {**dict(attrs), "/": None})
-
-    def handle_endtag(self, tag: str) -> None:
-        self._add("end", tag, {})
-
-    def handle_data(self, data: str) -> None:
-        if not (self.tokens and self.tokens[-1].kind == "text"):
-            self._add("text", "", {})
-
-    def handle_comment(self, data: str) -> None:
-        self._add("other", "", {})
-
-    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
-
-    def _add(self, kind: str, name: str, attributes: dict[str, str | None]) -> None:
-        line, column = self.getpos()
-        self.tokens.append(_Token(kind, name, attributes, line, self._starts[line - 1] + column))
-
-
-class HtmlPage(Document):
+class HtmlPage(PassageDocument):
     def _read(self, content: bytes) -> None:
-        self._text = decode(content, self.name)
-        self.units = []
-        # For each unit: its start and end offsets, and its markup, or None for an attribute.
-        self._unit_spans: list[tuple[int, int, NeutralText | None]] = []
-        # The units in each tag's attributes, by the tag's offset.
-        self._tags: dict[int, range] = {}
-        tokenizer = _Tokenizer(self._text)
-        try:
-            tokenizer.feed(self._text)
-            tokenizer.close()
-        # HTMLParser raises this for a declaration it cannot read.
-        except AssertionError as error:
-            line, _ = tokenizer.getpos()
-            raise InputError(
-                f"{self.name}, line {line:,}: not valid HTML: {error!s:.100}."
-            ) from None
-        self._find_units(tokenizer.tokens)
+        self._decode(content)
+        self._tokens = list(tokenize(self._text))
+        root = next((token for token in self._tokens if token.name == "html"), None)
+        self._own_languages = {_language(root) if root else ""} - {""}
+        self._find_passages()
 
-    def prepare_translation(self, index: int, translation: str) -> str:
-        start, _, run = self._unit_spans[index]
-        if run:
-            return run.restore(translation)
-        quote = "'" if self._text[start] == "'" else '"'
-        return (
-            quote + html.escape(translation, quote=False).replace(quote, html.escape(quote)) + quote
-        )
+    def set_languages(self, source: str, target: str) -> None:
+        super().set_languages(source, target)
+        before = list(map(self._is_foreign, self._tokens))
+        self._own_languages.add(locale_of(source).language)
+        if before != list(map(self._is_foreign, self._tokens)):
+            self._find_passages()
+
+    def _is_foreign(self, token: Token) -> bool:
+        language = _language(token)
+        return bool(language and self._own_languages) and language not in self._own_languages
+
+    def _find_passages(self) -> None:
+        self._html = HtmlText(self._text, self._tokens, self._is_foreign)
+        self._set_passages(self._html.passages)
 
     def write(self, translations: Sequence[str | None]) -> bytes:
-        edits = {
-            index: Edit(start, end, text)
-            for index, ((start, end, _), text) in enumerate(
-                zip(self._unit_spans, translations, strict=True)
-            )
-            if text is not None
-        }
-
-        def translated_tag(found: re.Match[str]) -> str:
-            """A tag's text, with its translated attributes."""
-            start, end = int(found[1]), int(found[2])
-            own = (edits.pop(index) for index in self._tags.get(start, ()) if index in edits)
-            return apply_edits(
-                self._text[start:end], (Edit(a - start, b - start, text) for a, b, text in own)
-            )
-
-        for index in [index for index in edits if self._unit_spans[index][2]]:
-            edits[index] = edits[index]._replace(
-                text=_TAG_OFFSETS.sub(translated_tag, edits[index].text)
-            )
-        text = apply_edits(self._text, edits.values())
+        edits = self._edits(translations)
+        if edits:
+            edits += [*self._option_values([edit.start for edit in edits]), *self._languages()]
         # A page that declares another charset was readable only as ASCII, and must stay ASCII.
-        is_ascii = self._text.isascii() and _OTHER_CHARSET.search(self._text)
-        return text.encode("ascii" if is_ascii else "utf-8", "xmlcharrefreplace")
+        metas = (self._text[t.start : t.end] for t in self._tokens if t.name == "meta")
+        is_ascii = self._text.isascii() and any(map(_OTHER_CHARSET.search, metas))
+        return self._splice(edits).encode("ascii" if is_ascii else "utf-8", "xmlcharrefreplace")
 
-    def _find_units(self, tokens: list[_Token]) -> None:
-        starts = [*(token.start for token in tokens), len(self._text)]
-        end_tags = _match_end_tags(tokens)
-        run, first, index = NeutralText(), 0, 0
-        while index < len(tokens):
-            token, after = tokens[index], index + 1
-            is_verbatim = token.kind == "start" and token.is_verbatim()
-            if is_verbatim:
-                after = end_tags[index] + 1 if index in end_tags else _implied_end(tokens, index)
-            elif token.kind == "start":
-                self._read_attributes(token, starts[after])
-            if token.kind == "start" and token.name in _CONTROLS and run.is_all_inside_pairs:
-                self._add_run(run, tokens[first], token.start)
-                run, first = NeutralText(), index
-            markup = f"\0{token.start}-{starts[after]}\0"
-            if token.kind == "text":
-                _add_text(run, self._text[token.start : starts[after]])
-            elif is_verbatim and token.name in _INLINE | _INLINE_VERBATIM:
-                run.add_word(markup)
-            elif token.name in _INLINE_VOID:
-                (run.add_break if token.name == "br" else run.add_empty)(markup)
-            elif token.name in _INLINE:
-                (run.open if token.kind == "start" else run.close)(token.name, markup)
-            elif self._text.startswith("<!--", token.start):
-                run.add_lone_tag(markup)
-            else:
-                self._add_run(run, tokens[first], token.start)
-                run, first = NeutralText(), after
-            index = after
-        if first < len(tokens):
-            self._add_run(run, tokens[first], len(self._text))
+    def _option_values(self, translated: list[int]) -> Iterator[Edit]:
+        """An option without a value sends its text, so it gets the source's text as its value."""
+        done = 0
+        for index, token in enumerate(self._tokens):
+            is_option = token.kind == "start" and token.name == "option"
+            if not is_option or "value" in token.attributes or index < done:
+                continue
+            done = self._html.ends[index]
+            inner = self._tokens[index + 1 : done]
+            first = bisect.bisect_left(translated, token.end)
+            if inner and first < len(translated) and translated[first] < inner[-1].end:
+                yield _set(token, "value", one_line("".join(map(self._as_value, inner))))
 
-    def _add_run(self, run: NeutralText, first: _Token, end: int) -> None:
-        """Adds a unit for a run of inline content, leaving the white space around it untouched."""
-        if run.has_words:
-            written = self._text[first.start : end]
-            start = end - len(written.lstrip(f"\ufeff{_SPACES}"))
-            self._unit_spans.append((start, first.start + len(written.rstrip(_SPACES)), run))
-            line = first.line + self._text.count("\n", first.start, start)
-            self.units.append(Unit(run.row.strip("\ufeff "), line))
+    def _as_value(self, token: Token) -> str:
+        written = self._text[token.start : token.end]
+        if token.kind == "text":
+            return written.replace('"', "&quot;")
+        return written if token.kind in ("expression", "statement") else ""
 
-    def _read_attributes(self, token: _Token, end: int) -> None:
-        names, first = set(_TEXT_ATTRIBUTES), len(self.units)
-        if token.name == "meta" and token.attributes.get("name") == "description":
-            names.add("content")
-        if token.name == "input" and token.attributes.get("type") in ("button", "reset", "submit"):
-            names.add("value")
-        for found in _ATTRIBUTE.finditer(self._text, token.start, end):
-            value = token.attributes.get(found[1].lower()) or ""
-            if found[1].lower() in names and any(map(str.isalpha, value)):
-                self._unit_spans.append((*found.span(2), None))
-                self.units.append(Unit(value, token.line))
-        self._tags[token.start] = range(first, len(self.units))
+    def _languages(self) -> Iterator[Edit]:
+        if not (target := self.target_language):
+            return
+        direction = _direction(target)
+        tags = [self._tokens[index] for index in self._html.translated_tags]
+        for token in tags:
+            names = [name for name in _LANGUAGE_ATTRIBUTES if name in token.attributes]
+            if token.get("http-equiv") == "content-language":
+                yield _set(token, "content", target)
+            # A template may fill in the language itself.
+            if _language(token) or (token.name == "html" and not any(map(token.get, names))):
+                yield from (_set(token, name, target) for name in names or ["lang"])
+            elif token.name not in ("html", "body"):
+                continue
+            is_stated = token.get("dir") in ("ltr", "rtl")
+            is_needed = direction == "rtl" and token.name != "body" and not token.get("dir")
+            if is_needed or (is_stated and token.get("dir") != direction):
+                yield _set(token, "dir", direction)
 
 
-def _match_end_tags(tokens: Sequence[_Token]) -> dict[int, int]:
-    """Maps the index of each start tag in `tokens` to the index of its end tag, if it has one."""
-    end_tags: dict[int, int] = {}
-    unclosed: defaultdict[str, list[int]] = defaultdict(list)
-    for index, token in enumerate(tokens):
-        if token.kind == "start" and token.name not in _VOID and "/" not in token.attributes:
-            unclosed[token.name].append(index)
-        elif token.kind == "end" and unclosed[token.name]:
-            end_tags[unclosed[token.name].pop()] = index
-    return end_tags
+def _language(token: Token) -> str:
+    code = token.attributes and (token.get("lang") or token.get("xml:lang"))
+    return locale_of(code).language if code and _LANGUAGE_CODE.fullmatch(code) else ""
 
 
-def _implied_end(tokens: Sequence[_Token], index: int) -> int:
-    """Where an element without an end tag stops, as an `li` does at the next one."""
-    if tokens[index].name in _VOID or "/" in tokens[index].attributes:
-        return index + 1
-    inside = _INLINE | _INLINE_VOID | _INLINE_VERBATIM | {""}
-    return next(
-        (n for n in range(index + 1, len(tokens)) if tokens[n].name not in inside), len(tokens)
-    )
+def _direction(language: str) -> str:
+    """That of the script's main language in CLDR, which has no data on some smaller languages."""
+    main = babel.core.get_global("likely_subtags").get(f"und_{usual_script(language)}", "en")
+    try:
+        return str(babel.Locale.parse(main).text_direction)
+    except (babel.UnknownLocaleError, ValueError):
+        return "ltr"
 
 
-def _add_text(run: NeutralText, written: str) -> None:
-    """Unescapes letters and punctuation for the model. Other entities and template code stay."""
-    for place, part in enumerate(_ENTITY_OR_TEMPLATE.split(re.sub(f"[{_SPACES}]+", " ", written))):
-        text = html.unescape(part)
-        kind = unicodedata.category(text[0])[0] if place % 2 and text else "L"
-        if kind == "Z":
-            run.add_empty(part)
-        elif (kind == "S" and text not in "<>") or (place % 2 and part.startswith("{")):
-            run.add_word(part)
-        else:
-            run.add_text(text)
+def _set(token: Token, name: str, value: str) -> Edit:
+    if name not in token.attributes:
+        return Edit(token.attributes_end, token.attributes_end, f' {name}="{value}"')
+    _, start, end = token.attributes[name]
+    return Edit(start, end, f'"{value}"' if start < end else f'="{value}"')

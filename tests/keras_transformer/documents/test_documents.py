@@ -181,7 +181,7 @@ def test_a_catalogue_keeps_its_encoding_or_says_why_it_cannot():
 
 
 def test_a_page_changes_only_in_its_text():
-    page = """<!DOCTYPE html><html lang=en><head><title>{}</title>
+    page = """<!DOCTYPE html><html lang="de"><head><title>{}</title>
 <meta name="description" content='{}'><style>p > b {{ color: red }}</style></head>
 <BODY><p class=a>
   {}
