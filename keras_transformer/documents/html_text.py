@@ -99,7 +99,8 @@ class HtmlText:
         if is_short and elements.is_icon(token, content):
             return "lone"
         if is_short and token.name in elements.INLINE and not content:
-            return "lone"
+            # A script may fill it with a word.
+            return "lone" if token.name in ("a", "i") or "icon" in token.get("class") else "empty"
         later = bisect.bisect_right(self._resumptions, index)
         resumes = later < len(self._resumptions) and self._resumptions[later] < end
         if token.name == "svg" and not in_picture and (is_wanted or not resumes):

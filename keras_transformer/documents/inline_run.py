@@ -76,7 +76,7 @@ def neutral_text(
 ) -> NeutralText:
     """`offset` is where `text` starts in its file."""
     spellings: dict[int, str] = {}
-    run = NeutralText(lambda plain: escape_except(plain, escape, spellings))
+    run = NeutralText(lambda plain: _escape_except(plain, escape, spellings))
     literal = {c for piece in pieces if piece.kind == "text" for c in text[piece.start : piece.end]}
     add = {"empty": run.add_empty, "lone": run.add_lone_tag, "break": run.add_break}
     pending: list[str] = []  # Joined first, since an escape may be part of what looks like a token.
@@ -103,7 +103,7 @@ def _lacks_semicolon(escape: str) -> bool:
     return escape.startswith("&") and not escape.endswith(";")
 
 
-def escape_except(plain: str, escape: Callable[[str], str], spellings: dict[int, str]) -> str:
+def _escape_except(plain: str, escape: Callable[[str], str], spellings: dict[int, str]) -> str:
     """Escapes text, but for the characters that the source spells in its own way."""
     if not spellings:
         return escape(plain)

@@ -18,19 +18,27 @@ _Rule = Callable[[StateInline, bool], bool]
 # What GitHub and site generators add to CommonMark, by the piece that it is.
 _EXTENSION = re.compile(
     r"(?P<code>\{\{(?:(?!\{\{).)*?\}\}\}?|\{%(?:(?!\{%).)*?%\})"
-    r"|(?P<break>\A\[(?:[ xX]|![A-Za-z]+)\](?=\s)\s*|(?<![^\n])\[\^[^\s\[\]]+\]:"
-    r"|(?<![^\n ])(?::::+|!!!)(?: ?[\w{}-]+)?\s*)"
+    r"|(?P<break>\A\[(?:[ xX]|![A-Za-z]+)\]\s+)"
     r"|(?P<lone>\[\^[^\s\[\]]+\](?![(\[]\w)|\{(?:[#.]|: )[^{}\n]*\})"
     r"|(?P<word>\$\$[^$]+\$\$|\$(?=[^\s\d$])[^$\n`]*[^\s$`]\$(?![\w{])|(?<!\w):[a-z0-9_+-]+:(?![\w`]))",
     re.DOTALL,
 )
 _URL = re.compile(r"\b(?:https?://|www\.)[^\s<>]*[^\s<>.,:;!?'\")\]]")
-_OWN_LINE = re.compile(r"\n *(?:\[\^[^\s\[\]]+\]:|:::|!!!)")
+# A footnote, a definition or an admonition.
+_LINE_MARK = re.compile(r"(?P<break>\[\^[^\s\[\]]+\]: *|: +|(?::::|!!! )[^\n]*\s*)")
+_OWN_LINE = re.compile(
+    rf"\n *(?:{_LINE_MARK.pattern}|\{{[%:]|\{{\{{[<%])|(?<=%\}})\n|(?<=[>%]\}}\}})\n"
+)
 
 
 def _extension(state: StateInline, silent: bool) -> bool:
     # A link's label is scanned silently, and a bracket that is taken there would end the link.
-    found = None if silent else _EXTENSION.match(state.src, state.pos, state.posMax)
+    if silent:
+        return False
+    found = _EXTENSION.match(state.src, state.pos, state.posMax)
+    follows_break = state.tokens and state.tokens[-1].type in ("softbreak", "hardbreak")
+    if not state.pos or (follows_break and state.tokens[-1].meta["span"][1] == state.pos):
+        found = _LINE_MARK.match(state.src, state.pos, state.posMax) or found
     if found:
         state.push("extension", "", 0).info = found.lastgroup or ""
         state.pos = found.end()

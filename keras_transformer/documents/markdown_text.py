@@ -23,7 +23,8 @@ from keras_transformer.documents.inline_run import (
 from keras_transformer.documents.markdown_pieces import PARSER, inline_tokens, pieces_of
 from keras_transformer.documents.passages import Passage, resolve
 
-_ALWAYS = r"\\(?![\w ])|\\(?=_)|&(?=#?\w+;)"
+# A backtick or a `<` could find its partner in an image's description, which is checked apart.
+_ALWAYS = r"\\(?![\w ])|\\(?=_)|&(?=#?\w+;)|`|<(?![\s\d=])"
 # Escapes make the file hard to read, so each pattern is tried only if the one before is not enough.
 _ESCAPED = (_ALWAYS, r"[\\`*_\[\]<~$]|&(?=#?\w+;)|!$|^[(:]|\{(?=[{%#.:])|:(?=[\w+-]+:)|(?<= )#")
 _BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?: |$))|(?=[-+#>=|:~]))")

@@ -275,6 +275,23 @@ def test_markdown_changes_only_in_its_text(start, newline):
     assert translated("markdown", before) == after
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '!!! note "a"\n    @',
+        ":::tip\n@\n:::",
+        "> [!NOTE]\n> @",
+        "[^a]: @\n[^b]: @",
+        "@\n: @",
+        "@\n{% if a %}\n@\n{% endif %}",
+        "{{< note >}}\n@\n{{< /note >}}",
+        "# @ {#a}",
+    ],
+)
+def test_the_syntax_of_site_generators_keeps_its_lines(shape):
+    assert translated("markdown", shape.replace("@", "a dog")) == shape.replace("@", "A DOG")
+
+
 def test_a_wrapped_paragraph_is_one_text_and_a_link_keeps_its_definition():
     text = "> see [the\n> guide] and\nthe [guide][]\n\n[the guide]: a\n[guide]: b\n"
     assert rows("markdown", text) == ["see <kt>the guide</kt> and the <kt>guide</kt>"]
