@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -33,8 +33,8 @@ def main(target: str, messages: int, locales: Path) -> None:
     click.echo("</body></tmx>")
 
 
-def one_line_messages(folder: Path) -> Iterator[tuple[str, str]]:
-    for path in filter(Path.exists, (folder / f"{domain}.mo" for domain in DOMAINS)):
+def one_line_messages(folder: Path, domains: Iterable[str] = DOMAINS) -> Iterator[tuple[str, str]]:
+    for path in filter(Path.exists, (folder / f"{domain}.mo" for domain in domains)):
         # Babel refuses the dates in a few headers.
         with path.open("rb") as file, contextlib.suppress(ValueError):
             for message in read_mo(file):

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import os
 import stat
 import sys
@@ -11,6 +12,7 @@ from typing import cast
 from rich import progress
 from rich.console import Console
 
+from keras_transformer.documents.detection import advice_for
 from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import BATCH_ROWS, MAX_ROW_BYTES
 
@@ -27,10 +29,20 @@ def standard_input() -> io.BufferedIOBase:
     return stdin
 
 
-def line_batches(stream: io.BufferedIOBase) -> Iterator[list[bytes]]:
-    """Never waits for more than one line, so a program can write a line and read its answer."""
-    unfinished = b""
-    while block := stream.read1(_READ_BYTES):
+def first_block(stream: io.BufferedIOBase) -> bytes:
+    """What has arrived so far. It refuses a whole file that only `--format` can translate."""
+    if advice := advice_for(block := stream.read1(_READ_BYTES)):
+        raise InputError(f"Standard input is not lines of text. {advice}")
+    return block
+
+
+def line_batches(stream: io.BufferedIOBase, begun: bytes = b"") -> Iterator[list[bytes]]:
+    """Never waits for more than one line, so a program can write a line and read its answer.
+
+    `begun` was read from the stream before.
+    """
+    unfinished, later = b"", iter(lambda: stream.read1(_READ_BYTES), b"")
+    for block in itertools.chain([begun], later):
         *lines, unfinished = (unfinished + block).split(b"\n")
         unfinished = unfinished[: MAX_ROW_BYTES + 1]  # It is refused all the same.
         for start in range(0, len(lines), BATCH_ROWS):

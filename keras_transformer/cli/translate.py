@@ -25,6 +25,7 @@ from keras_transformer.cli.options import (
 from keras_transformer.cli.standard_input import (
     STDIN,
     bytes_bar,
+    first_block,
     line_batches,
     progress_bar,
     standard_input,
@@ -215,8 +216,10 @@ def _stream(
 ) -> bool:
     """Returns whether every line was translated."""
     numbers, complete = range(1), True
+    if not (begun := first_block(stdin)):  # A terminal would wait for a second Ctrl-D.
+        return True
     with progress_bar(stdin, progress) as advance:
-        for lines in line_batches(stdin):
+        for lines in line_batches(stdin, begun):
             numbers = range(numbers.stop, numbers.stop + len(lines))
             answers = answer(list(map(_stripped, lines)), numbers)
             for number, rows in zip(numbers, answers, strict=True):

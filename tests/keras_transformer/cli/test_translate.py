@@ -1,4 +1,5 @@
 import io
+import json
 import os
 
 import pytest
@@ -105,3 +106,20 @@ def test_a_unit_that_fails_stays_as_it_was_and_the_others_are_translated(transla
     assert (entry.fuzzy, [entry.string]) == (True, translator.translate([entry.id]))
     assert result.stderr.startswith("Error: standard input, line 1: the markup cannot be kept")
     assert result.exit_code == 2
+
+
+def test_details_are_json_for_each_line(translate):
+    rows = list(map(json.loads, translate(b"A dog.\n\xff\n", "--details").stdout.splitlines()))
+    assert [list(row) for row in rows] == [["translation", "score", "error", "warnings"]] * 2
+    assert f"{rows[0]['translation']}\n" == translate("A dog.\n").stdout
+    assert (rows[1]["error"], rows[1]["warnings"]) == ("the text is not valid UTF-8", [])
+
+
+def test_a_whole_file_is_refused_with_the_option_for_it(translate):
+    result = translate('{\n  "open": "Open the file"\n}\n')
+    assert (result.exit_code, result.stdout, "--format json" in result.stderr) == (2, "", True)
+
+
+def test_no_sentence_is_lost_behind_a_long_run_of_spaces(translate):
+    result = translate(f"A dog.{' ' * 1_500_000}A cat.\n")
+    assert (result.exit_code, result.stdout) == (2, "\n")
