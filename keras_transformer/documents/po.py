@@ -1,11 +1,7 @@
-"""gettext's PO catalogues. Babel parses them, but its writer would rewrap every entry."""
+"""gettext's PO catalogues."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
-
-from babel.messages.catalog import Message
-from babel.messages.pofile import PoFileError, escape, read_po
 
 from keras_transformer.documents.document import (
     Document,
@@ -13,145 +9,150 @@ from keras_transformer.documents.document import (
     Unit,
     UnwritableTranslationError,
     apply_edits,
-    decode,
     line_ending,
 )
+from keras_transformer.documents.format_strings import FormatString
+from keras_transformer.documents.plural_forms import PluralForms
+from keras_transformer.documents.po_syntax import Entry, PoFile, with_field, written_targets
+from keras_transformer.documents.prose import is_prose
+from keras_transformer.documents.wrapping import WrappedText
 from keras_transformer.errors import InputError
 
-_CHARSET = re.compile(r"(Content-Type:[^\n]*charset=)([\w-]+)")
-_UNSET_CHARSETS = "CHARSET", "ASCII", "US-ASCII"
-_LINE = re.compile(r'#.*|(?:msg\w+(?:\[\d\])?\s*)?"(?:[^"\\]|\\.)*"|', re.DOTALL)
-_HEADER = re.compile(r'(?m)^\ufeff?msgid\s*""\s*\nmsgstr((?:\s*".*")+)')
-# Babel rejects a template's unfilled header, so it is given one that allows any plural.
-_LENIENT_HEADER = 'msgid ""', r'msgstr "Plural-Forms: nplurals=10;\n"'
+_NOTE = "# keras-transformer: "
 _COLUMN_GAP = re.compile(r"(?<=[^\s.!?])(?=\t| {2})")
-_COLUMN_BREAK = (
-    "\x1e"  # The model treats this as a line break, and so keeps the spacing of columns.
-)
-_RARE_ESCAPE = re.compile(r'(?<!\\)(?:\\\\)*\\[^\\nrt"]')
+_COLUMN_BREAK = "\x1e"  # The model takes it for a line break, and so keeps the columns' spacing.
+_MAX_LENGTH = re.compile(r"max-length:(\d{1,9})")  # Weblate's flag.
+
+
+class _Message:
+    """A msgid or a msgid_plural."""
+
+    def __init__(self, entry: Entry, source: str) -> None:
+        self.entry, self._source = entry, source
+        self.notes: list[str] = []
+        self._format = FormatString.of_flags(entry.flags)
+        self._wrapped = WrappedText(source)
+        joined = self._wrapped.joined
+        # gettext requires the same line breaks at both ends, so they are not left to the model.
+        self._before = joined[: len(joined) - len(joined.lstrip())]
+        self._after = joined[len(joined.rstrip()) :]
+        self._neutral = self._format.neutral(joined.strip())
+        self.row = _COLUMN_GAP.sub(_COLUMN_BREAK, self._neutral.row)
+
+    def restore(self, translation: str) -> str:
+        if not (translation := translation.replace(_COLUMN_BREAK, "").strip()):
+            raise UnwritableTranslationError("its translation is empty")
+        text = self._neutral.restore(self._format.escaped(translation))
+        text = self._wrapped.wrap(self._before + text + self._after)
+        if self._format.signature(text) != self._format.signature(self._source):
+            raise UnwritableTranslationError("its placeholders cannot be kept")
+        return text
 
 
 class Catalogue(Document):
     def _read(self, content: bytes) -> None:
-        header = _HEADER.search(content.decode("latin-1").removeprefix("\xef\xbb\xbf"))
-        fields = header[1] if header else ""
-        charset, language = _CHARSET.search(fields), re.search(r'"Language: *([\w-]*)', fields)
-        self._lacks_charset = bool(charset and charset[2].upper() in _UNSET_CHARSETS)
-        self._encoding = charset[2] if charset and not self._lacks_charset else "utf-8"
-        self.languages = [("", language[1] if language else "")]
-        self._text = decode(content, self.name, self._encoding)
-        self._lines = self._text.split("\n")
-        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
-        self._newline = line_ending(self._text)
-        self.messages = _parse(self._text, self.name)
-        self._untranslated = [each for each in self.messages if not any(forms(each.string))]
-        self._untranslated = [
-            each for each in self._untranslated if all(map(str.strip, forms(each.id)))
+        self._file = PoFile(content, self.name)
+        self._newline = line_ending(self._file.text)
+        self.languages = [("", self._file.language)]
+        self._messages = [
+            _Message(entry, source)
+            for entry in self._file.entries
+            if _needs_translating(entry)
+            for source in entry.sources
         ]
-        self.units = [
-            Unit(_COLUMN_GAP.sub(_COLUMN_BREAK, text), each.lineno or 0)
-            for each in self._untranslated
-            for text in forms(each.id)
-        ]
+        self.units = [Unit(each.row, each.entry.line) for each in self._messages]
 
     def prepare_translation(self, index: int, translation: str) -> str:
-        first = self.units[index].line - 1
-        if _RARE_ESCAPE.search("".join(self._lines[first : self._msgstr_lines(first).start])):
-            raise UnwritableTranslationError("it has a control character")
+        text, encoding = self._messages[index].restore(translation), self._file.encoding
         try:
-            translation.encode(self._encoding)
-        except UnicodeEncodeError:
+            written = written_targets([text], False, "\n").encode(encoding).decode(encoding)
+            is_kept = PoFile(f'msgid "a" {written}'.encode(), "").entries[0].targets == [text]
+        except (UnicodeError, InputError):
+            is_kept = False
+        if not is_kept:
             raise UnwritableTranslationError(
-                f"its translation is not {self._encoding}. Convert the file to UTF-8"
-            ) from None
-        return translation.replace(_COLUMN_BREAK, "")
+                f"its translation is not {encoding}. Convert the file to UTF-8"
+            )
+        return text
+
+    def review(self, index: int, translation: str, notes: Sequence[str]) -> list[str]:
+        message = self._messages[index]
+        own = []
+        if limit := _MAX_LENGTH.search(" ".join(message.entry.flags)):
+            length = len(message.restore(translation))
+            if length > int(limit[1]):
+                own.append(f"its translation has {length:,} characters, and {limit[1]} fit")
+        message.notes = [*notes, *own]
+        return own
 
     def write(self, translations: Sequence[str | None]) -> bytes:
+        language = self._file.language or self.target_language.replace("-", "_")
+        header = next((each for each in self._file.entries if each.is_header), None)
+        declared = PluralForms.parse(self._file.field("Plural-Forms"))
+        plurals = declared or PluralForms.of_language(language)
         edits: list[Edit] = []
-        remaining = iter(translations)
-        for message in self._untranslated:
-            texts = [next(remaining) for _ in forms(message.id)]
+        remaining = zip(self._messages, translations, strict=True)
+        for first in remaining:
+            entry = first[0].entry
+            messages, texts = zip(first, *(next(remaining) for _ in entry.sources[1:]), strict=True)
             if None not in texts:
-                edits += self._edits(message, list(map(str, texts)))
-        text = apply_edits(self._text, edits)
-        if edits and self._lacks_charset:
-            text = _CHARSET.sub(r"\1UTF-8", text, count=1)
-        return text.encode(self._encoding)
+                edits.append(self._targets(entry, list(texts), plurals, has_rule=bool(header)))
+                notes = dict.fromkeys(note for each in messages for note in each.notes)
+                edits += self._comments(entry, list(notes))
+        if edits and header:
+            edits += self._header(header, language, None if declared else plurals)
+        return apply_edits(self._file.text, edits).encode(self._file.encoding, "replace")
 
-    def _edits(self, message: Message, texts: list[str]) -> Iterator[Edit]:
-        first = (message.lineno or 1) - 1
-        lines = self._msgstr_lines(first)
-        keywords = re.findall(
-            r"(?m)^\s*(msgstr(?:\[\d\])?)", "\n".join(self._lines[lines.start : lines.stop])
-        )
-        # The first form is the singular, unless the language has only one.
-        chosen = [
-            texts[0] if n == 0 and len(keywords) > 1 else texts[-1] for n in range(len(keywords))
-        ]
-        written = self._newline.join(map(self._entry, keywords, chosen))
-        end = self._starts[lines.stop - 1] + len(self._lines[lines.stop - 1].rstrip())
-        yield Edit(self._starts[lines.start], end, written)
-        if not message.fuzzy:
-            yield self._fuzzy_flag(first)
+    def _targets(
+        self, entry: Entry, texts: list[str], plurals: PluralForms | None, has_rule: bool
+    ) -> Edit:
+        """`has_rule` is false without a header, where the entry keeps its number of forms."""
+        if is_plural := len(texts) > 1:
+            if not (plurals and (has_rule or len(plurals.numbers) == len(entry.targets))):
+                plurals = PluralForms.by_position(len(entry.targets))
+            texts = [texts[index] for index in plurals.source_indices(entry.sources)]
+        written = written_targets(texts, is_plural, self._newline)
+        return Edit(entry.targets_start, entry.end, written)
 
-    def _entry(self, keyword: str, text: str) -> str:
-        lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-        return f"{keyword} " + self._newline.join(
-            map(escape, lines if len(lines) == 1 else ["", *lines])
-        )
+    def _comments(self, entry: Entry, notes: list[str]) -> Iterator[Edit]:
+        """Adds the notes, and `fuzzy`, which tells gettext that a person must review the entry."""
+        text, comments = self._file.text, entry.comments
+        for each in comments:
+            if each.text.startswith(_NOTE):  # It was about a translation that has been deleted.
+                yield Edit(each.start, text.index("\n", each.start) + 1, "")
 
-    def _msgstr_lines(self, first: int) -> range:
-        """The msgstr lines of the entry whose msgid is on line `first`."""
-        lines = self._lines
-        start = next(n for n in itertools.count(first) if lines[n].lstrip().startswith("msgstr"))
-        return range(start, max(self._leading_lines(("msgstr", '"'), range(start, len(lines)))) + 1)
+        def first_of(*marks: str) -> int:
+            return next((c.start for c in comments if c.text.startswith(marks)), entry.start)
 
-    def _fuzzy_flag(self, first: int) -> Edit:
-        """Marks an entry as fuzzy, which tells gettext that a person must review it before use."""
-        above = self._leading_lines(('"', "msgctxt", "#|", "#,"), range(first - 1, -1, -1))
-        # Quoted lines at the top of this range belong to the previous entry.
-        own = [n for n in above if not self._lines[n].lstrip().startswith('"')]
-        line = self._lines[top := min(own, default=first)]
-        if line.lstrip().startswith("#,"):
-            place = self._starts[top] + line.index(",") + 1
-            return Edit(place, place, " fuzzy,")
-        place = self._starts[top] + line.startswith("\ufeff")
-        return Edit(place, place, f"#, fuzzy{self._newline}")
+        # gettext's order: a translator's comments, the program's, the flags, the previous msgid.
+        added = {first_of("#.", "#:", "#,", "#|"): [_NOTE + " ".join(n.split()) for n in notes]}
+        if "fuzzy" not in entry.flags:
+            if flags := [each for each in comments if each.text.startswith("#,")]:
+                yield Edit(flags[-1].start + 2, flags[-1].start + 2, " fuzzy,")
+            else:
+                added.setdefault(first_of("#|"), []).append("#, fuzzy")
+        for place, lines in added.items():
+            yield Edit(place, place, "".join(line + self._newline for line in lines))
 
-    def _leading_lines(self, starts: tuple[str, ...], numbers: range) -> Iterator[int]:
-        """The leading line numbers whose lines start with one of `starts`, skipping blank lines."""
-        filled = (n for n in numbers if self._lines[n].strip())
-        return itertools.takewhile(lambda n: self._lines[n].lstrip().startswith(starts), filled)
-
-
-def forms(text: str | Sequence[str] | None) -> list[str]:
-    """All the plural forms of a msgid or msgstr, or its single form."""
-    return [text or ""] if isinstance(text, str) or text is None else list(text)
+    def _header(self, header: Entry, language: str, plurals: PluralForms | None) -> Iterator[Edit]:
+        """Fills in what a template leaves open. `plurals` is None if the file has its own."""
+        file, fields = self._file, header.targets[0]
+        if language and not file.language:
+            fields = with_field(fields, "Language", language)
+        if not file.has_charset:
+            fields = with_field(fields, "Content-Type", "text/plain; charset=UTF-8")
+        has_plural = any(each.sources[1:] for each in file.entries)
+        if plurals and (has_plural or file.field("Plural-Forms")):
+            fields = with_field(fields, "Plural-Forms", plurals.field)
+        if fields != header.targets[0]:
+            written = written_targets([fields], False, self._newline)
+            yield Edit(header.targets_start, header.end, written)
 
 
-def _parse(text: str, name: str) -> list[Message]:
-    """The catalogue's entries, without the header and the obsolete ones."""
-    number = 0
-
-    def lenient(header: re.Match[str]) -> str:
-        return "\n".join(_LENIENT_HEADER) + "\n" * (header[0].count("\n") - 1)
-
-    def checked_lines() -> Iterator[str]:
-        nonlocal number
-        lines = _HEADER.sub(lenient, text, count=1).removeprefix("\ufeff").split("\n")
-        for number, line in enumerate(map(str.strip, lines), start=1):  # noqa: B007 (for errors)
-            if not _LINE.fullmatch(line):  # Babel would silently drop its last character.
-                raise ValueError("a line must be a comment, or end with one text in quotes")
-            # Babel refuses these two kinds of comment, which gettext's own tools write.
-            if line.startswith(("#~|", "#-")):
-                line = ""
-            yield re.sub(r'^(msg\w+(?:\[\d\])?)\s*"', r'\1 "', line)
-
-    try:
-        catalogue = read_po(checked_lines(), ignore_obsolete=True, abort_invalid=True)
-    except (PoFileError, ValueError, IndexError) as error:
-        is_known = isinstance(error, PoFileError)
-        line = error.lineno + 1 if isinstance(error, PoFileError) else number
-        cause = str(error).rpartition(" on ")[0] if is_known else error
-        raise InputError(f"{name}, line {line:,}: not a PO file: {cause!s:.200}.") from None
-    return [message for message in catalogue if message.id]
+def _needs_translating(entry: Entry) -> bool:
+    return (
+        not any(entry.targets)
+        and all(map(str.strip, entry.sources))
+        and "read-only" not in entry.flags
+        and any(is_prose(each, entry.context) for each in entry.sources)
+    )

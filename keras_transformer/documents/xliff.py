@@ -1,91 +1,39 @@
 """XLIFF 1.2 and 2."""
 
-import re
+import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from keras_transformer.documents.document import Document, Edit, Unit, apply_edits
-from keras_transformer.documents.neutral import NeutralText
+from keras_transformer.documents.neutral import escape_xml
+from keras_transformer.documents.prose import is_prose
+from keras_transformer.documents.xliff_codes import InlineText, follow_protection
+from keras_transformer.documents.xliff_segments import (
+    Segment,
+    marked_segments,
+    visible_text,
+    xliff_files,
+)
+from keras_transformer.documents.xliff_sizes import SizeLimit, size_limits
+from keras_transformer.documents.xliff_status import (
+    draft_attributes,
+    is_locked,
+    is_untranslated,
+    target_attributes,
+)
 from keras_transformer.documents.xml_tree import Element, XmlTree, with_attributes
-from keras_transformer.errors import InputError
 
-_UNTRANSLATED = "new", "needs-translation", "initial"
-_MT_STATE_V1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-_MT_STATE_V2 = {"state": "translated", "subState": "keras-transformer:mt"}
-_PAIRS = "g", "pc", "mrk"
-_HALVES_OF_PAIRS = "bx", "ex", "bpt", "ept", "it", "sc", "ec", "sm", "em"
-_WRAP = re.compile(r"(?<![ \t])[ \t]*\n[ \t]+")
+_AUTHOR = "keras-transformer"
 
 
-class Segment(NamedTuple):
-    """A `trans-unit` of XLIFF 1.2, or a `segment` of XLIFF 2."""
+@dataclass
+class _OpenSegment:
+    """One that is to be translated."""
 
-    element: Element
-    source: Element  # The `seg-source` if there is one, since the target must have its segments.
-    target: Element | None
-    keeps_space: bool
-
-    @property
-    def state(self) -> dict[str, str]:
-        """The attributes of the element that holds the state, which differs by XLIFF version."""
-        holder = self.element if self.element.name == "segment" else self.target
-        return holder.attributes if holder else {}
-
-    def is_untranslated(self) -> bool:
-        """Also true for a new target that copies its source, as many tools prefill it."""
-        written = self.target.text().strip() if self.target else ""
-        is_new = self.state.get("state") in _UNTRANSLATED
-        has_code = self.target and next(self.target.descendants("x", "ph"), None)
-        return not (written or has_code) or (is_new and written == self.source.text().strip())
-
-    def is_finished(self) -> bool:
-        """Neither a suggestion, nor waiting for a translator or for review."""
-        state = self.state.get("state", "")
-        if (
-            state in ("final", "signed-off", "reviewed")
-            or self.element.attributes.get("approved") == "yes"
-        ):
-            return not self.is_untranslated()
-        origin = self.state.get("state-qualifier", "") + self.state.get("subState", "")
-        is_suggested = re.search(r"fuzzy|suggestion|rejected|\bmt\b", origin)
-        is_pending = state in _UNTRANSLATED or state.startswith("needs-")
-        return not (self.is_untranslated() or is_pending or is_suggested)
-
-
-class XliffFile(NamedTuple):
-    """A `file` element."""
-
-    element: Element
-    source_language: str
-    target_language: str  # Empty if the file declares none.
-
-    def segments(self) -> Iterator[Segment]:
-        """The segments that are not marked `translate="no"`."""
-        return _segments(self.element, translate="yes", space="default")
-
-
-def xliff_files(tree: XmlTree, name: str) -> list[XliffFile]:
-    if tree.root.name != "xliff":
-        raise InputError(f"{name}, line {tree.root.line:,}: <{tree.root.name}> is not <xliff>.")
-    return [
-        XliffFile(
-            file,
-            file.attributes.get("source-language") or tree.root.attributes.get("srcLang", ""),
-            file.attributes.get("target-language") or tree.root.attributes.get("trgLang", ""),
-        )
-        for file in tree.root.children("file")
-    ]
-
-
-def _segments(element: Element, translate: str, space: str) -> Iterator[Segment]:
-    translate = element.attributes.get("translate", translate)
-    space = element.attributes.get("xml:space", space)
-    if element.name not in ("trans-unit", "segment"):
-        for child in element.children("body", "group", "trans-unit", "unit", "segment"):
-            yield from _segments(child, translate, space)
-    elif (source := element.child("seg-source") or element.child("source")) and translate != "no":
-        keeps_space = source.attributes.get("xml:space", space) == "preserve"
-        yield Segment(element, source, element.child("target"), keeps_space)
+    segment: Segment
+    text: InlineText
+    sizes: dict[SizeLimit, int]  # Of its unit's target so far. The unit's segments share it.
+    notes: list[str] = field(default_factory=list)
 
 
 class Xliff(Document):
@@ -93,78 +41,133 @@ class Xliff(Document):
         self._tree = XmlTree(content, self.name)
         files = xliff_files(self._tree, self.name)
         self.languages = {(file.source_language, file.target_language) for file in files}
-        self._segments = [
-            each for file in files for each in file.segments() if each.is_untranslated()
-        ]
-        self._segments = [each for each in self._segments if each.source.text().strip()]
-        self._texts = [
-            self._inline(each.source, each.keeps_space, NeutralText()) for each in self._segments
-        ]
-        self.units = [
-            Unit(text.row, each.source.line)
-            for text, each in zip(self._texts, self._segments, strict=True)
-        ]
+        segments = (each for file in files for each in file.segments())
+        by_unit = itertools.groupby(segments, lambda each: each.unit.start)
+        self._open = [each for _, unit in by_unit for each in self._open_segments(list(unit))]
+        self.units = [Unit(each.text.row, each.segment.source.line) for each in self._open]
 
     def prepare_translation(self, index: int, translation: str) -> str:
-        return self._texts[index].restore(translation)
+        return self._open[index].text.restore(translation)[0]
+
+    def review(self, index: int, translation: str, notes: Sequence[str]) -> list[str]:
+        opened, own = self._open[index], []
+        for limit in opened.sizes:
+            opened.sizes[limit] += limit.size(visible_text(opened.text.restore(translation)[1]))
+            if (size := opened.sizes[limit]) > limit.most:
+                own.append(f"its translation has {size:,} {limit.unit}, and {limit.most:,} fit")
+        opened.notes = [*notes, *own]
+        return own
 
     def write(self, translations: Sequence[str | None]) -> bytes:
-        edits = [
-            edit
-            for segment, translation in zip(self._segments, translations, strict=True)
-            if translation is not None
-            for edit in self._edits(segment, translation)
-        ]
+        both = zip(self._open, translations, strict=True)
+        done = [(each, text) for each, text in both if text is not None]
+        drafts = {
+            element.start: (element, attributes)
+            for each, _ in done
+            for element, attributes in draft_attributes(each.segment)
+        }
+        edits = list(itertools.starmap(self._set_attributes, drafts.values()))
+        for _, group in itertools.groupby(done, lambda pair: pair[0].segment.unit.start):
+            unit = list(group)
+            notes = list(dict.fromkeys(note for each, _ in unit for note in each.notes))
+            first = unit[0][0].segment
+            if first.is_version_2:
+                edits += [self._target([(each.segment, text)], []) for each, text in unit]
+                edits += [self._unit_notes(first.unit, notes)] if notes else []
+            else:
+                edits.append(self._target([(each.segment, text) for each, text in unit], notes))
         root = self._tree.root  # XLIFF 2 allows no target without a target language.
-        lacks_language = "srcLang" in root.attributes and "trgLang" not in root.attributes
+        lacks_language = "srcLang" in root.attributes and not root.attributes.get("trgLang")
         if edits and lacks_language and self.target_language:
             edits.append(self._set_attributes(root, {"trgLang": self.target_language}))
         return apply_edits(self._tree.text, edits).encode(self._tree.encoding, "xmlcharrefreplace")
 
-    def _inline(self, element: Element, keeps_space: bool, text: NeutralText) -> NeutralText:
-        written = self._tree.text
-        for part in element.content:
-            if isinstance(part, str):
-                text.add_text(part if keeps_space else _WRAP.sub(" ", part))
-                continue
-            whole, attributes = written[part.start : part.end], part.attributes
-            if attributes.get("translate") == "no" or attributes.get("mtype") == "protected":
-                text.add_word(whole)
-            elif part.name in _PAIRS and part.content:
-                text.open(part.name, written[part.start : part.content_start])
-                self._inline(part, keeps_space, text).close(
-                    part.name, written[part.content_end : part.end]
-                )
-            elif attributes.get("ctype") == "lb" or attributes.get("subType") == "xlf:lb":
-                text.add_break(whole)
-            elif part.name in _HALVES_OF_PAIRS + _PAIRS:
-                text.add_lone_tag(whole)
+    def _open_segments(self, unit: list[Segment]) -> Iterator[_OpenSegment]:
+        sizes = dict.fromkeys(size_limits(unit[0]), 0)
+        protected: set[str] = set()
+        # In XLIFF 2, a protected stretch may start or end between two segments.
+        between = unit[0].unit.children("ignorable")[::-1]
+        for each in unit:
+            while between and between[-1].start < each.source.start:
+                follow_protection(between.pop(), protected)
+            if _needs_translating(each):
+                yield _OpenSegment(each, InlineText(each, self._tree.text, protected), sizes)
             else:
-                text.add_empty(whole)
-        return text
+                follow_protection(each.source, protected)
+                for limit in sizes:
+                    sizes[limit] += limit.size(visible_text(each.target))
 
-    def _edits(self, segment: Segment, translation: str) -> Iterator[Edit]:
-        written, source, target = self._tree.text, segment.source, segment.target
-        name = f"{source.prefix}target"
+    def _target(self, translated: list[tuple[Segment, str]], notes: list[str]) -> Edit:
+        """The one `target` of these segments, and XLIFF 1.2's notes, which follow it."""
+        written, (first, content) = self._tree.text, translated[0]
+        source, target = first.whole_source, first.whole_target
+        if first.source is not source:
+            content = self._marked_content(translated)
+        name = f"{(target or source).prefix}target"
         tag = written[target.start : target.content_start] if target else f"<{name}>"
+        attributes = target_attributes(first)
         if not target and "xml:space" in source.attributes:
-            tag = with_attributes(
-                tag, {"xml:space": "preserve" if segment.keeps_space else "default"}
-            )
-        is_version_2 = segment.element.name == "segment"
-        if is_version_2:
-            yield self._set_attributes(segment.element, _MT_STATE_V2)
-        elif segment.element.attributes.get("approved") == "yes":
-            yield self._set_attributes(segment.element, {"approved": "no"})
-        whole = (
-            f"{with_attributes(tag, {} if is_version_2 else _MT_STATE_V1)}{translation}</{name}>"
+            attributes = {"xml:space": "preserve" if first.keeps_space else "default", **attributes}
+        indent = self._space_before(source)
+        whole = f"{with_attributes(tag, attributes)}{content}</{name}>" + "".join(
+            indent + _note(source.prefix, f'from="{_AUTHOR}"', each) for each in notes
         )
         if target:
-            yield Edit(target.start, target.end, whole)
-        else:
-            before = written[segment.element.content_start : source.start]
-            yield Edit(source.end, source.end, before[len(before.rstrip()) :] + whole)
+            return Edit(target.start, target.end, whole)
+        return Edit(source.end, source.end, indent + whole)
+
+    def _marked_content(self, translated: list[tuple[Segment, str]]) -> str:
+        """A target's marks with their translations. A target that lacks one gets the source's."""
+        written, first = self._tree.text, translated[0][0]
+        source, target = first.whole_source, first.whole_target
+        frame = target if target and all(each.target for each, _ in translated) else source
+        contents = {
+            mark.attributes.get("mid"): written[mark.content_start : mark.content_end]
+            for mark in (marked_segments(target) if target and frame is source else ())
+        }
+        marks = ((each.source if frame is source else each.target, t) for each, t in translated)
+        translations = {mark.start: text for mark, text in marks if mark}
+        edits = []
+        for mark in marked_segments(frame):
+            if mark.start in translations or frame is source:
+                kept = contents.get(mark.attributes.get("mid"), "")
+                tag = with_attributes(written[mark.start : mark.content_start], {})
+                whole = f"{tag}{translations.get(mark.start, kept)}</{mark.prefix}mrk>"
+                offset = frame.content_start
+                edits.append(Edit(mark.start - offset, mark.end - offset, whole))
+        return apply_edits(written[frame.content_start : frame.content_end], edits)
+
+    def _unit_notes(self, unit: Element, notes: list[str]) -> Edit:
+        """XLIFF 2 has them in one element, before the unit's codes and segments."""
+        added = "".join(_note(unit.prefix, f'category="{_AUTHOR}"', each) for each in notes)
+        first = unit.children("notes", "originalData", "segment", "ignorable")[0]
+        if first.name == "notes" and first.content:
+            return Edit(first.content_end, first.content_end, added)
+        whole = f"<{unit.prefix}notes>{added}</{unit.prefix}notes>"
+        if first.name == "notes":
+            return Edit(first.start, first.end, whole)
+        return Edit(first.start, first.start, whole + self._space_before(first))
+
+    def _space_before(self, element: Element) -> str:
+        start = element.start
+        while self._tree.text[start - 1].isspace():
+            start -= 1
+        return self._tree.text[start : element.start]
 
     def _set_attributes(self, element: Element, attributes: dict[str, str]) -> Edit:
-        tag = self._tree.text[element.start : element.content_start]
-        return Edit(element.start, element.content_start, with_attributes(tag, attributes))
+        tag = with_attributes(self._tree.text[element.start : element.content_start], attributes)
+        is_empty = element.end == element.content_start
+        return Edit(element.start, element.content_start, f"{tag[:-1]}/>" if is_empty else tag)
+
+
+def _needs_translating(segment: Segment) -> bool:
+    return (
+        bool(segment.source.text().strip())
+        and is_untranslated(segment)
+        and not is_locked(segment)
+        and is_prose(visible_text(segment.source))
+    )
+
+
+def _note(prefix: str, attribute: str, text: str) -> str:
+    return f"<{prefix}note {attribute}>{escape_xml(text)}</{prefix}note>"

@@ -1,6 +1,5 @@
 """An XML tree whose elements know their offsets in the text, so that edits change nothing else."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,9 +9,12 @@ from keras_transformer.documents.document import decode
 from keras_transformer.errors import InputError
 
 MAX_DEPTH = 100
-_TAG = re.compile(r"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
-_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_TAG = re.compile(r"""<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>""")
+_ATTRIBUTE = re.compile(r"""(?<!\s)\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
+_WIDE_ENCODINGS = "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"
+# For the attributes that a DTD declares. One costs 1, and a default 50 more than its length.
+_DECLARATION_BUDGET = 1000
 
 
 @dataclass(slots=True)
@@ -47,8 +49,7 @@ class Element:
 
 class XmlTree:
     def __init__(self, content: bytes, name: str) -> None:
-        declared = found[1].decode() if (found := _DECLARED_ENCODING.match(content)) else "utf-8"
-        self.encoding = _UTF16.get(content[:2], declared)
+        self.encoding = _encoding_of(content)
         self.text = decode(content, name, self.encoding)
         self._bytes = self.text.encode()
         self._byte = self._character = 0
@@ -58,6 +59,7 @@ class XmlTree:
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = lambda text: self._open[-1].content.append(text)
         parser.EntityDeclHandler = parser.SkippedEntityHandler = _refuse_entity
+        limit_declared_attributes(parser)
         try:
             parser.Parse(self._bytes, True)
         except (expat.ExpatError, InputError) as error:
@@ -102,9 +104,32 @@ def with_attributes(tag: str, values: dict[str, str]) -> str:
     def without(found: re.Match[str]) -> str:
         return "" if found[1] in values else found[0]
 
-    kept = re.sub(r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""", without, tag)
+    kept = _ATTRIBUTE.sub(without, tag)
     added = "".join(f' {name}="{value}"' for name, value in values.items())
     return f"{kept.removesuffix('>').removesuffix('/').rstrip()}{added}>"
+
+
+def limit_declared_attributes(parser: expat.XMLParserType) -> None:
+    """The parser goes through a DTD's attributes, and copies their defaults, for every element."""
+    cost = 0
+
+    def declare(element: str, name: str, kind: str, default: str | None, required: int) -> None:
+        nonlocal cost
+        cost += 1 if default is None else 50 + len(default)
+        if cost > _DECLARATION_BUDGET:
+            raise InputError("its DTD declares too many attributes. Remove the DOCTYPE")
+
+    parser.AttlistDeclHandler = declare
+
+
+def _encoding_of(content: bytes) -> str:
+    """The first character shows a wide encoding, with or without a byte-order mark."""
+    for encoding in _WIDE_ENCODINGS:
+        if content.startswith(tuple(first.encode(encoding) for first in "\ufeff< \t\r\n")):
+            return encoding
+    declared = found[1].decode() if (found := _DECLARED_ENCODING.match(content)) else "utf-8"
+    # A file that was saved again as UTF-8 often keeps its declaration.
+    return "utf-8" if re.match("(?i)utf-?(16|32)", declared) else declared
 
 
 def _refuse_entity(name: str, *details: object) -> None:

@@ -12,18 +12,20 @@ from keras_transformer.config.settings import CleanSettings
 from keras_transformer.data.cleaning.filters import FILTER_REASONS
 from keras_transformer.data.cleaning.overlap import sentence_hash
 from keras_transformer.data.reading.corpus_files import Input
-from keras_transformer.data.reading.rows import MalformedRow, Row
+from keras_transformer.data.reading.formats import ALIGNED
+from keras_transformer.data.reading.rows import LeftOutRow, Row
 from keras_transformer.errors import InputError
 
 SPLITS = ("train", "validation", "test")
 REASONS = (
-    *("malformed", "empty", "too_long", "length_ratio", "copy"),
+    *("malformed", "draft", "not_prose", "empty", "too_long", "length_ratio", "copy"),
     *FILTER_REASONS,
     *("duplicate", "overlap", "near_duplicate"),
 )
 DESTINATIONS = SPLITS + REASONS
 # Added to both lengths, so that "Yes." may be "Selbstverständlich."
 RATIO_SLACK_BYTES = 10
+_MAX_TERM_BYTES, _MAX_TERM_WORDS, _MAX_NAME_WORDS = 40, 3, 5
 
 Assignments: TypeAlias = NDArray[np.uint8]  # For each row of an input, an index into DESTINATIONS.
 
@@ -32,10 +34,12 @@ def destination_by_rules(row: Row, text: Input, cut: Sequence[str], settings: Cl
     """Validation and test files lose only empty pairs, so BLEU stays comparable."""
     source, target, _ = row
     if not (source and target):
-        return "malformed" if isinstance(row, MalformedRow) else "empty"
+        return row.reason if isinstance(row, LeftOutRow) else "empty"
     if text.split != "train":
         return text.split
-    if reason := reason_to_drop(source, target, settings):
+    reason = reason_to_drop(source, target, settings)
+    # Aligned text is mostly crawled, where a copy is a line that nobody translated.
+    if reason and not (reason == "copy" and text.format is not ALIGNED and _is_term(source)):
         return reason
     if cut and text.gives_splits:
         # By the source alone, so that its other translations go with it.
@@ -82,3 +86,15 @@ def reason_to_drop(source: str, target: str, settings: CleanSettings) -> str | N
     if "copy" in settings.drop and source.lower() == target.lower():
         return "copy"
     return None
+
+
+def _is_term(text: str) -> bool:
+    """Whether it is a term or a name, as "Pull Request" is, which a team may mean to keep."""
+    words = text.split()
+    is_name = not any(word[0].islower() for word in words)
+    is_sentence = text.endswith((".", "!", "?")) and not text.endswith("...")
+    return (
+        len(text.encode()) <= _MAX_TERM_BYTES
+        and len(words) <= (_MAX_NAME_WORDS if is_name else _MAX_TERM_WORDS)
+        and not is_sentence
+    )

@@ -16,18 +16,20 @@ from keras_transformer.data.reading.datasets import TEST_NAMES, fetch_dataset
 from keras_transformer.data.reading.formats import (
     ALIGNED,
     FORMATS,
+    XLIFF_SUFFIX,
     Format,
     format_of,
     refuse_unreadable,
     suffix_of,
 )
 from keras_transformer.data.reading.lines import UNREADABLE
+from keras_transformer.data.reading.memory_folder import find_memories
 from keras_transformer.data.reading.preprocessed import (
     SAMPLE_ROWS,
     preprocessing_warnings,
     require_own_encoding,
 )
-from keras_transformer.data.reading.rows import MalformedRow, Row
+from keras_transformer.data.reading.rows import DraftRow, MalformedRow, Row
 from keras_transformer.errors import InputError
 from keras_transformer.storage import files
 from keras_transformer.storage.checksums import stream_checksum
@@ -44,6 +46,7 @@ class Input:
     settings: DataSettings
     corpus: str = field(default="", kw_only=True)  # Its name in `data.corpora`, if it is there.
     gives_splits: bool = field(default=True, kw_only=True)  # Whether they may be cut from it.
+    needs_pair: bool = field(default=True, kw_only=True)  # One file of many may be all drafts.
 
     @property
     def format(self) -> Format:
@@ -60,13 +63,20 @@ class Input:
         """For the first reading, which also refuses a file that has no pair."""
         if (other := self.format.task) != task:
             raise InputError(f"{self.paths[0]} is for task = {other!r}, and not {task!r}.")
-        has_pair = False
+        has_pair, drafts = False, 0
         with self._naming_own_keys():
             for row in self.rows():
                 has_pair = has_pair or bool(row.source and row.target)
+                drafts += isinstance(row, DraftRow)
                 yield row
-        if not has_pair:
-            raise InputError(f"{' and '.join(self.paths)}: no line has both a source and a target.")
+        if has_pair or not self.needs_pair:
+            return
+        if drafts:
+            raise InputError(
+                f"{self.paths[0]} has no finished translation, and {drafts:,} marked as fuzzy, "
+                "draft, rejected or a machine's. Confirm them in your translation tool."
+            )
+        raise InputError(f"{' and '.join(self.paths)}: no line has both a source and a target.")
 
     def sides(self) -> list[tuple[str, str]]:
         """What messages call each, and its language."""
@@ -191,15 +201,35 @@ def _find_at(location: str, cut: tuple[str, ...], settings: DataSettings) -> Cor
             named = default  # A recipe's config was extended, with a corpus of the user's own.
         if is_one_file and named == default:
             continue
-        optional = named == default and (split != "train" or bool(settings.corpora))
+        optional = named == default
         for name in filter(None, [named] if isinstance(named, str) else named):
             patterns.append(files.locate(name, folder))
             inputs += _find(split, patterns[-1], f"data.{split}", settings, optional)
+    unread: list[str] = []
+    is_default = settings.train == DataSettings.model_fields["train"].default
+    if is_default and not any(each.split == "train" for each in inputs):
+        memories, unread = _find_memories(folder, settings, inputs)
+        inputs = memories + inputs
     present = {each.split for each in inputs}
     cut = () if "validation" in present else tuple(split for split in cut if split not in present)
     beside = [] if is_one_file else files.matches(os.path.join(location, "*"))
-    others = tuple(path for path in beside if not _NOT_CORPUS.fullmatch(os.path.basename(path)))
+    others = tuple(
+        path for path in {*beside, *unread} if not _NOT_CORPUS.fullmatch(os.path.basename(path))
+    )
     return CorpusFiles(location, tuple(inputs), cut, others).with_patterns(patterns)
+
+
+def _find_memories(
+    folder: str, settings: DataSettings, held_out: list[Input]
+) -> tuple[list[Input], list[str]]:
+    """For a folder that has no training file by name. Also gives the files that are not read."""
+    taken = [path for each in held_out for path in each.paths]
+    paths, unread = find_memories(folder, settings, taken)
+    if not (paths or settings.corpora):
+        name = files.locate(str(settings.train), folder)
+        refuse_unreadable([*files.matches(name), *files.matches(f"{name}.*")])
+        raise _nothing_named(name, "data.train", settings)
+    return [Input("train", (path,), settings, needs_pair=len(paths) == 1) for path in paths], unread
 
 
 def find_validation_sets(gate: GateSettings, data: DataSettings) -> list[Input]:
@@ -238,13 +268,13 @@ def _find(
             files.require_regular(path)
         return [Input(split, (path,), data) for path in found]
 
-    endings = "|".join(map(re.escape, (data.source, data.target, *FORMATS)))
+    endings = "|".join([*map(re.escape, (data.source, data.target, *FORMATS)), XLIFF_SUFFIX])
     pattern = re.compile(rf"({re.escape(name).replace(re.escape('*'), '.*')})\.((?i:{endings}))")
     by_stem: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in files.matches(f"{name}.*"):
         if match := pattern.fullmatch(files.without_compression(path)):
             files.require_regular(path)
-            by_stem[match[1]][match[2].lower()].append(path)
+            by_stem[match[1]][format_of(path) or match[2].lower()].append(path)
     if not (by_stem or optional):
         refuse_unreadable([*files.matches(name), *files.matches(f"{name}.*")])
         raise _nothing_named(name, setting, data)

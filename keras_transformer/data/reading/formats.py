@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Format(NamedTuple):
     settings: tuple[str, ...]  # The keys of `ReaderSettings` that apply to it.
     task: str = "translation"
     is_tokenized: bool = False  # If so, a space before punctuation is no mistake.
+    is_memory: bool = False  # Whether it is a translators' format, which names its languages.
 
 
 _LINES = "encoding", "skip_malformed"
@@ -33,18 +35,21 @@ FORMATS = {
     "csv": Format(lambda path, settings: DelimitedFile(path, settings, tabs=False).rows(), _TABLE),
     "jsonl": Format(read_json_lines, (*_LINES, *_COLUMNS)),
     "parquet": Format(read_parquet, (*_COLUMNS, "skip_malformed")),
-    "tmx": Format(read_tmx, (*_COLUMNS, "skip_malformed")),
-    "xlf": Format(read_xliff, _COLUMNS),
-    "xliff": Format(read_xliff, _COLUMNS),
-    "po": Format(read_po, _COLUMNS),
+    "tmx": Format(read_tmx, (*_COLUMNS, "skip_malformed"), is_memory=True),
+    "xlf": Format(read_xliff, _COLUMNS, is_memory=True),
+    "xliff": Format(read_xliff, _COLUMNS, is_memory=True),
+    "po": Format(read_po, _COLUMNS, is_memory=True),
     "ptb": _TREEBANK,
     "mrg": _TREEBANK,
 }
+# CAT tools have their own, such as .sdlxliff, .mqxliff, .mxliff and .txlf.
+XLIFF_SUFFIX = r"\w*xl(?:f|iff?)\d*"
 ALIGNED = Format(read_aligned, _LINES)  # Two files, which have the languages as their suffixes.
 # Common formats that have no reader, and how to convert them.
 _CONVERSIONS = {
     ("xlsx", "xls", "ods"): "is a spreadsheet. Save it as CSV in UTF-8",
     ("zip", "tar", "tgz", "7z", "rar"): "is an archive. Unpack it, and name the folder",
+    ("sdlppx", "sdlrpx", "mqxlz", "xlz", "wsxz"): "is a ZIP archive. Unpack its XLIFF files",
     ("zst", "lz4"): "has a compression that is not read. Decompress it, or use .gz, .bz2 or .xz",
     ("json",): "is JSON. Save it as .jsonl, with one object on each line",
     ("mo",): "is a compiled catalogue. Use its .po file, or make one with msgunfmt",
@@ -56,7 +61,9 @@ def format_of(path: str) -> str:
     suffix = suffix_of(path)
     if suffix == "txt" and files.matches(path):  # It may also be the stem of train.txt.en.
         return "tsv"
-    return suffix if suffix in FORMATS else ""
+    if suffix in FORMATS:
+        return suffix
+    return "xliff" if re.fullmatch(XLIFF_SUFFIX, suffix) else ""
 
 
 def suffix_of(path: str) -> str:

@@ -1,16 +1,25 @@
 """XLIFF files and gettext catalogues as corpora: the units that a person has finished."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 
 from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.inline_codes import Code, plain_texts
-from keras_transformer.data.reading.rows import Row, one_line
+from keras_transformer.data.reading.rows import (
+    DraftRow,
+    NotProseRow,
+    OtherLanguagesError,
+    Row,
+    one_line,
+)
 from keras_transformer.documents.document import read_whole
-from keras_transformer.documents.po import Catalogue, forms
-from keras_transformer.documents.xliff import Segment, xliff_files
+from keras_transformer.documents.plural_forms import PluralForms
+from keras_transformer.documents.po_syntax import Entry, PoFile
+from keras_transformer.documents.prose import is_prose
+from keras_transformer.documents.xliff_segments import holds_text, is_deleted, xliff_files
+from keras_transformer.documents.xliff_status import is_draft, is_untranslated
 from keras_transformer.documents.xml_tree import Element, XmlTree
-from keras_transformer.errors import InputError
 from keras_transformer.storage.files import open_content
 
 
@@ -18,32 +27,54 @@ def read_xliff(path: str, settings: DataSettings) -> Iterator[Row]:
     for file in xliff_files(XmlTree(_read(path), path), path):
         where = f"{path}, line {file.element.line:,}"
         is_reversed = _is_reversed(file.source_language, file.target_language, settings, where)
-        # XLIFF 2 keeps the original document's codes apart, for each unit.
-        native_codes = {
-            id(segment): {
-                data.attributes.get("id", ""): data.text() for data in unit.descendants("data")
+        for _, group in itertools.groupby(file.segments(), lambda each: each.unit.start):
+            segments = list(group)
+            # XLIFF 2 keeps the original document's codes apart, for each unit.
+            native_codes = {
+                data.attributes.get("id", ""): data.text()
+                for data in segments[0].unit.descendants("data")
             }
-            for unit in file.element.descendants("unit")
-            for segment in unit.children("segment")
-        }
-        for segment in filter(Segment.is_finished, file.segments()):
-            own = native_codes.get(id(segment.element), {})
-            for source, target in _sentences(segment):
-                texts = plain_texts([*_content(source, own)], [*_content(target, own)])
-                yield Row(texts[is_reversed], texts[not is_reversed], source.line)
+            for each in segments:
+                if each.target and not is_untranslated(each):
+                    sides = ([*_content(side, native_codes)] for side in (each.source, each.target))
+                    texts = plain_texts(*sides)
+                    left_out = _left_out(is_draft(each), is_prose(texts[0]))
+                    yield _row(texts, each.source.line, is_reversed, left_out)
 
 
 def read_po(path: str, settings: DataSettings) -> Iterator[Row]:
-    """Of a plural, the first form goes with the singular, and the second with the plural."""
-    catalogue = Catalogue(_read(path), path)
-    ((source, target),) = catalogue.languages
-    is_reversed = _is_reversed(source, target, settings, path)
-    for message in catalogue.messages:
-        sources, targets = forms(message.id), forms(message.string)
-        if not message.fuzzy and message.id != "translator-credits":
-            for pair in filter(all, zip(sources, targets, strict=False)):
-                texts = [one_line(each) for each in pair]
-                yield Row(texts[is_reversed], texts[not is_reversed], message.lineno or 0)
+    file = read_catalogue(path)
+    is_reversed = _is_reversed("", file.language, settings, path)
+    language = file.language or (settings.source if is_reversed else settings.target)
+    plurals = PluralForms.parse(file.field("Plural-Forms")) or PluralForms.of_language(language)
+    for entry in file.entries:
+        for source, target in filter(all, _pairs(entry, plurals)):
+            left_out = _left_out("fuzzy" in entry.flags, is_prose(source, entry.context))
+            yield _row((one_line(source), one_line(target)), entry.line, is_reversed, left_out)
+
+
+def read_catalogue(path: str) -> PoFile:
+    return PoFile(_read(path), path)
+
+
+def _pairs(entry: Entry, plurals: PluralForms | None) -> Iterator[tuple[str, str]]:
+    if len(entry.sources) == 1:
+        yield entry.sources[0], entry.targets[0]
+        return
+    if not plurals or len(plurals.numbers) != len(entry.targets):
+        plurals = PluralForms.by_position(len(entry.targets))
+    for form, index in enumerate(plurals.source_indices(entry.sources)):
+        if plurals.is_general(form):
+            yield entry.sources[index], entry.targets[form]
+
+
+def _left_out(draft: bool, prose: bool) -> type[Row] | None:
+    return DraftRow if draft else None if prose else NotProseRow
+
+
+def _row(texts: tuple[str, str], line: int, is_reversed: bool, left_out: type[Row] | None) -> Row:
+    source, target = texts[::-1] if is_reversed else texts
+    return left_out(source, "", line) if left_out else Row(source, target, line)
 
 
 def _read(path: str) -> bytes:
@@ -61,40 +92,19 @@ def _is_reversed(source: str, target: str, settings: DataSettings, where: str) -
         pairs = zip((source, target), ours[::-1] if is_reversed else ours, strict=True)
         if all(not tag or same_language(tag, language) for tag, language in pairs):
             return is_reversed
-    raise InputError(
+    raise OtherLanguagesError(
         f"{where}: it translates {f'{source} ' * bool(source)}into {target or 'another language'}, "
         f"and the corpus is {settings.languages}. Set data.source and data.target."
     )
-
-
-def _sentences(segment: Segment) -> Iterator[tuple[Element, Element]]:
-    """XLIFF 1.2 may mark the sentences of a unit."""
-    assert segment.target is not None
-    sources, targets = (
-        {
-            each.attributes.get("mid"): each
-            for each in side.descendants("mrk")
-            if each.attributes.get("mtype") == "seg"
-        }
-        for side in (segment.source, segment.target)
-    )
-    if sources and targets:
-        yield from (
-            (sources[mid], targets[mid])
-            for mid in sources
-            if mid in targets and targets[mid].content
-        )
-    else:
-        yield segment.source, segment.target
 
 
 def _content(element: Element, native_codes: Mapping[str, str]) -> Iterator[str | Code]:
     for part in element.content:
         if isinstance(part, str):
             yield part
-        elif part.name in ("g", "pc", "mrk"):
+        elif holds_text(part):
             yield from _content(part, native_codes)
-        else:
+        elif not is_deleted(part):
             get = part.attributes.get
             native = (
                 part.text()
@@ -104,4 +114,5 @@ def _content(element: Element, native_codes: Mapping[str, str]) -> Iterator[str 
                 or get("disp", "")
             )
             kind = get("ctype") or get("subType", "")
-            yield Code(native, get("id", ""), kind, stands_alone=part.name in ("ph", "x"))
+            is_tag = get("id", "").startswith(("START_", "CLOSE_"))  # As Angular writes a pair.
+            yield Code(native, get("id", ""), kind, part.name in ("ph", "x") and not is_tag)

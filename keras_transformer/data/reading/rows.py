@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
+from keras_transformer.errors import InputError
 
 COLUMNS_ADVICE = "Set data.source_column and data.target_column."
 # As in en-US, es-419 and zh-Hans-CN. Any four letters would make en_note a language too.
@@ -20,8 +21,32 @@ class Row(NamedTuple):
     line: int  # Where it starts. In Parquet, the row's number.
 
 
-class MalformedRow(Row):
-    """A row that could not be parsed. `source` holds what was read of it, and `target` is empty."""
+class LeftOutRow(Row):
+    """A row that is only counted. Its `target` is empty, so that nothing takes it for a pair."""
+
+    reason = ""
+
+
+class MalformedRow(LeftOutRow):
+    """A row that could not be parsed. `source` holds what was read of it."""
+
+    reason = "malformed"
+
+
+class DraftRow(LeftOutRow):
+    """Its translation is fuzzy, unconfirmed or rejected, or a machine's that nobody has edited."""
+
+    reason = "draft"
+
+
+class NotProseRow(LeftOutRow):
+    """Its target is no translation, but the translators' names, say, or a pattern for dates."""
+
+    reason = "not_prose"
+
+
+class OtherLanguagesError(InputError):
+    """A file is in other languages than the corpus."""
 
 
 def one_line(text: str) -> str:

@@ -11,7 +11,8 @@ from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.inline_codes import Code, plain_texts
 from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
-from keras_transformer.data.reading.rows import Row
+from keras_transformer.data.reading.rows import OtherLanguagesError, Row
+from keras_transformer.documents.xml_tree import limit_declared_attributes
 from keras_transformer.errors import InputError
 from keras_transformer.storage.files import open_content
 
@@ -54,7 +55,7 @@ def read_tmx(path: str, settings: DataSettings) -> Iterator[Row]:
         found = ", ".join(sorted(units.languages)[:20]) or "none"
         by_column = settings.source_column or settings.target_column
         keys = "source_column and target_column" if by_column else "data.source and data.target"
-        raise InputError(
+        raise OtherLanguagesError(
             f"{path} has no unit with both languages. Its languages are: {found}. Set {keys}."
         )
 
@@ -105,6 +106,7 @@ class _UnitParser:
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = self._text
         self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
+        limit_declared_attributes(self.parser)
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._open.append(name)

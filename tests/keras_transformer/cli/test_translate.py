@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from keras_transformer.cli import translate as command
 from keras_transformer.cli.standard_input import line_batches, standard_input
-from keras_transformer.documents.po import Catalogue
+from keras_transformer.documents.po_syntax import PoFile
 from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import MAX_ROW_BYTES
 
@@ -101,7 +101,7 @@ def test_a_unit_that_fails_stays_as_it_was_and_the_others_are_translated(transla
         "--languages",
         "en-de",
     )
-    (entry,) = Catalogue(result.stdout_bytes.removeprefix(broken.encode()), "out").messages
-    assert (entry.fuzzy, [entry.string]) == (True, translator.translate([entry.id]))
+    (entry,) = PoFile(result.stdout_bytes.removeprefix(broken.encode()), "out").entries
+    assert (entry.flags, entry.targets) == (["fuzzy"], translator.translate(entry.sources))
     assert result.stderr.startswith("Error: standard input, line 1: the markup cannot be kept")
     assert result.exit_code == 2

@@ -2,9 +2,13 @@
 
 import pytest
 
-from keras_transformer.config.settings import DataSettings
+from keras_transformer.config.settings import CleanSettings, DataSettings
+from keras_transformer.data.cleaning.inputs import check_input
+from keras_transformer.data.corpus import Corpus
+from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.data.reading.formats import FORMATS
 from keras_transformer.data.reading.glossary import read_glossary
+from keras_transformer.documents.plural_forms import PluralForms
 from keras_transformer.errors import InputError
 
 
@@ -12,9 +16,8 @@ from keras_transformer.errors import InputError
 def read(tmp_path):
     def read(suffix, content, **languages):
         (path := tmp_path / f"a.{suffix}").write_text(content)
-        return [
-            row[:2] for row in FORMATS[suffix].read(str(path), DataSettings(dir=".", **languages))
-        ]
+        rows = FORMATS[suffix].read(str(path), DataSettings(dir=".", **languages))
+        return [row[:2] if row.target else row.reason for row in rows]
 
     return read
 
@@ -38,7 +41,7 @@ def test_xliff_gives_only_what_a_person_has_finished(read):
     ]
     units = [f"<source>a{n}</source><target {each}>b{n}</target>" for n, each in enumerate(states)]
     content = xliff_1(*units, "<source>c</source>", "<source>d</source><target/>")
-    assert read("xlf", content) == [("a0", "b0"), ("a1", "b1"), ("a2", "b2")]
+    assert read("xlf", content) == [("a0", "b0"), ("a1", "b1"), ("a2", "b2"), *["draft"] * 3]
     assert read("xliff", content, source="de", target="en")[0] == ("b0", "a0")
     with pytest.raises(
         InputError, match="line 1: it translates en-GB into de, and the corpus is en-fr"
@@ -63,7 +66,7 @@ def test_xliff_2_finds_a_codes_text_in_its_unit(read):
     <segment state="translated" subState="keras-transformer:mt">
         <source>a</source><target>b</target></segment>
     <segment state="initial"><source>a</source><target>b</target></segment></unit></file></xliff>"""
-    assert read("xlf", content) == [("%d files", "%d Dateien")]
+    assert read("xlf", content) == [("%d files", "%d Dateien"), "draft", "draft"]
 
 
 @pytest.mark.parametrize(
@@ -95,6 +98,7 @@ def test_a_catalogue_gives_neither_fuzzy_nor_untranslated_nor_obsolete_entries(r
         '#, fuzzy\nmsgid "d"\nmsgstr "e"',
         'msgid "f"\nmsgstr ""',
         'msgid "a cat"\nmsgid_plural "cats"\nmsgstr[0] "eine Katze"\nmsgstr[1] ""',
+        'msgid "translator-credits"\nmsgstr "Erika"',
         '#~ msgid "g"\n#~ msgstr "h"',
     ]
     content = "\n\n".join(entries)
@@ -102,7 +106,9 @@ def test_a_catalogue_gives_neither_fuzzy_nor_untranslated_nor_obsolete_entries(r
         ("a b", "c"),
         ("%d dog", "%d Hund"),
         ("%d dogs", "%d Hunde"),
+        "draft",
         ("a cat", "eine Katze"),
+        "not_prose",
     ]
     with pytest.raises(InputError, match="into de_AT, and the corpus is en-fr"):
         read("po", content, target="fr")
@@ -138,3 +144,96 @@ def test_tbx_gives_each_source_term_its_preferred_target(tmp_path, names):
         "fowl": "Piepmatz",
         "dog": "Hund",
     }
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        '<mrk mtype="x-sdl-deleted">schläft</mrk><mrk mtype="x-sdl-added">bellt</mrk>',
+        '<mrk mtype="x-mq-tc" mq:tctype="del"><g>schläft</g></mrk><mrk mtype="x-mq-tc">bellt</mrk>',
+        "<del>schläft</del><ins>bellt</ins>",
+    ],
+)
+def test_a_tracked_deletion_is_not_learned(read, change):
+    content = xliff_1(f"<source>It barks.</source><target>Er {change}.</target>")
+    assert read("xlf", content) == [("It barks.", "Er bellt.")]
+
+
+@pytest.mark.parametrize(
+    ("on_unit", "on_segment", "is_learned"),
+    [
+        ("", 'conf="Draft"', False),
+        ("", 'conf="RejectedSignOff"', False),
+        ("", 'conf="Translated" origin="nmt"', False),
+        ("", 'origin="tm" percent="80"', False),
+        ("", 'conf="Translated" origin="interactive"', True),
+        ("", 'conf="ApprovedTranslation" origin="mt"', True),
+        ('mq:status="MachineTranslated"', "", False),
+        ('mq:status="PartiallyEdited"', "", False),
+        ('mq:status="ManuallyConfirmed"', "", True),
+        ('m:confirmed="0"', "", False),
+        ('m:confirmed="1" m:trans-origin="mt"', "", False),
+        ('m:confirmed="1" m:trans-origin="mt" m:level-edited="true"', "", True),
+        ('approved="no"', "", False),
+    ],
+)
+def test_a_tools_own_status_counts(read, on_unit, on_segment, is_learned):
+    marked = '<mrk mtype="seg" mid="1">{}</mrk>'.format
+    content = xliff_1(
+        f"<seg-source>{marked('Yes')}</seg-source><target>{marked('Ja')}</target>"
+        f'<sdl:seg-defs><sdl:seg id="1" {on_segment}/></sdl:seg-defs>'
+    ).replace("<trans-unit", f"<trans-unit {on_unit}")
+    assert read("xlf", content) == [("Yes", "Ja") if is_learned else "draft"]
+
+
+@pytest.mark.parametrize(
+    ("language", "singular", "expected"),
+    [
+        ("ja", "%d file", [("%d files", "0")]),
+        ("pl", "a file", [("a file", "0"), ("%d files", "1"), ("%d files", "2")]),
+        ("ru", "a file", [("%d files", form) for form in "012"]),
+        ("lv", "%d file", [("%d files", "0"), ("%d file", "1"), ("%d files", "2")]),
+        ("ar", "%d file", [("%d file", "1"), *[("%d files", form) for form in "345"]]),
+    ],
+)
+def test_plural_forms_are_paired_by_their_rule(read, language, singular, expected):
+    rule = PluralForms.of_language(language)
+    forms = " ".join(f'msgstr[{n}] "{n}"' for n in range(len(rule.numbers)))
+    content = f'msgid "" msgstr "Plural-Forms: {rule.field}"\n'
+    assert read("po", f'{content}msgid "{singular}" msgid_plural "%d files" {forms}') == expected
+
+
+def catalogue(language, *pairs, flags=""):
+    entries = "".join(f'{flags}\nmsgid "{source}" msgstr "{target}"\n' for source, target in pairs)
+    return f'msgid "" msgstr "Language: {language}"\n{entries}'
+
+
+def test_a_folder_of_translators_files_is_a_corpus(tmp_path):
+    pairs = [("Pull Request",) * 2, ("Nobody translated this sentence.",) * 2]
+    contents = {
+        "app/de/LC_MESSAGES/app.po": catalogue("de", ("A dog", "Ein Hund"), *pairs),
+        "de.po": catalogue("de", ("A cow", "Ein Kuh"), flags="#, fuzzy"),
+        "empty.po": catalogue("de", ("A hen", "")),
+        "en.po": catalogue("en", ("A dog", "A hound")),
+        "fr.po": catalogue("", ("A dog", "Un chien")),
+        "job.sdlxliff": xliff_1("<source>A cat</source><target>Eine Katze</target>"),
+        "val.mqxliff": xliff_1("<source>A bird</source><target>Ein Vogel</target>"),
+    }
+    for name, content in contents.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    found = find_corpus(DataSettings(dir=str(tmp_path)), tmp_path)
+    assert not any(check_input(each, "translation") for each in found.inputs)
+    corpus = Corpus(found, CleanSettings())
+    assert corpus.counts == {"train": 3, "validation": 1, "draft": 1, "copy": 1}
+    assert pairs[0] in list(corpus.train)
+    assert "not read: empty.po, en.po, fr.po." in found.warnings()[0]
+    with pytest.raises(InputError, match="has a translation for es-it"):
+        find_corpus(DataSettings(dir=str(tmp_path / "app"), source="es", target="it"), tmp_path)
+
+
+def test_a_file_of_drafts_says_so(tmp_path):
+    (path := tmp_path / "a.po").write_text(catalogue("de", ("A cow", "Kuh"), flags="#, fuzzy"))
+    (text,) = find_corpus(DataSettings(dir=str(path)), tmp_path).inputs
+    with pytest.raises(InputError, match="no finished translation, and 1 marked as fuzzy"):
+        check_input(text, "translation")
