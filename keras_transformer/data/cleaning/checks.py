@@ -12,6 +12,7 @@ from keras_transformer.data.cleaning.filters import FILTER_REASONS, Filters, nea
 from keras_transformer.data.cleaning.overlap import near_copy_hash
 from keras_transformer.data.cleaning.profile import SAMPLE_PAIRS
 from keras_transformer.data.cleaning.rejects import describe_counts, describe_dropped, dropped
+from keras_transformer.data.reading.rows import DraftRow
 from keras_transformer.errors import InputError
 
 MIN_TRAINING_PAIRS = 10
@@ -90,6 +91,8 @@ def _describe_noise(shares: Mapping[str, float]) -> str:
 def require_few_dropped(
     counts: Mapping[str, int], max_share: float, rejects: object, where: str = ""
 ) -> None:
+    # A draft was never a pair, and a job that is half done is no sign of a wrong setting.
+    counts = {reason: count for reason, count in counts.items() if reason != DraftRow.reason}
     if sum(dropped(counts).values()) > max_share * sum(counts.values()):
         raise InputError(
             f"{where}{describe_dropped(counts)}, which is more than clean.max_dropped_share = "

@@ -3,6 +3,7 @@
 import pytest
 
 from keras_transformer.config.settings import CleanSettings, DataSettings
+from keras_transformer.data.cleaning.checks import require_few_dropped
 from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import find_corpus
@@ -237,3 +238,9 @@ def test_a_file_of_drafts_says_so(tmp_path):
     (text,) = find_corpus(DataSettings(dir=str(path)), tmp_path).inputs
     with pytest.raises(InputError, match="no finished translation, and 1 marked as fuzzy"):
         check_input(text, "translation")
+
+
+def test_drafts_do_not_count_towards_the_share_that_stops_a_run():
+    require_few_dropped({"train": 9, "draft": 90, "copy": 1}, 0.25, "rejects.csv")
+    with pytest.raises(InputError, match="5 of 10 dropped"):
+        require_few_dropped({"train": 5, "draft": 90, "copy": 5}, 0.25, "rejects.csv")
