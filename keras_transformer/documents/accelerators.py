@@ -50,7 +50,7 @@ class Accelerator(NamedTuple):
 
     def _places(self, prose: str) -> Iterator[int]:
         key = re.escape(self.key)
-        for pattern in (rf"\b{key}", key, r"\b[a-z]", "[a-z]"):
+        for pattern in (rf"\b{key}", key, "[a-z]"):
             yield from (found.start() for found in re.finditer(pattern, prose, re.IGNORECASE))
         yield from (n for n, letter in enumerate(prose) if letter.upper() != letter.lower())
 

@@ -36,7 +36,7 @@ class NeutralText:
         self._parts: list[str] = []
         self._markup: dict[int, str] = {}  # As it was written, by its token's index in `_parts`.
         self._open: list[tuple[str, int]] = []
-        self.has_words = self._has_bare_words = False
+        self.has_words = False
 
     def add_text(self, text: str) -> None:
         for place, part in enumerate(TOKEN.split(text)):
@@ -44,9 +44,7 @@ class NeutralText:
                 self.add_word((self._escape or str)(part))  # It only looks like a token.
             elif part:
                 self._parts.append(part)
-                if any(map(str.isalpha, part)):
-                    self.has_words = True
-                    self._has_bare_words |= not self._open
+                self.has_words |= any(map(str.isalpha, part))
 
     def add_token(self, token: str) -> None:
         """Adds a token of another parser, which has been over the text first, in the same role."""
@@ -90,11 +88,6 @@ class NeutralText:
     @property
     def row(self) -> str:
         return "".join(self._parts)
-
-    @property
-    def is_all_inside_pairs(self) -> bool:
-        """Whether there are words, and all of them are inside closed tag pairs."""
-        return self.has_words and not (self._has_bare_words or self._open)
 
     def restore(self, translation: str) -> str:
         """The translation, with its text escaped, and each token replaced by its markup."""
