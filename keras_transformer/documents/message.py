@@ -10,6 +10,7 @@ from more_itertools import split_at
 from keras_transformer.documents.accelerators import Accelerator
 from keras_transformer.documents.choices import Choice, read_choice
 from keras_transformer.documents.document import UnwritableTranslationError
+from keras_transformer.documents.format_strings import is_number
 from keras_transformer.documents.neutral import TOKEN, NeutralText
 
 _FLAGS = r"[-+#0']{0,5}(?:\d{1,9}|\*(?:\d+\$)?)?(?:\.(?:\d{1,9}|\*(?:\d+\$)?)?)?"
@@ -45,10 +46,6 @@ _SYNTAX = {
 _LEXER = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _SYNTAX.items()))
 _MAY_HAVE_SYNTAX = re.compile(r"[%{\[`\\|&_]|''")
 _IS_SEQUENTIAL = re.compile(rf"%{_FLAGS}{_CONVERSION}|\{{(?:[:!][^{{}}]*)?\}}")
-_IS_NUMBER = re.compile(
-    rf"%(?:\d+\$|\(.*\))?{_FLAGS}(?:[hlLqjzt]*[diufn]|<PRI[diu].*)"
-    r"|.*(?:\b(?:n|num|total)\b|[cC]ount(?![a-z])|[nN]umber|:[\d.,]*[df]\}).*"
-)
 # No message that is parsed has a NUL.
 _CASE_BREAK, _CHOICE_MARK = "\0|\0", re.compile("\0([0-9]+)\0")
 _TOUCHED_LETTERS = 3  # Fewer beside a placeholder are its unit or ending, as in "%dms".
@@ -132,8 +129,8 @@ class Message:
             elif kind in ("line_break", "pipe"):
                 neutral.add_break(text)
             else:
-                is_number = kind == "count" or bool(_IS_NUMBER.fullmatch(text))
-                neutral.add_word(text, is_number, bool(_IS_SEQUENTIAL.fullmatch(text)))
+                counts = kind == "count" or (kind == "placeholder" and is_number(text))
+                neutral.add_word(text, counts, bool(_IS_SEQUENTIAL.fullmatch(text)))
 
 
 def _lex(text: str) -> Iterator[_Piece]:
@@ -178,7 +175,7 @@ def _opened_up(piece: _Piece, in_plural: bool) -> Iterator[_Piece]:
 
 def _merge_text(pieces: list[_Piece]) -> list[_Piece]:
     """Text is then at the even places, and syntax at the odd ones."""
-    merged = []
+    merged: list[_Piece] = []
     for group in split_at(pieces, lambda each: each.kind != "text", keep_separator=True):
         is_syntax = len(merged) % 2
         merged.append(group[0] if is_syntax else _Piece("text", "".join(p.text for p in group)))
@@ -242,7 +239,7 @@ def _part_from_words(pieces: list[_Piece]) -> list[_Piece]:
         is_pair = (
             after < len(pieces)
             and pieces[after].kind == "placeholder"
-            and not any(_IS_NUMBER.fullmatch(pieces[n].text) for n in (place, after))
+            and not any(is_number(pieces[n].text) for n in (place, after))
             and re.fullmatch(r"(?s)[^\W\d_]{2}.*[^\s(\"'=:/_-]", pieces[place + 1].text)
             and not (touches(place, -1) or touches(after, 1))
         )
@@ -251,7 +248,7 @@ def _part_from_words(pieces: list[_Piece]) -> list[_Piece]:
             pieces[after] = pieces[after]._replace(kind="close")
         # Touched on both sides, it is part of a name, as in "lib%sutils".
         elif touches(place, 1) and not pieces[place - 1].text[-1:].strip():
-            if _IS_NUMBER.fullmatch(pieces[place].text):
+            if is_number(pieces[place].text):
                 pieces[place + 1] = _Piece("text", " " + pieces[place + 1].text)
             else:
                 pieces[place] = pieces[place]._replace(kind="prefix")

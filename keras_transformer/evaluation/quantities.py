@@ -67,7 +67,7 @@ def changes_unit(source: str, output: str, language: str | None) -> bool:
 
 
 def _units_by_number(text: str, languages: tuple[str, ...]) -> dict[str, set[str]]:
-    found = defaultdict(set)
+    found: defaultdict[str, set[str]] = defaultdict(set)
     for number, word in _AMOUNT.findall(text):
         if units := _meanings(word, _unit_names(languages)):
             found[re.sub(r"\D", "", number)] |= units
@@ -113,7 +113,7 @@ def _currency_names(languages: tuple[str, ...]) -> dict[str, set[str]]:
 def _unit_names(languages: tuple[str, ...]) -> dict[str, set[str]]:
     names = defaultdict(set)
     for locale in _locales(languages):
-        units = (unit for unit in locale.unit_display_names if unit.startswith(_MEASURES))
+        units = (unit for unit in map(str, locale.unit_display_names) if unit.startswith(_MEASURES))
         for unit, length, count in itertools.product(units, _LENGTHS, _PLURAL_COUNTS):
             name = re.fullmatch(r"\d+\s?(\w+)\.?", format_unit(count, unit, length, locale=locale))
             if name and name[1] not in _MOSTLY_WORDS:
