@@ -59,6 +59,7 @@ setup(
         "pycld2>=0.42",
         "pydantic>=2",
         "pyyaml",
+        "regex",
         "rich",
         "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.
         "sacremoses",

@@ -323,7 +323,7 @@ class DistillationSettings(Section):
 
 
 class DecodeSettings(Section):
-    later_keys: ClassVar[tuple[str, ...]] = ("patterns",)
+    later_keys: ClassVar[tuple[str, ...]] = ("patterns", "target_language")
 
     beam_size: int = Field(default=4, ge=1, le=MAX_BEAM_SIZE)
     """1 is greedy; at most 256. Attention's cost grows with its square, which shows above about
@@ -340,7 +340,11 @@ class DecodeSettings(Section):
     split_sentences: bool = True
     """Whether punctuation ends a sentence. A line break always does."""
     source_language: str | None = None
-    """Whose abbreviations end no sentence; `data.source` if unset, and English from Python."""
+    """Whose abbreviations end no sentence, and whose notation numbers are read in; `data.source`
+    if unset, and English from Python."""
+    target_language: str | None = None
+    """Whose letters and notation for numbers a translation gets; `data.target` if unset, and none
+    from Python."""
     protect_spans: bool = True
     """Whether [markup](text.md#spans), addresses and numbers are kept."""
     patterns: list[str] = Field(default=[], max_length=MAX_PATTERNS)

@@ -23,6 +23,7 @@ from keras_transformer.inference.work_limits import BEAM_INPUTS, work_errors
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
+    Decoded,
     TokenLimits,
     blank_failed_rows,
     first_errors,
@@ -113,6 +114,7 @@ class CTranslate2Engine(Engine):
         )
         too_much_work = work_errors(
             blank_failed_rows(text, errors),
+            blank_failed_rows(terms, errors),
             beam_sizes,
             settings.beam_size,
             settings.max_input_bytes,
@@ -121,26 +123,30 @@ class CTranslate2Engine(Engine):
         text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         counts = tf.where(errors == "", counts, 0)
 
-        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> list[tf.Tensor]:
+        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> Decoded:
             arguments = [sentences, tf.gather(beam_sizes, rows), tf.gather(counts, rows), deadline]
-            return _weak_callback(self._decode, arguments, [tf.string, tf.float32])
+            return Decoded(
+                *_weak_callback(self._decode, arguments, [tf.string, tf.float32, tf.bool])
+            )
 
         return *self._paragraphs.translate(text, terms, counts, decode), errors
 
     def _decode(
         self, texts: Array, beam_sizes: Array, counts: Array, deadline: float
-    ) -> tuple[Array, Array]:
-        """Translations and scores, [sentences, n]."""
+    ) -> tuple[Array, Array, Array]:
+        """The fields of `Decoded`."""
         encoded = self._tokenizer.source.encode([text.decode() for text in texts])
         sentences = list(map(self._sentence, encoded, beam_sizes.tolist()))
         found = self.search(sentences, lambda: self._is_late(deadline))
         shape = len(texts), counts.max(initial=1)
         translations, scores = np.full(shape, b"", object), np.zeros(shape, "float32")
+        is_cut_short = np.zeros(shape, bool)
         for row, (hypotheses, count) in enumerate(zip(found, counts, strict=True)):
             for rank, each in enumerate(sorted(hypotheses, key=self._score, reverse=True)[:count]):
                 text = self._tokenizer.target.decode(self._ids[piece] for piece in each.pieces)
                 translations[row, rank], scores[row, rank] = text.encode(), self._score(each)
-        return translations, scores
+                is_cut_short[row, rank] = len(each.pieces) >= sentences[row].limit
+        return translations, scores, is_cut_short
 
     def _sentence(self, ids: list[int], beam_size: int) -> Sentence:
         # Inserting glossary terms can make a sentence longer than the model's position limit.

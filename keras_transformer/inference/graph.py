@@ -16,6 +16,7 @@ from keras_transformer.inference.work_limits import work_errors
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import (
+    Decoded,
     TokenLimits,
     blank_failed_rows,
     first_errors,
@@ -150,12 +151,16 @@ class TranslationGraph(tf.Module):
             text_errors(text, settings), terms_errors(terms, settings), option_errors
         )
         too_much_work = work_errors(
-            blank_failed_rows(text, errors), beam_size, settings.beam_size, settings.max_input_bytes
+            blank_failed_rows(text, errors),
+            blank_failed_rows(terms, errors),
+            beam_size,
+            settings.beam_size,
+            settings.max_input_bytes,
         )
         errors = self._segmenter.check(text, terms, first_errors(errors, too_much_work))
         n = tf.where(errors == "", n, 0)
 
-        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> Decoded:
             options = (tf.gather(each, rows) for each in (beam_size, n, seed, temperature))
             return self._decoder.decode(sentences, *options)
 

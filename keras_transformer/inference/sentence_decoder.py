@@ -10,7 +10,7 @@ from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.dynamic_search import dynamic_beam_search
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
-from keras_transformer.text.segments import TokenLimits, pad_to_match
+from keras_transformer.text.segments import Decoded, TokenLimits, pad_to_match
 from keras_transformer.text.tokenizer import Tokenizer
 
 # The budget of a chunk that is decoded together, in source tokens times beam size.
@@ -50,8 +50,8 @@ class SentenceDecoder:
         n_best: tf.Tensor,
         seeds: tf.Tensor,
         temperatures: tf.Tensor,
-    ) -> tuple[tf.Tensor, ...]:
-        """Translations and scores, [sentences, n]. Every argument has a value for each sentence.
+    ) -> Decoded:
+        """Every argument has a value for each sentence.
 
         Either all temperatures are 0, for beam search, or none is, for sampling with a beam of 1.
         """
@@ -75,18 +75,19 @@ class SentenceDecoder:
             )
             ids = tf.reshape(best.ids, [tf.size(best.scores), -1])
             words = tf.ragged.boolean_mask(ids, (ids != special.pad) & (ids != special.end))
-            return tf.reshape(
-                self._tokenizer.target.decode_tensor(words), tf.shape(best.scores)
-            ), best.scores
+            text = tf.reshape(self._tokenizer.target.decode_tensor(words), tf.shape(best.scores))
+            written = tf.reshape(tf.cast(words.row_lengths(), tf.int32), tf.shape(best.scores))
+            return text, best.scores, written + 1 >= tf.gather(limits, rows)[:, None]
 
         shape = [tf.size(sentences), tf.maximum(tf.reduce_max(n_best), 1)]
-        return map_in_chunks(
+        found = map_in_chunks(
             decode_chunk,
-            (tf.fill(shape, ""), tf.zeros(shape)),
+            (tf.fill(shape, ""), tf.zeros(shape), tf.zeros(shape, tf.bool)),
             costs=lengths * beam_sizes,
             budget=CHUNK_TOKENS,
             kinds=beam_sizes * (MAX_BEAM_SIZE + 1) + n_best,
         )
+        return Decoded(*found)
 
 
 def _uniform_draws(seeds: tf.Tensor, sentences: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

@@ -12,7 +12,7 @@ from keras_transformer.text.user_text import checked_texts
 
 # Increase this when the same weights and settings start to translate differently. A run then
 # exports the served model again, and regenerates its synthetic pairs.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 MODEL_NAME = "translator"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100

@@ -2,8 +2,10 @@
 
 Work is measured in bytes of text. A beam wider than the model's own multiplies it: linearly at
 first, and quadratically for a very wide beam, whose hypotheses all attend over one shared cache.
+In a batch, a row with terms or markup also counts once for each attempt that it may need.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from more_itertools import constrained_batches
 
 from keras_transformer.config.settings import DecodeSettings
+from keras_transformer.text.attempts import MAX_ATTEMPTS
 
 if TYPE_CHECKING:  # Most commands start without TensorFlow.
     import tensorflow as tf
@@ -29,12 +32,18 @@ BATCH_ERROR = (
     f"the batch is more work than {MAX_BATCH_WORK:,} bytes of text. Send fewer long rows at once"
 )
 BEAM_INPUTS = ("beam_size", "n")
+# A tag, emphasis, a link or a placeholder has one of these.
+_MARKUP = r"[<{*_~\[]|%[^ ]"
 
 
 def work_errors(
-    text: "tf.Tensor", beam_sizes: "tf.Tensor", own_beam: int, max_input_bytes: int
+    text: "tf.Tensor",
+    terms: "tf.Tensor",
+    beam_sizes: "tf.Tensor",
+    own_beam: int,
+    max_input_bytes: int,
 ) -> "tf.Tensor":
-    """An error for each row that is too much work, or "". Only the rows' lengths are read."""
+    """An error for each row that is too much work, or "". Nothing is tokenized for it."""
     import tensorflow as tf
 
     base_beam, row_limit = max(own_beam, BASE_BEAM), max(max_input_bytes, MAX_ROW_WORK)
@@ -47,6 +56,8 @@ def work_errors(
     too_wide = lengths > longest
     quadratic_beam = max(base_beam, QUADRATIC_BEAM)
     work = lengths * widths * tf.maximum(widths, quadratic_beam) // (base_beam * quadratic_beam)
+    has_markup = tf.strings.regex_full_match(text, f"(?s).*(?:{_MARKUP}).*")
+    work = tf.where(has_markup | (tf.strings.length(terms) > 0), work * MAX_ATTEMPTS, work)
     work = tf.where(too_wide, tf.zeros_like(work), work)
     # A row within its own limit must pass when it is alone in its batch.
     budget = tf.maximum(tf.reduce_max(work), MAX_BATCH_WORK)
@@ -67,13 +78,17 @@ def request_errors(inputs: Mapping[str, Any], decode: DecodeSettings) -> Any:
     beam_sizes = next((inputs[name] for name in BEAM_INPUTS if name in inputs), ones)
     # The graph rejects a row over `max_input_bytes` for its length, and counts no work for it.
     readable = [row if len(row) <= max_bytes else b"" for row in text]
-    errors = work_errors(readable, beam_sizes, decode.beam_size, max_bytes)
+    terms = inputs.get("terms", [b""] * len(text))
+    errors = work_errors(readable, terms, beam_sizes, decode.beam_size, max_bytes)
     return np.asarray(errors.numpy())
 
 
 def row_work(row: Mapping[str, Any]) -> int:
     """An upper bound on a row's work in any model. `row` has a value for each input."""
     size = sum(len(value) for value in row.values() if isinstance(value, bytes))
+    text = row.get("text")
+    if row.get("terms") or (isinstance(text, bytes) and re.search(_MARKUP.encode(), text)):
+        size += len(text or b"") * (MAX_ATTEMPTS - 1)
     beam = max(BASE_BEAM, *(int(row.get(name, 0)) for name in BEAM_INPUTS))
     return size * beam * max(beam, QUADRATIC_BEAM) // (BASE_BEAM * QUADRATIC_BEAM)
 

@@ -103,7 +103,11 @@ class Pretrained:
     def decode_settings(self, settings: DecodeSettings) -> DecodeSettings:
         """`settings`, with this model's values for what they leave unset."""
         longest = self._conventions.max_sentence_tokens
-        own = {"max_sentence_tokens": longest, "source_language": self._source}
+        own = {
+            "max_sentence_tokens": longest,
+            "source_language": self._source,
+            "target_language": self._target,
+        }
         return settings.model_copy(update={key: getattr(settings, key) or own[key] for key in own})
 
     def export(self, path: Path, settings: DecodeSettings) -> None:

@@ -29,11 +29,14 @@ class ExportPlan(BaseModel):
 
     @classmethod
     def of(cls, config: Config) -> "ExportPlan":
-        language = config.decode.source_language or config.data.source
+        languages = {
+            "source_language": config.decode.source_language or config.data.source,
+            "target_language": config.decode.target_language or config.data.target,
+        }
         return cls(
             task=config.task,
             languages=config.data.languages,
-            decode=config.decode.model_copy(update={"source_language": language}),
+            decode=config.decode.model_copy(update=languages),
             ctranslate2=config.export.ctranslate2,
         )
 

@@ -119,8 +119,8 @@ def unused_in_config(config: Config) -> Iterator[Unused]:
         (
             "decode.source_language",
             "decode.split_sentences",
-            not config.decode.split_sentences,
-            "while decode.split_sentences is false",
+            not (config.decode.split_sentences or config.decode.protect_spans),
+            "while decode.split_sentences and decode.protect_spans are false",
         ),
         (
             "gate.max_ctranslate2_drop",

@@ -77,7 +77,7 @@ class SentenceSegmenter(Segmenter):
     ) -> RowOutputs:
         text = _to_treebank_text(text)
         wanted = string_ops.true_indices(text != "")
-        trees, scores = decode(tf.gather(text, wanted), wanted)
+        trees, scores, _ = decode(tf.gather(text, wanted), wanted)
         # NLTK would read a word's last backslash as escaping the bracket.
         trees = tf.strings.regex_replace(trees, r"\\\)", r"\\ )")
         shape = [tf.size(counts), tf.maximum(tf.reduce_max(counts), 1)]

@@ -3,10 +3,19 @@
 import tensorflow as tf
 
 from keras_transformer.text.masking import WORD_MARKS
-from keras_transformer.text.string_ops import contains, join_parts, split_around
+from keras_transformer.text.string_ops import (
+    Parts,
+    contains,
+    index_among,
+    join_parts,
+    keyed,
+    split_around,
+)
 from keras_transformer.text.tokenizer import SideTokenizer
 
 _WORD = r"\pL[\pL\pM]*(?:['’]\pL+)*"
+# A code, a file name or a path: its case is a part of it.
+_CODE = r"[\pL\pN]*(?:(?:\pL\pN|\pN\pL|[\pL\pN][._\\][\pL\pN])[\pL\pN]*)+(?:[._\\/][\pL\pN]+)*"
 # Words that stay lowercase in Title Case.
 _MINOR_WORD = r"\b(?:an?|and|as|at|but|by|for|from|in|of|on|or|the|to|vs|with)\b"
 # A penalty on capitalized spellings. A shared vocabulary also has the other language's words, such
@@ -39,9 +48,11 @@ def is_title_case(sentences: tf.Tensor) -> tf.Tensor:
     return three_words & ~contains(major, r"(?:^|\s)\p{Ll}|\p{Lo}")
 
 
-def truecase(texts: tf.Tensor, starts_sentence: tf.Tensor, side: SideTokenizer) -> tf.Tensor:
+def truecase(
+    texts: tf.Tensor, starts_sentence: tf.Tensor, is_upper: tf.Tensor, side: SideTokenizer
+) -> tf.Tensor:
     """Writes each word in the case that the vocabulary finds likeliest, so it needs no training."""
-    parts = split_around(texts, _WORD)
+    parts = split_around(texts, f"{_CODE}|{_WORD}")
     words = tf.where(parts.is_match(), parts.text, "")
     spellings = tf.stack([lower(words), capitalize(lower(words)), words], axis=1)
     costs = tf.reshape(side.rarity(tf.reshape(spellings, [-1])), [-1, 3])
@@ -49,11 +60,34 @@ def truecase(texts: tf.Tensor, starts_sentence: tf.Tensor, side: SideTokenizer) 
     best = tf.argmin(costs, axis=1, output_type=tf.int32)
     chosen = tf.gather(spellings, best, batch_dims=1)
     # An unreadable word is copied to the output, so it keeps its case.
-    chosen = tf.where(side.is_unreadable(chosen), words, chosen)
+    is_kept = side.is_unreadable(chosen) | ~tf.strings.regex_full_match(words, _WORD)
+    # Title Case gives a word one capital. Any other is the word's own, as in JFK or iPhone.
+    is_kept |= contains(words, r".\p{Lu}") & ~tf.gather(is_upper, parts.text_index)
 
     after_span = tf.roll(contains(parts.text, f"[{WORD_MARKS}]"), 1, 0)
     is_first = (parts.part_index == 1) & tf.gather(starts_sentence, parts.text_index) & ~after_span
-    chosen = tf.where(is_first, capitalize(chosen), chosen)
+    chosen = tf.where(is_kept, words, tf.where(is_first, capitalize(chosen), chosen))
     return join_parts(
         tf.where(parts.is_match(), chosen, parts.text), parts.text_index, tf.size(texts)
     )
+
+
+def capitalized_words(titles: tf.Tensor) -> Parts:
+    """The words of Title Case sentences, for `restore_capitals`. Any other part is empty."""
+    parts = split_around(titles, _WORD)
+    # A short word in a translation is more often the target's own, such as the German "in".
+    is_major = contains(parts.text, r"^\p{Lu}\pL{2}") & ~contains(lower(parts.text), _MINOR_WORD)
+    return parts._replace(text=tf.where(is_major, parts.text, ""))
+
+
+def restore_capitals(translations: tf.Tensor, sentences: tf.Tensor, words: Parts) -> tf.Tensor:
+    """Gives back the capital of each word that the model only copied.
+
+    `translations` is [segments, n], and `sentences` has the index of each segment's sentence.
+    """
+    parts = split_around(tf.reshape(translations, [-1]), _WORD)
+    sentence = tf.gather(sentences, parts.text_index // tf.shape(translations)[1])
+    index = index_among(keyed(sentence, parts.text), keyed(words.text_index, lower(words.text)))
+    text = tf.where(index >= 0, tf.gather(words.text, tf.maximum(index, 0)), parts.text)
+    joined = join_parts(text, parts.text_index, tf.size(translations))
+    return tf.reshape(joined, tf.shape(translations))

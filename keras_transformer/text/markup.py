@@ -21,6 +21,7 @@ from keras_transformer.text.string_ops import (
     SEPARATOR,
     WORD_CHAR,
     contains,
+    join_parts,
     split_around,
     split_marked,
 )
@@ -28,8 +29,13 @@ from keras_transformer.text.string_ops import (
 _FORMAT = r"[-+#0']*(?:\d+|\*(?:\d+\$)?)?(?:\.(?:\d+|\*(?:\d+\$)?)?)?"
 _CONVERSION = r"(?:(?:hh|ll|I64|I32|[hlLqjzt])[diouxXeEfFgGaAcsn]|<PRI\w+>|[a-zA-Z@])"
 _SPACE_FLAG = r"% [\d.]*l*[dif]\b"
+# The tokens of the neutral form, which parsers put in the place of a format's syntax.
+_NEUTRAL_TOKEN = r"</?kt\d+/?>|<b[rx] kt\d+/>|\{kt\d+(?::(?:no?|o))?\}"
 # Placeholders that take their arguments by position, so a translation must keep their order.
-SEQUENTIAL = rf"%{_FORMAT}{_CONVERSION}|{_SPACE_FLAG}|\{{(?:[:!][^{{}}]*)?\}}"
+SEQUENTIAL = rf"%{_FORMAT}{_CONVERSION}|{_SPACE_FLAG}|\{{(?:[:!][^{{}}]*|kt\d+:n?o)?\}}"
+_WRAPPER = r"(?:<[^<>]*>|[*_])*"
+# A span that stands for a number, with any tags around it. `#` is the count of an ICU plural.
+COUNTING = rf"^{_WRAPPER}(?:\{{kt\d+:no?\}}|%(?:\d+\$)?'?\d*[hlzj]*[diu]|#){_WRAPPER}$"
 _PRINTF = rf"%%|%(?:\d+\$|\([\w.]+\))?{_FORMAT}{_CONVERSION}|{_SPACE_FLAG}"
 _PLACEHOLDER = "|".join(
     (
@@ -133,12 +139,31 @@ _ESCAPE_RULES = (
 
 def mask_markup(masked: MaskedText, patterns: Sequence[str]) -> MaskedText:
     """Masks placeholders, entities and tags. `patterns` match the user's own placeholders."""
-    # References match first, so a pattern for digits cannot split one.
     for pattern in patterns:
-        masked = masked.mask(f"{REFERENCE}|(?:{pattern})", VERBATIM)
+        masked = _mask_between_tokens(masked, pattern)
     # An apostrophe entity is unescaped, because a placeholder would split its word in two.
     text = tf.strings.regex_replace(masked.text, _APOSTROPHE_ENTITY, r"\1'\2")
-    parts = split_around(tf.strings.regex_replace(text, "&shy;", ""), _ANY_MARKUP)
+    return _mask_by_kind(
+        masked._replace(text=tf.strings.regex_replace(text, "&shy;", "")), _ANY_MARKUP
+    )
+
+
+def mask_neutral_tokens(masked: MaskedText) -> MaskedText:
+    """For a model that protects nothing else. `mask_markup` takes these tokens too."""
+    return _mask_by_kind(masked, _NEUTRAL_TOKEN)
+
+
+def _mask_between_tokens(masked: MaskedText, pattern: str) -> MaskedText:
+    """Masks a user's pattern, which must not take a part of a reference or a neutral token."""
+    parts = split_around(masked.text, f"{REFERENCE}|{_NEUTRAL_TOKEN}")
+    marked = tf.strings.regex_replace(parts.text, pattern, rf"{SEPARATOR}\0{SEPARATOR}")
+    marked = tf.where(parts.is_match(), parts.text, marked)
+    parts = split_marked(join_parts(marked, parts.text_index, tf.size(masked.text)))
+    return masked.mask_parts(parts, tf.where(parts.is_match(), VERBATIM, ""))
+
+
+def _mask_by_kind(masked: MaskedText, markup: str) -> MaskedText:
+    parts = split_around(masked.text, markup)
     marks = tf.fill(tf.shape(parts.text), VERBATIM)
     for pattern, mark in reversed(_MARK_BY_PATTERN):
         marks = tf.where(tf.strings.regex_full_match(parts.text, pattern), mark, marks)
@@ -189,6 +214,9 @@ def merge_adjacent_spans(masked: MaskedText) -> MaskedText:
     parts = split_around(masked.text, rf"{WORD_CHAR}*{pair}(?:{WORD_CHAR}|{pair})*")
     is_inside_word = parts.is_match() & ~tf.strings.regex_full_match(parts.text, pair)
     is_formula = is_inside_word & contains(parts.text, r"\d") & ~contains(parts.text, r"\pL{3}")
+    is_formula |= tf.strings.regex_full_match(
+        parts.text, rf"(?:\pL{{1,2}}{pair})+"
+    )  # x<sup>y</sup>
     masked = masked.mask_parts(parts, tf.where(is_formula, VERBATIM, ""))
     footnote = rf"""([\pL.,;:)”"])({OPEN}[\d*†][-\d,*†]*{CLOSE})"""
     parts = split_marked(

@@ -2,16 +2,20 @@
 
 The first attempt leaves terms and numbers as written, because the model translates best that way.
 If the translation lacks one, the sentence is retried with the target term or a placeholder instead.
+If its markup breaks, it is translated in parts. One loop makes all these attempts.
 """
 
-import string
 from typing import NamedTuple
 
 import tensorflow as tf
 
+from keras_transformer.text.alphabet import LetterCorrector
+from keras_transformer.text.attempts import MAX_ATTEMPTS, WHOLE_ATTEMPTS
+from keras_transformer.text.failed_outputs import is_degenerate, is_echo
 from keras_transformer.text.invisible_characters import clean_output
+from keras_transformer.text.joining import Segments, join_translations
 from keras_transformer.text.masking import (
-    MASKED_TEXT_SPEC,
+    COUNT,
     NUMBER,
     TAG_MARKS,
     TERM,
@@ -20,6 +24,8 @@ from keras_transformer.text.masking import (
     find_references,
     is_one_of,
 )
+from keras_transformer.text.numbers import Amounts, number_pattern, rewrite_numbers
+from keras_transformer.text.omissions import OmissionFinder
 from keras_transformer.text.placeholders import (
     UNNUMBERED,
     fill_placeholders,
@@ -28,29 +34,24 @@ from keras_transformer.text.placeholders import (
     stand_ins_to_placeholders,
 )
 from keras_transformer.text.segments import AttentionFn, DecodeFn, pad_to_match
-from keras_transformer.text.spans import number_pattern
-from keras_transformer.text.spelling import GAP
+from keras_transformer.text.sentences import separate_at_markup
 from keras_transformer.text.string_ops import (
-    BOOLEANS_SPEC,
-    INTEGERS_SPEC,
     collapse_plain_spaces,
     contains,
+    keyed,
     repeat_indices,
     segment_any,
-    trace_once,
+    split_marked,
     true_indices,
 )
 from keras_transformer.text.tags import TagPlacer, without_tags
 from keras_transformer.text.terms import term_pattern, term_sides
-from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
+from keras_transformer.text.tokenizer import Tokenizer
 
 # How a span appears in the model's input: as in the source, as its target term, or as a
 # placeholder.
 AS_WRITTEN, AS_TARGET, AS_PLACEHOLDER = range(3)
-MAX_ATTEMPTS = 4  # The last attempt replaces all terms and numbers with placeholders.
-# A model trained on sentences tends to ramble after a source of a word or two. If it does so on a
-# source up to this size, the source is copied instead.
-SHORT_SOURCE_BYTES = 12
+_CHECKED_MARKS = TERM + NUMBER + COUNT
 
 _OPENERS, _CLOSERS = r""""“„«»(\[""", r""""”“»«)\]"""
 _QUOTES = rf"{_OPENERS}{_CLOSERS}「」『』（）"
@@ -58,32 +59,43 @@ _ENCLOSED = rf"([{_OPENERS}]*)[^{_QUOTES}]*?([{_CLOSERS}]*)([.!?]?)"
 
 
 class Translations(NamedTuple):
+    """The flags are those of each sentence's best output."""
+
     text: tf.Tensor  # [sentences, n]
     scores: tf.Tensor  # [sentences, n]
-    # [sentences]: whether a tag pair ended up empty, or positional placeholders were reordered
-    has_broken_markup: tf.Tensor
-    # [sentences]: whether the best output is only a copy of the source
-    is_untranslated: tf.Tensor
+    is_untranslated: tf.Tensor  # [sentences]
+    is_cut_short: tf.Tensor  # [sentences]
+    has_omission: tf.Tensor  # [sentences]
+
+
+class _Plan(NamedTuple):
+    """What the next attempt does."""
+
+    is_pending: tf.Tensor  # [sentences]
+    in_parts: tf.Tensor  # [sentences]
+    modes: tf.Tensor  # [spans]
 
 
 class MaskedTranslator:
-    def __init__(self, tokenizer: Tokenizer, max_tokens: int, attend: AttentionFn) -> None:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        max_tokens: int,
+        attend: AttentionFn,
+        amounts: Amounts,
+        target_language: str | None,
+    ) -> None:
         self._stand_ins, self._spell = tokenizer.stand_ins, tokenizer.spell
+        self._is_unreadable, self._amounts = tokenizer.source.is_unreadable, amounts
+        self._correct_letters = LetterCorrector(target_language)
         self._place_tags = TagPlacer(tokenizer, max_tokens, attend)
-        outputs = tf.TensorSpec([None, None], tf.string)
-        self._restore = trace_once(
-            self._restore_spans,
-            MASKED_TEXT_SPEC,
-            INTEGERS_SPEC,
-            outputs,
-            INTEGERS_SPEC,
-            BOOLEANS_SPEC,
-        )
+        self._find_omissions = OmissionFinder(tokenizer, max_tokens, attend)
 
     def initial_model_input(self, sentences: MaskedText) -> tf.Tensor:
         """The text that the model gets in the first attempt."""
         marks, _ = sentences.marks()
-        return without_tags(self._model_input(sentences, marks, _initial_modes(marks)))
+        modes = self._initial_modes(sentences, marks)
+        return without_tags(self._model_input(sentences, marks, modes))
 
     def __call__(
         self,
@@ -98,40 +110,111 @@ class MaskedTranslator:
         `rows` has each sentence's row, and `counts` how many translations each row asks for.
         `is_sequential` marks the references that must keep their order, such as those for `%s`.
         """
-        found, scores, modes = self._decode(sentences, rows, counts, decode)
-        text, has_broken_markup, is_untranslated = self._restore(
-            sentences, modes, found, tf.gather(counts, rows), is_sequential
-        )
-        return Translations(text, scores, has_broken_markup, is_untranslated)
+        (marks, owners), size = sentences.marks(), tf.size(rows)
 
-    def _restore_spans(
+        def attempt(number: tf.Tensor, plan: _Plan, before: Translations) -> tuple[object, ...]:
+            parts, spans = _parts_to_read(sentences, owners, plan)
+            sentence = tf.gather(parts.text_index, true_indices(parts.is_translatable))
+            found, lacking, broken = self._translate_once(
+                parts.masked.take(parts.is_translatable),
+                tf.gather(plan.modes, spans),
+                tf.gather(rows, sentence),
+                counts,
+                is_sequential,
+                decode,
+            )
+            text = join_translations(parts, found.text, tf.gather(counts, rows))
+            scores = tf.math.unsorted_segment_sum(found.scores, sentence, size)
+            after = Translations(
+                tf.where(plan.is_pending[:, None], text, before.text),
+                tf.where(plan.is_pending[:, None], scores, before.scores),
+                *(
+                    tf.where(plan.is_pending, segment_any(new, sentence, size), old)
+                    for new, old in zip(found[2:], before[2:], strict=True)
+                ),
+            )
+            lacking, broken = (
+                segment_any(lacking, spans, tf.size(marks)),
+                segment_any(broken, sentence, size),
+            )
+            return number + 1, _next_plan(number + 1, plan, marks, owners, lacking, broken), after
+
+        shape, no = [size, tf.maximum(tf.reduce_max(counts), 1)], tf.zeros([size], tf.bool)
+        vector, matrix = tf.TensorShape([None]), tf.TensorShape([None, None])
+        _, _, found = tf.while_loop(
+            lambda number, plan, _: (number < MAX_ATTEMPTS) & tf.reduce_any(plan.is_pending),
+            attempt,
+            (
+                0,
+                _Plan(~no, no, self._initial_modes(sentences, marks)),
+                Translations(tf.fill(shape, ""), tf.zeros(shape), no, no, no),
+            ),
+            shape_invariants=(
+                tf.TensorShape([]),
+                _Plan(vector, vector, vector),
+                Translations(matrix, matrix, vector, vector, vector),
+            ),
+        )
+        return Translations(*found)
+
+    def _translate_once(
         self,
         sentences: MaskedText,
         modes: tf.Tensor,
-        found: tf.Tensor,
-        counts: tf.Tensor,
+        rows: tf.Tensor,
+        row_counts: tf.Tensor,
         is_sequential: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Puts tags and spans back into the outputs. Also returns the flags of `Translations`."""
-        marks, text_indices = sentences.marks()
-        (sentence, column), size = repeat_indices(counts), tf.size(counts)
-        places = tf.stack([sentence, column], axis=1)
-        outputs, inputs = tf.gather_nd(found, places), self._model_input(sentences, marks, modes)
-        sources = tf.gather(without_tags(inputs), sentence)
-        is_copied = _is_degenerate(stand_ins_to_placeholders(outputs, self._stand_ins), sources)
-        outputs = tf.where(is_copied, "", _restore_enclosing_quotes(outputs, sources))
+        decode: DecodeFn,
+    ) -> tuple[Translations, tf.Tensor, tf.Tensor]:
+        """Also returns which spans an output lacks, and which sentences' markup is broken."""
+        (marks, owners), size = sentences.marks(), tf.size(rows)
+        inputs = self._model_input(sentences, marks, modes)
+        sources, counts = without_tags(inputs), tf.gather(row_counts, rows)
+        decoded = decode(sources, rows)
+        blank = tf.fill([size, tf.maximum(tf.reduce_max(row_counts), 1)], "")
+        found = collapse_plain_spaces(self._spell(clean_output(decoded.text), sources))
+        found = pad_to_match(self._correct_letters(found, sources), blank)
+        plain = stand_ins_to_placeholders(found, self._stand_ins)
+        lacking = self._find_lacking(plain, counts, sentences.spans, marks, owners, modes)
 
+        # From here on, each output of each sentence has an entry of its own.
+        sentence, column = repeat_indices(counts)
+        places, read = tf.stack([sentence, column], axis=1), tf.gather(sources, sentence)
+        is_copied = is_degenerate(tf.gather_nd(plain, places), read)
+        outputs = _restore_enclosing_quotes(tf.gather_nd(found, places), read)
         targets = term_sides(sentences.spans)[1]
-        tags = _SpanRanges.of(targets, is_one_of(marks, TAG_MARKS), text_indices, sentence, size)
-        outputs, has_empty_pair = self._insert_tags(outputs, tf.gather(inputs, sentence), tags)
+        tags = _SpanRanges.of(targets, is_one_of(marks, TAG_MARKS), owners, sentence, size)
+        outputs, has_empty_pair = self._insert_tags(
+            tf.where(is_copied, "", outputs), tf.gather(inputs, sentence), tags
+        )
         outputs = space_out_placeholders(stand_ins_to_placeholders(outputs, self._stand_ins))
-        hidden = _SpanRanges.of(targets, modes == AS_PLACEHOLDER, text_indices, sentence, size)
-        copies = tf.gather(sentences.fill(targets), sentence)
-        outputs = tf.where(is_copied, copies, fill_placeholders(outputs, *hidden))
-        has_broken_markup = has_empty_pair | _is_out_of_order(outputs, is_sequential)
-        restored = tf.tensor_scatter_nd_update(found, places, outputs)
-        is_untranslated = segment_any(is_copied & (column == 0), sentence, size)
-        return restored, segment_any(has_broken_markup, sentence, size), is_untranslated
+        is_hidden = modes == AS_PLACEHOLDER
+        outputs, times = rewrite_numbers(outputs, sentence, sentences, ~is_hidden)
+        outputs = fill_placeholders(
+            outputs, *_SpanRanges.of(targets, is_hidden, owners, sentence, size)
+        )
+        outputs = tf.where(is_copied, tf.gather(sentences.fill(targets), sentence), outputs)
+
+        # Each output has each count, as `_find_lacking` checks, and must have it only once.
+        written = tf.math.unsorted_segment_sum(tf.cast(~is_copied, tf.int32), sentence, size)
+        lacking |= (marks == COUNT) & ~is_hidden & (times != tf.gather(written, owners))
+        broken = has_empty_pair | _is_out_of_order(outputs, is_sequential)
+        is_failure = segment_any(is_copied & (column == 0), sentence, size)
+        is_final = ~(is_failure | segment_any(lacking, owners, size))
+        translations = Translations(
+            tf.tensor_scatter_nd_update(blank, places, outputs),
+            pad_to_match(decoded.scores, blank),
+            is_failure | is_echo(found[:, 0], sources),
+            decoded.is_cut_short[:, 0] & ~is_failure,
+            self._find_omissions(tf.where(is_final, sources, ""), found[:, 0]),
+        )
+        return translations, lacking, segment_any(broken, sentence, size)
+
+    def _initial_modes(self, sentences: MaskedText, marks: tf.Tensor) -> tf.Tensor:
+        # The vocabulary may lack an amount's currency sign.
+        amounts = tf.where(marks == NUMBER, term_sides(sentences.spans)[0], "")
+        is_hidden = (marks == VERBATIM) | self._is_unreadable(amounts)
+        return tf.where(is_hidden, AS_PLACEHOLDER, AS_WRITTEN)
 
     def _model_input(self, sentences: MaskedText, marks: tf.Tensor, modes: tf.Tensor) -> tf.Tensor:
         """The model's input, except that the tag marks are still in it."""
@@ -142,59 +225,34 @@ class MaskedTranslator:
         text = sentences.fill(tf.where(is_one_of(marks, TAG_MARKS), marks, words))
         return number_placeholders(text, self._stand_ins)
 
-    def _decode(
-        self, sentences: MaskedText, rows: tf.Tensor, counts: tf.Tensor, decode: DecodeFn
-    ) -> tuple[tf.Tensor, ...]:
-        """The outputs and scores of each sentence's last attempt, and each span's final mode."""
-        (marks, text_indices), target = sentences.marks(), term_sides(sentences.spans)[1]
-        is_term, is_checked = marks == TERM, is_one_of(marks, TERM + NUMBER)
-        patterns = tf.where(is_term, term_pattern(target), number_pattern(target))
-        shape = [tf.size(rows), tf.maximum(tf.reduce_max(counts), 1)]
-
-        def attempt(
-            number: tf.Tensor,
-            is_pending: tf.Tensor,
-            modes: tf.Tensor,
-            found: tuple[tf.Tensor, ...],
-        ) -> tuple[object, ...]:
-            pending = true_indices(is_pending)
-            inputs = tf.gather(without_tags(self._model_input(sentences, marks, modes)), pending)
-            outputs, scores = decode(inputs, tf.gather(rows, pending))
-            outputs = collapse_plain_spaces(self._spell(clean_output(outputs), inputs))
-            found = tuple(
-                tf.tensor_scatter_nd_update(old, pending[:, None], pad_to_match(new, old))
-                for old, new in zip(found, (outputs, scores), strict=True)
-            )
-            to_check = true_indices(
-                is_checked & (modes != AS_PLACEHOLDER) & tf.gather(is_pending, text_indices)
-            )
-            lacking = _is_missing(
-                stand_ins_to_placeholders(found[0], self._stand_ins),
-                tf.gather(counts, rows),
-                tf.gather(text_indices, to_check),
-                tf.gather(patterns, to_check),
-            )
-            failed = segment_any(lacking, to_check, tf.size(marks))
-            is_pending = segment_any(failed, text_indices, tf.size(rows))
-            modes = tf.where(failed, tf.where(is_term, modes + 1, AS_PLACEHOLDER), modes)
-            is_last_resort = (
-                (number + 2 >= MAX_ATTEMPTS) & is_checked & tf.gather(is_pending, text_indices)
-            )
-            return number + 1, is_pending, tf.where(is_last_resort, AS_PLACEHOLDER, modes), found
-
-        vector, matrix = tf.TensorShape([None]), tf.TensorShape([None, None])
-        _, _, modes, found = tf.while_loop(
-            lambda _, is_pending, *__: tf.reduce_any(is_pending),
-            attempt,
-            (
-                0,
-                tf.ones_like(rows, tf.bool),
-                _initial_modes(marks),
-                (tf.fill(shape, ""), tf.zeros(shape)),
-            ),
-            shape_invariants=(tf.TensorShape([]), vector, vector, (matrix, matrix)),
+    def _find_lacking(
+        self,
+        outputs: tf.Tensor,
+        counts: tf.Tensor,
+        spans: tf.Tensor,
+        marks: tf.Tensor,
+        owners: tf.Tensor,
+        modes: tf.Tensor,
+    ) -> tf.Tensor:
+        """For each span that the model read, whether an output has it too seldom."""
+        checked = true_indices(is_one_of(marks, _CHECKED_MARKS) & (modes != AS_PLACEHOLDER))
+        (written, target), sentences = (
+            term_sides(tf.gather(spans, checked)),
+            tf.gather(owners, checked),
         )
-        return *found, modes
+        is_term = tf.gather(marks, checked) == TERM
+        patterns = tf.where(is_term, term_pattern(target), number_pattern(written))
+        _, kind, times = tf.unique_with_counts(keyed(sentences, patterns))
+        patterns = (
+            "(?:.*(?:" + patterns + ")){" + tf.strings.as_string(tf.gather(times, kind)) + "}"
+        )
+        # One mention of a currency may serve several amounts: "von 15 auf 40 Dollar".
+        currencies = self._amounts.currency_pattern(tf.where(is_term, "", written))
+        priced = true_indices(currencies != "")
+        patterns = tf.concat([patterns, ".*(?:" + tf.gather(currencies, priced) + ")"], 0)
+        checked = tf.concat([checked, tf.gather(checked, priced)], 0)
+        is_missing = _is_missing(outputs, counts, tf.gather(owners, checked), patterns)
+        return segment_any(is_missing, checked, tf.size(marks))
 
     def _insert_tags(
         self, outputs: tf.Tensor, inputs: tf.Tensor, tags: "_SpanRanges"
@@ -240,41 +298,51 @@ class _SpanRanges(NamedTuple):
         )
 
 
-def _initial_modes(marks: tf.Tensor) -> tf.Tensor:
-    return tf.where(marks == VERBATIM, AS_PLACEHOLDER, AS_WRITTEN)
+def _parts_to_read(
+    sentences: MaskedText, owners: tf.Tensor, plan: _Plan
+) -> tuple[Segments, tf.Tensor]:
+    """The pending sentences or their parts, and the index of each span that the model will read."""
+    pending, masked = true_indices(plan.is_pending), sentences.take(plan.is_pending)
+    in_parts = tf.gather(plan.in_parts, pending)
+    parts = split_marked(tf.where(in_parts, separate_at_markup(masked.text), masked.text))
+    masked, has_words = masked._replace(text=parts.text), contains(parts.text, r"\pL")
+    spans = true_indices(tf.gather(plan.is_pending, owners))
+    return (
+        Segments(masked, tf.gather(pending, parts.text_index), has_words, tf.zeros_like(has_words)),
+        tf.gather(spans, true_indices(tf.gather(has_words, masked.marks()[1]))),
+    )
+
+
+def _next_plan(
+    attempts_made: tf.Tensor,
+    plan: _Plan,
+    marks: tf.Tensor,
+    owners: tf.Tensor,
+    lacking: tf.Tensor,
+    broken: tf.Tensor,
+) -> _Plan:
+    """The last whole attempt, and the one in parts, hide every span, so that none can be lost."""
+    is_retried = segment_any(lacking, owners, tf.size(broken))
+    in_parts = broken & ~is_retried & ~plan.in_parts
+    is_last = in_parts | (is_retried & (attempts_made + 1 >= WHOLE_ATTEMPTS))
+    modes = tf.where(lacking, tf.where(marks == TERM, plan.modes + 1, AS_PLACEHOLDER), plan.modes)
+    is_hidden = is_one_of(marks, _CHECKED_MARKS) & tf.gather(is_last, owners)
+    return _Plan(is_retried | in_parts, in_parts, tf.where(is_hidden, AS_PLACEHOLDER, modes))
 
 
 def _is_missing(
     outputs: tf.Tensor, counts: tf.Tensor, sentences: tf.Tensor, patterns: tf.Tensor
 ) -> tf.Tensor:
-    """For each pattern, whether any output of its sentence has fewer matches than the source."""
-    _, kind, times = tf.unique_with_counts(tf.strings.as_string(sentences) + " " + patterns)
-    repeated_patterns = (
-        "(?s)(?:.*(?:" + patterns + ")){" + tf.strings.as_string(tf.gather(times, kind)) + "}.*"
-    )
+    """For each pattern, whether any output of its sentence does not start with a match."""
     check, column = repeat_indices(tf.gather(counts, sentences))
     texts = tf.gather_nd(outputs, tf.stack([tf.gather(sentences, check), column], axis=1))
     has_match = tf.map_fn(
         lambda pair: tf.strings.regex_full_match(*pair),
-        (texts, tf.gather(repeated_patterns, check)),
+        (texts, tf.gather("(?s)" + patterns + ".*", check)),
         fn_output_signature=tf.bool,
         parallel_iterations=1,
     )
     return segment_any(~has_match, check, tf.size(patterns))
-
-
-def _is_degenerate(outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
-    """Whether an output is empty, or rambles on after a source of a word or two."""
-    is_empty = tf.strings.regex_full_match(outputs, rf"[\pZ{GAP}{PLACEHOLDERS}]*")
-    size = tf.strings.length(sources)
-    is_long = tf.strings.length(outputs, "UTF8_CHAR") > 2 * size + 16
-    rambles = is_long | (_repeats_a_letter(outputs) & ~_repeats_a_letter(sources))
-    return is_empty | (rambles & (size <= SHORT_SOURCE_BYTES))
-
-
-def _repeats_a_letter(text: tf.Tensor) -> tf.Tensor:
-    """Whether a letter occurs four times in a row. RE2 has no backreferences."""
-    return contains(text, "(?i)" + "|".join(letter * 4 for letter in string.ascii_lowercase))
 
 
 def _restore_enclosing_quotes(outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_transformer.text.string_ops import (
-    STRINGS_SPEC,
     Parts,
     join_parts,
     split_around,
@@ -25,7 +24,8 @@ OPEN, CLOSE = "\x12", "\x13"  # The two tags of a pair. The model never sees tag
 LONE_TAG = "\x14"  # A tag without a partner.
 SPACER = "\x15"  # A tag or entity that acts as a space.
 BREAK = "\x16"  # Markup that ends a sentence.
-WORD_MARKS = VERBATIM + TERM + CASELESS_TERM + NUMBER
+COUNT = "\x1f"  # A placeholder for a number. The model sees a number in its place.
+WORD_MARKS = VERBATIM + TERM + CASELESS_TERM + NUMBER + COUNT
 TAG_MARKS = OPEN + CLOSE + LONE_TAG + SPACER
 MARKS = WORD_MARKS + TAG_MARKS + BREAK
 
@@ -81,11 +81,6 @@ class MaskedText(NamedTuple):
             join_parts(tf.where(hidden, marks, parts.text), parts.text_index, tf.size(self.text)),
             tf.gather(tf.concat([restored, wholes], 0), index),
         )
-
-
-MASKED_TEXT_SPEC = MaskedText(
-    STRINGS_SPEC, STRINGS_SPEC
-)  # For the input signature of a `tf.function`.
 
 
 def is_one_of(marks: tf.Tensor, kinds: str) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 import abc
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -13,8 +13,16 @@ from keras_transformer.text.string_ops import contains
 
 # From a sentence's ids and its translation's ids to attention weights, [target, source].
 AttentionFn = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-# From sentences, and the row of each, to outputs and scores, [sentences, n].
-DecodeFn = Callable[[tf.Tensor, tf.Tensor], Sequence[tf.Tensor]]
+
+
+class Decoded(NamedTuple):
+    text: tf.Tensor  # [sentences, n]
+    scores: tf.Tensor  # [sentences, n]
+    is_cut_short: tf.Tensor  # [sentences, n]: whether the search stopped at its length limit
+
+
+# From sentences, and the row of each.
+DecodeFn = Callable[[tf.Tensor, tf.Tensor], Decoded]
 
 
 class RowOutputs(NamedTuple):

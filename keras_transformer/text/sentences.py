@@ -3,11 +3,21 @@
 import re
 from collections.abc import Callable
 
+import regex
 import tensorflow as tf
 from sacremoses.corpus import NonbreakingPrefixes
 
 from keras_transformer.config.languages import locale_of
-from keras_transformer.text.masking import BREAK, CLOSE, LONE_TAG, OPEN, SPACER, TAG_MARKS, VERBATIM
+from keras_transformer.text.masking import (
+    BREAK,
+    CLOSE,
+    COUNT,
+    LONE_TAG,
+    OPEN,
+    SPACER,
+    TAG_MARKS,
+    VERBATIM,
+)
 from keras_transformer.text.string_ops import (
     LINE_BREAKS,
     SEPARATOR,
@@ -18,10 +28,24 @@ from keras_transformer.text.string_ops import (
 )
 from keras_transformer.text.tokenizer import PLACEHOLDERS
 
+
+def _characters(properties: str) -> str:
+    """For a class in RE2, which knows few of Unicode's properties."""
+    everything = "".join(map(chr, range(0x20000)))
+    return "".join(rf"\x{{{ord(each):x}}}" for each in regex.findall(properties, everything))
+
+
+# Chinese and Japanese marks need no space after them.
+_WIDE = r"(?=\p{Sentence_Break=STerm})[\p{ea=W}\p{ea=F}\p{ea=H}]"
+_WIDE_TERMINALS = _characters(_WIDE)
+_TERMINALS = _characters(rf"(?!{_WIDE})\p{{Sentence_Terminal}}")
+# Georgian letters count as lowercase, though a sentence starts with them.
+_CASELESS = _characters(r"(?=\p{Ll})\P{Sentence_Break=Lower}")
 # Replaces a dot that ends no sentence. No placeholder is in use yet.
 _ABBREVIATION_DOT = PLACEHOLDERS[0]
+_GLUE = PLACEHOLDERS[1]  # Follows any other mark that ends no sentence.
 _LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
-_CLOSERS = rf"""(?:["'”“’»«)\]」』）*_{CLOSE}{LONE_TAG}]|</\w+>)*"""
+_CLOSERS = rf"""(?:["'\p{{Pi}}\p{{Pf}}\p{{Pe}}*_{CLOSE}{LONE_TAG}]|</\w+>)*"""
 _SPACE = f"[{SPACES}{SPACER}]"
 _SPACE_OR_TAG = f"[{SPACES}{TAG_MARKS}]"
 
@@ -34,10 +58,16 @@ _MARGIN = rf"(?:{_SPACE_OR_TAG}*{_SPACE})?(?:{_ITEM})*"
 _TRAIL = rf"{_SPACE}{_SPACE_OR_TAG}*"
 _LINE_GAP = rf"(?:(?:{_TRAIL})?[{LINE_BREAKS}{BREAK}]{_MARGIN})+|{_TRAIL}$|^{_MARGIN}"
 _BETWEEN = rf"{_SPACE}(?:{_SPACE_OR_TAG}*[{SPACES}{CLOSE}])?"
-_START = rf"[{OPEN}{LONE_TAG}]*[^\p{{Ll}}{SPACES}{TAG_MARKS}.]"
-_SENTENCE_END = rf"([.!?…।؟]{_CLOSERS})({_BETWEEN})({_START})"
-_STOP = rf"[。！？]+{_CLOSERS}"
-_UNSPACED_END = rf"({_STOP})([^。！？{SPACES}{CLOSE}{LONE_TAG}{SPACER}])|({_STOP})({_SPACE}+)"
+_START = rf"[{OPEN}{LONE_TAG}]*(?:[^\p{{Ll}}{SPACES}{TAG_MARKS}.]|[{_CASELESS}])"
+# NFC turns the Greek question mark into a semicolon.
+_TERMINAL = rf"(?:[{_TERMINALS}…\x{{37e}}]|\p{{Greek}}{{2}}[^\pL;]{{0,12}};)"
+_SENTENCE_END = rf"({_TERMINAL}{_CLOSERS})({_BETWEEN})({_START})"
+_WIDE_CLOSER = rf"""["'\p{{Pf}}\p{{Pe}}*_{CLOSE}{LONE_TAG}]"""
+_STOP = rf"[{_WIDE_TERMINALS}]+{_WIDE_CLOSER}*"
+_NEXT = rf"""[^{_WIDE_TERMINALS}"'\p{{Pf}}\p{{Pe}}*_、，{_GLUE}{SPACES}{CLOSE}{LONE_TAG}{SPACER}]"""
+_UNSPACED_END = rf"({_STOP})({_NEXT})|({_STOP})({_SPACE}+)"
+# A quotation that a particle follows is a part of its sentence, as in 「はい。」と言った。
+_QUOTED_STOP = rf"([{_WIDE_TERMINALS}]\p{{Pe}})(\p{{Hiragana}})"
 
 # Moses's lists lack these.
 _MORE_ABBREVIATIONS = {"en": ["approx", "ca", "dept", "est", "excl", "incl", "Ave", "Blvd"]}
@@ -47,7 +77,7 @@ _SPLIT_POINTS = (rf"([,;:–—]{CLOSE}*)[{SPACES}]+|([，、；])", rf"()[{SPAC
 
 
 class SentenceSplitter:
-    """A sentence ends at a line break, and at . ! or ? unless a lowercase letter follows.
+    """A sentence ends at a line break, and at a terminal mark unless a lowercase letter follows.
 
     The dot of an initial or an abbreviation does not end one. The abbreviations are Moses's for
     `language`, or else its English ones.
@@ -81,7 +111,9 @@ class SentenceSplitter:
         replace = tf.strings.regex_replace
         lines = replace(lines, self._abbreviation, self._without_dot)
         lines = replace(lines, _SENTENCE_END, rf"\1{SEPARATOR}\2{SEPARATOR}\3")
+        lines = replace(lines, _QUOTED_STOP, rf"\1{_GLUE}\2")
         lines = replace(lines, _UNSPACED_END, rf"\1\3{SEPARATOR}\4{SEPARATOR}\2")
+        lines = replace(lines, _GLUE, "")
         return replace(
             replace(lines, SEPARATOR * 2, f"{SEPARATOR} {SEPARATOR}"), _ABBREVIATION_DOT, "."
         )
@@ -129,5 +161,6 @@ def split_long_sentences(
 def separate_at_markup(sentences: tf.Tensor) -> tf.Tensor:
     """Inserts separators so that each part has no tag, and at most one placeholder."""
     gap = rf"{_SPACE_OR_TAG}*[{TAG_MARKS}]{_SPACE_OR_TAG}*"
-    pattern = rf"({VERBATIM}[^\pL\pN{SPACES}{TAG_MARKS}{VERBATIM}]*)({_SPACE_OR_TAG}*)|({gap})"
+    word = VERBATIM + COUNT
+    pattern = rf"([{word}][^\pL\pN{SPACES}{TAG_MARKS}{word}]*)({_SPACE_OR_TAG}*)|({gap})"
     return tf.strings.regex_replace(sentences, pattern, rf"\1{SEPARATOR}\2\3{SEPARATOR}")

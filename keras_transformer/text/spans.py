@@ -3,8 +3,9 @@
 import re
 
 import tensorflow as tf
+import tensorflow_text
 
-from keras_transformer.text.masking import BREAK, MARKS, NUMBER, TAG_MARKS, VERBATIM, MaskedText
+from keras_transformer.text.masking import BREAK, MARKS, TAG_MARKS, VERBATIM, MaskedText
 from keras_transformer.text.string_ops import (
     SEPARATOR,
     SPACES,
@@ -51,10 +52,6 @@ _SYMBOLS = rf"{_EMOJI}(?:{_EMOJI}|[\x{{200d}}\x{{fe0f}}])*|{WORD_CHAR}*\p{{No}}{
 _INNER = rf"[^{SPACES}{UNSPACED}{MARKS}\p{{Pd}}'’。，、！？]"
 _OUTER = rf"""[^{SPACES}{UNSPACED}{MARKS}\p{{Pd}}'’。，、！？.,;:!?…"“”„‘«»()\[\]]"""
 _TOKEN = rf"{_OUTER}(?:{_INNER}*{_OUTER})?|[^{SPACES}{MARKS}]"
-# A good translation may change these: 8 pm to 20 Uhr, 2nd to zweite, 5万 to 50,000.
-_CONVERTED = r"\d[\d.,:]*(?: ?(?i:[ap]\.?m)\b|[十百千万萬億亿만억])|\d(?:st|nd|rd|th)\b"
-_NUMBER = r"[a-zA-Z]*\d+(?:[.,:]\d+)*[a-zA-Z\d]*"
-_LONGEST_NUMBER = 16  # A longer mix of digits and letters is a code, and is copied verbatim.
 
 
 def mask_addresses(masked: MaskedText) -> MaskedText:
@@ -65,28 +62,14 @@ def mask_long_numbers_and_symbols(masked: MaskedText) -> MaskedText:
     return masked.mask(f"{_LONG_NUMBER}|{_SYMBOLS}", VERBATIM)
 
 
-def mark_numbers(masked: MaskedText) -> MaskedText:
-    """Marks short numbers. The model sees those, and may write them in the target's notation."""
-    parts = split_around(masked.text, f"{_CONVERTED}|{_NUMBER}")
-    checked = parts.is_match() & ~tf.strings.regex_full_match(parts.text, _CONVERTED)
-    marks = tf.where(tf.strings.length(parts.text) > _LONGEST_NUMBER, VERBATIM, NUMBER)
-    return masked.mask_parts(parts, tf.where(checked, marks, ""))
-
-
-def number_pattern(numbers: tf.Tensor) -> tf.Tensor:
-    """A regex for each number: the same digits with any separators, or a form such as 500万."""
-    digits = tf.strings.regex_replace(numbers, r"^\D+|\D+$|[.,](\d{3})\b", r"\1")
-    digits = tf.strings.regex_replace(digits, r"\D+", r"\\D")
-    digits = tf.strings.regex_replace(digits, r"^(\d)(\d{3})\b", r"\1\\D?\2")
-    return r"(?:^|\D)" + digits + r"(?:\b|\D)|\d[万萬億亿兆만억조]"
-
-
 def mask_unreadable(masked: MaskedText, tokenizer: Tokenizer) -> MaskedText:
     """Masks words with a character that the vocabulary lacks, or that look like a placeholder."""
     parts = split_around(masked.text, _TOKEN)
     unreadable = tokenizer.source.is_unreadable(tf.where(parts.is_match(), parts.text, ""))
     if tokenizer.stand_ins:
-        unreadable |= contains(parts.text, "|".join(map(re.escape, tokenizer.stand_ins)))
+        # The tokenizer folds look-alikes, such as full-width letters, into the plain ones.
+        folded = tensorflow_text.normalize_utf8(parts.text, "NFKC")
+        unreadable |= contains(folded, "|".join(map(re.escape, tokenizer.stand_ins)))
     marked = tf.where(unreadable, SEPARATOR + parts.text + SEPARATOR, parts.text)
     marked = join_parts(marked, parts.text_index, tf.size(masked.text))
     parts = split_marked(

@@ -106,10 +106,8 @@ class Speller:
         letters = tf.where(is_first | in_capitals, tf.strings.upper(letters, "utf-8"), letters)
         # A gap by itself counts as a word only at the start of a sentence, as `À` does.
         is_word = (written == GAP) & (is_first | string_ops.contains(before, r"[.:!?]\pZ$"))
-        is_copied = _is_among(
-            _prefix_with_index(text_indices, written),
-            _prefix_with_index(copied.text_index, copied.text),
-        )
+        in_source = string_ops.keyed(copied.text_index, copied.text)
+        is_copied = string_ops.index_among(string_ops.keyed(text_indices, written), in_source) >= 0
         is_letter = ((left != "") | (right != "") | is_word) & ~is_copied & (letters != "")
         symbols = _copy_source_symbols(written, text_indices, ~is_letter, copied, tf.size(outputs))
         chosen = tf.where(is_letter, letters, symbols)
@@ -167,13 +165,3 @@ def _copy_source_symbols(
 
 def _hash(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.to_hash_bucket_fast(texts, _HASH_BUCKETS)
-
-
-def _prefix_with_index(text_indices: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.as_string(text_indices) + " " + texts
-
-
-def _is_among(texts: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
-    """Like `np.isin`. `tf.unique` numbers by first occurrence, so `others` get the lowest ids."""
-    numbers = tf.unique(tf.concat([others, texts], 0)).idx
-    return numbers[tf.size(others) :] < tf.size(tf.unique(others).y)

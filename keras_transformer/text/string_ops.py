@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 SEPARATOR = "\0"
-STRINGS_SPEC, INTEGERS_SPEC, BOOLEANS_SPEC = (
-    tf.TensorSpec([None], each) for each in (tf.string, tf.int32, tf.bool)
-)
+STRINGS_SPEC = tf.TensorSpec([None], tf.string)
 # For RE2's character classes, whose \s is ASCII only.
 LINE_BREAKS = r"\n\r\x0b\x0c\x1c-\x1e\x{85}\x{2028}\x{2029}"
 SPACES = rf"\t\pZ{LINE_BREAKS}"
@@ -71,6 +69,19 @@ def true_indices(mask: tf.Tensor) -> tf.Tensor:
 def segment_any(mask: tf.Tensor, segment_ids: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     """For each of `count` segments, whether `mask` is true for any of its entries."""
     return tf.math.unsorted_segment_sum(tf.cast(mask, tf.int32), segment_ids, count) > 0
+
+
+def keyed(indices: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
+    """Keys that are equal only for the same text at the same index."""
+    return tf.strings.as_string(indices) + " " + texts
+
+
+def index_among(texts: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
+    """Where each text first is in `others`, or -1. A `tf.lookup` table needs an initializer."""
+    kinds, count = tf.unique(tf.concat([others, texts], 0)), tf.size(others)
+    first = tf.math.unsorted_segment_min(tf.range(tf.size(kinds.idx)), kinds.idx, tf.size(kinds.y))
+    found = tf.gather(first, kinds.idx[count:])
+    return tf.where(found < count, found, -1)
 
 
 def repeat_indices(counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

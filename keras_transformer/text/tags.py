@@ -13,6 +13,7 @@ from keras_transformer.text.segments import AttentionFn
 from keras_transformer.text.string_ops import (
     collapse_whitespace,
     contains,
+    count_characters,
     split_around,
     split_words,
     true_indices,
@@ -21,6 +22,7 @@ from keras_transformer.text.tokenizer import PLACEHOLDERS, SideTokenizer, Tokeni
 
 MAX_TAGS = 64  # In one sentence. The cost of placing tags is quadratic in their number.
 _EPSILON = 1e-6
+_ONE_WORD_MARGIN = 0.25  # Tuned on newstest2012 and dev-eurlex, with t5-small.
 _WORDLIKE = rf"[\pL\pN\pM{PLACEHOLDERS}]"
 
 
@@ -70,9 +72,8 @@ class TagPlacer:
         spaceless = tf.fill(tf.shape(ends), tf.strings.regex_replace(source, " ", ""))
         contents = tf.strings.substr(spaceless, starts, tf.maximum(ends - starts, 0))
         costs = _edge_costs(contents, words, starts > 0, ends < length)
-        boundaries, closes = _choose_boundaries(
-            found, _alignment_scores(attention, covered), *costs
-        )
+        scores = _alignment_scores(attention, covered) - _least_shares(sentence, found)[:, None]
+        boundaries, closes = _choose_boundaries(found, scores, *costs)
         is_empty = tf.gather(boundaries, found.partners) == boundaries
         lost = is_empty & (found.partners > tf.range(tf.size(ends))) & contains(contents, _WORDLIKE)
         return _insert(parts.text, tags, found, boundaries, closes), ~tf.reduce_any(lost)
@@ -95,10 +96,22 @@ class TagPlacer:
 
 
 def _alignment_scores(attention: tf.Tensor, covered: tf.Tensor) -> tf.Tensor:
-    """[tags, words]: positive where most of a word's attention is on the tokens a tag covers."""
+    """[tags, words]: the share of a word's attention that is on the tokens a tag covers."""
+    # Squaring favours a word's clear counterpart over the many tokens that it only glances at.
     # Some source tokens draw attention from every word, so the columns are normalized first.
-    attention = _normalize(_normalize(attention + _EPSILON, axis=0), axis=1)
-    return tf.matmul(tf.cast(covered, tf.float32), attention, transpose_b=True) - 0.5
+    attention = _normalize(_normalize(tf.square(attention + _EPSILON), axis=0), axis=1)
+    return tf.matmul(tf.cast(covered, tf.float32), attention, transpose_b=True)
+
+
+def _least_shares(sentence: tf.Tensor, tags: _Tags) -> tf.Tensor:
+    """For each tag, the share above which it takes a word: a half, and more for a short pair.
+
+    Words that the target adds, as in "Klicken Sie auf Löschen", look at their neighbour too.
+    """
+    before = split_around(sentence[None], f"[{TAG_MARKS}]").text[:-1:2]
+    spaces = tf.cumsum(count_characters(before, " "))
+    words = tf.cast(tf.abs(tf.gather(spaces, tags.partners) - spaces) + 1, tf.float32)
+    return 0.5 + tf.where(tags.partners == tf.range(tf.size(words)), 0.0, _ONE_WORD_MARGIN / words)
 
 
 def _edge_costs(

@@ -96,16 +96,21 @@ def are_malformed(terms: tf.Tensor) -> tf.Tensor:
 
 
 def term_sides(spans: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each span's source text and target text. They are equal unless the span is a term."""
+    """Each span's source text and target text. They are equal unless the span has two sides."""
     return (
         tf.strings.regex_replace(spans, f"(?s){_TERM_SEPARATOR}.*", ""),
         tf.strings.regex_replace(spans, f"(?s).*{_TERM_SEPARATOR}", ""),
     )
 
 
+def with_targets(sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """Spans with two sides, which `term_sides` takes apart."""
+    return sources + _TERM_SEPARATOR + targets
+
+
 def with_sources(spans: tf.Tensor, marks: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
     """The spans, with the source text of each term replaced by its entry in `sources`."""
-    return tf.where(is_one_of(marks, TERM), sources + _TERM_SEPARATOR + term_sides(spans)[1], spans)
+    return tf.where(is_one_of(marks, TERM), with_targets(sources, term_sides(spans)[1]), spans)
 
 
 def term_pattern(targets: tf.Tensor) -> tf.Tensor:

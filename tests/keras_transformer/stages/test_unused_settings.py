@@ -56,7 +56,7 @@ UNUSED = {
     "distillation.text=a": "",
     "distillation.beam_size=2": "",
     "distillation.weight=2.0": "",
-    "decode.source_language=en": "decode.split_sentences=false",
+    "decode.source_language=en": "decode.split_sentences=false decode.protect_spans=false",
     "gate.min_f1=9.0": "",
     "gate.max_ctranslate2_drop=9.0": "",
     'pipeline.component_beam_options.Distiller=["--a"]': "",
@@ -73,7 +73,7 @@ decode.max_input_bytes decode.max_sentence_tokens decode.split_sentences decode.
 decode.patterns decode.glossary export.ctranslate2 gate.min_bleu gate.min_chrf gate.metric
 gate.tokenizer gate.max_drop gate.require_gain gate.max_regression gate.retired_sets
 gate.min_sentences gate.max_fault_rise gate.sets release.canary pipeline.keep_runs
-pipeline.beam_options pipeline.customize
+pipeline.beam_options pipeline.customize decode.target_language
 """
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 import keras_transformer as kt
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.text.paragraphs import ParagraphSegmenter
-from keras_transformer.text.segments import blank_failed_rows
+from keras_transformer.text.segments import Decoded, blank_failed_rows
 
 OTHER_SCRIPTS = "개가 달린다 고양이가 잔다 한 犬だ 猫だ 鳥だ 见 了解 在東京的 é É"
 
@@ -64,7 +64,8 @@ class Paragraphs:
             return np.array([self.model(each.decode()).encode() for each in sentences], object)
 
         outputs = tf.reshape(tf.numpy_function(run, [sentences], tf.string), [-1, 1])
-        return outputs, tf.zeros_like(outputs, tf.float32)
+        is_cut_short = tf.strings.regex_full_match(outputs, ".* and and")
+        return Decoded(outputs, tf.zeros_like(outputs, tf.float32), is_cut_short)
 
 
 def attend(source, target):

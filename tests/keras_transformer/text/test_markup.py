@@ -8,6 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from keras_transformer.documents.neutral import NeutralText
+from keras_transformer.inference.work_limits import row_work
+
 
 def backwards(sentence):
     """A model whose target has the opposite word order."""
@@ -17,7 +20,19 @@ def backwards(sentence):
 @pytest.mark.parametrize(
     "placeholder",
     [
-        *("%s", "%5.2f", "%-10s", "%1$s", "%2$*3$d", "%.*s", "%lld", "%zu", "%'d", "% d", "%#x"),
+        *(
+            "%s",
+            "%5.2f",
+            "%-10s",
+            "%1$s",
+            "%2$*3$d",
+            "%.*s",
+            "{kt1}",
+            "{kt1:o}",
+            "<kt1/>",
+            "% d",
+            "%#x",
+        ),
         *("%@", "%%", "%(name)s", "%<PRIu64>", "%1", "%NAME%", "%{name}", "%d/%d", "%s%s"),
         *("{}", "{0}", "{name}", "{user.name}", "{n:>{width}}", "{n, number, integer}"),
         *(
@@ -31,9 +46,10 @@ def backwards(sentence):
             "$HOME",
         ),
         *("%dMB", "{n}th", "20&deg;C", "&lt;div&gt;", "H<sub>2</sub>O", "10<sup>6</sup>"),
+        *("x<sup>y</sup>", "x<kt1>max</kt1>"),
         *("<s>10</s><b>8</b>", "<CODE>a b</CODE>", '<span translate="no">a b</span>'),
         *("&amp;", "&copy;", "&#169;", "&#xA9;", "R&amp;D", "`a <b> c`", "``a ` b``", "--dry-run"),
-        *("<code>a <b>b</b></code>", '<ph id="1">%d</ph>', '<x id="1"/>', "<file>", "<b>%s</b>"),
+        *("<code>a <b>b</b></code>", '<ph id="1">%s</ph>', '<x id="1"/>', "<file>", "<b>%s</b>"),
     ],
 )
 def test_a_placeholder_is_a_word_that_the_model_does_not_see(make, placeholder):
@@ -183,3 +199,44 @@ def test_no_mix_of_syntax_fails_or_loses_a_character(make, parts):
     text = "".join(parts)
     (output,) = make()([text], str)
     assert Counter(re.sub(r"\s", "", output)) == Counter(re.sub(r"\s", "", text))
+
+
+def test_neutral_tokens_move_only_as_their_kind_allows(make):
+    texts = {
+        "put {kt1} in {kt2:n}": "{kt2:n} in {kt1} put",
+        "put {kt1:o} in {kt2:no}": "{kt1:o} put {kt2:no} in",
+        "put {kt1:no} in {kt2:no}": "{kt1:no} put {kt2:no} in",
+        "the <kt1>dog</kt1> sees<br kt2/>a cat": "sees <kt1>dog</kt1> the<br kt2/>cat a",
+        "<bx kt1/>the dog": "<bx kt1/>dog the",
+    }
+    for options in ({}, {"protect_spans": False}, {"patterns": [r"\d+", r"\w+:\w+", r" k\w+|<"]}):
+        assert make(**options)([*texts], backwards) == [*texts.values()]
+
+
+NEUTRAL_STEPS = st.sampled_from(
+    [
+        *(("add_text", text) for text in ("the dog", " ", ". The ", "13", "$", "%", "#", "\n")),
+        *(("add_word", "w", number, order) for number in (False, True) for order in (False, True)),
+        *((name, "m") for name in ("add_empty", "add_lone_tag", "add_break")),
+        *((name, "b", "m") for name in ("open", "close")),
+    ]
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(NEUTRAL_STEPS, max_size=20), MODELS)
+def test_a_neutral_form_keeps_its_tokens_whatever_the_model_writes(make, steps, model):
+    neutral = NeutralText()
+    for name, *arguments in steps:
+        getattr(neutral, name)(*arguments)
+    (output,) = make()([neutral.row], model)
+    neutral.restore(output)  # It raises unless each token is there once, and the pairs nest.
+    assert re.findall(r"kt\d+:n?o", output) == re.findall(r"kt\d+:n?o", neutral.row)
+
+
+def test_no_sentence_is_read_more_often_than_its_work_is_counted(make):
+    paragraphs, text, terms = make(), "a <b>b</b> <i>c</i> 1", "a\tAa\nc\tCc"
+    assert paragraphs([text], lambda _: "x", terms) == ["Aa <b>x</b> <i>Cc</i> 1"]
+    assert paragraphs.read == ["a b c 1", "Aa b Cc \x01", "\x01 b \x02 \x03", "b"]
+    work = row_work({"text": text.encode(), "terms": terms.encode()})
+    assert work == len(paragraphs.read) * len(text) + len(terms)

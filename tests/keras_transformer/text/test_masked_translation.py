@@ -29,7 +29,14 @@ def test_names_acronyms_and_spans_keep_their_case(make):
 
 @pytest.mark.parametrize(
     "noisy",
-    ["foot\xadball café", "foot\u200bball cafe\u0301", "foot\u200dball café", "foot&shy;ball café"],
+    [
+        "foot\xadball café",
+        "foot\u200bball cafe\u0301",
+        "foot\u200dball café",
+        "foot&shy;ball café",
+        "\u200ffootball café\u200f",
+        "\u2068football\u2069 \u200dcafé\ufe0f",
+    ],
 )
 def test_what_a_reader_does_not_see_the_model_does_not_either(make, noisy):
     paragraphs = make()
@@ -70,6 +77,30 @@ def test_a_value_that_the_model_changes_is_hidden_from_it(make, text, written, e
 def test_rambling_after_a_short_source_gives_the_source(make):
     model = {"Dog": "Ein Hund Hund ist Dogog.", "Ok": "OKKKKK.", "Undo": "Rückgängig machen"}.get
     assert make()(["Dog", "OK", "Undo"], model) == ["Dog", "OK", "Rückgängig machen"]
+
+
+def test_a_short_source_may_have_a_long_translation_but_no_repeated_word(make):
+    translate, model = make(), {"faq": "Häufig gestellte Fragen", "dog": "Ein Hund Hund Hund."}.get
+    assert translate(["faq", "dog"], model) == ["Häufig gestellte Fragen", "dog"]
+    assert translate.warnings == ["", "untranslated"]
+
+
+@pytest.mark.parametrize("code", ["SAVE20", "Lh400", "JFK", "README.md", "Setup.py", "McDonald"])
+def test_title_case_leaves_a_code_as_it_is(make, code):
+    paragraphs = make()
+    paragraphs([f"The Dog Sees {code} Today"], str)
+    assert f" dog sees {code} " in paragraphs.read[0]
+
+
+def test_a_word_that_is_copied_keeps_its_capital(make):
+    outputs = make()(
+        ["The Dog Sees the Cat", "the Cat sees the cat"], lambda _: "Hund sieht the cat"
+    )
+    assert outputs == ["Hund sieht the Cat", "Hund sieht the cat"]
+
+
+def test_a_ligature_is_read_as_its_letters(make):
+    assert make()(["a ﬂower in the oﬃce"], str) == ["a flower in the office"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +167,7 @@ def test_a_terms_case_may_differ_only_in_a_sentence_of_unusual_case(make):
     texts = ["THE OLD CAT SEES A DOG", "The Old Cat Sees a Dog", "the OLD CAT sees a dog"]
     assert make()(texts, str, "old cat\tMieze") == [
         "THE MIEZE SEES A DOG",
-        "The Mieze sees a dog",
+        "The Mieze Sees a Dog",
         "the OLD CAT sees a dog",
     ]
 

@@ -237,3 +237,45 @@ def test_a_row_says_if_its_source_stands_in_for_a_translation(make):
 
 def test_a_no_break_space_that_the_model_wrote_stays(make):
     assert make()(["A dog"], lambda _: "«\xa0 Chien \u202f» \t :") == ["«\xa0Chien\u202f» :"]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["یہ کتاب ہے۔", "وہ قلم ہے۔"],
+        ["ეს წიგნია.", "ის კალამია."],
+        ["Τι κάνεις;", "Είμαι καλά."],
+        ["Ένα βιβλίο; ένα στυλό."],
+        ["One dog; Two cats."],
+        ["Սա գիրք է։", "Դա գրիչ է։"],
+        ["ይህ መጽሐፍ ነው።", "ያ ብዕር ነው።"],
+        ["「ファイルを開けません。」"],
+        ["【犬だ。】", "猫だ。"],
+        ["「犬だ。」と言った。"],
+    ],
+)
+def test_the_marks_that_end_a_sentence_are_unicodes(sentences):
+    parts, is_gap = SentenceSplitter(None, True)(tf.constant([" ".join(sentences)]))
+    assert [each.decode() for each in parts.text[~is_gap].numpy() if each] == sentences
+
+
+def test_a_row_says_if_it_comes_back_as_it_was(make):
+    translate = make()
+    translate(["The dog sees the cat.", "Привет, мир!", "Tom Cook"], str)
+    assert translate.warnings == ["untranslated", "untranslated", ""]
+
+
+def test_a_row_says_if_a_search_stopped_at_its_limit(make):
+    translate = make()
+    translate(
+        ["A dog. A cat sleeps.", "A dog."], lambda s: "Katze and and" if "cat" in s else "Hund."
+    )
+    assert translate.warnings == ["cut_short", ""]
+
+
+def test_a_row_says_if_nothing_accounts_for_a_clause(make):
+    translate, text = make(), "the dog sees a cat, but one old man hears two small birds."
+    translate([text], lambda _: "a cat sees the dog.")
+    assert translate.warnings == ["omission"]
+    translate([text], lambda _: "a cat sees the dog but one old man hears two small birds")
+    assert translate.warnings == [""]
