@@ -1,6 +1,7 @@
 """Translates with a CTranslate2 export. Rows are checked, split and joined as in a SavedModel."""
 
 import math
+import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
@@ -33,6 +34,7 @@ from keras_transformer.text.segments import (
 from keras_transformer.text.tokenizer import Tokenizer
 
 Array = npt.NDArray[Any]
+Pieces = tuple[str, ...]
 
 
 class CTranslate2Engine(Engine):
@@ -44,6 +46,9 @@ class CTranslate2Engine(Engine):
         self._settings = settings
         self._limits = limits = TokenLimits(model, settings)
         self._is_closed = False
+        # The attention of each thread's last search, which spares most pairs a pass of their own.
+        # A `threading.local` would not outlive one callback from the graph.
+        self._last_search: dict[int, dict[tuple[Pieces, Pieces], Array]] = {}
         # The SentencePiece resources belong to this graph.
         with tf.Graph().as_default() as graph:
             self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
@@ -141,11 +146,14 @@ class CTranslate2Engine(Engine):
         shape = len(texts), counts.max(initial=1)
         translations, scores = np.full(shape, b"", object), np.zeros(shape, "float32")
         is_cut_short = np.zeros(shape, bool)
+        attention = self._last_search[threading.get_ident()] = {}
         for row, (hypotheses, count) in enumerate(zip(found, counts, strict=True)):
             for rank, each in enumerate(sorted(hypotheses, key=self._score, reverse=True)[:count]):
                 text = self._tokenizer.target.decode(self._ids[piece] for piece in each.pieces)
                 translations[row, rank], scores[row, rank] = text.encode(), self._score(each)
                 is_cut_short[row, rank] = len(each.pieces) >= sentences[row].limit
+                if rank == 0:
+                    attention[tuple(sentences[row].pieces), tuple(each.pieces)] = each.attention
         return translations, scores, is_cut_short
 
     def _sentence(self, ids: list[int], beam_size: int) -> Sentence:
@@ -162,7 +170,12 @@ class CTranslate2Engine(Engine):
         return _weak_callback(self._attention, [source, target], [tf.float32])[0]
 
     def _attention(self, source: Array, target: Array) -> Array:
-        found = self.search.attention(self._without_end(source), self._without_end(target))
+        read, written = self._without_end(source), self._without_end(target)
+        found: Any = self._last_search.get(threading.get_ident(), {}).get(
+            (tuple(read), tuple(written))
+        )
+        if found is None:
+            found = self.search.attention(read, written)
         weights = np.zeros((len(target), len(source)), "float32")
         for row, given in zip(weights, found, strict=False):
             row[: len(given)] = given  # CTranslate2 leaves out the end tokens.

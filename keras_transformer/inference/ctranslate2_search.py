@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ctranslate2
+import numpy as np
+import numpy.typing as npt
 from more_itertools import constrained_batches
 
 from keras_transformer.errors import InputError
@@ -30,6 +32,7 @@ class Sentence(NamedTuple):
 class Hypothesis(NamedTuple):
     log_probability: float
     pieces: list[str]
+    attention: npt.NDArray[np.float32]  # [target, source]
 
 
 class CTranslate2Search:
@@ -106,14 +109,16 @@ class CTranslate2Search:
                 num_hypotheses=first.beam_size,
                 length_penalty=0,
                 return_scores=True,
+                return_attention=True,
                 suppress_sequences=self._banned,
                 max_input_length=0,
                 max_decoding_length=first.limit,
             )
             for number, result in zip(numbers, results, strict=True):
+                attention = [np.asarray(each, np.float32) for each in result.attention]
                 found[number] = [
                     _with_end_token_score(translator, sentences[number], Hypothesis(*each))
-                    for each in zip(result.scores, result.hypotheses, strict=True)
+                    for each in zip(result.scores, result.hypotheses, attention, strict=True)
                 ]
 
         if len(sentences) == 1:
@@ -132,7 +137,7 @@ def _with_end_token_score(
     if len(found.pieces) < source.limit:
         return found
     (scored,) = translator.score_batch([source.pieces], [found.pieces], max_input_length=0)
-    return Hypothesis(sum(scored.log_probs), found.pieces)
+    return found._replace(log_probability=sum(scored.log_probs))
 
 
 def _chunks(sentences: Sequence[Sentence], cores: int) -> Iterator[Sequence[int]]:

@@ -17,6 +17,7 @@ _STEM_LETTERS = 5  # Of a currency's name, so that any ending may follow.
 class Notation(NamedTuple):
     group: str
     decimal: str
+    group_digits: int = 3  # In any group but the last. India has 2.
 
 
 def notation(language: str | None) -> Notation | None:
@@ -24,7 +25,7 @@ def notation(language: str | None) -> Notation | None:
     if not (locale := _locale(language)):
         return None
     symbols = locale.number_symbols["latn"]
-    return Notation(symbols["group"], symbols["decimal"])
+    return Notation(symbols["group"], symbols["decimal"], locale.decimal_formats[None].grouping[1])
 
 
 def currency_words(source: str | None, target: str | None) -> dict[str, list[str]]:

@@ -33,6 +33,7 @@ _NO_BREAK_SPACE = r"[\x{a0}\x{202f}]"
 _SPACE = r"[ \x{a0}\x{202f}]"
 _SIGN_BEFORE, _SIGN_AFTER = rf"(?:\b[A-Z]{{1,3}})?\p{{Sc}}{_SPACE}?", rf"{_SPACE}?\p{{Sc}}\B"
 _PERCENT = rf"{_SPACE}?%"
+_IP_ADDRESS = r"(?:[12]?\d?\d\.){3}[12]\d\d"  # To a German, it would look like billions.
 # A number in a translation, in any notation.
 _WRITTEN = rf"\d{{1,3}}(?:(?:{_SPACE}|['’])\d{{3}})+\b(?:[.,]\d+)?|\d+(?:[.,]\d+)*"
 
@@ -57,14 +58,15 @@ class Amounts:
         def matches(pattern: str) -> tf.Tensor:
             return parts.is_match() & tf.strings.regex_full_match(parts.text, pattern)
 
-        grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{2,3}}){{0,3}}{group}\d{{3}}(?:{point}\d{{1,9}})?"
+        groups = rf"(?:{group}\d{{{min(source.group_digits, 3)}}}){{0,3}}{group}\d{{3}}"
+        grouped = rf"[1-9]\d{{0,2}}{groups}(?:{point}\d{{1,9}})?"
         number = rf"(?:{grouped}|\d{{1,12}}(?:{point}\d{{1,9}})?){unit}"
         marks = tf.where(matches(f"{_SIGN_BEFORE}{number}|{number}{_SIGN_AFTER}"), NUMBER, "")
         if not (self._source and self._target):
             return masked.mask_parts(parts, marks)
 
         is_quantity = matches(rf"{grouped}{unit}(?:{_PERCENT})?|\d{{1,3}}{point}\d\d?{_PERCENT}")
-        marks = tf.where(is_quantity, NUMBER, marks)
+        marks = tf.where(is_quantity & ~matches(_IP_ADDRESS), NUMBER, marks)
         # Three decimals look like a group, so nothing would show which the model meant.
         is_hidden = matches(
             rf"(?:{_SIGN_BEFORE})?\d+{point}\d{{3}}{unit}(?:{_SIGN_AFTER}|{_PERCENT})?"

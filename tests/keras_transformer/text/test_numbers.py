@@ -57,11 +57,13 @@ def test_an_amount_keeps_its_value_and_currency_in_the_targets_notation(
 def test_a_number_is_read_in_the_sources_notation(make):
     translate = make(source_language="de", target_language="fr")
     assert translate(["etwa 1.200,50 kg"], str) == ["etwa 1\u202f200,50 kg"]
+    others = ["an 192.168.100.200", "am 12.10.2024", "mit 1.10.100"]
+    assert translate(others, str) == others
 
 
 def test_a_language_that_cldr_lacks_has_no_notation():
     assert cldr.notation("trees") is None
-    assert cldr.notation("de_DE.UTF-8") == cldr.notation("deu") == (".", ",")
+    assert cldr.notation("de_DE.UTF-8") == cldr.notation("deu") == (".", ",", 3)
 
 
 def test_romanian_gets_its_own_letters(make):
