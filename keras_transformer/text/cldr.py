@@ -55,7 +55,7 @@ def letter_corrections(language: str | None) -> dict[str, str]:
     if not (locale := _locale(language)):
         return {}
     names = "".join([*locale.territories.values(), *locale.languages.values()]).lower()
-    corrections = {}
+    corrections: dict[str, str] = {}
     for letter in sorted(set(names)):
         parts = unicodedata.normalize("NFD", letter)
         swapped = parts.translate(str.maketrans(_CEDILLA + _COMMA_BELOW, _COMMA_BELOW + _CEDILLA))

@@ -124,7 +124,8 @@ def test_each_sentence_is_searched_as_if_alone_with_its_limit(converted, tokeniz
         options = {"beam_size": 1, "max_decoding_length": sentence.limit, "length_penalty": 0}
         (alone,) = bare.translate_batch([sentence.pieces], **options)
         (ended,) = bare.score_batch([sentence.pieces], alone.hypotheses)
-        assert hypothesis == (pytest.approx(sum(ended.log_probs), abs=1e-4), alone.hypotheses[0])
+        assert hypothesis.log_probability == pytest.approx(sum(ended.log_probs), abs=1e-4)
+        assert hypothesis.pieces == alone.hypotheses[0]
 
 
 def test_a_batch_past_its_deadline_is_given_up(engine):
@@ -245,3 +246,13 @@ def test_a_translation_that_is_cut_off_at_the_limit_pays_for_its_end(
     )
     assert row.text.startswith("Pferd Pferd Pferd Pferd")
     assert row == expected._replace(score=pytest.approx(expected.score, abs=1e-3))
+
+
+def test_a_search_gives_the_attention_that_a_pass_of_its_own_would(engine, tokenizer):
+    texts = ["A dog.", "The old cat sees a dog."]
+    sentences = [engine._sentence(ids, beam_size=3) for ids in tokenizer.encode(texts)]
+    for sentence, found in zip(sentences, engine.search(sentences, lambda: False), strict=True):
+        for each in found:
+            alone = engine.search.attention(sentence.pieces, each.pieces)
+            size = len(each.pieces)
+            np.testing.assert_allclose(each.attention[:size], alone[:size], atol=1e-4)
