@@ -36,7 +36,7 @@ class Engine(Signatures, abc.ABC):
     def _answer_as(self, task: Task, settings: DecodeSettings) -> None:
         """Tells `translate` what to parse and to check for this model."""
         self.protects_spans = settings.protect_spans
-        self.find_faults = task.fault_finder(language=getattr(settings, "target_language", None))
+        self.find_faults = task.fault_finder(language=settings.target_language)
 
     def close(self) -> None:
         """Frees the model, and cancels running batches if the engine can."""
