@@ -51,6 +51,7 @@ setup(
         "keras>=3.12,<3.16",  # With 3.16, keras-nlp 0.32 does not import.
         "keras-nlp",
         "langcodes",
+        "markdown-it-py>=4",
         "matplotlib",
         "ml-dtypes",
         "more-itertools",
@@ -59,6 +60,7 @@ setup(
         "pycld2>=0.42",
         "pydantic>=2",
         "pyyaml",
+        "regex",
         "rich",
         "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.
         "sacremoses",

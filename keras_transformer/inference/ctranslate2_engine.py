@@ -1,6 +1,7 @@
 """Translates with a CTranslate2 export. Rows are checked, split and joined as in a SavedModel."""
 
 import math
+import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
@@ -21,8 +22,10 @@ from keras_transformer.inference.signature import DEFAULT_SIGNATURE, Columns
 from keras_transformer.inference.signature_tensors import SIGNATURES, describe_signatures
 from keras_transformer.inference.work_limits import BEAM_INPUTS, work_errors
 from keras_transformer.storage.workdir import VOCABULARY_FILE
+from keras_transformer.tasks import DEFAULT_TASK
 from keras_transformer.text.paragraphs import ParagraphSegmenter
 from keras_transformer.text.segments import (
+    Decoded,
     TokenLimits,
     blank_failed_rows,
     first_errors,
@@ -32,6 +35,7 @@ from keras_transformer.text.segments import (
 from keras_transformer.text.tokenizer import Tokenizer
 
 Array = npt.NDArray[Any]
+Pieces = tuple[str, ...]
 
 
 class CTranslate2Engine(Engine):
@@ -43,6 +47,10 @@ class CTranslate2Engine(Engine):
         self._settings = settings
         self._limits = limits = TokenLimits(model, settings)
         self._is_closed = False
+        self._answer_as(DEFAULT_TASK, settings)
+        # The attention of each thread's last search, which spares most pairs a pass of their own.
+        # A `threading.local` would not outlive one callback from the graph.
+        self._last_search: dict[int, dict[tuple[Pieces, Pieces], Array]] = {}
         # The SentencePiece resources belong to this graph.
         with tf.Graph().as_default() as graph:
             self._tokenizer = tokenizer = Tokenizer.load(path / VOCABULARY_FILE)
@@ -113,6 +121,7 @@ class CTranslate2Engine(Engine):
         )
         too_much_work = work_errors(
             blank_failed_rows(text, errors),
+            blank_failed_rows(terms, errors),
             beam_sizes,
             settings.beam_size,
             settings.max_input_bytes,
@@ -121,26 +130,33 @@ class CTranslate2Engine(Engine):
         text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         counts = tf.where(errors == "", counts, 0)
 
-        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> list[tf.Tensor]:
+        def decode(sentences: tf.Tensor, rows: tf.Tensor) -> Decoded:
             arguments = [sentences, tf.gather(beam_sizes, rows), tf.gather(counts, rows), deadline]
-            return _weak_callback(self._decode, arguments, [tf.string, tf.float32])
+            return Decoded(
+                *_weak_callback(self._decode, arguments, [tf.string, tf.float32, tf.bool])
+            )
 
         return *self._paragraphs.translate(text, terms, counts, decode), errors
 
     def _decode(
         self, texts: Array, beam_sizes: Array, counts: Array, deadline: float
-    ) -> tuple[Array, Array]:
-        """Translations and scores, [sentences, n]."""
+    ) -> tuple[Array, Array, Array]:
+        """The fields of `Decoded`."""
         encoded = self._tokenizer.source.encode([text.decode() for text in texts])
         sentences = list(map(self._sentence, encoded, beam_sizes.tolist()))
         found = self.search(sentences, lambda: self._is_late(deadline))
         shape = len(texts), counts.max(initial=1)
         translations, scores = np.full(shape, b"", object), np.zeros(shape, "float32")
+        is_cut_short = np.zeros(shape, bool)
+        attention = self._last_search[threading.get_ident()] = {}
         for row, (hypotheses, count) in enumerate(zip(found, counts, strict=True)):
             for rank, each in enumerate(sorted(hypotheses, key=self._score, reverse=True)[:count]):
                 text = self._tokenizer.target.decode(self._ids[piece] for piece in each.pieces)
                 translations[row, rank], scores[row, rank] = text.encode(), self._score(each)
-        return translations, scores
+                is_cut_short[row, rank] = len(each.pieces) >= sentences[row].limit
+                if rank == 0:
+                    attention[tuple(sentences[row].pieces), tuple(each.pieces)] = each.attention
+        return translations, scores, is_cut_short
 
     def _sentence(self, ids: list[int], beam_size: int) -> Sentence:
         # Inserting glossary terms can make a sentence longer than the model's position limit.
@@ -156,7 +172,12 @@ class CTranslate2Engine(Engine):
         return _weak_callback(self._attention, [source, target], [tf.float32])[0]
 
     def _attention(self, source: Array, target: Array) -> Array:
-        found = self.search.attention(self._without_end(source), self._without_end(target))
+        read, written = self._without_end(source), self._without_end(target)
+        found: Any = self._last_search.get(threading.get_ident(), {}).get(
+            (tuple(read), tuple(written))
+        )
+        if found is None:
+            found = self.search.attention(read, written)
         weights = np.zeros((len(target), len(source)), "float32")
         for row, given in zip(weights, found, strict=False):
             row[: len(given)] = given  # CTranslate2 leaves out the end tokens.
