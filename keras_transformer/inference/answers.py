@@ -50,9 +50,10 @@ def with_syntax_kept(rows: list[bytes], ask: Ask) -> list[list[Translation]]:
 
 
 def with_faults(source: bytes, answer: Translation, find_faults: FaultFinder) -> Translation:
-    if answer.error or UNTRANSLATED in answer.warnings or not source.strip():
+    text = source.decode(errors="replace")
+    if answer.error or UNTRANSLATED in answer.warnings or not any(map(str.isalnum, text)):
         return answer
-    faults = find_faults(source.decode(errors="replace"), answer.text)
+    faults = find_faults(text, answer.text)
     return answer._replace(warnings=(*answer.warnings, *(f.replace(" ", "_") for f in faults)))
 
 

@@ -24,12 +24,14 @@ from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.storage.ownership import CTRANSLATE2_FILES, remove_own
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.monolingual import content_name, read_shard
+from keras_transformer.text.row_warnings import MISSING_LETTER, UNTRANSLATED
 from keras_transformer.training.reporter import time_left
 
 logger = logging.getLogger(__name__)
 
 REPORT_SECONDS = 2
 TRANSLATION_FILES = f"{'[0-9a-f]' * 20}.json.gz", *CTRANSLATE2_FILES
+_UNUSABLE = {UNTRANSLATED, MISSING_LETTER}  # The pairs' own checks judge the rest.
 
 
 class TranslationProgress(NamedTuple):
@@ -82,11 +84,11 @@ class Translations:
             return
         sentences = [sentence for *_, sentence in read_shard(shard)]
         answers = self._engine.translate(sentences, self._beam_size)
-        texts = ["" if each.warnings else each.text for each in answers]
+        texts = ["" if _UNUSABLE.intersection(each.warnings) else each.text for each in answers]
         write_atomically(self._path(shard), gzip.compress(json.dumps(texts).encode()))
 
     def read(self, shard: Path) -> list[str]:
-        """A sentence that the model refused, or warned of, has an empty one."""
+        """A sentence that the model refused or failed on has an empty one."""
         path = self._path(shard)
         try:
             return list(json.loads(gzip.decompress(path.read_bytes())))

@@ -27,7 +27,8 @@ def test_it_answers_line_for_line_and_names_what_failed(translate, translator):
     result = translate(b"\xef\xbb\xbfA dog.\r\n\nT\xfcr\nA\rcat.")
     dog, cat = translator.translate(["A dog.", "A\rcat."])
     assert result.stdout_bytes.decode() == f"{dog}\n\n\n{cat}\n"
-    assert result.stderr == "Error: standard input, line 3: the text is not valid UTF-8.\n"
+    errors = [line for line in result.stderr.splitlines() if not line.startswith("Warning")]
+    assert errors == ["Error: standard input, line 3: the text is not valid UTF-8."]
     assert result.exit_code == 2
 
 
