@@ -18,6 +18,7 @@ import pytest
 
 from keras_transformer.data.corpus import make_corpus
 from keras_transformer.data.shards import store_corpus
+from keras_transformer.evaluation.faults import FAULTS
 from keras_transformer.stages.job import load_config
 from keras_transformer.stages.tokenize import tokenize_corpus
 from keras_transformer.stages.vocabulary import VocabularyPlan, make_vocabulary
@@ -147,7 +148,9 @@ def test_the_projector_has_a_vector_for_each_piece(get, folder):
 
 def test_the_runs_compare_by_their_hyperparameters(get):
     def both_scored(answer):
-        return [len(group["metricValues"]) for group in answer["sessionGroups"]] == [21, 21]
+        return [len(group["metricValues"]) for group in answer["sessionGroups"]] == [
+            10 + len(FAULTS)
+        ] * 2
 
     request = {"startIndex": 0, "sliceSize": 10, "allowedStatuses": ["STATUS_UNKNOWN"]}
     groups = get("plugin/hparams/session_groups", request, both_scored)["sessionGroups"]
