@@ -24,6 +24,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that neither worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("training", "embedded"))
+
+
 @pytest.fixture(scope="session")
 def make_model():
     """Small models with the same weights each time, and no bias or gain at its neutral value."""

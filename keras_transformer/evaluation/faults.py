@@ -43,7 +43,7 @@ _LOOP = re.compile(r"(.{2,60}?)\1{3}")
 _TAG = re.compile(r"<(/?)([a-zA-Z][\w:.-]*)(?:\s[^<>]*?)?(/?)>")
 _SEQUENTIAL = re.compile(r"(?<!\d)%[-+#0]*\d*(?:\.\d+)?l*[sdifuxg@]")
 _PLACEHOLDER = re.compile(
-    rf"{_SEQUENTIAL.pattern}|%(?:\d+\$|\(\w+\))\w|\{{\{{?\w*\}}\}}?|&#?\w+;|`[^`]+`|\*\*|\]\([^()]*\)"
+    rf"{_SEQUENTIAL.pattern}|%(?:\d+\$|\(\w+\))\w|\{{\{{?\w*\}}\}}?|&#?\w+;|`[^`]+(?<!>)`|\*\*|\]\([^()]*\)"
 )
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")

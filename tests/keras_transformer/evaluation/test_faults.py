@@ -85,3 +85,8 @@ def test_a_row_that_lacks_a_demanded_term_is_counted():
     outputs = {"ein Vogel": ["Piepmatz"], "des Piepmatzes": ["Piepmatz"], "Vogel": []}
     rows = [ScoredRow("a bird", "x", output, terms=terms) for output, terms in outputs.items()]
     assert ScoredSet(rows, find_faults).fault_counts == {"missed terms": 1}
+
+
+def test_a_links_translated_words_break_no_markup():
+    source, output = "See :ref:`the guide <guide>`.", "Siehe :ref:`die Anleitung <guide>`."
+    assert TranslationFaults()(source, output) == []
