@@ -7,12 +7,15 @@ from typing import NamedTuple
 from keras_transformer.documents.document import Edit, apply_edits
 
 MAX_WORDS = 12  # A label's. In running text, these signs mean other things.
+MAX_PLAIN_WORDS = 4  # If an underscore stands before a small letter, as it does in names.
 Spans = Sequence[tuple[int, int]]
 # The word around a mark has no capital after its first letter, unlike R&D or FILE_NAME. An
 # underscore inside a word in lower case joins a name, such as file_name.
 _WORD = {
-    "&": re.compile(r"(?<![\w&?=/])(?:&[^\W_]+|[^\W_][a-z]*&[a-z]+)(?![\w&=;])"),
-    "_": re.compile(r"(?<![\w./%$-])(?:_[^\W_][a-z]*|_[A-Z]{2,4}|[A-Z][a-z]*_[a-z]+)(?![\w(=])"),
+    "&": re.compile(r"(?<![\w&?=/])(?:&[^\W_]+|(?:[A-Z][a-z]*|[a-z]{1,2})&[a-z]+)(?![\w&=;])"),
+    "_": re.compile(
+        r"(?<![\w./%$-])(?:_[^\W_][a-z]*|_[A-Z]{2,4}|[A-Z][a-z]*_[a-z]+)(?![\w(=@]|\.\w)"
+    ),
 }
 
 
@@ -32,8 +35,7 @@ class Accelerator(NamedTuple):
                 found := word.search(prose)
             ):
                 place = found.start() + found[0].index(mark)
-                is_label = mark == "&" or re.match(r"\W*[A-Z]", prose.replace("_", ""))
-                return cls(mark, place, text[place + 1]) if is_label else None
+                return cls(mark, place, text[place + 1]) if _is_label(prose, place) else None
         return None
 
     def removed_from(self, text: str) -> str:
@@ -53,6 +55,16 @@ class Accelerator(NamedTuple):
         for pattern in (rf"\b{key}", key, "[a-z]"):
             yield from (found.start() for found in re.finditer(pattern, prose, re.IGNORECASE))
         yield from (n for n, letter in enumerate(prose) if letter.upper() != letter.lower())
+
+
+def _is_label(prose: str, place: int) -> bool:
+    """As against a sentence about `_exit` or `&value`."""
+    is_sentence = bool(re.search(r"[^.]\.\s*$", prose))
+    if prose[place] == "&":
+        return prose[place + 1].isupper() or not is_sentence
+    is_short = len(prose.split()) <= MAX_PLAIN_WORDS or prose.rstrip().endswith(":")
+    is_named = prose[place + 1].isupper() or (is_short and not is_sentence)
+    return is_named and bool(re.match(r"\W*[A-Z]", prose.replace("_", "")))
 
 
 def _blanked(text: str, spans: Spans) -> str:

@@ -16,7 +16,7 @@ _WIKI = re.compile(r"(\{\{(?:PLURAL|GENDER):[^{}|]*\|)([^{}]*)\}\}")
 class Choice(NamedTuple):
     syntax: list[str]  # What stands before, between and after the cases.
     cases: list[str]
-    has_count: bool  # Whether a `#` in a case stands for the number.
+    has_count: bool  # Whether a `#` or `$1` in a case stands for the number.
 
     @property
     def length(self) -> int:
@@ -30,7 +30,7 @@ def read_choice(text: str, start: int) -> Choice | None:
     """The one that begins there. None if it is not well-formed."""
     if wiki := _WIKI.match(text, start):
         parts = re.split(r"((?:^|\|)(?:\d+=)?)", wiki[2])[1:]
-        return Choice([wiki[1] + parts[0], *parts[2::2], "}}"], parts[1::2], has_count=False)
+        return Choice([wiki[1] + parts[0], *parts[2::2], "}}"], parts[1::2], "PLURAL" in wiki[1])
     if not (head := _ICU_HEAD.match(text, start)):
         return None
     syntax, cases, written, place = [], [], start, head.end()

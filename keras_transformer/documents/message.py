@@ -28,24 +28,31 @@ _PLACEHOLDER = "|".join(
         r"[$%#]?\{(?:[\w.\[\]$-]{0,80}(?:[:!,](?:[^{}\n]|\{\w*\}){0,80})?| +[\w.$-]+ +)\}",
     )
 )
+# A Windows path, or a name from a URL.
+_PATH = (
+    r"(?<![\w\\])(?:[A-Za-z]:|\\)(?:\\[\w.$-]+(?: [\w()]+){0,2}(?=\\))*\\[\w.$-]*(?<!\.)"
+    r"|\b[\w.-]{1,80}%20[\w.%-]{0,200}\w"
+)
 _ROLE = r":[\w:+-]{1,30}:"
 # The first that fits at a place counts. What is `kept` is the graph's to protect.
 _SYNTAX = {
     "token": TOKEN.pattern[1:-1],
     "link": rf"(?:{_ROLE}`|`(?=[^`]{{1,400}}`_))[^`<>]{{1,200}}? ?<[^`<>]{{1,200}}>`_{{0,2}}",
-    "word": rf"{_ROLE}`[^`\n]{{1,200}}`|(?<![\w\\])(?:[A-Za-z]:|\\)(?:\\[\w.$-]+)+\\?",
+    "word": rf"{_ROLE}`[^`\n]{{1,200}}`|{_PATH}|&&",
     "kept": r"`[^`\n]{1,400}`|</?[a-zA-Z][^<>]{0,2000}>|&#?\w{1,32};|\b[a-z]{2,15}://\S+|\{%.{0,200}?%\}",
     "wiki_link": r"\[\[[^\[\]\n]{1,400}\]\]|\[[a-z]{2,15}://[^\s\[\]]{1,400} [^\[\]\n]{1,400}\]",
-    "bracket": r"\[/?[a-z]{1,10}(?:[= ][^\[\]\n]{1,400})?\](?![(\[]\w+[:.])|'{3}(?!')|'{2}(?!')",
-    "line_break": r"(?<!\\)(?:\\[nrt])+",
+    "bracket": r"\[/?[a-zA-Z]{1,10}(?:=[^\[\]\n]{1,400})?\](?![(\[]\w+[:.])|'{2,3}(?!')",
+    "line_break": r"(?<!\\)(?:\\[nrt])+|\[\*\]",
     "choice": r"\{\s*[\w.]+\s*,\s*(?:plural|select|selectordinal)\s*,|\{\{(?:PLURAL|GENDER):",
     "placeholder": _PLACEHOLDER,
-    "count": "#",
+    "count": r"#|\$\d\b",
     "pipe": r"\|(?:[\[\]{][-+\d, *]*(?:-?Inf)?[\[\]}] ?)?",  # With the numbers that a form is for.
 }
 _LEXER = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _SYNTAX.items()))
 _MAY_HAVE_SYNTAX = re.compile(r"[%{\[`\\|&_]|''")
 _IS_SEQUENTIAL = re.compile(rf"%{_FLAGS}{_CONVERSION}|\{{(?:[:!][^{{}}]*)?\}}")
+# In "{0} files", only the noun says that it is a number.
+_NUMBERED, _PLURAL = re.compile(r"\{\d\}|%\d"), re.compile(r" [a-z]{3,}s\b")
 # No message that is parsed has a NUL.
 _CASE_BREAK, _CHOICE_MARK = "\0|\0", re.compile("\0([0-9]+)\0")
 _TOUCHED_LETTERS = 3  # Fewer beside a placeholder are its unit or ending, as in "%dms".
@@ -77,15 +84,13 @@ class Message:
         self._choices: list[tuple[Choice, int]] = []  # Each with the number of its first case.
         pieces = _pieces(plain, in_plural=False)
         self._has_syntax = any(each.kind not in ("text", "token") for each in pieces)
-        self._doubles_percent = any(map(_is_printf, pieces)) and not any(
-            "%" in each.text for each in pieces if each.kind == "text"
-        )
         self._add(pieces, in_plural=False)
         for case, has_count in self._cases:  # It grows, where a case has a choice of its own.
             self._neutral.add_break(_CASE_BREAK)
             self._add(_pieces(case, has_count), has_count)
         # Tokens that another parser made stay as they are, unless they would clash with ours.
         self.row = self._neutral.row if self._has_syntax else plain
+        self._doubles_percent = any(map(_is_printf, pieces)) and "%" not in self.row
 
     def restore(self, translation: str) -> str:
         """Raises `UnwritableTranslationError` unless the result has the message's syntax."""
@@ -113,7 +118,7 @@ class Message:
 
     def _add(self, pieces: list[_Piece], in_plural: bool) -> None:
         neutral = self._neutral
-        for kind, text, choice in pieces:
+        for place, (kind, text, choice) in enumerate(pieces):
             if choice:
                 neutral.add_word(f"\0{len(self._choices)}\0")
                 self._choices.append((choice, len(self._cases)))
@@ -130,6 +135,7 @@ class Message:
                 neutral.add_break(text)
             else:
                 counts = kind == "count" or (kind == "placeholder" and is_number(text))
+                counts |= bool(_NUMBERED.fullmatch(text) and _PLURAL.match(pieces[place + 1].text))
                 neutral.add_word(text, counts, bool(_IS_SEQUENTIAL.fullmatch(text)))
 
 
@@ -186,15 +192,19 @@ def _pair_brackets(pieces: list[_Piece]) -> list[_Piece]:
     """`[b]` or `'''` without its mate is text, as in "[options]"."""
     paired = [_Piece("text", each.text) if each.kind == "bracket" else each for each in pieces]
     waiting: dict[str, list[int]] = {}
+    first_copied, copied = None, ""  # The open tag whose content is no text, and its name.
     for place, (kind, text, _) in enumerate(pieces):
         if kind != "bracket":
             continue
-        name = re.split(r"[= \]]", text.lstrip("[/"))[0]
+        name = re.split(r"[= \]]", text.lstrip("[/"))[0].lower()
         openers = waiting.setdefault(name, [])
+        if first_copied is not None and text.lower() != f"[/{copied}]":
+            continue
         if openers and text.startswith(("[/", "'")):
             first = openers.pop()
             inside = range(first, place + 1)
-            if name in ("code", "img") or pieces[first].text == "[url]":
+            if first == first_copied:
+                first_copied = None
                 whole = "".join(pieces[n].text for n in inside)
                 paired[first : place + 1] = [_Piece("text", "")] * len(inside)
                 paired[first] = _Piece("word", whole)
@@ -203,9 +213,16 @@ def _pair_brackets(pieces: list[_Piece]) -> list[_Piece]:
                     _Piece("open", pieces[first].text),
                     _Piece("close", text),
                 )
-        elif not text.startswith("[/"):
+        # A doubled apostrophe inside a word is Java's way to write one.
+        elif not (text.startswith("[/") or (text[0] == "'" and _ends_in_word(pieces, place))):
             openers.append(place)
+            if name in ("code", "img") or text.lower() == "[url]":
+                first_copied, copied = place, name
     return paired
+
+
+def _ends_in_word(pieces: list[_Piece], place: int) -> bool:
+    return pieces[place - 1].text[-1:].isalnum()
 
 
 def _are_plural_forms(pieces: list[_Piece]) -> bool:

@@ -45,6 +45,8 @@ _SEQUENTIAL = re.compile(r"(?<!\d)%[-+#0]*\d*(?:\.\d+)?l*[sdifuxg@]")
 _PLACEHOLDER = re.compile(
     rf"{_SEQUENTIAL.pattern}|%(?:\d+\$|\(\w+\))\w|\{{\{{?\w*\}}\}}?|&#?\w+;|`[^`]+(?<!>)`|\*\*|\]\([^()]*\)"
 )
+_ICU_CHOICE = re.compile(r", *(?:plural|select)")
+_ONE_WORD_CASE = re.compile(r"\{\w+\}(?= *(?:=?[\w-]+ *\{|\}))")
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|\w@\w)\S*")
 _NUMBER = re.compile(r"[0-9]+(?:[.,:'’ \xa0\u202f][0-9]+)*")
 _REWRITTEN_NUMBER = re.compile(r"\b\d{1,4}(?:st|nd|rd|th|s)\b")  # As in XXIe and années 90.
@@ -229,6 +231,8 @@ def _has_loop(text: str) -> bool:
 
 def _markup(text: str) -> Counter[str]:
     """The tags and placeholders in a text, except `&amp;`, which a translation may add."""
+    if _ICU_CHOICE.search(text):
+        text = _ONE_WORD_CASE.sub("", text)
     found = Counter([*(tag[0] for tag in _TAG.finditer(text)), *_PLACEHOLDER.findall(text)])
     del found["&amp;"]
     return found

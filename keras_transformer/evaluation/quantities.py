@@ -16,6 +16,8 @@ from keras_transformer.data.cleaning.language import likely_languages
 
 CLOCK_TIME = re.compile(r"(?i)(?<![\d:.,])(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))? ?([ap])\.? ?m\b")
 _AMOUNT = re.compile(r"(?<![\w.,])(\d[\d.,\xa0\u202f]{0,20})[ -]?([^\W\d_]{1,30})")
+_PRICE = re.compile(r"\d[ -]((?:\w{1,20}ion )?[^\W\d_]{1,30})")  # As in 5 million dollars.
+_PLAIN_SIGNS = set("$€£¥")  # Other currencies' names are also words, such as real and won.
 _MEASURES = "length-", "mass-", "volume-", "area-"
 _LENGTHS: tuple[Literal["long", "short"], ...] = "long", "short"
 _PLURAL_COUNTS = 1, 2, 5
@@ -29,7 +31,9 @@ def changes_time(source: str, output: str) -> bool:
     times = CLOCK_TIME.findall(source)
     numbers = {int(each) for each in re.findall(r"(?<!\d)\d{1,2}(?!\d)", output)} if times else ()
     for hour, minutes, half in times:
-        right = {int(hour), int(hour) % 12 + 12 * (half.lower() == "p")}
+        right = {int(hour) % 12, int(hour) % 12 + 12} if half.lower() == "p" else {int(hour) % 12}
+        if CLOCK_TIME.search(output):
+            right.add(int(hour))
         # A whole hour may be written as a word, so only the wrong half of the day tells.
         is_told = minutes or (int(hour) + 12) % 24 in numbers
         if is_told and not right.intersection(numbers):
@@ -44,9 +48,10 @@ def changes_currency(source: str, output: str, language: str | None) -> bool:
         sign for sign in signs if re.search(rf"\d ?{re.escape(sign)}|{re.escape(sign)} ?\d", source)
     }
     wanted = [{sign} for sign in signs]
-    if amounts := _AMOUNT.findall(source):
+    if amounts := _PRICE.findall(source):
         names = _currency_names(_languages(source, None))
-        wanted += filter(None, (_meanings(word, names) for _, word in amounts))
+        meanings = (_meanings(word, names) for words in amounts for word in words.split())
+        wanted += (each for each in meanings if each & _PLAIN_SIGNS)
     wanted = [each for each in wanted if not any(sign in output for sign in each)]
     if not wanted:
         return False
@@ -95,7 +100,9 @@ def _locales(languages: Iterable[str]) -> Iterator[babel.Locale]:
 def _currency_names(languages: tuple[str, ...]) -> dict[str, set[str]]:
     """The signs that each word may stand for, as "dollars" and "usd" do for $."""
     symbols = babel.Locale("en").currency_symbols
-    signs = {code: s[-1] for code, s in symbols.items() if unicodedata.category(s[-1]) == "Sc"}
+    signs = {
+        code: s for code, s in symbols.items() if len(s) == 1 and unicodedata.category(s) == "Sc"
+    }
     names = defaultdict(set)
     for code, sign in signs.items():
         names[code.casefold()].add(sign)
@@ -103,7 +110,8 @@ def _currency_names(languages: tuple[str, ...]) -> dict[str, set[str]]:
             words = re.findall(r"[^\W\d_]+", get_currency_name(code, count, locale).casefold())
             # In English the last word is the currency, and the others are its country.
             for word in words[-1:] if locale.language == "en" else words:
-                names[word].add(sign)
+                if len(word) >= _SHORTEST_STEM or word == words[-1]:
+                    names[word].add(sign)
                 if not word.isascii():
                     names[word[-2:]].add(sign)  # As in 米ドル.
     return dict(names)
@@ -117,5 +125,5 @@ def _unit_names(languages: tuple[str, ...]) -> dict[str, set[str]]:
         for unit, length, count in itertools.product(units, _LENGTHS, _PLURAL_COUNTS):
             name = re.fullmatch(r"\d+\s?(\w+)\.?", format_unit(count, unit, length, locale=locale))
             if name and name[1] not in _MOSTLY_WORDS:
-                names[name[1].casefold()].add(unit)
+                names[name[1].casefold()].add(unit.replace("tonne", "ton"))  # Writers mix them.
     return dict(names)

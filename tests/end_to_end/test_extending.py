@@ -40,7 +40,7 @@ def checks(tmp_path, plain_release):
     return require
 
 
-def test_the_examples_check_decides_a_release(small, checks, plain_release, tmp_path):
+def test_the_examples_check_decides_a_release(small, corpus, checks, plain_release, tmp_path):
     workdir = Workdir(tmp_path / "work")
     command = "release", *small, "--model", plain_release, "--workdir", workdir.root
     status, output = Command(*command, *checks("must_not")).wait()
@@ -53,7 +53,8 @@ def test_the_examples_check_decides_a_release(small, checks, plain_release, tmp_
     assert (status, "Version 1 stays served" in output) == (3, True), output
     assert "<h1>Refused</h1>" in workdir.report.read_text()
     assert "`release` took it from" in Command("versions", "--model", workdir.root).succeed()
-    status, output = Command(*command, "--set=data.validation=train", "--set=data.train=val").wait()
+    (seen := tmp_path / "seen.tsv").write_text("\n".join(map("\t".join, list(corpus.train)[:200])))
+    status, output = Command(*command, f"--set=data.validation={seen}").wait()
     assert (status, "so they cannot judge it" in output) == (2, True), output
 
     manifest, original = read_manifest(workdir.versions / "1"), read_manifest(plain_release)
