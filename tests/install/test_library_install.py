@@ -50,4 +50,4 @@ def test_what_the_locked_stack_stored_gives_the_same_answers(
     library("python", "-c", LOAD_STORED)
     assert_allclose(np.load(library.folder / "logits.npy"), model((ids, ids)), atol=1e-4)
     output = library("keras-transformer", "translate", "--model", saved_model, stdin="A dog.\n")
-    assert output == f"{translator.translate(['A dog.'])[0]}\n"
+    assert output.splitlines()[0] == translator.translate(["A dog."])[0]  # Warnings follow.
