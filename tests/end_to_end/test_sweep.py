@@ -52,5 +52,5 @@ def test_a_sweep_outlives_kills_and_failures_and_releases_nothing(small, plain_r
     Command(*command, "--only", "baseline").succeed()
     assert (workdir.sweeps / "grid.csv").read_text() == table
     Command(*command, "--only", "baseline", "--set=decode.beam_size=1").succeed()
-    assert (workdir.sweeps / "grid-1.csv").read_text() == table
+    assert (workdir.sweeps / "grid-2.csv").read_text() == table  # The first had no baseline.
     assert len((workdir.sweeps / "grid.csv").read_text().splitlines()) == 2

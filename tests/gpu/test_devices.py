@@ -45,6 +45,7 @@ def test_the_replicas_make_the_update_of_one_cpu(make_model, uneven_batch, preci
         optimizer = keras.optimizers.SGD(1.0)
         if precision == "mixed_float16":
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=256.0)
+        optimizer.build(model.trainable_weights)
         trainer.compile(optimizer)
     model.set_weights(plain.get_weights())
     trainer.fit(as_dataset(lambda: iter([uneven_batch])), steps_per_epoch=1, verbose=0)
