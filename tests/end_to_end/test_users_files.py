@@ -50,6 +50,7 @@ def life(home, small):
         ("prune", *model, "--keep=1"),
         ("report", *model, "--rebuild", "--no-open"),
         ("check", *job),
+        ("release", *small, *model, "--workdir", workdir.root),
         ("compile", "--image=a", "--workdir=/gcs/a", "--output", home / "spec.yaml"),
         ("compile", "--image=b", "--workdir=/gcs/a", "--output", home / "spec.yaml"),
     ):
