@@ -71,7 +71,7 @@ def test_what_a_user_left_in_any_folder_stays(life, home):
     moved = (str(path).replace("canary/1/", "canary/retired-1/") for path in notes)
     assert [path for path in moved if not os.path.exists(path)] == []
     assert (home / "work/trained/ctranslate2/model.bin").exists()
-    assert "Version 2 holds assets.extra/notes.txt, which no run wrote" in dict(printed)["prune"]
+    assert "Version 2 holds assets/notes.txt, which no run wrote" in dict(printed)["prune"]
 
 
 def test_a_run_that_starts_from_its_own_folder_changes_nothing_the_second_time(life, home):
