@@ -11,7 +11,7 @@ from keras_transformer.model import VOCABULARY_WEIGHTS, Transformer
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.optimizers import FusedAdam
 
-# A new piece's row starts this far from the mean row towards the piece that it used to be read as.
+# A new piece's row starts this far from the mean row towards the piece that the base reads it as.
 NEW_PIECE_SIMILARITY = 0.5
 # Times the table's standard deviation, this is the learning-rate factor of new rows, which must
 # move far in a short fine-tuning.
@@ -48,7 +48,7 @@ class FineTuningBase:
 def with_vocabulary(base: Transformer, original: Tokenizer, extended: Tokenizer) -> Transformer:
     """`base` with a row for each piece of `extended`, which extends its `original` vocabulary.
 
-    A new row starts between the mean row and that of the piece that it used to be read as. Its
+    A new row starts between the mean row and that of the piece that `base` reads it as. Its
     logit then lies between theirs, so it is never the likeliest piece until it has been trained.
     """
     if extended.vocabulary_size == original.vocabulary_size == base.config.vocabulary_size:
