@@ -8,6 +8,7 @@ from tfx.types.standard_artifacts import Model
 
 from components.artifacts import model_folder, set_summary
 from keras_transformer.config.languages import Languages
+from keras_transformer.config.settings import ExportSettings
 from keras_transformer.stages.export import copy_candidate
 
 
@@ -19,9 +20,11 @@ def CandidateImporter(
     target: Parameter[str],
     cache_key: Parameter[str] = "",
     ctranslate2: Parameter[str] = None,
+    quantize: Parameter[str] = None,
 ) -> None:
+    wanted = ExportSettings.model_validate({"ctranslate2": ctranslate2, "quantize": quantize})
     summary = copy_candidate(
-        Path(path), Languages(source, target), ctranslate2, model_folder(saved_model)
+        Path(path), Languages(source, target), wanted, model_folder(saved_model)
     )
     saved_model.set_string_custom_property("copied_from", path)
     set_summary(saved_model, summary)

@@ -10,9 +10,8 @@ import apache_beam as beam
 
 from keras_transformer.data import records
 from keras_transformer.evaluation.scored_set import ScoredRow
-from keras_transformer.inference.loading import load_engine
 from keras_transformer.inference.pair_translator import PairTranslator
-from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.stages.gate import load_for_gate
 
 # What a worker translates at once. With fewer, sorting by length would save less padding.
 RANGE_SENTENCES = 512
@@ -27,6 +26,7 @@ class Scoring(NamedTuple):
 class _Range(NamedTuple):
     """Up to `RANGE_SENTENCES` of a part, for one model."""
 
+    name: str
     model: Path
     folder: Path
     part: Path
@@ -42,7 +42,7 @@ class TranslateSplits(beam.PTransform):
     def __init__(self, scorings: Sequence[Scoring], output: Path) -> None:
         super().__init__()
         self._ranges = [
-            _Range(model, output / name / split, part, start)
+            _Range(name, model, output / name / split, part, start)
             for name, model, splits in scorings
             for split, examples in splits.items()
             for part in records.parts(examples, split)
@@ -63,15 +63,14 @@ def read_translations(output: Path, split: str = "validation") -> list[ScoredRow
 
 class _TranslateRange(beam.DoFn):
     def setup(self) -> None:
-        self._translators: dict[Path, PairTranslator] = {}
+        self._translators: dict[str, PairTranslator] = {}
 
     def process(self, element: _Range) -> None:
-        model, folder, part, start = element
-        if model not in self._translators:
-            glossary = read_manifest(model).glossary
-            self._translators[model] = PairTranslator(load_engine(model), glossary)
+        name, model, folder, part, start = element
+        if name not in self._translators:
+            self._translators[name] = load_for_gate(name, model)
         pairs = list(itertools.islice(records.read_pairs([part]), start, start + RANGE_SENTENCES))
-        rows = self._translators[model](pairs)
+        rows = self._translators[name](pairs)
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / f"{part.stem}-{start:09d}.jsonl").open("w") as file:
             file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)

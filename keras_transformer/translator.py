@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_transformer.config.languages import Languages
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, require_choice
 from keras_transformer.evaluation.attention import AttentionMaps, read_attention
 from keras_transformer.export.saved_model import ExportedModel, read_saved_model, write_saved_model
 from keras_transformer.inference.answers import describe
@@ -156,15 +156,18 @@ class Translator:
         engine = self._keras_engine()
         return read_attention(engine.model, engine.tokenizer, text, *self.translate([text]))
 
-    def export(self, path: str | os.PathLike[str]) -> None:
+    def export(self, path: str | os.PathLike[str], *, quantize: str | None = None) -> None:
         """Writes a SavedModel, which appears whole or not at all.
 
         Args:
             path: A folder that is new or empty, and not among the versions of a run.
+            quantize: `"int8"`, for one that multiplies in integers.
         """
+        if quantize is not None:
+            require_choice("quantize", quantize, ["int8"])
         require_new_folder(Path(path))
         _require_servable(self.model)  # It may have been trained since.
-        write_saved_model(self._keras_engine(), Path(path), **self._manifest)
+        write_saved_model(self._keras_engine(), Path(path), quantize, **self._manifest)
 
     def _keras_engine(self) -> KerasEngine:
         if not isinstance(self.engine, KerasEngine):

@@ -215,7 +215,7 @@ class _Graph:
             path=str(candidate),
             source=self._config.data.source,
             target=self._config.data.target,
-            ctranslate2=self._config.export.ctranslate2,
+            **self._config.export.model_dump(),
             cache_key=self._keys.code(CandidateImporter, self._keys.files.get("candidate", "")),
         )
         saved_model = self._add(importer, after=corpus.last).outputs["saved_model"]

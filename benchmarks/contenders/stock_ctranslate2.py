@@ -1,4 +1,4 @@
-"""CTranslate2 in float32, from raw text to raw text, through its own API."""
+"""CTranslate2, from raw text to raw text, through its own API."""
 
 import os
 from collections.abc import Callable
@@ -21,11 +21,12 @@ def prepare(
     prefix: str,
     extra_tokens: int,
     workers: bool,
+    quantize: str | None,
 ) -> Callable[[], float]:
     """With `workers`, each core takes a batch of its own. Without, the cores share each product."""
     cores = os.cpu_count()
     threads = {"inter_threads": cores, "intra_threads": 1} if workers else {"intra_threads": cores}
-    translator = ctranslate2.Translator(model, compute_type="float32", **threads)
+    translator = ctranslate2.Translator(model, compute_type=quantize or "float32", **threads)
     pieces = sentencepiece.SentencePieceProcessor(f"{model}/source.model")
     lines = [prefix + line for line in Path(texts).read_text("utf-8").splitlines()[:count]]
 

@@ -189,3 +189,8 @@ def load_quietly(path: Path) -> Engine:
         engine = load_engine(find_model(path))
         engine.translate(["A"])  # The first call optimizes the graph, and logs about it.
     return engine
+
+
+quantize_option = click.option(
+    "--quantize", type=click.Choice(["int8"]), help="Without it, weights are float32."
+)

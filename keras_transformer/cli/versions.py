@@ -133,6 +133,9 @@ def _scores(scores: Scores, task: Task) -> dict[str, str]:
         metric.name: ", ".join(f"{n:.2f} on {split}" for split, n in scores.of(metric.key).items())
         for metric in metrics
     }
+    if unquantized := scores.float32:
+        figures = ", ".join(f"{each.name} {unquantized.of(each.key):.2f}" for each in metrics)
+        facts["weights"] = f"int8; in float32, {figures} on validation"
     if converted := scores.ctranslate2:
         figures = ", ".join(f"{metric.name} {converted.of(metric.key):.2f}" for metric in metrics)
         facts["engine"] = f"also CTranslate2 {converted.weights}: {figures} on validation"

@@ -389,6 +389,9 @@ class DecodeSettings(Section):
 
 
 class ExportSettings(Section):
+    quantize: Literal["int8"] | None = None
+    """`"int8"`: the SavedModel [multiplies in integers](saved_model.md#int8), on x86-64 processors.
+    If unset, it computes in float32."""
     ctranslate2: Literal["int8", "float32"] | None = None
     """`"int8"` or `"float32"`: each version also holds a
     [CTranslate2 model](../guides/serving.md#ctranslate2) with such weights, which the gate scores
@@ -438,6 +441,9 @@ class GateSettings(_Floors):
     max_ctranslate2_drop: float = Field(default=1.0, ge=0, le=100)
     """How far below the SavedModel's score that of `export.ctranslate2` may be, in points of each
     metric."""
+    max_quantization_drop: float = Field(default=0.5, ge=0, le=100)
+    """How far below its float32 weights' score that of an int8 SavedModel may be, in points of
+    each metric."""
     sets: dict[str, ValidationSet] = Field(default={})
     """Further validation sets, by name, each with a `path` and floors as above."""
 

@@ -11,7 +11,7 @@ from keras_transformer.config.settings import GateSettings
 from keras_transformer.evaluation.faults import CEILINGS, STRAY, describe_fault
 from keras_transformer.evaluation.metric import EvaluationSet, Metric
 from keras_transformer.evaluation.scored_set import ScoredSet, limit_for_bootstrap
-from keras_transformer.evaluation.verdict import Reason, Verdict
+from keras_transformer.evaluation.verdict import Reason, Rule, Verdict
 
 SIGNIFICANCE = 0.05
 # Stricter, because a dozen faults are tested on each set, and any retraining moves some of them.
@@ -65,6 +65,7 @@ class Evidence:
     # For each set that earlier versions passed, the candidate against the best of those versions.
     earlier: Mapping[str, Comparison] = field(default_factory=dict)
     converted: ScoredSet | None = None  # The candidate's CTranslate2 model, on `validation`.
+    unquantized: ScoredSet | None = None  # An int8 candidate's float32 weights, on `validation`.
     withdrawn_as: int | None = None  # The withdrawn version that has the candidate's weights.
     is_fine_tuned: bool = False
 
@@ -112,6 +113,7 @@ class Gate:
             self._regressions,
             self._faults,
             self._conversion,
+            self._quantization,
         )
         reasons = [reason for rule in rules for reason in rule()]
         return Verdict(reasons=reasons, summary=self._summary(), caveats=list(self._caveats()))
@@ -244,22 +246,29 @@ class Gate:
                 yield Reason(rule="fault_rise", message=message)
 
     def _conversion(self) -> Iterator[Reason]:
-        if (converted := self._evidence.converted) is None:
-            return
-        name, allowed = "validation in CTranslate2", self._settings.max_ctranslate2_drop
-        whole = Comparison(converted, self._evidence.candidate["validation"], "the SavedModel")
-        ours, theirs, _ = whole.comparable(self._settings.min_sentences)
+        if converted := self._evidence.converted:
+            whole = Comparison(converted, self._evidence.candidate["validation"], "the SavedModel")
+            yield from self._loss_in("CTranslate2", whole, "conversion", "max_ctranslate2_drop")
+
+    def _quantization(self) -> Iterator[Reason]:
+        if unquantized := self._evidence.unquantized:
+            whole = Comparison(self._evidence.candidate["validation"], unquantized, "float32")
+            yield from self._loss_in("int8", whole, "quantization", "max_quantization_drop")
+
+    def _loss_in(self, form: str, whole: Comparison, rule: Rule, key: str) -> Iterator[Reason]:
+        """Compares two forms of the same weights. `key` names the setting that limits the loss."""
+        allowed = getattr(self._settings, key)
+        ours, theirs, their_name = whole.comparable(self._settings.min_sentences)
         for metric in self._metrics:
             before, after = theirs.score(metric), ours.score(metric)
             if after < before - allowed:
                 message = (
-                    f"validation {metric.name} {after:.2f} in CTranslate2 is {before - after:.2f} "
-                    f"below the SavedModel's {before:.2f}, "
-                    f"and gate.max_ctranslate2_drop = {allowed:g}"
+                    f"validation {metric.name} {after:.2f} in {form} is {before - after:.2f} "
+                    f"below {their_name}'s {before:.2f}, and gate.{key} = {allowed:g}"
                 )
-                yield Reason(rule="conversion", message=message)
-        yield from self._over_ceilings(name, converted, whole.theirs)
-        yield from self._fault_rises(name, whole)
+                yield Reason(rule=rule, message=message)
+        yield from self._over_ceilings(f"validation in {form}", whole.ours, whole.theirs)
+        yield from self._fault_rises(f"validation in {form}", whole)
 
     def _summary(self) -> str:
         evidence, first, (ours, theirs, their_name) = (
@@ -276,6 +285,8 @@ class Gate:
             for metric in self._metrics
             if evidence.baseline
         ] or [f"{first.name} {ours.score(first):.2f} meets {setting} = {floor:g}"]
+        if evidence.unquantized:
+            parts.append(f"{first.name} {evidence.unquantized.score(first):.2f} before int8")
         if evidence.converted:
             parts.append(f"and {first.name} {evidence.converted.score(first):.2f} in CTranslate2")
         summary = f"validation {', '.join(parts)}"

@@ -14,6 +14,7 @@ Rule = Literal[
     "fault_ceiling",
     "fault_rise",
     "conversion",
+    "quantization",
 ]
 
 

@@ -14,6 +14,7 @@ from ctranslate2.specs.model_spec import NumpyVariable
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError
+from keras_transformer.export.int8 import quantize_columns
 from keras_transformer.layers import MultiHeadAttention
 from keras_transformer.layers.linear import Linear
 from keras_transformer.layers.residual import EPSILON, RMS_EPSILON, LayerNorm, Residual, RMSNorm
@@ -24,8 +25,6 @@ from keras_transformer.storage.atomic import atomic_folder
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.segments import TokenLimits
 from keras_transformer.text.tokenizer import Tokenizer
-
-_TINY = 1e-30  # A row of smaller weights would need a scale beyond float32.
 
 
 def export_ctranslate2(
@@ -52,19 +51,12 @@ def export_ctranslate2(
 
 
 def _quantize(spec: LayerSpec) -> None:
-    """To int8 with a scale for each row, as CTranslate2 does, but so that no processor overflows.
-
-    Without VNNI, x86 adds the products of two neighbouring weights with their inputs, of up to
-    255, in 16 bits. That holds while the sum of those weights is within 128, rounding included.
-    """
+    """With a scale for each row, as CTranslate2 does it, but so that no processor overflows."""
     # A weight that equals another is by now only that one's name.
     if hasattr(spec, "weight_scale") and not isinstance(spec.weight, str):
-        weight = spec.weight.numpy()
-        sums = weight[:, :-1] + weight[:, 1:]
-        largest = np.maximum(np.abs(weight).max(axis=1), np.abs(sums).max(axis=1, initial=0))
-        scale = 127 / np.where(largest > _TINY, largest, 1)
-        spec.weight = NumpyVariable(np.rint(weight * scale[:, None]).astype("int8"))
-        spec.weight_scale = NumpyVariable(scale)
+        values, scales = quantize_columns(spec.weight.numpy().T)
+        spec.weight = NumpyVariable(np.ascontiguousarray(values.T))
+        spec.weight_scale = NumpyVariable(scales)
     for value in vars(spec).values():
         for part in value if isinstance(value, list) else [value]:
             if isinstance(part, LayerSpec):

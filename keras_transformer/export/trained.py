@@ -19,7 +19,7 @@ from keras_transformer.registry.manifest import (
     write_manifest,
 )
 from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE
-from keras_transformer.tasks.task import Task
+from keras_transformer.tasks import Task, task_named
 from keras_transformer.text.tokenizer import Tokenizer
 
 RECORD_FILE = "training.json"
@@ -42,14 +42,28 @@ def with_sentence_limit(settings: DecodeSettings, longest_source: int) -> Decode
 
 
 def export_trained(
-    trained: Path, settings: DecodeSettings, output: Path, task: Task, /, **manifest: object
+    trained: Path,
+    settings: DecodeSettings,
+    output: Path,
+    task: Task,
+    quantize: str | None = None,
+    /,
+    **manifest: object,
 ) -> None:
     """Writes the SavedModel of such a folder. `manifest` has further fields."""
     model = keras.saving.load_model(trained / MODEL_FILE, compile=False)
     tokenizer = Tokenizer.load(trained / VOCABULARY_FILE)
     longest = int(json.loads((trained / RECORD_FILE).read_bytes())["longest_source"])
     settings = with_sentence_limit(settings, longest)
-    write_saved_model(KerasEngine(model, tokenizer, settings, task), output, **manifest)
+    write_saved_model(KerasEngine(model, tokenizer, settings, task), output, quantize, **manifest)
+
+
+def export_again(saved_model: Path, output: Path, quantize: str | None) -> None:
+    """From its float32 weights, with today's graph."""
+    manifest = read_manifest(saved_model)
+    engine = KerasEngine(*read_saved_model(saved_model), task_named(manifest.task))
+    origin = {k: v for k, v in manifest.fields_for_conversion().items() if k != "model_id"}
+    write_saved_model(engine, output, quantize, **origin)
 
 
 def add_ctranslate2(saved_model: Path, weights: str) -> None:

@@ -16,10 +16,11 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from keras_transformer.errors import InputError
-from keras_transformer.export.warmup import read_warmup, require_answer, warm_up
+from keras_transformer.export.warmup import read_warmup, require_answer, trial_requests, warm_up
 from keras_transformer.inference.saved_model_engine import SESSION_CONFIG, SavedModelEngine
 from keras_transformer.inference.signature import MODEL_NAME
 from keras_transformer.inference.signature_tensors import to_columns
+from keras_transformer.runtime.private_apis import INT8_PRODUCT_OP
 
 # TF Serving 2.16 links TensorFlow's own ops and those of tensorflow-text 2.12. Of the latter, these
 # are for subwords, normalising and splitting.
@@ -70,6 +71,8 @@ def unlinked_ops(model: Path) -> list[str]:
 
 
 def _is_core(op: str) -> bool:
+    if op == INT8_PRODUCT_OP:  # Its kernel is in one file with that of `QuantizedMatMulWithBias`.
+        return True
     return hasattr(tf.raw_ops, op) and "PyFunc" not in op and not op.startswith("Xla")
 
 
@@ -144,7 +147,7 @@ def _check(path: Path) -> None:
     model, requests = SavedModelEngine(path), read_warmup(path)
     if not requests:
         raise InputError("it has no warm-up requests")
-    warm_up(model, requests)
+    warm_up(model, requests + trial_requests(model.signatures))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,33 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from keras_transformer.errors import InputError, first_line
 from keras_transformer.inference.engine import Engine
-from keras_transformer.inference.signature import Columns
-from keras_transformer.inference.signature_tensors import to_columns
+from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MODEL_NAME, Columns
+from keras_transformer.inference.signature_tensors import SIGNATURES, predict_request, to_columns
 
 WARMUP = Path("assets.extra/tf_serving_warmup_requests")
+_TRIAL_INPUTS: Columns = {
+    "terms": [b"A\tB", b""],
+    "beam_size": [2, 1],
+    "n": [2, 1],
+    "seed": [1, 2],
+    "temperature": [1.0, 1.0],
+}
+
+
+def trial_requests(signatures: Iterable[str], text: bytes = b"A") -> list[PredictRequest]:
+    """One for each of these that is ours. They are short enough for any model, in any language."""
+    inputs = {**_TRIAL_INPUTS, "text": [text, b""], "translation": [text, b""]}
+    return [
+        predict_request(MODEL_NAME, name, {key: inputs[key] for key in SIGNATURES[name][0]})
+        for name in signatures
+        if name in SIGNATURES
+    ]
+
+
+def warmup_requests(signatures: Iterable[str]) -> list[PredictRequest]:
+    """Only the default signature gets a text: each that meets one keeps a copy of int8 weights."""
+    others = (name for name in signatures if name != DEFAULT_SIGNATURE)
+    return trial_requests([DEFAULT_SIGNATURE]) + trial_requests(others, b"")
 
 
 def write_warmup(model: Path, requests: Iterable[PredictRequest]) -> None:

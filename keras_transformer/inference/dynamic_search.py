@@ -19,7 +19,8 @@ def dynamic_beam_search(
     n_best: tf.Tensor,
     extras: tuple[tf.Tensor, ...] = (),
 ) -> Hypotheses:
-    batch, longest = tf.shape(source)[0], tf.reduce_max(limits)
+    batch, limit = tf.shape(source)[0], tf.reduce_max(limits)
+    longest = limit + -limit % STEPS_BETWEEN_RESIZES  # No cache's size depends on another row.
     start = search.start(source, limits, beam_size, n_best, capacity=0)._replace(extras=extras)
     shapes, pad_id = _shape_invariants(start), search.special_ids.pad
 
@@ -29,7 +30,7 @@ def dynamic_beam_search(
     def run_until_resize(
         state: SearchState, rows: tf.Tensor, results: Hypotheses
     ) -> tuple[SearchState, tf.Tensor, Hypotheses]:
-        state = _grow(state, tf.minimum(STEPS_BETWEEN_RESIZES, longest - state.position), pad_id)
+        state = _grow(state, STEPS_BETWEEN_RESIZES, pad_id)
         (state,) = tf.while_loop(
             has_work, lambda state: (search.advance(state),), (state,), shape_invariants=(shapes,)
         )
@@ -51,7 +52,7 @@ def dynamic_beam_search(
         ),
         shape_invariants=(shapes, tf.TensorShape([None]), shapes.best),
     )
-    return Hypotheses(*results)
+    return Hypotheses(results[0][:, :, :limit], results[1])
 
 
 def _shape_invariants(state: SearchState) -> SearchState:
@@ -70,7 +71,7 @@ def _pad(x: tf.Tensor, axis: int, amount: tf.Tensor, value: int = 0) -> tf.Tenso
     return tf.pad(x, padding, constant_values=value)
 
 
-def _grow(state: SearchState, tokens: tf.Tensor, pad_id: int) -> SearchState:
+def _grow(state: SearchState, tokens: int, pad_id: int) -> SearchState:
     cache, slots = state.cache, tokens * tf.shape(state.ids)[1]
     past, mask = tf.nest.map_structure(lambda x: _pad(x, 2, slots), (cache.past, cache.past_mask))
     return state._replace(

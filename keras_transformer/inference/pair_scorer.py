@@ -2,10 +2,9 @@
 
 import tensorflow as tf
 
-from keras_transformer.config.architecture import SpecialIds
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
-from keras_transformer.inference.sentence_decoder import map_in_chunks
+from keras_transformer.inference.sentence_decoder import map_in_chunks, padded
 from keras_transformer.model import Transformer
 from keras_transformer.text.segments import add_error, blank_failed_rows
 from keras_transformer.text.string_ops import strip
@@ -46,7 +45,7 @@ class PairScorer:
         source, target = self._encode_pair(text, translation, errors)
 
         def score_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            inputs, labels = _batch(source, target, rows, self._ids)
+            inputs, labels = _batch(source, target, rows, self._model)
             logits = self._model(inputs)
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
             return (-tf.reduce_sum(tf.where(labels == self._ids.pad, 0.0, losses), axis=1),)
@@ -68,9 +67,10 @@ class PairScorer:
         )
 
         def align_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            inputs, labels = _batch(source, target, rows, self._ids)
+            inputs, labels = _batch(source, target, rows, self._model)
             weights = self._alignment(inputs)
-            return (tf.where(labels[:, :, None] == self._ids.pad, 0.0, weights),)
+            weights = tf.where(labels[:, :, None] == self._ids.pad, 0.0, weights)
+            return (weights[:, : tf.shape(target_tokens)[1], : tf.shape(source_tokens)[1]],)
 
         nothing = tf.zeros([tf.size(text), tf.shape(target_tokens)[1], tf.shape(source_tokens)[1]])
         costs = _costs(source, target, wanted)
@@ -103,8 +103,8 @@ def _costs(source: tf.RaggedTensor, target: tf.RaggedTensor, wanted: tf.Tensor) 
 
 
 def _batch(
-    source: tf.RaggedTensor, target: tf.RaggedTensor, rows: tf.Tensor, ids: SpecialIds
+    source: tf.RaggedTensor, target: tf.RaggedTensor, rows: tf.Tensor, model: Transformer
 ) -> tuple[tuple[tf.Tensor, tf.Tensor], tf.Tensor]:
-    labels = tf.gather(target, rows).to_tensor(ids.pad)
+    ids, labels = model.config.special_ids, padded(tf.gather(target, rows), model)
     shifted = tf.pad(labels[:, :-1], [[0, 0], [1, 0]], constant_values=ids.start)
-    return (tf.gather(source, rows).to_tensor(ids.pad), shifted), labels
+    return (padded(tf.gather(source, rows), model), shifted), labels

@@ -8,6 +8,7 @@ from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import BeamSearch, SearchState
 from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.dynamic_search import dynamic_beam_search
+from keras_transformer.layers.embedding import QuantizedTable
 from keras_transformer.model import Transformer
 from keras_transformer.tasks import Task
 from keras_transformer.text.segments import Decoded, TokenLimits, pad_to_match
@@ -15,6 +16,7 @@ from keras_transformer.text.tokenizer import Tokenizer
 
 # The budget of a chunk that is decoded together, in source tokens times beam size.
 CHUNK_TOKENS = 8192
+_TILE_COLUMNS, _PARTIAL_ROWS = 16, 3  # Of oneDNN's products with AVX2.
 _DRAW_BUCKETS = 2**23  # With more, float32 would round the highest draw up to 1.
 
 
@@ -67,7 +69,7 @@ class SentenceDecoder:
             draws = _uniform_draws(tf.gather(seeds, rows), tf.gather(sentences, rows), count)
             best = dynamic_beam_search(
                 self._search,
-                tf.gather(source, rows).to_tensor(special.pad),
+                padded(tf.gather(source, rows), self._search.model),
                 tf.gather(limits, rows),
                 beam_sizes[rows[0]],
                 n_best[rows[0]],
@@ -88,6 +90,22 @@ class SentenceDecoder:
             kinds=beam_sizes * (MAX_BEAM_SIZE + 1) + n_best,
         )
         return Decoded(*found)
+
+
+def padded(ids: tf.RaggedTensor, model: Transformer) -> tf.Tensor:
+    """As one batch.
+
+    A float product rounds differently in its last, partial tile, and int8 amplifies that into
+    other words. So for int8 only padding lies there, and no row depends on its batch.
+    """
+    width = ids.bounding_shape(axis=1, out_type=tf.int32)
+    if isinstance(model.embedding.table, QuantizedTable):
+        width += _PARTIAL_ROWS
+        width += -width % _TILE_COLUMNS
+        width = tf.minimum(width, model.config.position_limit or width)
+    batch = ids.to_tensor(model.config.special_ids.pad)
+    missing = width - tf.shape(batch)[1]
+    return tf.pad(batch, [[0, 0], [0, missing]], constant_values=model.config.special_ids.pad)
 
 
 def _uniform_draws(seeds: tf.Tensor, sentences: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """Sections 3.4 and 3.5: token embeddings, the output projection, and position encodings."""
 
+import abc
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,16 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_transformer.layers.linear import matmul_positions
+from keras_transformer.layers.linear import QuantizedMatrix, matmul_positions
 from keras_transformer.runtime.tensors import Shape, Tensor
+
+
+class QuantizedTable(QuantizedMatrix):
+    """Takes the place of a table with a row for each piece. It multiplies as its transpose."""
+
+    @abc.abstractmethod
+    def rows(self, ids: Tensor) -> Tensor:
+        """Each id's row, in float32."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,10 @@ class FactoredLogits:
 
     def multiply(self) -> Tensor:
         """[..., vocabulary_size], in float32 for the softmax."""
-        table = ops.cast(self.table, self.vectors.dtype)
-        logits = ops.cast(matmul_positions(self.vectors, ops.transpose(table)), "float32")
+        matrix = self.table
+        if not isinstance(matrix, QuantizedTable):
+            matrix = ops.transpose(ops.cast(matrix, self.vectors.dtype))
+        logits = ops.cast(matmul_positions(self.vectors, matrix), "float32")
         return logits if self.bias is None else logits + self.bias
 
 
@@ -60,10 +71,13 @@ class TiedEmbedding(keras.layers.Layer):
         Args:
             ids: [batch, length]
         """
-        # This no-op reshape makes TensorFlow's gradient dense. A sparse gradient lists a repeated
-        # token's row twice, and Adam would square each part instead of their sum.
-        table = ops.reshape(self.table, self.table.shape)
-        return ops.cast(ops.take(table, ids, axis=0) * self.d_model**0.5, self.compute_dtype)
+        if isinstance(self.table, QuantizedTable):
+            rows = self.table.rows(ids)
+        else:
+            # This no-op reshape makes TensorFlow's gradient dense. A sparse gradient lists a
+            # repeated token's row twice, and Adam would square each part instead of their sum.
+            rows = ops.take(ops.reshape(self.table, self.table.shape), ids, axis=0)
+        return ops.cast(rows * self.d_model**0.5, self.compute_dtype)
 
     def logits(self, x: Tensor) -> Tensor:
         """Each token's score, [..., vocabulary_size], in float32.

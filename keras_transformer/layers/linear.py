@@ -1,5 +1,6 @@
 """The linear map that attention and the feed-forward network are made of."""
 
+import abc
 from typing import Any
 
 import keras
@@ -12,12 +13,22 @@ from keras_transformer.runtime.tensors import Shape, Tensor
 BRANCH_GAIN = 0.5
 
 
+class QuantizedMatrix(abc.ABC):
+    """Takes a weight's place while an export is traced."""
+
+    shape: tuple[int, int]
+
+    @abc.abstractmethod
+    def multiply(self, x: Tensor) -> Tensor:
+        """`x @ matrix`, in float32."""
+
+
 def matmul_positions(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ matrix + bias` as one 2-D product: TensorFlow would multiply sentence by sentence."""
     if len(x.shape) != 2:
         flat = matmul_positions(ops.reshape(x, (-1, matrix.shape[0])), matrix, bias)
         return ops.reshape(flat, (*ops.shape(x)[:-1], matrix.shape[1]))
-    product = ops.matmul(x, matrix)
+    product = matrix.multiply(x) if isinstance(matrix, QuantizedMatrix) else ops.matmul(x, matrix)
     # TensorFlow fuses `ops.add` with the product, but not `+`.
     return product if bias is None else ops.add(product, bias)
 

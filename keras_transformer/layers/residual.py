@@ -54,10 +54,16 @@ def _mean(x: Tensor) -> Tensor:
     return ops.mean(x, axis=-1, keepdims=True)
 
 
+def _inverse_rms(x: Tensor, epsilon: float) -> Tensor:
+    """Without `rsqrt` or `1 / x`, whose last bit depends on the batch. int8 would amplify that."""
+    width = x.shape[-1]
+    return ops.sqrt(width / (ops.sum(x * x, axis=-1, keepdims=True) + width * epsilon))
+
+
 def _standardize(x: Tensor) -> tuple[Tensor, Tensor]:
     """(x - mean) / deviation, and 1 / deviation."""
     centred = x - _mean(x)
-    scale = ops.rsqrt(_mean(centred * centred) + EPSILON)
+    scale = _inverse_rms(centred, EPSILON)
     return centred * scale, scale
 
 
@@ -102,7 +108,7 @@ class RMSNorm(keras.layers.Layer):
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         x32 = ops.cast(x, "float32")
-        return ops.cast(x32 * ops.rsqrt(_mean(x32 * x32) + RMS_EPSILON), x.dtype) * self.gamma
+        return ops.cast(x32 * _inverse_rms(x32, RMS_EPSILON), x.dtype) * self.gamma
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
         return x_shape

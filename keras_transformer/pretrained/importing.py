@@ -110,13 +110,13 @@ class Pretrained:
         }
         return settings.model_copy(update={key: getattr(settings, key) or own[key] for key in own})
 
-    def export(self, path: Path, settings: DecodeSettings) -> None:
+    def export(self, path: Path, settings: DecodeSettings, quantize: str | None = None) -> None:
         """Writes a SavedModel."""
         from keras_transformer.export.saved_model import write_saved_model
         from keras_transformer.inference.keras_engine import KerasEngine
 
         engine = KerasEngine(*self.load(), self.decode_settings(settings), DEFAULT_TASK)
-        write_saved_model(engine, path, **self.manifest)
+        write_saved_model(engine, path, quantize, **self.manifest)
 
     def _special_ids(self, stored: dict[str, Any]) -> SpecialIds:
         start = stored.get("decoder_start_token_id")

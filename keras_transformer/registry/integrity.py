@@ -10,13 +10,19 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 
 from keras_transformer.errors import InputError
-from keras_transformer.registry.manifest import CTRANSLATE2_FOLDER, read_manifest
+from keras_transformer.registry.manifest import (
+    CTRANSLATE2_FOLDER,
+    FLOAT32_FOLDER,
+    extra_asset,
+    read_manifest,
+)
 from keras_transformer.storage.checksums import file_checksum, fingerprint
 
 # All that a server or a fine-tuning reads, but for the manifest.
 _MODEL_FILES = (
     "saved_model.pb",
     "variables/*",
+    f"assets.extra/{FLOAT32_FOLDER}/*",
     "assets.extra/tf_serving_warmup_requests",
     "assets.extra/vocabulary.model",
     f"assets.extra/{CTRANSLATE2_FOLDER}/**/*",
@@ -25,6 +31,13 @@ _MODEL_FILES = (
 
 def is_saved_model(path: Path) -> bool:
     return (path / "saved_model.pb").is_file()
+
+
+def weights_prefix(model: Path, quantization: str | None) -> Path:
+    """Of the checkpoint with the float32 weights. A server loads only what is in `variables`."""
+    return (
+        extra_asset(model, FLOAT32_FOLDER) if quantization else model / "variables"
+    ) / "variables"
 
 
 def _model_files(model: Path) -> list[Path]:
@@ -90,7 +103,8 @@ def read_weights_id(model: Path) -> str | None:
     import tensorflow as tf
 
     try:
-        reader = tf.train.load_checkpoint(str(model / "variables/variables"))
+        prefix = weights_prefix(model, read_manifest(model).quantization)
+        reader = tf.train.load_checkpoint(str(prefix))
         types = reader.get_variable_to_dtype_map()
         return weights_id(reader.get_tensor(name) for name in types if types[name].is_floating)
     except (tf.errors.OpError, ValueError, IndexError, RuntimeError):

@@ -16,13 +16,15 @@ from keras_transformer.errors import InputError, require_format
 from keras_transformer.evaluation.verdict import Verdict
 from keras_transformer.storage.migrations import migrate_manifest
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = Path("assets.extra/manifest.json")
 # The extra asset that holds the same model for CTranslate2, if the version has one.
 CTRANSLATE2_FOLDER = "ctranslate2"
+# The one in which a quantized SavedModel keeps the weights that it was made from.
+FLOAT32_FOLDER = "float32"
 _FROM_EXPORT = (
     *("task", "model_id", "weights_id", "graph_version", "model", "decode", "ctranslate2"),
-    *("source", "target", "languages", "pretrained"),
+    *("quantization", "source", "target", "languages", "pretrained"),
 )
 _HANDED_ON = (
     *("model_id", "source", "target", "languages", "pretrained"),
@@ -65,7 +67,7 @@ class PromotedCanary(_Record):
 
 
 class ValidationScores(_Record):
-    """Of a model that the candidate was compared with: the served one, or its own conversion."""
+    """Of a model that the candidate was compared with: the served one, or its other form."""
 
     bleu: float | None = None
     chrf: float | None = None
@@ -94,6 +96,7 @@ class Scores(_Record):
     signatures: dict[str, str] = {}
     served: ValidationScores | None = None
     ctranslate2: ValidationScores | None = None
+    float32: ValidationScores | None = None  # Of the weights that were quantized.
 
     def of(self, metric: str) -> dict[str, float]:
         return dict(self.model_dump().get(metric, {}))

@@ -11,6 +11,8 @@ import keras
 
 from keras_transformer.runtime.tensors import Tensor
 
+INT8_PRODUCT_OP = "_MklQuantizedMatMulWithBiasAndDequantize"
+
 
 class ModelWithSampleBatch(keras.Model):
     """A model that gives Keras a sample batch to build the loss and metrics from.
@@ -61,6 +63,38 @@ def is_tracing_for_xla() -> bool:
     import tensorflow as tf
 
     return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def onednn_int8_product(rows: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    """uint8 `rows` times an int8 `matrix`, plus `bias`, in float32. It works only in a graph.
+
+    oneDNN's pass rewrites the public op to this one, but lets it keep its packed weights only if
+    they are a `Const`, which a Session copies several times for each signature.
+    """
+    import tensorflow as tf
+
+    value = tf.compat.v1.AttrValue
+    types = {"T1": tf.quint8, "T2": tf.qint8, "Tbias": tf.float32, "Toutput": tf.float32}
+    attributes = {name: value(type=each.as_datatype_enum) for name, each in types.items()} | {
+        "input_quant_mode": value(s=b"SCALED"),
+        "is_weight_const": value(b=True),
+        "_kernel": value(s=b"QuantizedMklOp"),
+    }
+    factors = tf.bitcast(rows, tf.quint8), tf.bitcast(matrix, tf.qint8), tf.convert_to_tensor(bias)
+    # Of the rows, the matrix and the result. With these, the op scales nothing.
+    ranges = map(tf.constant, (0.0, 255.0, -127.0, 127.0, 0.0, 1.0))
+    op = tf.compat.v1.get_default_graph().create_op(
+        INT8_PRODUCT_OP, [*factors, *ranges], attrs=attributes, name="Int8Product"
+    )
+    op.outputs[0].set_shape([rows.shape[0], matrix.shape[1]])
+    return op.outputs[0]
+
+
+def run_grappler(config: Any, meta_graph: Any) -> Any:
+    """The optimized `GraphDef`. In public, Grappler runs only inside a Session or a function."""
+    from tensorflow.python.grappler import tf_optimizer
+
+    return tf_optimizer.OptimizeGraph(config, meta_graph)
 
 
 def sentencepiece_layer(proto: bytes) -> keras.layers.Layer:

@@ -12,6 +12,10 @@ from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.evaluation.scored_set import ScoredRow, ScoredSet
 from keras_transformer.evaluation.verdict import Verdict
+from keras_transformer.export.saved_model import read_saved_model
+from keras_transformer.inference.keras_engine import KerasEngine
+from keras_transformer.inference.loading import load_engine
+from keras_transformer.inference.pair_translator import PairTranslator
 from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.held_out import set_origins
 from keras_transformer.registry.manifest import (
@@ -24,9 +28,9 @@ from keras_transformer.registry.manifest import (
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.withdrawals import Identity
-from keras_transformer.tasks import Task
+from keras_transformer.tasks import Task, task_named
 
-CANDIDATE, CONVERTED, SERVED = "candidate", "ctranslate2", "served"
+CANDIDATE, CONVERTED, UNQUANTIZED, SERVED = "candidate", "ctranslate2", "float32", "served"
 EARLIER = "earlier.sets"  # A split that no set of the user's can be named.
 
 Pairs = Sequence[tuple[str, str]]
@@ -95,6 +99,15 @@ def reason_to_skip(
     return Skip(waiting.number, is_canary=True) if waiting and is_judged else None
 
 
+def load_for_gate(name: str, model: Path) -> PairTranslator:
+    """For an entry of `GateStage.work`. No SavedModel runs a quantized one's float32 weights."""
+    manifest = read_manifest(model)
+    if name == UNQUANTIZED:
+        engine = KerasEngine(*read_saved_model(model), task_named(manifest.task))
+        return PairTranslator(engine, manifest.glossary)
+    return PairTranslator(load_engine(model), manifest.glossary)
+
+
 class GateStage:
     """`sets` are `validation`, each of `gate.sets`, and any `test`, which decides nothing."""
 
@@ -131,6 +144,8 @@ class GateStage:
         work = [(CANDIDATE, candidate, list(self.sets))]
         if self._manifest.ctranslate2:
             work.append((CONVERTED, extra_asset(candidate, CTRANSLATE2_FOLDER), ["validation"]))
+        if self._manifest.quantization:
+            work.append((UNQUANTIZED, candidate, ["validation"]))
         if self._baseline:  # Its old scores may be from other sentences.
             work.append((SERVED, self._baseline, self._judged))
         return work
@@ -147,7 +162,11 @@ class GateStage:
         }
         by_source = {row.source: row for each in ours.values() for row in each.rows}
         withdrawal = self._registry.withdrawal_of(self._manifest)
-        has_conversion = bool(self._manifest.ctranslate2)
+        forms = {
+            name: self._scored(read(name, "validation"))
+            for name, _, _ in self.work()
+            if name in (CONVERTED, UNQUANTIZED)
+        }
         evidence = Evidence(
             candidate={name: ours[name] for name in self._judged},
             baseline=theirs,
@@ -156,7 +175,8 @@ class GateStage:
                 each.name: self._compare_with_best_earlier(each, by_source)
                 for each in self._earlier
             },
-            converted=self._scored(read(CONVERTED, "validation")) if has_conversion else None,
+            converted=forms.get(CONVERTED),
+            unquantized=forms.get(UNQUANTIZED),
             withdrawn_as=withdrawal.version if withdrawal else None,
             is_fine_tuned=self._models.base is not None,
         )
@@ -223,6 +243,8 @@ class GateStage:
         if evidence.converted:
             weights = {"weights": self._manifest.ctranslate2}
             scores["ctranslate2"] = weights | self._on_validation(evidence.converted)
+        if evidence.unquantized:
+            scores["float32"] = self._on_validation(evidence.unquantized)
         return Scores.model_validate(scores)
 
     def _on_validation(self, scored: ScoredSet) -> dict[str, Any]:

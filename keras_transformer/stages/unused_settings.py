@@ -31,7 +31,10 @@ _SYNTHETIC_TABLES: dict[str, tuple[type[Section], str, str]] = {
 # They say how a model is made, and so have no effect on one that was made elsewhere.
 MODEL_TABLES = "vocabulary", "model", "train", "augment", *_SYNTHETIC_TABLES, "decode"
 _WITHOUT_TRAINING = "init_from", "max_steps", "max_length"  # All that counts of `[train]` then.
-_GATE_RULES = "max_drop", "require_gain", "max_regression", "max_fault_rise", "max_ctranslate2_drop"
+_GATE_RULES = (
+    *("max_drop", "require_gain", "max_regression", "max_fault_rise"),
+    *("max_ctranslate2_drop", "max_quantization_drop"),
+)
 
 
 class Unused(NamedTuple):
@@ -127,6 +130,12 @@ def unused_in_config(config: Config) -> Iterator[Unused]:
             "export.ctranslate2",
             not config.export.ctranslate2,
             "without export.ctranslate2",
+        ),
+        (
+            "gate.max_quantization_drop",
+            "export.quantize",
+            not config.export.quantize,
+            "without export.quantize",
         ),
     ):
         if holds:

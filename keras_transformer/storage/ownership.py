@@ -29,6 +29,8 @@ SAVED_MODEL_FILES = (
     ),
     *(f"assets.extra/{name}" for name in ("manifest.json", "vocabulary.model", *CTRANSLATE2_FILES)),
     "assets.extra/tf_serving_warmup_requests",
+    "assets.extra/float32/variables.index",
+    "assets.extra/float32/variables.data-*",
 )
 TRAINED_FILES = (
     *(f"saved_model/{name}" for name in SAVED_MODEL_FILES),
