@@ -28,9 +28,13 @@ def main(data: str | None, rounds: int, batches: int, precision: str) -> None:
         "precision": precision,
     }
     theirs = {"dropout": config.model.dropout, "pieces": tokenizer.vocabulary_size}
+    sizes = pretrained.config.model_dump() | {"layers": pretrained.config.decoder_depth}
     contenders = {
         "ours, pipeline": Contender("fine_tuning", {**job, "recipe": RECIPE}),
         "transformers": Contender("stock_transformers", {**job, **theirs}, PEER_PYTHON),
+        "matmul limit": Contender(
+            "matmul", {"sizes": sizes, "batches": "", "precision": precision}
+        ),
     }
     title = f"Fine-tuning in {precision}, {rounds} rounds of {batches} batches"
     print_training(title, race(contenders, rounds))

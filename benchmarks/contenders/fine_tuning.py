@@ -18,7 +18,7 @@ def prepare(recipe: str, folder: str, batches: str, precision: str) -> Callable[
         sizes = base.config.model_copy(update={"dropout": config.model.dropout})
         trainer = compile_trainer(kt.Transformer(sizes, dtype=precision), config.train)
     trainer.transformer.set_weights(base.get_weights())
-    trainer.frozen_pieces = sizes.vocabulary_size if config.train.freeze_embeddings else 0
+    trainer.freeze_pieces(sizes.vocabulary_size if config.train.freeze_embeddings else 0)
     return fit_round(trainer, batches)
 
 

@@ -57,6 +57,7 @@ class TiedEmbedding(keras.layers.Layer):
         super().__init__(**kwargs)
         self.vocabulary_size = vocabulary_size
         self.d_model = d_model
+        self.has_sparse_gradient = False  # For a trainer that sums the rows' gradients itself.
 
     def build(self, ids_shape: Shape) -> None:
         # Unit variance once scaled, which is the size of the position encodings.
@@ -73,6 +74,8 @@ class TiedEmbedding(keras.layers.Layer):
         """
         if isinstance(self.table, QuantizedTable):
             rows = self.table.rows(ids)
+        elif self.has_sparse_gradient:
+            rows = ops.take(self.table, ids, axis=0)
         else:
             # This no-op reshape makes TensorFlow's gradient dense. A sparse gradient lists a
             # repeated token's row twice, and Adam would square each part instead of their sum.

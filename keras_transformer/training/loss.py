@@ -42,16 +42,18 @@ def loss_sums(
     smoothing: float,
     pad_id: int,
     consistency: float = 0.0,
+    frozen: int = 0,
 ) -> tuple[Tensor, Tensor]:
     """The sums of `token_losses`, fused with the output projection where that is faster.
 
     The first includes `consistency` times the `consistency_loss`. The second is only for reporting.
+    The gradient of the table's first `frozen` rows may be left incomplete, to save its product.
     """
     if isinstance(logits, FactoredLogits) and keras.backend.backend() == "tensorflow":
         from keras_transformer.training.fused_loss import projected_loss_sums, should_fuse
 
         if should_fuse():
-            return projected_loss_sums(labels, logits, smoothing, pad_id, consistency)
+            return projected_loss_sums(labels, logits, smoothing, pad_id, consistency, frozen)
     logits = as_logits(logits)
     smoothed, plain = token_losses(labels, logits, smoothing, pad_id)
     if consistency:

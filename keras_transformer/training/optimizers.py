@@ -38,6 +38,32 @@ class FusedAdam(AdamWithStepRate):
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
+        """A gradient with fewer rows than its weight is that of the last rows. The others stay."""
+        momentum, velocity = adam_moments(self, variable)
+        first, factor = self._faster_rows.get(weight_key(self, variable), (variable.shape[0], 1.0))
+        if frozen := variable.shape[0] - gradient.shape[0]:
+            rows = tf.range(frozen, variable.shape[0])
+            for moment, beta, new in (
+                (momentum, self.beta_1, gradient),
+                (velocity, self.beta_2, gradient**2),
+            ):
+                change = (1 - beta) * (new - tf.gather(moment.value, rows))
+                moment.value.scatter_add(tf.IndexedSlices(change, rows))
+            self._step_rows(variable, frozen, learning_rate)
+        else:
+            self._step_whole(gradient, variable, learning_rate)
+        if first < variable.shape[0]:
+            self._step_rows(variable, first, (factor - 1) * learning_rate)
+
+    def _step_rows(self, variable: tf.Variable, first: int, rate: tf.Tensor) -> None:
+        rows = tf.range(first, variable.shape[0])
+        momentum, velocity = (tf.gather(m.value, rows) for m in adam_moments(self, variable))
+        step = momentum / (tf.sqrt(velocity) + self.epsilon)
+        variable.scatter_sub(tf.IndexedSlices(rate * step, rows))
+
+    def _step_whole(
+        self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
         momentum, velocity = adam_moments(self, variable)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
@@ -51,11 +77,6 @@ class FusedAdam(AdamWithStepRate):
             epsilon=self.epsilon,
             grad=gradient,
         )
-        if faster := self._faster_rows.get(weight_key(self, variable)):
-            first, factor = faster
-            step = momentum.value[first:] / (tf.sqrt(velocity.value[first:]) + self.epsilon)
-            rows = tf.range(first, variable.shape[0])
-            variable.scatter_sub(tf.IndexedSlices((factor - 1) * learning_rate * step, rows))
 
 
 def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:

@@ -137,7 +137,7 @@ def train(
     base = FineTuningBase(base_model, tokenizer) if base_model else None
     if base:
         trainer.transformer.set_weights(base.weights)
-        trainer.frozen_pieces = base.original_vocabulary_size if settings.freeze_embeddings else 0
+        trainer.freeze_pieces(base.original_vocabulary_size if settings.freeze_embeddings else 0)
         base.speed_up_new_pieces(trainer.transformer, without_loss_scaling(trainer.optimizer))
     state = checkpoints.restore(trainer.transformer, trainer.optimizer)
     sync_from_chief([*trainer.transformer.trainable_weights, *trainer.optimizer.variables], state)

@@ -32,7 +32,7 @@ class AccumulatingTrainer(ModelWithSampleBatch):
         self.consistency = settings.consistency if transformer.config.dropout else 0.0
         self.passes = 2 if self.consistency else 1
         self.pad_id = transformer.config.special_ids.pad
-        self.frozen_pieces = 0  # The number of leading vocabulary rows that are not trained.
+        self._frozen_pieces = 0
         self.built = True
 
     def compile(self, optimizer: keras.Optimizer) -> None:
@@ -59,7 +59,7 @@ class AccumulatingTrainer(ModelWithSampleBatch):
         scale = tf.convert_to_tensor(self.optimizer.scale_loss(1.0))  # Above 1 for float16.
         gradients, losses = self._accumulate(data, tokens, scale)
         # Replicas must agree on the norm, and on whether an overflow skips the update.
-        gradients = self._without_frozen(sum_over_replicas(gradients))
+        gradients = sum_over_replicas(gradients)
         norm = tf.linalg.global_norm(gradients)
         if self.settings.clip_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, self.settings.clip_norm * scale, norm)
@@ -77,22 +77,16 @@ class AccumulatingTrainer(ModelWithSampleBatch):
             return {name: value[None] for name, value in logs.items()}
         return logs
 
-    def _without_frozen(self, gradients: list[Tensor]) -> list[Tensor]:
-        """Zeroes the gradients of frozen rows.
+    def freeze_pieces(self, count: int) -> None:
+        """The vocabulary's first rows then get no gradient, and the optimizer leaves them alone."""
+        self._frozen_pieces = count
+        self.transformer.embedding.has_sparse_gradient = bool(count) and not self.uses_xla
 
-        Adam does not move a row whose gradient is always 0.
-        """
-        if not self.frozen_pieces:
-            return gradients
+    def _frozen_rows(self) -> list[int]:
+        """For each trainable weight."""
         names = {id(weight): name for name, weight in self.transformer.named_weights().items()}
-
-        def masked(weight: keras.Variable, gradient: Tensor) -> Tensor:
-            if names[id(weight)] not in VOCABULARY_WEIGHTS:
-                return gradient
-            frozen = tf.zeros((self.frozen_pieces, *weight.shape[1:]))
-            return tf.concat([frozen, gradient[self.frozen_pieces :]], axis=0)
-
-        return list(map(masked, self.transformer.trainable_weights, gradients))
+        weights = self.transformer.trainable_weights
+        return [self._frozen_pieces * (names[id(each)] in VOCABULARY_WEIGHTS) for each in weights]
 
     def _seed_dropout(self) -> None:
         """Seeds by step and replica, so replicas differ, and a resumed run repeats exactly."""
@@ -135,7 +129,8 @@ class AccumulatingTrainer(ModelWithSampleBatch):
                 tf.add, total, differentiate(part, tokens, scale)
             )
 
-        zeros = [tf.zeros(weight.shape) for weight in self.transformer.trainable_weights]
+        weights = zip(self.transformer.trainable_weights, self._frozen_rows(), strict=True)
+        zeros = [tf.zeros((each.shape[0] - frozen, *each.shape[1:])) for each, frozen in weights]
         # TensorFlow orders a loop's writes to variables, so slices that overlap still draw their
         # dropout seeds in turn.
         _, (gradients, losses) = tf.while_loop(
@@ -154,8 +149,22 @@ class AccumulatingTrainer(ModelWithSampleBatch):
         with tf.GradientTape() as tape:
             logits = self.transformer.factored_logits(inputs, training=True)
             sums = loss_sums(
-                labels, logits, self.settings.label_smoothing, self.pad_id, self.consistency
+                labels,
+                logits,
+                self.settings.label_smoothing,
+                self.pad_id,
+                self.consistency,
+                self._frozen_pieces,
             )
             losses = tf.stack(sums) / (self.passes * tf.maximum(tokens, 1.0))
             loss = losses[0] * scale
-        return tape.gradient(loss, self.transformer.trainable_weights), losses
+        weights = self.transformer.trainable_weights
+        gradients = tape.gradient(loss, weights)
+        return list(map(_after_frozen_rows, gradients, weights, self._frozen_rows())), losses
+
+
+def _after_frozen_rows(gradient: Tensor, weight: keras.Variable, frozen: int) -> Tensor:
+    if isinstance(gradient, tf.IndexedSlices):  # A negative index is dropped.
+        indices, rows = gradient.indices - frozen, weight.shape[0] - frozen
+        return tf.math.unsorted_segment_sum(gradient.values, indices, rows)
+    return gradient[frozen:] if frozen else gradient
