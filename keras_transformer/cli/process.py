@@ -1,5 +1,6 @@
 """What a command sets up in its process, before it imports TensorFlow."""
 
+import atexit
 import gc
 import os
 import sys
@@ -33,5 +34,6 @@ def prepare_process() -> None:
     os.environ.setdefault("PYTHONSAFEPATH", "1")
     # Imports and tracing make millions of lasting objects, for the collector to visit.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Freeing traced graphs one by one can take half a minute.
     if _OwnPackagesFirst not in sys.meta_path:
         sys.meta_path.insert(0, _OwnPackagesFirst)

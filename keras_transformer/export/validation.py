@@ -1,5 +1,7 @@
 """Checks that a SavedModel runs in TF Serving: by its ops, in a bare Session, and in the server."""
 
+import atexit
+import gc
 import os
 import shutil
 import socket
@@ -151,6 +153,8 @@ def _check(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The process is brief, and makes millions of lasting objects.
+    atexit.register(gc.freeze)
     try:
         _check(Path(sys.argv[1]))
     except Exception as error:  # Whatever went wrong is the parent's reason to refuse the model.

@@ -29,7 +29,7 @@ NARROW_MODEL = 128  # Up to this d_model, and in int8, ops are too small for cor
 SESSION_CONFIG = """
 graph_options {
   rewrite_options {
-    optimizers: ["pruning", "function", "dependency"]
+    optimizers: ["pruning", "function", "arithmetic", "dependency"]
     meta_optimizer_iterations: ONE
     disable_tfg_optimizer: true
   }

@@ -8,6 +8,8 @@ services:
       - --port=8500
       - --rest_api_port=8501
       - --tensorflow_session_config_file=/config/session.config
+      # A step's ops are too small to share among cores. Each core runs a batch of its own.
+      - --tensorflow_intra_op_parallelism=1
       - --enable_batching
       - --batching_parameters_file=/config/batching.config
       - --monitoring_config_file=/config/monitoring.config
@@ -22,6 +24,7 @@ services:
       - --grpc_channel_arguments=grpc.max_connection_age_ms=10000
     environment:
       # TensorFlow leaves oneDNN off on older CPUs and on AMD's, though it is faster there too.
+      # A model in int8 does not load without it.
       TF_ENABLE_ONEDNN_OPTS: "1"
     init: true  # As process 1, TF Serving would ignore SIGTERM.
     restart: unless-stopped

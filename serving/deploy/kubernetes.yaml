@@ -28,6 +28,7 @@ spec:
             - --port=8500
             - --rest_api_port=8501
             - --tensorflow_session_config_file=/config/session.config
+            - --tensorflow_intra_op_parallelism=1
             - --enable_batching
             - --batching_parameters_file=/config/batching.config
             - --monitoring_config_file=/config/monitoring.config

@@ -21,6 +21,7 @@ REFERENCE = Path(__file__).parents[2] / "docs/reference"
         ("race", "TRAINING_COLUMNS"),
         ("real_text", "COLUMNS"),
         ("right_branching", "COLUMNS"),
+        ("session_threads", "COLUMNS"),
         ("two_models", "COLUMNS"),
         ("why_self_attention.__main__", "COLUMNS"),
     ],

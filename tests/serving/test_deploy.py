@@ -28,8 +28,7 @@ INT64 = {"type_name": ".google.protobuf.Int64Value"}
 # these are the names and types that they give the fields in use here.
 UNSHIPPED = {
     "BatchingParameters": dict.fromkeys(
-        ("max_batch_size", "batch_timeout_micros", "max_enqueued_batches", "num_batch_threads"),
-        INT64,
+        ("max_batch_size", "batch_timeout_micros", "max_enqueued_batches"), INT64
     ),
     "PrometheusConfig": {"enable": {"type": "TYPE_BOOL"}, "path": {"type": "TYPE_STRING"}},
     "MonitoringConfig": {"prometheus_config": {"type_name": ".PrometheusConfig"}},

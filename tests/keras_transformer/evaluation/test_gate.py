@@ -234,6 +234,20 @@ def test_the_ctranslate2_model_may_lose_only_so_much(converted, settings, blesse
     assert (verdict.blessed, said in str(verdict)) == (blessed, True), verdict
 
 
+@pytest.mark.parametrize(
+    ("in_float32", "settings", "rules"),
+    [
+        (30.0, {}, set()),
+        (34.0, {}, {"quantization"}),
+        (34.0, {"max_quantization_drop": 5.0}, set()),
+    ],
+)
+def test_int8_may_lose_only_so_much(in_float32, settings, rules):
+    verdict = judge(scored(30.0), None, settings, unquantized=scored(in_float32))
+    assert {reason.rule for reason in verdict.reasons} == rules
+    assert "int8" in str(verdict)
+
+
 def test_the_p_value_is_that_of_the_sacrebleu_command(corpus, tmp_path):
     references = [pair.target for pair in corpus.validation]
     one, other = ([text.replace(word, "") for text in references] for word in ("Kuh", "Maus"))

@@ -10,7 +10,7 @@ import keras_transformer as kt
 from keras_transformer.config.settings import MAX_INPUT_BYTES, DecodeSettings
 from keras_transformer.export.warmup import read_warmup
 from keras_transformer.inference.graph import TranslationGraph
-from keras_transformer.inference.saved_model_engine import MIN_HALF_ROWS
+from keras_transformer.inference.saved_model_engine import MIN_PART_ROWS
 from keras_transformer.inference.sentence_decoder import CHUNK_TOKENS
 from keras_transformer.inference.signature import MAX_ROW_BYTES
 from keras_transformer.inference.signature_tensors import (
@@ -68,12 +68,12 @@ def test_all_signatures_share_one_search(saved_model):
     assert sum({"MatMul", "TopKV2"} <= each for each in ops) == 1
 
 
-def test_a_list_that_runs_in_halves_keeps_its_order(loaded):
-    texts = [f"{TEXTS[n % 2]} {'A cat. ' * (n % 3)}" for n in range(2 * MIN_HALF_ROWS + 1)]
+def test_a_list_that_runs_in_parts_keeps_its_order(loaded):
+    texts = [f"{TEXTS[n % 2]} {'A cat. ' * (n % 3)}" for n in range(2 * MIN_PART_ROWS + 1)]
     alone = {text: loaded.translate([text])[0].text for text in set(texts)}
     assert len(set(alone.values())) > 2
     assert [row.text for row in loaded.translate(texts)] == [alone[text] for text in texts]
-    n = [1] * (len(texts) - 1) + [3]  # So the halves' outputs differ in width.
+    n = [1] * (len(texts) - 1) + [3]  # So the parts' outputs differ in width.
     found = loaded.run("n_best", {"text": [text.encode() for text in texts], "n": n})
     assert np.count_nonzero(found["translation"], axis=1).tolist() == n
 

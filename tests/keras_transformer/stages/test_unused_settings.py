@@ -59,6 +59,7 @@ UNUSED = {
     "decode.source_language=en": "decode.split_sentences=false decode.protect_spans=false",
     "gate.min_f1=9.0": "",
     "gate.max_ctranslate2_drop=9.0": "",
+    "gate.max_quantization_drop=9.0": "",
     'pipeline.component_beam_options.Distiller=["--a"]': "",
 }
 UNUSED = {change: NO_STEPS if others is None else others for change, others in UNUSED.items()}
@@ -70,7 +71,8 @@ model.d_ff model.d_k model.d_v model.positions model.norm model.norm_type
 model.activation model.bias model.tied_output model.output_bias train.init_from train.max_steps
 train.max_length decode.beam_size decode.length_penalty decode.max_extra_tokens
 decode.max_input_bytes decode.max_sentence_tokens decode.split_sentences decode.protect_spans
-decode.patterns decode.glossary export.ctranslate2 gate.min_bleu gate.min_chrf gate.metric
+decode.patterns decode.glossary export.ctranslate2 export.quantize
+gate.min_bleu gate.min_chrf gate.metric
 gate.tokenizer gate.max_drop gate.require_gain gate.max_regression gate.retired_sets
 gate.min_sentences gate.max_fault_rise gate.sets release.canary pipeline.keep_runs
 pipeline.beam_options pipeline.customize decode.target_language

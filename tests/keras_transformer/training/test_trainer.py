@@ -12,6 +12,7 @@ import keras_transformer as kt
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.dataset import as_dataset
+from keras_transformer.model import VOCABULARY_WEIGHTS
 from keras_transformer.training import devices
 from keras_transformer.training import trainer as trainer_module
 from keras_transformer.training.loss import loss_sums
@@ -247,3 +248,31 @@ def test_a_narrow_model_halves_a_large_batch_that_would_fit(make_model, uneven_b
     trainer.compile(keras.optimizers.SGD(1.0))
     trainer.train_step(tf.nest.map_structure(tf.constant, uneven_batch))
     assert seen == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings"),
+    [
+        ({}, {}),
+        ({"tied_output": False, "output_bias": True}, {"device_tokens": 12}),
+        ({}, {"xla": "on"}),
+    ],
+)
+def test_frozen_rows_stay_and_the_others_move_as_they_would(
+    make_model, uneven_batch, changes, settings
+):
+    def weights_after_a_step(frozen):
+        model = make_model(layers=1, **changes)
+        trainer = compile_trainer(
+            model, TrainSettings(warmup_steps=1, adam_epsilon=1e-3, **settings)
+        )
+        trainer.freeze_pieces(frozen)
+        trainer.optimizer.scale_row_rates(model.embedding.table, 12, 3.0)
+        one_step(trainer, uneven_batch)
+        return {name: weight.numpy() for name, weight in model.named_weights().items()}
+
+    before, free = make_model(layers=1, **changes).named_weights(), weights_after_a_step(0)
+    for name, found in weights_after_a_step(12).items():
+        rows = 12 if name in VOCABULARY_WEIGHTS else 0
+        assert np.array_equal(found[:rows], before[name].numpy()[:rows])
+        assert_allclose(found[rows:], free[name][rows:], atol=1e-4)
