@@ -50,6 +50,7 @@ def main(
 ) -> None:
     """The ratio is ours over CTranslate2's best. In float32, an import also races `generate`."""
     texts = texts.resolve() if texts else multi30k.validation_sources(data)
+    SCRATCH.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
         ours = find_saved_model(model.resolve()) if model else _untrained(preset, data, scratch)
         if read_manifest(ours).quantization != quantize:
@@ -59,7 +60,7 @@ def main(
         origin = read_manifest(ours).pretrained
         rows = []
         for size, job in workloads(texts, batched).items():
-            peer = job | shared | {"model": str(theirs)}
+            peer = job | shared | {"model": str(theirs), "quantize": quantize}
             contenders = {"SavedModel": Contender("our_engine", job | {"model": str(ours)})}
             for name, workers in CTRANSLATE2_WORKERS.items():
                 contenders[name] = Contender(
@@ -105,11 +106,7 @@ def _convert(saved_model: Path, output: Path, quantize: str | None) -> dict[str,
     table = restored.tokenizer.table
     (output / "source.model").write_bytes(restored.tokenizer.source.proto)
     prefix = table.source_prefix if table else ""
-    return {
-        "prefix": prefix,
-        "extra_tokens": restored.decode.max_extra_tokens,
-        "quantize": quantize,
-    }
+    return {"prefix": prefix, "extra_tokens": restored.decode.max_extra_tokens}
 
 
 if __name__ == "__main__":
