@@ -11,6 +11,11 @@ RUN pip install --no-cache-dir --requirement requirements/uv.txt \
     && uv pip install --no-cache --compile-bytecode --no-deps \
         --requirement requirements/python3.11.txt
 
+# With --build-arg CUDA=1, it also has NVIDIA's libraries, about 3 GB. The driver is the node's.
+ARG CUDA=
+RUN test -z "$CUDA" || uv pip install --no-cache \
+    --constraint requirements/python3.11.txt 'tensorflow[and-cuda]'
+
 COPY setup.py pyproject.toml README.md LICENSE ./
 COPY keras_transformer keras_transformer
 COPY components components

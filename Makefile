@@ -16,7 +16,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 JAX_TESTS := $(addprefix tests/keras_transformer/,\
     layers decoding test_model.py training/test_schedule_and_loss.py)
 
-.PHONY: run test test-jax test-slow test-gpu test-peers test-install install cuda docs peers lock
+.PHONY: run test test-jax test-slow test-gpu test-peers test-install install cuda docs peers servers lock
 
 run: install
 	$(BIN)/tfx run create --pipeline_path=pipeline/
@@ -58,6 +58,8 @@ docs: $(INSTALLED)
 
 peers: $(INSTALLED) .venv-peers/installed
 
+servers: .venv-servers/installed
+
 # One lock for each Python: on 3.10 TFX needs protobuf 3.20, which has no compiled wheel for 3.11.
 lock: | $(BIN)/uv
 	for version in 3.10 3.11; do \
@@ -98,4 +100,11 @@ $(INSTALLED): $(wildcard requirements/python*.txt) requirements/newest.txt setup
 .venv-peers/installed: requirements/peers.txt | $(BIN)/uv
 	@$(BIN)/python -m venv .venv-peers
 	@.venv-peers/bin/pip install --quiet --requirement $<
+	@touch $@
+
+# For the slow tests of buckets and databases, which skip without them. ML Metadata cannot log in
+# to MySQL 9.
+.venv-servers/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-servers --channel conda-forge \
+	    minio-server postgresql mysql-server=8.4
 	@touch $@

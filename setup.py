@@ -13,7 +13,7 @@ SERVING = ["aiohttp>=3.14", "grpcio-health-checking", "grpcio-reflection", "prom
 TFX = ["tfx>=1.16", "dill", "setuptools<81", "pip"]
 PIPELINE = [*TFX, "jinja2", "kfp-pipeline-spec", *SERVING]
 CUDA = ["tensorflow[and-cuda]"]  # NVIDIA's libraries, about 3 GB. The driver is the machine's.
-CTRANSLATE2 = ["ctranslate2>=4"]
+CTRANSLATE2 = ["ctranslate2>=4.6.3"]
 DEV = [
     "apache-beam[dask]",
     "cryptography",
@@ -56,6 +56,7 @@ setup(
         "ml-dtypes",
         "more-itertools",
         "numpy<2.6",  # With 2.6, TensorFlow 2.22 does not import.
+        "obstore>=0.8",
         "pooch",
         "pycld2>=0.42",
         "pydantic>=2",
@@ -94,6 +95,8 @@ setup(
         # A second group, which an earlier release's code in the same environment does not load.
         "keras_transformer.later_commands": [
             "serve = serving.command:serve",
+            "follow = serving.follow:follow",
+            "bulk = pipeline.bulk_command:bulk",
             "release = pipeline.release_command:release",
         ],
     },

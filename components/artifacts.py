@@ -8,7 +8,9 @@ from tfx.types import Artifact
 from tfx.types.standard_artifacts import InfraBlessing
 from tfx.utils import path_utils
 
+from keras_transformer.registry.buckets import model_path
 from keras_transformer.registry.registry import Registry
+from keras_transformer.storage.mirror import fetch
 
 
 class SubwordVocabulary(Artifact):
@@ -40,12 +42,12 @@ class ServedVersion(Artifact):
 
 
 def registry_of(served: ServedVersion) -> Registry:
-    return Registry(Path(served.get_string_custom_property("versions")))
+    return Registry(served.get_string_custom_property("versions"))
 
 
 def served_model(served: ServedVersion) -> Path | None:
     path = served.get_string_custom_property("path")
-    return Path(path) if path else None
+    return fetch(model_path(path)) if path else None
 
 
 def model_folder(model: Artifact) -> Path:

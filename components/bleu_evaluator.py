@@ -21,6 +21,7 @@ from components.artifacts import (
     served_model,
     set_skipped,
 )
+from components.beam_workers import writing_to
 from components.judgement import set_judgement
 from components.score_model import Scoring, TranslateSplits, read_translations
 from keras_transformer.config.settings import DataSettings, GateSettings
@@ -85,7 +86,7 @@ def BleuEvaluator(
         Scoring(name, model, {split: corpus if split in stored else output for split in splits})
         for name, model, splits in stage.work()
     ]
-    with beam_pipeline as pipeline:
+    with writing_to(output, beam_pipeline) as pipeline:
         _ = pipeline | TranslateSplits(scorings, output)
 
     origins = inputs.origins()

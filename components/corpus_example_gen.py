@@ -21,6 +21,7 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import set_summary
+from components.beam_workers import writing_to
 from components.totals import WriteTotals, add_counters, has_total, read_total
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.checks import require_enough_pairs
@@ -75,7 +76,7 @@ def CorpusExampleGen(
 def _ingest(
     files: CorpusFiles, cleaner: Cleaner, output: Path, pipeline: beam.Pipeline
 ) -> dict[str, int]:
-    with tempfile.TemporaryDirectory(dir=output) as spool, pipeline:
+    with tempfile.TemporaryDirectory(dir=output) as spool, writing_to(output, pipeline):
         ranges = [
             (number, each)
             for number, text in enumerate(files.inputs)

@@ -11,6 +11,7 @@ from keras_transformer.evaluation.verdict import Verdict
 from keras_transformer.registry.manifest import Scores
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.stages.gate import Judgement
+from keras_transformer.storage.mirror import local_path
 
 _PASSED_FILE = "passed_sets.json"
 _PASSED = TypeAdapter(list[PassedSet])
@@ -43,5 +44,5 @@ def read_judgement(blessing: Artifact) -> Judgement | None:
     if not blessing.has_custom_property("verdict"):
         return None
     scores = Scores.model_validate_json(blessing.get_string_custom_property("scores"))
-    passed = _PASSED.validate_json(Path(blessing.uri, _PASSED_FILE).read_bytes())
+    passed = _PASSED.validate_json((local_path(blessing.uri) / _PASSED_FILE).read_bytes())
     return Judgement(read_verdict(blessing), scores, passed)

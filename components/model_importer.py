@@ -30,8 +30,8 @@ def ModelImporter(
     named = NamedModel(
         path, Languages(source, target), DecodeSettings.model_validate_json(settings)
     )
-    if named.saved_model(folder) != folder:
-        shutil.copytree(path, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    if (found := named.saved_model(folder)) != folder:
+        shutil.copytree(found, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     model_id = read_manifest(folder).model_id or ""
     model.set_string_custom_property("copied_from", path)
     model.set_string_custom_property("model_id", model_id)

@@ -23,10 +23,12 @@ from components.artifacts import (
 from components.judgement import read_judgement, set_scores
 from keras_transformer.data.cleaning.overlap import SEEN_FILE
 from keras_transformer.data.cleaning.profile import PROFILE_FILE
+from keras_transformer.registry.buckets import model_path
 from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.release import release_model, write_training_sources
 from keras_transformer.storage.atomic import copy_folder
+from keras_transformer.storage.mirror import fetch, location_of
 
 
 @component
@@ -67,21 +69,21 @@ def Pusher(
             # The corpus has only judged it. What it learned from is known only where it came from.
             lineage["gate_checksums"] |= read_checksums(examples) if examples else {}
             lineage["released_from"] = origin
-            records = [*filter(None, [corpus_record(Path(origin), SEEN_FILE)])]
+            records = [*filter(None, [corpus_record(model_path(origin), SEEN_FILE)])]
         else:
             lineage |= _training_lineage(examples, base_model)
             records = _training_records(examples, corpus_approval, base_model, Path(scratch))
         destination, warning = release_model(
             model, judgement, registry, replacing, records, canary, lineage
         )
-    copy_folder(destination, Path(pushed_model.uri))  # As TFX's own Pusher leaves it.
+    copy_folder(fetch(destination), Path(pushed_model.uri))  # As TFX's own Pusher leaves it.
     if judgement:
         set_scores(pushed_model, judgement.scores)
     if canary:
         pushed_model.set_int_custom_property("canary", int(destination.name))
     pushed_model.set_int_custom_property("pushed", 1)
     pushed_model.set_string_custom_property("pushed_version", destination.name)
-    pushed_model.set_string_custom_property("pushed_destination", str(destination))
+    pushed_model.set_string_custom_property("pushed_destination", location_of(destination))
     set_summary(pushed_model, f"{'canary' if canary else 'version'} {destination.name}")
     pushed_model.set_string_custom_property("warning", warning)
 
@@ -103,6 +105,8 @@ def _training_records(
     """What later runs need to know of the corpus. It is kept beside the version."""
     records = [Path(approval.uri, n) for n in (PROFILE_FILE, STATISTICS_FILE)] if approval else []
     if examples:
-        base = Path(base_model.get_string_custom_property("copied_from")) if base_model else None
+        base = (
+            model_path(base_model.get_string_custom_property("copied_from")) if base_model else None
+        )
         records.append(write_training_sources(Path(examples.uri), base, scratch))
     return records

@@ -12,6 +12,7 @@ from keras_transformer.data import records
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.inference.pair_translator import PairTranslator
 from keras_transformer.stages.gate import load_for_gate
+from keras_transformer.storage.mirror import borrowed, write_file
 
 # What a worker translates at once. With fewer, sorting by length would save less padding.
 RANGE_SENTENCES = 512
@@ -69,8 +70,9 @@ class _TranslateRange(beam.DoFn):
         name, model, folder, part, start = element
         if name not in self._translators:
             self._translators[name] = load_for_gate(name, model)
-        pairs = list(itertools.islice(records.read_pairs([part]), start, start + RANGE_SENTENCES))
-        rows = self._translators[name](pairs)
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / f"{part.stem}-{start:09d}.jsonl").open("w") as file:
-            file.writelines(f"{json.dumps(row._asdict())}\n" for row in rows)
+        with borrowed(part) as file:
+            pairs = list(
+                itertools.islice(records.read_pairs([file]), start, start + RANGE_SENTENCES)
+            )
+        rows = (f"{json.dumps(row._asdict())}\n" for row in self._translators[name](pairs))
+        write_file(folder / f"{part.stem}-{start:09d}.jsonl", "".join(rows).encode())

@@ -17,7 +17,9 @@ from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.types import Artifact, artifact_utils
 
+from components.beam_workers import writing_to
 from keras_transformer.data import records
+from keras_transformer.storage.mirror import borrowed, write_file
 
 
 class Executor(BaseBeamExecutor):
@@ -30,20 +32,29 @@ class Executor(BaseBeamExecutor):
         (examples,), (statistics,) = input_dict["examples"], output_dict["statistics"]
         options = tfdv.StatsOptions.from_json(exec_properties["stats_options_json"])
         statistics.split_names = examples.split_names
-        with self._make_beam_pipeline() as pipeline:
+        with writing_to(Path(statistics.uri), self._make_beam_pipeline()) as pipeline:
             for split in artifact_utils.decode_split_names(examples.split_names):
                 path = Path(artifact_utils.get_split_uri([statistics], split), DEFAULT_FILE_NAME)
                 _ = (
                     pipeline
                     | f"Parts of {split}" >> beam.Create(records.parts(Path(examples.uri), split))
-                    | f"Read {split}" >> beam.FlatMap(_record_batches)
+                    | f"Read {split}" >> beam.FlatMap(_read)
                     | f"Describe {split}" >> tfdv.GenerateStatistics(options)
-                    | f"Write {split}" >> tfdv.WriteStatisticsToBinaryFile(str(path))
+                    | f"Write {split}" >> beam.Map(_write, path)
                 )
 
 
 class StatisticsGen(components.StatisticsGen):
     EXECUTOR_SPEC = BeamExecutorSpec(Executor)
+
+
+def _write(statistics: Any, path: Path) -> None:
+    write_file(path, statistics.SerializeToString())
+
+
+def _read(part: Path) -> Iterator[pa.RecordBatch]:
+    with borrowed(part) as file:
+        yield from _record_batches(file)
 
 
 def _record_batches(part: Path) -> Iterator[pa.RecordBatch]:

@@ -17,7 +17,10 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model
 
 from components.artifacts import Sentences, model_folder, set_summary, synthetic_origins
+from components.beam_workers import writing_to
 from components.totals import WriteTotals, add_counters, read_total
+from components.translate_shards import TranslateShards
+from keras_transformer.storage.mirror import local_path
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis import pairs
 from keras_transformer.synthesis.corpus import SyntheticCorpus
@@ -33,18 +36,15 @@ class TranslateText(beam.PTransform):
         self._writer = writer
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
+        parts = {shard: part for part, shard in self._writer.plan()}
         return (
             start
-            | "Shards" >> beam.Create(self._writer.plan())
-            | "Translate" >> beam.MapTuple(self._translate)
+            | TranslateShards(list(parts), self._writer.translations.translate)
+            | "Key by part" >> beam.Map(lambda shard: (parts[Path(shard)], shard))
             | "Gather" >> beam.GroupByKey()
             | "Store" >> beam.MapTuple(self._store)
             | "Count" >> WriteTotals(self._writer.own_folder, add_counters)
         )
-
-    def _translate(self, part: int, shard: Path) -> tuple[int, str]:
-        self._writer.translations.translate(shard)
-        return part, str(shard)
 
     def _store(self, part: int, shards: Iterable[str]) -> tuple[str, Counter[str]]:
         return "pairs", self._writer.write_part(part, map(Path, shards))
@@ -70,11 +70,11 @@ def SyntheticPairs(
     corpus, output = SyntheticCorpus.model_validate_json(settings), Path(extended.uri)
     saved_model, stored = model_folder(model), StoredText(Path(text.uri))
     shutil.copytree(examples.uri, output, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    translations = Translations(saved_model, beam_size, Workdir(Path(workdir)))
+    translations = Translations(saved_model, beam_size, Workdir(local_path(workdir)))
     writer = pairs.PairWriter(corpus, stored, translations, output)
     with translations.in_progress(stored.shards(), resume):
         writer.try_model()
-        with beam_pipeline as pipeline:
+        with writing_to(output, beam_pipeline) as pipeline:
             _ = pipeline | TranslateText(writer)
     counts = writer.finish(Counter(read_total(writer.own_folder, "pairs")))
 

@@ -17,9 +17,11 @@ from tfx.types import artifact_utils
 from tfx.types.standard_artifacts import Examples
 
 from components.artifacts import SubwordVocabulary, set_summary
+from components.beam_workers import writing_to
 from components.totals import WriteTotals, add_counters, read_total
 from keras_transformer.data.cleaning.rejects import describe_counts
 from keras_transformer.stages.tokenize import TOKENIZED_SPLITS, plan_tokenizing, tokenize_part
+from keras_transformer.storage.mirror import borrowed, delivering
 from keras_transformer.storage.workdir import VOCABULARY_FILE
 from keras_transformer.text.tokenizer import Tokenizer
 
@@ -30,11 +32,13 @@ class _TokenizePart(beam.DoFn):
         self._max_length = max_length
 
     def setup(self) -> None:
-        self._tokenizer = Tokenizer.load(self._output / VOCABULARY_FILE)
+        with borrowed(self._output / VOCABULARY_FILE) as vocabulary:
+            self._tokenizer = Tokenizer.load(vocabulary)
 
     def process(self, element: tuple[str, Path]) -> Iterator[tuple[str, Counter[str]]]:
-        split, part = element
-        yield "counts", tokenize_part(split, part, self._tokenizer, self._max_length, self._output)
+        with borrowed(element[1]) as part, delivering(self._output) as output:
+            counts = tokenize_part(element[0], part, self._tokenizer, self._max_length, output)
+        yield "counts", counts
 
 
 @component(use_beam=True)
@@ -48,7 +52,7 @@ def Tokenize(
 ) -> None:
     output = Path(tokens.uri)
     shutil.copy(Path(vocabulary.uri, VOCABULARY_FILE), output)
-    with beam_pipeline as pipeline:
+    with writing_to(output, beam_pipeline) as pipeline:
         _ = (
             pipeline
             | "Parts" >> beam.Create(plan_tokenizing(Path(examples.uri)))

@@ -8,6 +8,8 @@ from typing import Any
 
 import apache_beam as beam
 
+from keras_transformer.storage.mirror import write_file
+
 
 def add_counters(counters: Iterable[Counter[str]]) -> Counter[str]:
     total: Counter[str] = Counter()
@@ -31,7 +33,7 @@ class WriteTotals(beam.PTransform):
         return keyed | beam.GroupByKey() | beam.MapTuple(self._write)
 
     def _write(self, key: str, values: Iterable[Any]) -> None:
-        (self._folder / f"{key}.json").write_text(json.dumps(self._add(values)))
+        write_file(self._folder / f"{key}.json", json.dumps(self._add(values)).encode())
 
 
 def has_total(folder: Path, key: str) -> bool:

@@ -1,7 +1,6 @@
 """Trainer: TFX's own component, around the library's training function."""
 
 import json
-import os
 from pathlib import Path
 
 from tfx.components import Trainer
@@ -11,6 +10,8 @@ from tfx.types import BaseChannel
 
 from keras_transformer.config.settings import Config
 from keras_transformer.stages.train import TrainingPlan, train_model
+from keras_transformer.storage.files import absolute
+from keras_transformer.storage.mirror import local_path, location_of
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.training.train import TrainingResult
 
@@ -26,7 +27,7 @@ def make_trainer(
     cache_key: str = "",
     resume: bool = True,
 ) -> Trainer:
-    """`workdir` gets the checkpoints and TensorBoard's logs."""
+    """`workdir`, which may be an address, gets the checkpoints and TensorBoard's logs."""
     return Trainer(
         examples=tokens,
         base_model=base_model,
@@ -35,7 +36,7 @@ def make_trainer(
         eval_args=EvalArgs(splits=["validation"]),
         custom_config={
             "plan": TrainingPlan.of(config).model_dump_json(),
-            "workdir": os.path.abspath(workdir),
+            "workdir": absolute(location_of(workdir)),
             "cache_key": cache_key,
             "resume": resume,
         },
@@ -45,7 +46,10 @@ def make_trainer(
 def run_fn(args: FnArgs) -> None:
     tokens = Path(args.train_files[0]).parent.parent  # From <artifact>/Split-train/*.
     plan = TrainingPlan.model_validate_json(args.custom_config["plan"])
-    base, workdir = args.base_model and Path(args.base_model), Path(args.custom_config["workdir"])
+    base, workdir = (
+        args.base_model and Path(args.base_model),
+        local_path(args.custom_config["workdir"]),
+    )
     resume, output = args.custom_config["resume"], Path(args.serving_model_dir)
     result = train_model(tokens, plan, base or None, Workdir(workdir), resume, output)
     assert result is not None  # Only the chief runs the pipeline.

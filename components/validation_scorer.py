@@ -14,6 +14,7 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples, Model, ModelEvaluation
 
 from components.artifacts import model_folder, set_summary
+from components.beam_workers import writing_to
 from components.score_model import Scoring, TranslateSplits, read_translations
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.evaluation.scored_set import score_rows
@@ -34,7 +35,7 @@ def ValidationScorer(
     """`metric_choice` is a `MetricChoice` as JSON."""
     output, corpus = Path(evaluation.uri), Path(examples.uri)
     scoring = Scoring(CANDIDATE, model_folder(saved_model), {"validation": corpus})
-    with beam_pipeline as pipeline:
+    with writing_to(output, beam_pipeline) as pipeline:
         _ = pipeline | TranslateSplits([scoring], output)
     rows, choice = read_translations(output / CANDIDATE), MetricChoice(*json.loads(metric_choice))
     metric = TASKS[task].metrics(choice, (row.reference for row in rows))[0]

@@ -12,6 +12,10 @@ class ServingError(Exception):
     """A call to a server has failed. The message is one line."""
 
 
+class StoreError(Exception):
+    """An object store has failed, and may work again later. The message is one line."""
+
+
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:300]
 

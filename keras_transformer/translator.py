@@ -109,7 +109,7 @@ class Translator:
         Args:
             path: A SavedModel, a CTranslate2 export, or a work folder.
         """
-        return cls.from_engine(load_engine(find_model(Path(path))))
+        return cls.from_engine(load_engine(find_model(os.fspath(path))))
 
     @classmethod
     def from_engine(cls, engine: Engine) -> "Translator":
@@ -199,7 +199,7 @@ def _load_pretrained(
 def _load_exported(
     name: str | os.PathLike[str], source: str | None, target: str | None, decode: dict[str, Any]
 ) -> _Preset:
-    path = find_saved_model(Path(name))
+    path = find_saved_model(os.fspath(name))
     manifest = read_manifest(path)
     languages = manifest.language_pair or (Languages(source, target) if source and target else None)
     if languages:

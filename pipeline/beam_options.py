@@ -15,15 +15,15 @@ BEAM_OPTIONS = (
 )
 
 
-def require_known_beam_options(settings: PipelineSettings) -> None:
+def require_known_beam_options(settings: PipelineSettings, where: str = "[pipeline]") -> None:
     """Beam would discard one that it does not know, and say so only in the log."""
     for own in ([], *settings.component_beam_options.values()):
         options = PipelineOptions([*BEAM_OPTIONS, *settings.beam_options, *own])
         try:  # Importing a runner adds its options.
             runner = create_runner(options.view_as(StandardOptions).runner)
         except (ValueError, ImportError) as error:
-            raise InputError(f"[pipeline]: Beam has no such runner: {first_line(error)}") from None
+            raise InputError(f"{where}: Beam has no such runner: {first_line(error)}") from None
         given = options.get_all_options(retain_unknown_options=True)
         for name in sorted(given.keys() - options.get_all_options().keys()):
             if not isinstance(runner, PortableRunner):  # Its server may know more of them.
-                raise InputError(f"[pipeline]: Beam has no option --{name}.")
+                raise InputError(f"{where}: Beam has no option --{name}.")

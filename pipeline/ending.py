@@ -9,11 +9,13 @@ from components.judgement import read_judgement, read_verdict
 from components.score_model import read_translations
 from components.trainer import read_result
 from keras_transformer.cli.screen import Screen, program, sample_lines, show_next_steps
+from keras_transformer.registry.buckets import model_path
 from keras_transformer.registry.manifest import Scores, read_manifest
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.versions import canary_folder, list_versions
 from keras_transformer.stages.gate import CANDIDATE
 from keras_transformer.stages.job import Job
+from keras_transformer.storage.mirror import fetch_folder
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.training.tensorboard_runs import log_gate
 from keras_transformer.training.validation import fault_rates
@@ -41,7 +43,7 @@ class Ending(NamedTuple):
         if self.outcome in ("released", "canary") or not (self.version or self.canary):
             return None
         folder = canary_folder(workdir.versions) if self.canary else workdir.versions
-        return folder / str(self.canary or self.version)
+        return model_path(folder / str(self.canary or self.version))
 
 
 def finished_ending(executions: Mapping[str, Execution], workdir: Workdir) -> Ending:
@@ -86,7 +88,10 @@ def log_ending(workdir: Workdir, history: RunHistory, ending: Ending) -> None:
     gate = executions["BleuEvaluator"].outputs
     if (judgement := read_judgement(gate["blessing"])) is None:
         return
-    scores, rows = judgement.scores, read_translations(Path(gate["evaluation"].uri, CANDIDATE))
+    scores, rows = (
+        judgement.scores,
+        read_translations(fetch_folder(gate["evaluation"].uri) / CANDIDATE),
+    )
     figures = {"gate/released": float(ending.outcome != "refused")}
     figures |= fault_rates(scores.faults, len(rows))
     for metric in scores.signatures:
@@ -94,7 +99,7 @@ def log_ending(workdir: Workdir, history: RunHistory, ending: Ending) -> None:
         figures |= {f"gate/{name}_{metric}": score for name, score in scores.of(metric).items()}
         if scores.served and (theirs := scores.served.of(metric)) is not None:
             figures[f"gate/baseline_{metric}"] = theirs
-    result = read_result(Path(executions["Trainer"].outputs["model_run"].uri))
+    result = read_result(fetch_folder(executions["Trainer"].outputs["model_run"].uri))
     verdict = f"{ending.outcome.capitalize()}: {'; '.join(ending.reasons)}. {ending.serving}"
     log_gate(workdir.tensorboard / result.name, result.steps, figures, verdict)
 
@@ -108,7 +113,7 @@ def show_outcome(job: Job, history: RunHistory, ending: Ending, screen: Screen) 
         gate = history.executions()["BleuEvaluator"].outputs
         scores = Scores.model_validate_json(gate["blessing"].get_string_custom_property("scores"))
         _show_scores(job, scores, screen)
-        _show_samples(job, Path(gate["evaluation"].uri, CANDIDATE), screen)
+        _show_samples(job, fetch_folder(gate["evaluation"].uri) / CANDIDATE, screen)
 
     why = f"{'; '.join(ending.reasons)}. {ending.serving}"
     if ending.outcome == "refused":

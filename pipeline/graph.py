@@ -38,6 +38,7 @@ from keras_transformer.stages.export import ExportPlan
 from keras_transformer.stages.ingest import CorpusRules
 from keras_transformer.stages.release import recorded_config
 from keras_transformer.stages.vocabulary import VocabularyPlan
+from keras_transformer.storage.mirror import location_of
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import reverse_config, synthetic_corpora
 from pipeline.beam_options import BEAM_OPTIONS
@@ -91,6 +92,7 @@ def create_pipeline(
     resume: bool,
     release: bool = True,
     candidate: Path | None = None,
+    artifacts: Path | None = None,
 ) -> Pipeline:
     """Reads none of the user's files, and takes every path as absolute.
 
@@ -106,7 +108,7 @@ def create_pipeline(
         graph.score(corpus, model)
     return Pipeline(
         pipeline_name=name,
-        pipeline_root=str(workdir.artifacts),
+        pipeline_root=location_of(artifacts or workdir.artifacts),
         metadata_connection_config=sqlite_metadata_connection_config(str(workdir.metadata)),
         components=graph.nodes,
         beam_pipeline_args=[*BEAM_OPTIONS, *config.pipeline.beam_options],
@@ -124,7 +126,10 @@ class _Graph:
 
     def ingest(self, is_gated: bool, candidate: Path | None) -> _Corpus:
         config, keys = self._config, self._keys
-        served = self._add(ServedModel(workdir=str(self._workdir.root), cache_key=keys.this_run))
+        folder, directory = str(self._workdir.root), self._workdir.places.serving
+        served = self._add(
+            ServedModel(workdir=folder, directory=directory, cache_key=keys.this_run)
+        )
         clean = config.clean.model_dump_json(exclude={"max_dropped_share"})
         example_gen = CorpusExampleGen(
             settings=config.data.model_dump_json(exclude={"corpora": {"__all__": {"weight"}}}),
@@ -182,7 +187,7 @@ class _Graph:
                 model=model,
                 settings=settings,
                 beam_size=table.beam_size,
-                workdir=str(self._workdir.root),
+                workdir=location_of(self._workdir.runs),
                 resume=resume,
                 cache_key=keys.code(SyntheticPairs),
             )
@@ -206,13 +211,13 @@ class _Graph:
         )
         # Other machines wait for the Trainer, if only to hear that training has ended.
         key = keys.this_run if keys.has_workers else keys.code(make_trainer)
-        trainer = make_trainer(tokens, config, self._workdir.root, base_model, key, resume)
+        trainer = make_trainer(tokens, config, self._workdir.runs, base_model, key, resume)
         self._add(trainer, after=self._add(rejects))
         return _Candidate(self._export(trainer, config, base_model), base_model)
 
     def import_candidate(self, candidate: Path, corpus: _Corpus) -> _Candidate:
         importer = CandidateImporter(
-            path=str(candidate),
+            path=location_of(candidate),
             source=self._config.data.source,
             target=self._config.data.target,
             **self._config.export.model_dump(),

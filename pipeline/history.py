@@ -2,17 +2,20 @@
 
 import glob
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ml_metadata.metadata_store import MetadataStore
 from ml_metadata.proto import metadata_store_pb2 as mlmd
-from tfx.orchestration.metadata import sqlite_metadata_connection_config
+from more_itertools import take
 from tfx.types import Artifact, artifact_utils
 
-from keras_transformer.storage.atomic import remove_folder, remove_unfinished, write_atomically
+from keras_transformer.storage import mirror
+from keras_transformer.storage.atomic import remove_folder, remove_unfinished
 from keras_transformer.storage.ownership import foreign_files
 from keras_transformer.storage.workdir import Workdir
+from pipeline.metadata import artifacts_folder, open_store
 
 _RUN = "pipeline_run"
 _ENDING = "ending"
@@ -33,7 +36,7 @@ class Execution(NamedTuple):
 class RunHistory:
     def __init__(self, workdir: Workdir, run_id: str) -> None:
         self.run_id = run_id
-        self._store = _open_store(workdir)
+        self._store = open_store(workdir)
 
     def executions(self) -> dict[str, Execution]:
         """By component, in the order in which they began. Empty for a run that it does not know."""
@@ -48,11 +51,6 @@ class RunHistory:
         """Every run that takes it from the cache lists it as an output too."""
         events = self._store.get_events_by_artifact_ids([artifact.id])
         return self._context_name(min(event.execution_id for event in events), _RUN)
-
-    def recent_artifacts(self, runs: int) -> set[str]:
-        """The folders of all that the last runs made, or took from the cache."""
-        used = (self._store.get_artifacts_by_context(run.id) for run in _runs(self._store)[-runs:])
-        return {artifact.uri for artifacts in used for artifact in artifacts}
 
     def record_ending(self, **facts: object) -> None:
         """What no component knows. A sweep's runs and interrupted ones have none."""
@@ -90,34 +88,60 @@ def relative_artifact_path(uri: str) -> Path:
     return Path(*Path(uri).parts[-4:])
 
 
+def artifact_folder(workdir: Workdir, artifact: Artifact) -> Path | None:
+    """With its files. None if it was deleted."""
+    if mirror.is_copy(folder := _place(workdir, artifact.uri)):
+        return mirror.fetch_folder(folder) if is_recorded(folder) else None
+    return folder if folder.is_dir() else None
+
+
+def _place(workdir: Workdir, uri: str) -> Path:
+    is_elsewhere = workdir.places.runs or workdir.places.database
+    return mirror.local_path(uri) if is_elsewhere else workdir.root / relative_artifact_path(uri)
+
+
 def last_ended_run(workdir: Workdir) -> str | None:
-    ended = [run.name for run in _runs(_open_store(workdir)) if _ENDING in run.custom_properties]
-    return ended[-1] if ended else None
+    runs = _own_runs(open_store(workdir), workdir)
+    return next((str(run.name) for run, _ in runs if _ENDING in run.custom_properties), None)
 
 
-def _open_store(workdir: Workdir) -> MetadataStore:
-    return MetadataStore(sqlite_metadata_connection_config(str(workdir.metadata)))
+def _own_runs(store: MetadataStore, workdir: Workdir) -> Iterator[tuple[mlmd.Context, set[Path]]]:
+    """Newest first, with the folders of all that each made or took from the cache.
 
-
-def _runs(store: MetadataStore) -> list[mlmd.Context]:
-    return sorted(store.get_contexts_by_type(_RUN), key=lambda run: run.id)
+    A database may also hold the runs of other pipelines, whose artifacts lie elsewhere.
+    """
+    own = artifacts_folder(workdir)
+    for run in sorted(store.get_contexts_by_type(_RUN), key=lambda run: -run.id):
+        folders = {_place(workdir, each.uri) for each in store.get_artifacts_by_context(run.id)}
+        if not workdir.places.database or any(own.resolve() in each.parents for each in folders):
+            yield run, folders
 
 
 def record_output_files(execution: Execution) -> None:
     """Notes the files of its outputs, so that pruning can tell those that a user adds."""
     for artifact in () if execution.cached else execution.outputs.values():
-        folder = Path(artifact.uri)
+        folder = mirror.outline(artifact.uri)
         names = [glob.escape(str(path.relative_to(folder))) for path in folder.rglob("*")]
-        write_atomically(_listing(folder), json.dumps(names).encode())
+        mirror.write_file(_listing(folder), json.dumps(names).encode())
 
 
-def prune_artifacts(workdir: Workdir, history: RunHistory, keep_runs: int) -> None:
+def is_recorded(artifact: Path) -> bool:
+    """In a bucket this shows it to be whole, since the list is written last and deleted first."""
+    return mirror.file_exists(_listing(artifact))
+
+
+def prune_artifacts(workdir: Workdir, keep_runs: int) -> None:
     """Each goes whole or stays whole: TFX's cache takes any artifact whose folder is there."""
-    used = set(map(relative_artifact_path, history.recent_artifacts(keep_runs)))
-    for system in workdir.artifacts.glob("*/.system"):  # TFX keeps one for each component.
+    store, artifacts = open_store(workdir), mirror.outline(artifacts_folder(workdir))
+    recent = take(keep_runs, _own_runs(store, workdir))
+    used = {folder.resolve() for _, folders in recent for folder in folders}
+    # Another machine may be writing those of later executions.
+    shared = recent if workdir.places.database else []
+    ongoing = {each.id for run, _ in shared for each in store.get_executions_by_context(run.id)}
+    for system in artifacts.glob("*/.system"):  # TFX keeps one for each component.
         for folder in system.parent.glob("[!.]*/[0-9]*"):  # output/execution
             remove_unfinished(folder.parent)
-            if not folder.name.isdigit() or folder.relative_to(workdir.root) in used:
+            if not folder.name.isdigit() or folder.resolve() in used or int(folder.name) in ongoing:
                 continue
             # A failed execution has no list, and nor has one of an earlier release.
             listing = _listing(folder)
@@ -125,6 +149,7 @@ def prune_artifacts(workdir: Workdir, history: RunHistory, keep_runs: int) -> No
             if folder.is_dir() and not foreign_files(folder, own):
                 remove_folder(folder)
                 listing.unlink(missing_ok=True)
+    mirror.push(artifacts)
 
 
 def _listing(artifact: Path) -> Path:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from keras_transformer.cli.options import INPUT, Command, job_options, pass_job
+from keras_transformer.cli.options import MODEL, Command, job_options, pass_job
 from keras_transformer.errors import require_extra
 from pipeline.local_runner import run_job
 
@@ -15,7 +15,7 @@ from pipeline.local_runner import run_job
     "candidate",
     metavar="PATH",
     required=True,
-    type=INPUT,
+    type=MODEL,
     help="A SavedModel, as from `Translator.export`, `train` or `import`, or a work folder.",
 )
 def release(candidate: Path, **options: object) -> None:

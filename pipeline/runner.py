@@ -1,12 +1,10 @@
 """Runs a job's pipeline on this machine, a stage at a time, from the first to the report."""
 
 import contextlib
-import copy
 import itertools
 import logging
 import re
 from datetime import datetime
-from pathlib import Path
 
 from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
 from tfx.dsl.placeholder import placeholder
@@ -20,11 +18,13 @@ from components.trainer import read_result
 from keras_transformer.cli.screen import Screen, as_one_line
 from keras_transformer.config.settings import Config
 from keras_transformer.config.user_code import blaming
+from keras_transformer.errors import StoreError
 from keras_transformer.runtime.hardware import hide_gpus_from_children
 from keras_transformer.stages.job import Job
 from keras_transformer.stages.prune import prune_workdir
 from keras_transformer.stages.release import recorded_config
 from keras_transformer.storage.files import absolute
+from keras_transformer.storage.mirror import fetch_folder
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.training.user_callbacks import user_callbacks
 from pipeline.beam_options import require_known_beam_options
@@ -32,6 +32,8 @@ from pipeline.cache_keys import CacheKeys
 from pipeline.ending import Ending, finished_ending, log_ending, show_outcome, stopped_ending
 from pipeline.graph import REQUIRED, create_pipeline
 from pipeline.history import Execution, RunHistory, prune_artifacts, record_output_files
+from pipeline.launching import launch
+from pipeline.metadata import artifacts_folder
 from pipeline.report.page import write_report
 
 STAGES = {
@@ -71,7 +73,7 @@ logger = logging.getLogger(__name__)
 class StagedRunner(LocalDagRunner):
     """TFX's local runner, with a line on the screen for each stage.
 
-    `LocalDagRunner` has no hooks, so this hands it one component at a time under one run id.
+    `LocalDagRunner` has no hooks, so this launches the components itself.
     """
 
     def __init__(self, workdir: Workdir, screen: Screen, customize: str | None = None) -> None:
@@ -92,7 +94,7 @@ class StagedRunner(LocalDagRunner):
             ran = []
             with self._screen.stage(label) as stage, devices:
                 for node in nodes:
-                    self._run_alone(node, pipeline, run_options)
+                    self._run_alone(node.pipeline_node, pipeline)
                     ran.append(history.executions()[node.pipeline_node.node_info.id])
                     record_output_files(ran[-1])
                 # The last component that has outputs speaks for the stage.
@@ -103,22 +105,16 @@ class StagedRunner(LocalDagRunner):
                 self._screen.warn(artifact.get_string_custom_property("warning"))
         return history
 
-    def _run_alone(
-        self,
-        node: pipeline_pb2.Pipeline.PipelineOrNode,
-        pipeline: pipeline_pb2.Pipeline,
-        run_options: pipeline_pb2.RunOptions | None,
-    ) -> None:
-        alone, name = copy.deepcopy(pipeline), node.pipeline_node.node_info.id
-        del alone.nodes[:]
-        alone.nodes.append(node)
+    def _run_alone(self, node: pipeline_pb2.PipelineNode, pipeline: pipeline_pb2.Pipeline) -> None:
+        name = node.node_info.id
+        logger.info("Component %s is running.", name)
         if name in STAGES or not self._customize:
-            super().run_with_ir(alone, run_options)
+            launch(node, pipeline, self._workdir)
             return
         # TFX's cache would not notice an edit of the user's code or files.
-        alone.nodes[0].pipeline_node.execution_options.caching_options.enable_cache = False
+        node.execution_options.caching_options.enable_cache = False
         with blaming(self._customize, f"The component {name} failed"):
-            super().run_with_ir(alone, run_options)
+            launch(node, pipeline, self._workdir)
 
 
 def _stage_label(node: pipeline_pb2.Pipeline.PipelineOrNode) -> str:
@@ -136,7 +132,7 @@ def _outcome(execution: Execution) -> str:
 
 def _summary(execution: Execution) -> str:
     if model_run := execution.outputs.get("model_run"):
-        summary = str(read_result(Path(model_run.uri)))
+        summary = str(read_result(fetch_folder(model_run.uri)))
     else:
         summary = "".join(map(read_summary, execution.outputs.values()))
     return f"{summary} (cached)" if execution.cached else summary
@@ -149,16 +145,18 @@ def located_config(job: Job) -> Config:
 
 
 def local_pipeline(job: Job, release: bool = True) -> Pipeline:
+    workdir = Workdir(job.workdir.root.resolve(), job.workdir.places)
     return create_pipeline(
         re.sub(r"[^\w-]", "-", job.name)[:63],  # What TFX allows.
         located_config(job),
-        Workdir(job.workdir.root.resolve()),
+        workdir,
         placeholder.execution_invocation().pipeline_run_id,
         CacheKeys.of(job),
         cached=job.cached,
         resume=job.cached,
         release=release,
         candidate=job.candidate,
+        artifacts=artifacts_folder(workdir),
     )
 
 
@@ -172,7 +170,8 @@ def run_locally(job: Job, screen: Screen) -> str | None:
     except Exception as error:
         if runner.history:
             cause = str(as_one_line(error, job.workdir.log))
-            _report(job, runner.history, stopped_ending(cause, job.workdir), screen)
+            if not isinstance(error, StoreError):  # The report would only meet it again.
+                _report(job, runner.history, stopped_ending(cause, job.workdir), screen)
             pusher = runner.history.executions().get("Pusher")
             if (
                 pusher
@@ -185,7 +184,7 @@ def run_locally(job: Job, screen: Screen) -> str | None:
         return None  # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.
 
     ending = finished_ending(runner.history.executions(), job.workdir)
-    prune_artifacts(job.workdir, runner.history, job.config.pipeline.keep_runs)
+    prune_artifacts(job.workdir, job.config.pipeline.keep_runs)
     prune_workdir(job.workdir, job.config.pipeline.keep_runs)
     _report(job, runner.history, ending, screen)
     show_outcome(job, runner.history, ending, screen)

@@ -11,7 +11,7 @@ from typing import TextIO
 
 import click
 
-from keras_transformer.cli.options import INPUT, Command
+from keras_transformer.cli.options import MODEL, Command
 from keras_transformer.cli.screen import silenced
 from keras_transformer.errors import require_extra
 from keras_transformer.inference.engine import Engine
@@ -37,8 +37,8 @@ _PORT = click.IntRange(0, 65535)
     "model",
     metavar="PATH",
     required=True,
-    type=INPUT,
-    help="A work folder, a version folder, or one exported model.",
+    type=MODEL,
+    help="A work folder, a version folder or a bucket of versions, or one exported model.",
 )
 @click.option(
     "--engine",

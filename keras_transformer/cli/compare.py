@@ -42,7 +42,7 @@ _SERVER_SYNTAX = "grpc://HOST:PORT/NAME"
 _SERVER = re.compile(r"grpc(?P<tls>s?)://(?P<address>[^/\s]+:(?P<port>\d+))(?:/(?P<name>[^/]+))?/?")
 _MAX_PORT = 65_535
 # As in http://host/v1 and localhost:8500. `find_model` has its own advice for hf://.
-_MEANT_AS_SERVER = re.compile(r"(?!hf:)\w+://|[^/]*:\d+(/|$)")
+_MEANT_AS_SERVER = re.compile(r"(?!hf:|s3:|gs:)\w+://|[^/]*:\d+(/|$)")
 
 
 class _Server(NamedTuple):
@@ -123,7 +123,7 @@ def _locate(model: str) -> Path | _Server:
             f"--model {model}: write a server as {_SERVER_SYNTAX}, with its gRPC port, "
             f"as in grpc://localhost:8500/{MODEL_NAME}."
         )
-    return find_model(Path(model))
+    return find_model(model)
 
 
 def _check_options(context: click.Context, places: Sequence[Path | _Server]) -> None:

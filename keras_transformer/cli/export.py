@@ -11,6 +11,7 @@ from keras_transformer.inference.loading import find_saved_model
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.storage.atomic import require_unused
 from keras_transformer.tasks import task_named
+from keras_transformer.text.user_text import printable
 
 
 @click.command(cls=Command)
@@ -49,4 +50,4 @@ def export(model: Path, kind: str, quantize: str | None, output: Path) -> None:
             from keras_transformer.pretrained.exporting import export_huggingface
 
             export_huggingface(*read_saved_model(path), output, **provenance)
-    click.echo(f"Exported {path} to {output}, in {quantize or 'float32'}.")
+    click.echo(printable(f"Exported {path} to {output}, in {quantize or 'float32'}."))

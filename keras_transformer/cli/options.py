@@ -15,13 +15,15 @@ from more_itertools import always_iterable
 
 from keras_transformer.cli.screen import silenced
 from keras_transformer.config.loading import recipe_names
-from keras_transformer.errors import InputError, ServingError
+from keras_transformer.errors import InputError, ServingError, StoreError
 from keras_transformer.inference.answers import describe, is_fault
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
 from keras_transformer.inference.signature import Translation
 from keras_transformer.stages.job import open_job, read_config
 from keras_transformer.stages.unused_settings import without_settings_unused_by
+from keras_transformer.storage.files import is_remote
+from keras_transformer.storage.mirror import local_path
 from keras_transformer.storage.ownership import require_free_place, require_inputs_outside
 from keras_transformer.text.user_text import printable
 
@@ -41,20 +43,40 @@ class PathType(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return self._read(value)
 
 
-INPUT, OUTPUT = PathType(Path), PathType(Path)
-INPUT_NAME = PathType(str)  # It may also be a recipe, a URL or a server, which `Path` would garble.
-WORK_FOLDER = PathType(str)  # A job knows what it would replace there.
+def _local_only(value: str) -> str:
+    if is_remote(str(value)):
+        raise BadInput(
+            "An option that takes a local path was given an address. "
+            "For a run in a bucket, set pipeline.root and release.directory."
+        )
+    return value
 
-MODEL_HELP = "A work folder, meaning the version now served, or one exported model."
-model_option = click.option("--model", metavar="PATH", required=True, type=INPUT, help=MODEL_HELP)
+
+def _model(value: str) -> Path:
+    """In a bucket, it is the path that its copy will have."""
+    try:
+        return local_path(value)
+    except InputError as error:
+        raise BadInput(str(error)) from None
+
+
+MODEL = PathType(_model)
+INPUT, OUTPUT = (PathType(lambda value: Path(_local_only(value))) for _ in range(2))
+OUTPUT_NAME = PathType(_model)  # It may lie in a bucket.
+INPUT_NAME = PathType(str)  # It may also be a recipe, a URL or a server, which `Path` would garble.
+WORK_FOLDER = PathType(_local_only)  # A job knows what it would replace there.
+INPUTS = MODEL, INPUT, INPUT_NAME
+
+MODEL_HELP = "A work folder, a bucket of versions, or one exported model."
+model_option = click.option("--model", metavar="PATH", required=True, type=MODEL, help=MODEL_HELP)
 versions_option = click.option(
     "--model",
     "--workdir",
     "model",
     metavar="PATH",
     required=True,
-    type=INPUT,
-    help="A work folder, or its version folder.",
+    type=MODEL,
+    help="A work folder, or its version folder, which may be in a bucket.",
 )
 
 
@@ -81,7 +103,7 @@ class Command(click.Command):
             if "" in always_iterable(value):  # As from a shell variable that is not set.
                 raise BadInput(f"{name} is empty.")
             if times > 1 and not option.multiple:
-                if option.type in (INPUT, INPUT_NAME):
+                if option.type in INPUTS:
                     raise BadInput(f"{name} is given {times} times, and takes one.")
                 warning = f"{name} is given {times} times, and only the last counts."
                 click.echo(f"Warning: {warning}", err=True)
@@ -94,12 +116,14 @@ class Command(click.Command):
 
         try:
             _require_standard_streams()
-            require_inputs_outside(paths(INPUT, INPUT_NAME), paths(OUTPUT))
-            for output in paths(OUTPUT):
+            require_inputs_outside(paths(*INPUTS), paths(OUTPUT, OUTPUT_NAME))
+            for output in paths(OUTPUT, OUTPUT_NAME):
                 require_free_place(output)
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # The reader has seen enough, and click ends quietly.
+        except StoreError as error:
+            raise click.ClickException(printable(str(error))) from None
         except (InputError, ServingError, OSError) as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise click.ClickException(

@@ -30,6 +30,8 @@ def unload_own_packages() -> None:
 def prepare_process() -> None:
     # TensorFlow leaves oneDNN off on CPUs from before 2019, though it is faster there too.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # Otherwise a process takes nearly all of a GPU's memory, and `serve` would starve `run`.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     # Beam starts its workers with `python -m`, which would import a user's `components` folder.
     os.environ.setdefault("PYTHONSAFEPATH", "1")
     # Imports and tracing make millions of lasting objects, for the collector to visit.

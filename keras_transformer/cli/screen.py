@@ -29,7 +29,8 @@ from rich.table import Table
 from rich.text import Text
 
 from keras_transformer.config.settings import DataSettings
-from keras_transformer.errors import InputError, ServingError
+from keras_transformer.errors import InputError, ServingError, StoreError
+from keras_transformer.storage.mirror import location_of
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.text.user_text import printable
 
@@ -158,7 +159,7 @@ def _clear_frames(error: BaseException | None) -> None:
 
 
 def as_one_line(error: BaseException, log: Path) -> Exception:
-    if isinstance(error, InputError | ServingError):
+    if isinstance(error, InputError | ServingError | StoreError):
         return error
     if isinstance(error, KeyboardInterrupt):
         return click.ClickException(
@@ -207,7 +208,9 @@ def _redirect(output: int, error: int) -> None:
 
 def show_next_steps(screen: Screen, workdir: Workdir, model: Path | None) -> None:
     if workdir.tensorboard.exists():
-        screen.show_command("TensorBoard", program("tensorboard"), "--logdir", workdir.tensorboard)
+        screen.show_command(
+            "TensorBoard", program("tensorboard"), "--logdir", location_of(workdir.tensorboard)
+        )
     if model is not None:
         screen.show_command(
             "Translate", program("keras-transformer"), "translate", "--model", model

@@ -16,6 +16,7 @@ from keras_transformer.cli.options import (
     BAD_INPUT,
     INPUT,
     INPUT_NAME,
+    MODEL,
     MODEL_HELP,
     Command,
     load_quietly,
@@ -64,7 +65,7 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
 
 
 @click.command(cls=Command)
-@click.option("--model", metavar="PATH", type=INPUT, help=MODEL_HELP)
+@click.option("--model", metavar="PATH", type=MODEL, help=MODEL_HELP)
 @click.option(
     "--format",
     "file_format",

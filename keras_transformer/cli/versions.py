@@ -12,6 +12,7 @@ from keras_transformer.config.settings import Config
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, find_versions
+from keras_transformer.registry.buckets import model_path, versions_in
 from keras_transformer.registry.canaries import list_canaries, promoted_as
 from keras_transformer.registry.manifest import Scores, ServedVersion
 from keras_transformer.registry.registry import Registry
@@ -19,7 +20,7 @@ from keras_transformer.registry.versions import (
     Release,
 )
 from keras_transformer.storage.checksums import fingerprint
-from keras_transformer.storage.workdir import CANARY_SUFFIX, Workdir
+from keras_transformer.storage.workdir import CANARY_SUFFIX
 from keras_transformer.tasks import Task, task_named
 from keras_transformer.text.user_text import printable
 
@@ -62,9 +63,10 @@ def say_if_ctranslate2_is_lost(registry: Registry) -> None:
 
 def find_registry(path: Path) -> Registry:
     """Of the version folder that `path` is or holds, though it may have only canaries so far."""
+    path = model_path(path)
     if path.resolve().name.endswith(CANARY_SUFFIX) and list_canaries(path):
         raise InputError(f"{path} holds canaries. Pass the work folder, or its version folder.")
-    for registry in map(Registry, (Workdir(path).versions, path)):
+    for registry in map(Registry, (versions_in(path), path)):
         if list_canaries(registry.canary_folder):
             return registry
     return Registry(find_versions(path))

@@ -95,6 +95,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     paths.append((table(values, "decode"), "glossary"))
     paths.append((table(values, "back_translation"), "model"))
     paths.append((table(values, "distillation"), "teacher"))
+    paths += [(table(values, "pipeline"), "root"), (table(values, "release"), "directory")]
     for named in (table(table(values, "gate"), "sets"), table(table(values, "data"), "corpora")):
         paths += [(table(named, name), "path") for name in named]
     for owner, key in paths:

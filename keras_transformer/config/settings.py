@@ -19,9 +19,14 @@ from pydantic import (
 )
 
 from keras_transformer.config.architecture import Architecture
+from keras_transformer.config.database import Database
 from keras_transformer.config.languages import Languages
 from keras_transformer.config.section import Section
 from keras_transformer.config.user_code import FunctionName
+from keras_transformer.errors import InputError
+from keras_transformer.storage.files import absolute
+from keras_transformer.storage.object_store import split_address
+from keras_transformer.storage.workdir import Places
 
 FORMAT_VERSION = 1
 MAX_BEAM_SIZE = 256
@@ -37,6 +42,21 @@ def _names_a_function(name: str) -> str:
     return name
 
 
+def _names_a_place(place: str) -> str:
+    if "://" in place:
+        try:
+            return "/".join(split_address(place)).rstrip("/")
+        except InputError as error:
+            raise ValueError(str(error).rstrip(".").replace("An address", "an address")) from None
+    return place
+
+
+def _names_a_database(address: str) -> str:
+    Database.parse(address)
+    return address
+
+
+Place = Annotated[str, Field(min_length=1), AfterValidator(_names_a_place)]
 UserFunction = Annotated[str, AfterValidator(_names_a_function)]
 
 
@@ -259,10 +279,10 @@ class TrainSettings(Section):
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     """`"float32"`, `"mixed_bfloat16"`, or `"mixed_float16"` with loss scaling. `auto` takes
     bfloat16 on CPUs with `avx512_bf16` or `amx_bf16` and on GPUs of compute capability 8.0 or more,
-    and float16 on GPUs from 7.0, but not for a T5, which overflows in it."""
+    and float16 on GPUs from 7.0, but not from a pretrained T5, which overflows in it."""
     xla: Literal["auto", "on", "off"] = "auto"
-    """`"on"` or `"off"`; `auto` is on for GPUs. Lengths are then rounded up, so that at most 20
-    shapes compile for 256 tokens."""
+    """`"on"` or `"off"`; `auto` is on for GPUs. Lengths are then rounded up, so that each
+    device compiles at most 20 shapes for 256 tokens."""
     seed: int = Field(default=1, ge=0, lt=2**31)
     """For the initial weights, the order of batches, and dropout."""
     callbacks: UserFunction | None = None
@@ -464,6 +484,9 @@ class GateSettings(_Floors):
 
 
 class ReleaseSettings(Section):
+    directory: Place | None = None
+    """The folder, or the `s3://` or `gs://` address, that [holds the
+    versions](../guides/scaling.md#a-bucket); `<workdir>/serving` if unset."""
     canary: bool = False
     """Whether a model that passes is published as a [canary](../guides/releases.md#canaries),
     beside the served one, until `promote`."""
@@ -478,6 +501,12 @@ class PipelineSettings(Section):
     customize: UserFunction | None = None
     """A function that [adds components](../guides/extending.md), as `"MODULE:FUNCTION"`. The module
     is beside the config, in the current folder, or installed."""
+    root: Place | None = None
+    """The folder or address for artifacts, checkpoints and TensorBoard's logs; the work folder if
+    unset."""
+    metadata: Annotated[str, AfterValidator(_names_a_database)] | None = None
+    """ML Metadata's [database](../guides/scaling.md#a-database), as `mysql://USER@HOST/NAME` or
+    `postgresql://USER@HOST/NAME`; SQLite in the work folder if unset."""
     keep_runs: PositiveInt = 5
     """How many runs keep their [artifacts and checkpoints](pipeline.md#what-is-deleted)."""
     beam_options: list[str] = Field(default=[])
@@ -555,6 +584,14 @@ class Config(Section):
             "distillation": self.distillation.teacher,
         }
         return {name: getattr(self, name) for name in SYNTHETIC_NAMES if in_use[name]}
+
+    @property
+    def places(self) -> Places:
+        """With full paths, which hold from any folder."""
+        runs, serving = (
+            each and absolute(each) for each in (self.pipeline.root, self.release.directory)
+        )
+        return Places(runs, serving, self.pipeline.metadata)
 
     @property
     def trains_from_base(self) -> bool:

@@ -29,7 +29,7 @@ def token_batches(
     """Yields each pair once, in batches of at most `batch_tokens` per side, padding included.
 
     A longer pair is a batch by itself. `few_shapes` is for XLA, which compiles each shape: lengths
-    are rounded up, and each length has a fixed number of rows, filled up with empty ones.
+    are rounded up, and each length has a fixed number of rows.
     """
     for pool in chunked(pairs, POOL_SIZE):
         buckets = _buckets(pool, batch_tokens, rng, few_shapes)
@@ -53,14 +53,30 @@ def _buckets(
     lengths = np.maximum(source, target).tolist()
     if few_shapes:
         lengths = list(map(_round_up, lengths))
+    order = np.lexsort((rng.random(len(pool)), target - source, lengths)).tolist()
+    if few_shapes:  # From the longest down, so that shorter pairs fill up each length's last batch.
+        filled = []
+        while order:
+            length = lengths[order[-1]]
+            filled.append((length, order[-max(batch_tokens // length, 1) :]))
+            del order[-len(filled[-1][1]) :]
+        return filled
     buckets: list[list[int]] = [[]]
-    for index in np.lexsort((rng.random(len(pool)), target - source, lengths)):
-        last = buckets[-1]
-        full = (len(last) + 1) * lengths[index] > batch_tokens
-        if last and (full or (few_shapes and lengths[index] != lengths[last[-1]])):
+    for index in order:
+        if buckets[-1] and (len(buckets[-1]) + 1) * lengths[index] > batch_tokens:
             buckets.append([])
         buckets[-1].append(index)
     return [(lengths[bucket[-1]], bucket) for bucket in buckets]
+
+
+def with_equal_shares(batch: Batch, replicas: int, pad_id: int) -> Batch:
+    """Adds empty rows, so that all replicas get one shape, and XLA compiles no further ones."""
+    (source, shifted), labels = batch
+    missing = (0, -len(labels) % replicas), (0, 0)
+    source, shifted, labels = (
+        np.pad(each, missing, constant_values=pad_id) for each in (source, shifted, labels)
+    )
+    return (source, shifted), labels
 
 
 def _pad_batch(pairs: Sequence[IdPair], shape: tuple[int, int] | None, ids: SpecialIds) -> Batch:

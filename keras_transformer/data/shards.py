@@ -17,6 +17,7 @@ from keras_transformer.data.cleaning.rules import SPLITS, Assignments, assigned_
 from keras_transformer.data.corpus import Corpus
 from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.rows import Row
+from keras_transformer.storage.mirror import delivering
 
 MIN_PART_PAIRS = 50_000
 # Of one input. Training reads from all parts at once.
@@ -53,7 +54,7 @@ def _store_part(
         row for each in ranges for row, destination in assigned_rows(*each) if destination == split
     )
     file, count = ranges[0][0].paths[0], 0
-    with records.row_writer(path) as write:
+    with delivering(path.parent) as folder, records.row_writer(folder / path.name) as write:
         for row in itertools.islice(rows, skipped, skipped + size):
             write(file, row)
             count += 1
@@ -62,7 +63,7 @@ def _store_part(
 
 def _store_rejects(text: Input, assignments: Assignments, output: Path, name: str) -> Counter[str]:
     counts: Counter[str] = Counter()
-    with rejects_part(output, name) as reject:
+    with delivering(output) as folder, rejects_part(folder, name) as reject:
         for row, destination in assigned_rows(text, assignments):
             if destination not in SPLITS:
                 reject(destination, text.paths[0], row)

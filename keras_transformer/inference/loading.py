@@ -7,6 +7,7 @@ from keras_transformer.config.architecture import TransformerConfig
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.errors import InputError, require_extra
 from keras_transformer.inference.engine import Engine
+from keras_transformer.registry.buckets import model_path, versions_in
 from keras_transformer.registry.integrity import is_saved_model
 from keras_transformer.registry.manifest import (
     CTRANSLATE2_FOLDER,
@@ -15,6 +16,7 @@ from keras_transformer.registry.manifest import (
     read_manifest,
 )
 from keras_transformer.registry.versions import canary_folder, list_versions
+from keras_transformer.storage.mirror import fetch
 from keras_transformer.storage.workdir import VOCABULARY_FILE, Workdir
 
 WITHOUT_CTRANSLATE2 = "a running `serve --engine ctranslate2` serves its SavedModel"
@@ -65,19 +67,21 @@ def find_ctranslate2(export: Path) -> Path:
 
 def find_for_server(path: Path) -> Path:
     """A version folder, or one model of either format."""
+    path = model_path(path)
     return path if _is_ctranslate2(path) else find_servable(path)
 
 
-def find_servable(path: Path) -> Path:
+def find_servable(path: str | Path) -> Path:
     """Resolves a SavedModel, version folder or work folder to a SavedModel or version folder."""
-    workdir = Workdir(path)
+    path = model_path(path)
+    workdir, own = Workdir(path), versions_in(path)
     # Older releases let a run use a model's folder as its work folder. Its versions then win.
-    if is_saved_model(path) and not list_versions(workdir.versions):
+    if is_saved_model(path) and not list_versions(own):
         return path
-    for versions in (workdir.versions, path):
+    for versions in (own, path):
         if list_versions(versions):
             return versions
-    for canaries in map(canary_folder, (workdir.versions, path)):
+    for canaries in map(canary_folder, (own, path)):
         if list_versions(canaries):
             raise InputError(
                 f"{path} has a canary, but no released version. "
@@ -106,14 +110,15 @@ def find_versions(path: Path) -> Path:
     return found
 
 
-def find_saved_model(path: Path) -> Path:
+def find_saved_model(path: str | Path) -> Path:
     path = find_servable(path)
-    return path if is_saved_model(path) else max(list_versions(path).items())[1]
+    return fetch(path if is_saved_model(path) else max(list_versions(path).items())[1])
 
 
-def find_model(path: Path) -> Path:
+def find_model(path: str | Path) -> Path:
     """A SavedModel or a CTranslate2 model."""
-    return path if _is_ctranslate2(path) else find_saved_model(path)
+    path = model_path(path)
+    return fetch(path) if _is_ctranslate2(path) else find_saved_model(path)
 
 
 def read_description(export: Path) -> Description:

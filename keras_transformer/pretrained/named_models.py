@@ -15,6 +15,7 @@ from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import Repository, is_pretrained
 from keras_transformer.registry.integrity import require_complete_files
 from keras_transformer.registry.manifest import Manifest, read_manifest
+from keras_transformer.storage.mirror import local_path, location_of
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.tasks import TASKS, task_named
@@ -52,13 +53,16 @@ def with_same_start(config: Config, named: Config, workdir: Workdir, files: Corp
     So if the served version learned from an earlier one on these very files, that one stays the
     model. `named` is the config before `with_models`.
     """
-    own = workdir.root.resolve(), workdir.versions.resolve()
+    own = [each.resolve() for each in (workdir.root, workdir.versions, workdir.versions.parent)]
     for setting in _MODEL_SETTINGS:
         table, _, key = setting.partition(".")
-        if not config.setting(setting) or Path(named.setting(setting) or "").resolve() not in own:
+        if (
+            not config.setting(setting)
+            or local_path(named.setting(setting) or "").resolve() not in own
+        ):
             continue
-        served = read_manifest(Path(config.setting(setting)))
-        start = Path(served.setting(table, key) or "")
+        served = read_manifest(local_path(config.setting(setting)))
+        start = local_path(served.setting(table, key) or "")
         checksums = files.checksums()
         for corpus in synthetic_corpora(config):
             checksums |= corpus.checksums()
@@ -67,7 +71,7 @@ def with_same_start(config: Config, named: Config, workdir: Workdir, files: Corp
         earlier = (workdir.versions / start.name).resolve()  # The folder may have been moved.
         made_by = served.synthetic_data.get(table, {}).get("model_id", served.base_model_id)
         if made_by and read_manifest(earlier).model_id == made_by:
-            pinned = getattr(config, table).model_copy(update={key: str(earlier)})
+            pinned = getattr(config, table).model_copy(update={key: location_of(earlier)})
             config = config.model_copy(update={table: pinned})
         elif start == earlier:
             raise InputError(
@@ -86,8 +90,8 @@ def _find(config: Config, setting: str, needed: Languages) -> tuple[str, Transfo
             name, manifest = pretrained.repository.pinned_name, Manifest(**pretrained.manifest)
             architecture = pretrained.config
         else:
-            path = find_saved_model(Path(name)).resolve()
-            name, manifest = str(path), read_manifest(path)
+            path = find_saved_model(name).resolve()
+            name, manifest = location_of(path), read_manifest(path)
             architecture = read_description(path).model
     except InputError as error:
         raise InputError(f"{setting}: {error}{_how_to_make(name)}") from None

@@ -9,6 +9,7 @@ from pathlib import Path
 from keras_transformer.errors import InputError
 from keras_transformer.registry.manifest import PromotedCanary, ServedVersion, extra_asset
 from keras_transformer.registry.versions import Release, list_versions, read_releases
+from keras_transformer.storage.mirror import fetch
 
 RETIRED = "retired-"  # Before the number of a canary that no server may take.
 _REFUSAL_FILE = "refusal.txt"
@@ -67,7 +68,7 @@ def retire_refused_or_withdrawn(canaries: Sequence[Release]) -> None:
     barred = [each.number for each in canaries if each.state in ("refused", "withdrawn")]
     for canary in canaries:
         if canary.number <= max(barred, default=0) and not canary.path.name.startswith(RETIRED):
-            canary.path.rename(canary.path.with_name(f"{RETIRED}{canary.number}"))
+            fetch(canary.path).rename(canary.path.with_name(f"{RETIRED}{canary.number}"))
 
 
 def refusal_file(canary: Release) -> Path:

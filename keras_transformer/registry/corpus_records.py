@@ -13,6 +13,7 @@ from keras_transformer.registry.manifest import Manifest, extra_asset, read_mani
 from keras_transformer.registry.versions import Release, records_folder, versions_of
 from keras_transformer.storage.atomic import write_atomically
 from keras_transformer.storage.checksums import fingerprint
+from keras_transformer.storage.mirror import fetch
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import HASHED
 
@@ -27,7 +28,7 @@ def corpus_record(model: Path, name: str) -> Path | None:
         extra_asset(model, name),  # Before format 3, until its registry has moved it.
         model.parent / name,
     )
-    return next(filter(Path.exists, places), None)
+    return next(map(fetch, filter(Path.exists, places)), None)
 
 
 def store_corpus_records(versions: Path, manifest: Manifest, files: Iterable[Path]) -> None:
@@ -40,7 +41,7 @@ def move_corpus_records(versions: Path, release: Release) -> None:
     """Out of a version of an earlier format, which held them."""
     for path in filter(Path.exists, (extra_asset(release.path, name) for name in _FILES)):
         (folder := _folder(versions, release.manifest)).mkdir(parents=True, exist_ok=True)
-        shutil.move(path, folder / path.name)
+        shutil.move(fetch(path), folder / path.name)
 
 
 def prune_corpus_records(versions: Path, kept: Iterable[Release]) -> None:

@@ -16,10 +16,12 @@ from keras_transformer.config.settings import (
 from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen
 from keras_transformer.data.reading.corpus_files import Input, find_validation_sets
 from keras_transformer.errors import InputError
+from keras_transformer.registry.buckets import model_path
 from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.registry import Registry
 from keras_transformer.storage.checksums import fingerprint
+from keras_transformer.storage.mirror import location_of
 
 MAX_SEEN_SHARE = 0.02  # Common short sentences are in any two corpora.
 
@@ -30,7 +32,7 @@ class HeldOut(BaseModel):
     paths: dict[str, str] = {}  # Of `gate.sets`.
     min_sentences: int = GateSettings().min_sentences
     retired_sets: list[str] = []
-    versions: Path | None = None
+    versions: str | None = None  # A path or an address.
     init_from: str | None = None
 
     @classmethod
@@ -39,7 +41,7 @@ class HeldOut(BaseModel):
             paths={name: each.path for name, each in config.gate.sets.items()},
             min_sentences=config.gate.min_sentences,
             retired_sets=config.gate.retired_sets,
-            versions=versions,
+            versions=location_of(versions) if versions else None,
             init_from=config.train.init_from,
         )
 
@@ -102,7 +104,7 @@ def leak_warnings(
     """Of the `earlier_models` that were trained on today's held-out sentences."""
     for setting, name in models.items():
         side = int(setting == "[back_translation]")  # That model reads the targets.
-        if (seen := corpus_record(Path(name), SEEN_FILE)) is None:
+        if (seen := corpus_record(model_path(name), SEEN_FILE)) is None:
             continue
         counts = {
             split: sum(are_seen((pair[side] for pair in read_split(split)), seen))

@@ -17,6 +17,7 @@ from keras_transformer.registry.manifest import (
     read_manifest,
 )
 from keras_transformer.storage.checksums import file_checksum, fingerprint
+from keras_transformer.storage.mirror import fetch
 
 # All that a server or a fine-tuning reads, but for the manifest.
 _MODEL_FILES = (
@@ -72,7 +73,7 @@ def require_complete_files(model: Path) -> None:
         return
     # Format 1, or a version that was copied in by hand. Any whole message parses as an empty one.
     try:
-        is_whole = bool(Empty().MergeFromString((model / "saved_model.pb").read_bytes()))
+        is_whole = bool(Empty().MergeFromString(fetch(model / "saved_model.pb").read_bytes()))
     except DecodeError:
         is_whole = False
     if not is_whole:
@@ -84,7 +85,7 @@ def require_complete_files(model: Path) -> None:
 def find_damage(model: Path) -> str | None:
     """Reads every byte. Before format 3, only TensorFlow's own checksums cover the weights."""
     try:
-        require_complete_files(model)
+        require_complete_files(fetch(model))
     except InputError as error:
         return str(error)
     if (checksums := read_manifest(model).file_checksums) is None:
@@ -103,7 +104,7 @@ def read_weights_id(model: Path) -> str | None:
     import tensorflow as tf
 
     try:
-        prefix = weights_prefix(model, read_manifest(model).quantization)
+        prefix = weights_prefix(fetch(model), read_manifest(model).quantization)
         reader = tf.train.load_checkpoint(str(prefix))
         types = reader.get_variable_to_dtype_map()
         return weights_id(reader.get_tensor(name) for name in types if types[name].is_floating)

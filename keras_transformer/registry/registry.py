@@ -13,7 +13,7 @@ from more_itertools import take, unique_everseen
 from pydantic import BaseModel, ValidationError
 
 from keras_transformer.errors import InputError, require_format
-from keras_transformer.registry import canaries
+from keras_transformer.registry import buckets, canaries
 from keras_transformer.registry.corpus_records import (
     move_corpus_records,
     prune_corpus_records,
@@ -41,6 +41,7 @@ from keras_transformer.registry.withdrawals import (
     after_rollback,
     replay_rollbacks,
 )
+from keras_transformer.storage import mirror
 from keras_transformer.storage.atomic import (
     atomic_folder,
     copy_folder,
@@ -75,8 +76,8 @@ class Registry:
     A release appears whole or not at all, and never replaces another.
     """
 
-    def __init__(self, versions: Path) -> None:
-        self.versions = versions
+    def __init__(self, versions: str | Path) -> None:
+        self.versions = versions = buckets.model_path(versions)
         self.canary_folder = canary_folder(versions)
         self._records_file = records_folder(versions) / "records.json"
 
@@ -244,15 +245,22 @@ class Registry:
 
     @contextlib.contextmanager
     def _changing(self) -> Iterator[Records]:
-        """One process at a time. The system lets go of the lock however that ends."""
-        self._records_file.parent.mkdir(parents=True, exist_ok=True)
-        lock = os.open(self._records_file.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        """One process at a time changes a folder. In a bucket, one that comes second is refused."""
+        in_bucket = mirror.is_copy(self.versions)
+        with buckets.changing(self.versions) if in_bucket else self._locked():
             for folder in (self.versions, self.canary_folder, self._records_file.parent):
                 remove_unfinished(folder)
             yield self._settle()
             self._settle()
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """The system lets go of the lock however the process ends."""
+        self._records_file.parent.mkdir(parents=True, exist_ok=True)
+        lock = os.open(self._records_file.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
         finally:
             os.close(lock)
 
@@ -291,9 +299,9 @@ class Registry:
 
     def _inherited_sets(self, init_from: str | None) -> list[PassedSet]:
         """Those that the base model had to pass, if it is a release of another folder."""
-        base = Path(init_from or "")
-        if not (init_from and base.name.isdigit()):
+        if not (init_from and Path(init_from).name.isdigit()):
             return []
+        base = buckets.model_path(init_from)
         theirs = Registry(versions_of(base))
         if theirs.versions.resolve() == self.versions.resolve():
             return []
@@ -334,6 +342,7 @@ class Registry:
         content, path = records.model_dump_json().encode(), self._records_file
         stored = path.read_bytes() if path.exists() else Records().model_dump_json().encode()
         if content != stored:
+            path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, content)
 
 

@@ -7,6 +7,8 @@ from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import Config, DecodeSettings
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import is_pretrained
+from keras_transformer.registry.buckets import model_path
+from keras_transformer.storage.mirror import fetch
 from keras_transformer.synthesis.corpus import SyntheticCorpus
 
 
@@ -32,6 +34,6 @@ class NamedModel(NamedTuple):
     def saved_model(self, unused_folder: Path) -> Path:
         """Where it is or, for a pretrained model, that folder, into which it is imported."""
         if not is_pretrained(self.name):
-            return Path(self.name)
+            return fetch(model_path(self.name))
         Pretrained(self.name, *self.languages).export(unused_folder, self.decode)
         return unused_folder

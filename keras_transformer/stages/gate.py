@@ -16,6 +16,7 @@ from keras_transformer.export.saved_model import read_saved_model
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.inference.loading import load_engine
 from keras_transformer.inference.pair_translator import PairTranslator
+from keras_transformer.registry.buckets import model_path
 from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.held_out import set_origins
 from keras_transformer.registry.manifest import (
@@ -28,6 +29,7 @@ from keras_transformer.registry.manifest import (
 from keras_transformer.registry.passed_sets import PassedSet
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.withdrawals import Identity
+from keras_transformer.storage.mirror import fetch_folder
 from keras_transformer.tasks import Task, task_named
 
 CANDIDATE, CONVERTED, UNQUANTIZED, SERVED = "candidate", "ctranslate2", "float32", "served"
@@ -101,7 +103,7 @@ def reason_to_skip(
 
 def load_for_gate(name: str, model: Path) -> PairTranslator:
     """For an entry of `GateStage.work`. No SavedModel runs a quantized one's float32 weights."""
-    manifest = read_manifest(model)
+    manifest = read_manifest(model := fetch_folder(model))
     if name == UNQUANTIZED:
         engine = KerasEngine(*read_saved_model(model), task_named(manifest.task))
         return PairTranslator(engine, manifest.glossary)
@@ -124,7 +126,7 @@ class GateStage:
         self._manifest = read_manifest(models.candidate)
         self._baseline = models.served or models.base
         # The base model is a copy, and its records lie beside the original.
-        original = models.served or (models.base and Path(models.init_from or models.base))
+        original = models.served or (models.base and model_path(models.init_from or models.base))
         self._seen = corpus_record(original, SEEN_FILE) if original else None
         self._judged = [name for name in sets if name != "test"]
         self._remembered = registry.passed_sets(models.init_from)

@@ -18,9 +18,11 @@ from keras_transformer.data.cleaning.checks import (
 )
 from keras_transformer.data.cleaning.profile import PROFILE_FILE, Profile
 from keras_transformer.errors import InputError
+from keras_transformer.registry.buckets import model_path
 from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.held_out import earlier_models, leak_warnings, require_unseen
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.storage.mirror import location_of
 
 
 class CorpusRules(BaseModel):
@@ -32,7 +34,7 @@ class CorpusRules(BaseModel):
     min_sentences: int = 0
     has_base_model: bool = False
     earlier_models: dict[str, str] = {}
-    candidate: Path | None = None  # The model of `release`.
+    candidate: str | None = None  # The model of `release`.
 
     @classmethod
     def of(cls, config: Config, is_gated: bool, candidate: Path | None = None) -> "CorpusRules":
@@ -43,7 +45,7 @@ class CorpusRules(BaseModel):
             min_sentences=config.gate.min_sentences,
             has_base_model=config.trains_from_base,
             earlier_models=earlier_models(config),
-            candidate=candidate,
+            candidate=location_of(candidate) if candidate else None,
         )
 
 
@@ -84,7 +86,7 @@ def approve_corpus(corpus: CleanedCorpus, rules: CorpusRules, served: Path | Non
     if rules.is_gated and (served or rules.has_base_model):
         require_evidence(corpus.read_split("validation"), rules.min_sentences)
     if rules.candidate:
-        require_unseen(rules.candidate, corpus.read_split("validation"))
+        require_unseen(model_path(rules.candidate), corpus.read_split("validation"))
     return Approval(profile, list(leak_warnings(rules.earlier_models, corpus.read_split)), drift)
 
 

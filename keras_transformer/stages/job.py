@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import re
+import uuid
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from keras_transformer.pretrained.named_models import (
     with_same_start,
 )
 from keras_transformer.registry.held_out import HeldOut, earlier_models
+from keras_transformer.registry.registry import Registry
 from keras_transformer.stages.unused_settings import (
     require_base_vocabulary,
     unused_in_config,
@@ -38,6 +40,8 @@ from keras_transformer.stages.unused_settings import (
     with_own_splits,
     without_unused,
 )
+from keras_transformer.storage import object_store
+from keras_transformer.storage.object_store import is_address, split_address
 from keras_transformer.storage.ownership import claim, require_claimable, require_inputs_outside
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import TextFile, synthetic_corpora
@@ -94,14 +98,16 @@ def open_job(
     candidate: Path | None = None,
 ) -> Iterator[Job]:
     """Checks every line of every input, and holds the work folder's lock while the job is open."""
+    workdir = Workdir(folder, config.places).of_worker(current_worker().rank)
+    _require_usable_places(workdir)
     named, config = config, checked_config(config, sources, download=True)
     if config.export.ctranslate2 or config.synthetic:
         require_extra("ctranslate2", "ctranslate2")
     if current_worker().machines > 1:
         _require_distributable(config, candidate)
     candidate = candidate and find_candidate(candidate, config)
-    workdir = Workdir(folder).of_worker(current_worker().rank)
-    require_no_wildcard(workdir.root.resolve())
+    for each in (workdir.root, workdir.runs):
+        require_no_wildcard(each.resolve())
     HeldOut.of(config, workdir.versions).require_known_sets()
 
     # Bad input should not leave a new folder behind, but a dataset is fetched into one.
@@ -126,6 +132,25 @@ def open_job(
         found += [warning for each in others for warning in each.warnings()]
         config = with_same_start(config, named, workdir, files)
         yield dataclasses.replace(job, config=config, warnings=found)
+
+
+def _require_usable_places(workdir: Workdir) -> None:
+    """Wrong credentials show here, and not after hours of work."""
+    for address in filter(is_address, filter(None, workdir.places[:2])):
+        probe = f"{address}/.write-check-{uuid.uuid4().hex}"
+        try:
+            object_store.write(probe, b"")
+        except FileNotFoundError:
+            raise InputError(f"{split_address(address)[0]} does not exist.") from None
+        object_store.delete(probe)
+    before = Workdir.at(workdir.root)
+    if before.places.serving != workdir.places.serving and not Registry(workdir.versions).history():
+        for served in Registry(before.versions).history()[-1:]:
+            raise InputError(
+                f"{workdir.root} has released version {served.number} to {before.versions.parent}, "
+                f"and {workdir.versions.parent} has no version for the gate to compare with. "
+                "Copy all of the first to the second, or pass another --workdir."
+            )
 
 
 def _require_distributable(config: Config, candidate: Path | None) -> None:

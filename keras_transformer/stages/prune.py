@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from keras_transformer.storage.atomic import remove_unfinished
+from keras_transformer.storage.mirror import outline, push
 from keras_transformer.storage.ownership import own_files, remove_own
 from keras_transformer.storage.workdir import HASHED, Workdir
 from keras_transformer.synthesis.translations import TRANSLATION_FILES
@@ -19,7 +20,8 @@ def prune_workdir(workdir: Workdir, keep_runs: int) -> None:
 
 
 def _prune(parent: Path, own: Sequence[str], keep: int, may_go: Callable[[Path], bool]) -> None:
-    remove_unfinished(parent)
+    remove_unfinished(outline(parent))
     folders = [each for each in parent.glob(HASHED) if own_files(each, own) and may_go(each)]
     for folder in sorted(folders, key=lambda folder: folder.stat().st_mtime_ns)[:-keep]:
         remove_own(folder, own)
+    push(parent)

@@ -186,10 +186,16 @@ def without_settings_unused_by(
         "release.canary",
         "pipeline.customize",
     ]
+    elsewhere = ["pipeline.root", "pipeline.metadata"]
     names = {
-        "train": [*releasing, "pipeline.beam_options", "pipeline.component_beam_options"],
-        "sweep": [*releasing, "export.ctranslate2", "pipeline.keep_runs"],
-        "compile": ["pipeline.keep_runs"],
+        "train": [
+            *releasing,
+            *elsewhere,
+            "pipeline.beam_options",
+            "pipeline.component_beam_options",
+        ],
+        "sweep": [*releasing, *elsewhere, "export.ctranslate2", "pipeline.keep_runs"],
+        "compile": ["pipeline.keep_runs", *elsewhere[1:]],
     }.get(command, [])
     typed = [source for source in sources if source.is_option]
     return without_unused(config, typed, [Unused(names, f"on `{command}`")])

@@ -1,1 +1,1 @@
-"""Writing to disk safely."""
+"""Writing safely, to disk or to a bucket."""

@@ -91,6 +91,10 @@ def remove_unfinished(base: Path) -> None:
             path.unlink()
 
 
+def is_unfinished(path: Path) -> bool:
+    return any(part.startswith(_UNFINISHED) for part in path.parts)
+
+
 def _hidden_beside(path: Path) -> Path:
     return path.with_name(f"{_UNFINISHED}{uuid.uuid4().hex}")
 

@@ -7,11 +7,13 @@ import glob
 import gzip
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from keras_transformer.errors import InputError, require_extra
+from keras_transformer.errors import InputError
+from keras_transformer.storage import object_store
 
 DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     ".gz": gzip.open,
@@ -42,9 +44,7 @@ def without_compression(path: str) -> str:
 def matches(pattern: str) -> list[str]:
     """The files that fit, in order. Only * is a wildcard."""
     if is_remote(pattern):
-        with _naming(pattern):
-            (result,) = _file_systems(pattern).match([pattern])
-        return sorted(found.path for found in result.metadata_list)
+        return _matching_objects(pattern)
     return [path for path in _expand(pattern) if not os.path.isdir(path)]
 
 
@@ -59,6 +59,14 @@ def require_regular(path: str) -> None:
         if not os.path.exists(path):
             cause = f"is a link to {os.readlink(path)}, which does not exist"
         raise InputError(f"{path} {cause}.")
+
+
+def _matching_objects(pattern: str) -> list[str]:
+    if "*" not in pattern:
+        return [pattern] if object_store.exists(pattern) else []
+    fits = re.compile("[^/]*".join(map(re.escape, pattern.split("*")))).fullmatch
+    folder = pattern.partition("*")[0].rpartition("/")[0]
+    return sorted(filter(fits, object_store.list_objects(folder)))
 
 
 def _expand(pattern: str) -> list[str]:
@@ -87,9 +95,7 @@ def open_stored(path: str) -> Iterator[BinaryIO]:
     """The bytes as they are stored."""
     with (
         _naming(path),
-        _file_systems(path).open(path, compression_type="uncompressed")
-        if is_remote(path)
-        else open(path, "rb") as stream,
+        object_store.open_object(path) if is_remote(path) else open(path, "rb") as stream,
     ):
         yield stream
 
@@ -109,17 +115,3 @@ def _naming(path: str) -> Iterator[None]:
     except _UNREADABLE as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         raise InputError(f"{path} cannot be read: {cause}.") from None
-
-
-def _file_systems(path: str) -> Any:
-    require_extra("pipeline", "apache_beam")
-    from apache_beam.io.filesystems import FileSystems
-
-    try:
-        FileSystems.get_filesystem(path)
-    except ValueError:
-        raise InputError(
-            f"Beam has no file system for {path}. Install its extra for that store, "
-            "such as apache-beam[gcp] or apache-beam[aws]."
-        ) from None
-    return FileSystems

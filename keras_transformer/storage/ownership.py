@@ -12,7 +12,7 @@ from pathlib import Path
 
 from keras_transformer.errors import InputError
 from keras_transformer.storage.atomic import remove_folder, require_unused, write_atomically
-from keras_transformer.storage.workdir import Workdir
+from keras_transformer.storage.workdir import RECORDS_SUFFIX, VERSIONS_NAME, Places, Workdir
 
 _CTRANSLATE2_FILES = (
     *("model.bin", "config.json", "shared_vocabulary.json"),
@@ -56,7 +56,9 @@ def require_free_place(output: Path) -> None:
     for path in {Path(os.path.abspath(output)), Path(os.path.realpath(output))}:
         for folder in path.parents:
             workdir = Workdir(folder)
-            reserved = workdir.reserved_paths() if workdir.exists() else ()
+            reserved = workdir.reserved_paths() if workdir.exists() else []
+            if os.path.isdir(folder / f"{VERSIONS_NAME}{RECORDS_SUFFIX}"):  # A `release.directory`.
+                reserved += Workdir(folder, Places(serving=str(folder))).registry_paths()
             if any(path.is_relative_to(each) or each.is_relative_to(path) for each in reserved):
                 raise InputError(
                     f"{output} is a place that the runs in {folder} keep for themselves. "
@@ -82,7 +84,8 @@ def require_claimable(workdir: Workdir) -> None:
         require_free_place(workdir.root)
         if _is_model(workdir.root):
             raise InputError(f"{workdir.root} is a model. Choose another --workdir.")
-        for path in filter(os.path.lexists, (*workdir.overwritten_paths(), workdir.trained)):
+        own = Workdir(workdir.root).overwritten_paths()  # Several may share a `pipeline.root`.
+        for path in filter(os.path.lexists, (*own, workdir.trained)):
             raise InputError(
                 f"{workdir.root} is no work folder, and a run would change its "
                 f"{path.relative_to(workdir.root)}. Choose another --workdir."

@@ -17,6 +17,7 @@ from keras_transformer.data.cleaning.rejects import describe_dropped, rejects_pa
 from keras_transformer.data.reading.lines import UNREADABLE
 from keras_transformer.errors import InputError
 from keras_transformer.storage.checksums import fingerprint
+from keras_transformer.storage.mirror import read_file
 from keras_transformer.synthesis.corpus import SyntheticCorpus
 from keras_transformer.synthesis.held_out_text import HeldOutText
 
@@ -40,11 +41,11 @@ class StoredText:
 
     def held_out(self) -> HeldOutText:
         """Both sides of every pair that is scored."""
-        return HeldOutText(json.loads((self.folder / "held_out.json").read_bytes()))
+        return HeldOutText(json.loads(read_file(self.folder / "held_out.json")))
 
 
 def read_shard(shard: Path) -> list[Sentence]:
-    return list(map(tuple, json.loads(gzip.decompress(shard.read_bytes()))))
+    return list(map(tuple, json.loads(gzip.decompress(read_file(shard)))))
 
 
 def content_name(shard: Path) -> str:

@@ -27,6 +27,7 @@ from keras_transformer.errors import InputError
 from keras_transformer.evaluation.faults import TranslationFaults
 from keras_transformer.inference.loading import inherited_fields
 from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.storage import mirror
 from keras_transformer.synthesis.corpus import SyntheticCorpus
 from keras_transformer.synthesis.held_out_text import HeldOutText
 from keras_transformer.synthesis.monolingual import StoredText, read_shard
@@ -72,10 +73,11 @@ class PairWriter:
         counts: Counter[str] = Counter()
         held_out = self.text.held_out()
         with (
+            mirror.delivering(self.examples) as output,
             records.row_writer(
-                records.part_path(self.examples, "train", number, self.corpus.name)
+                records.part_path(output, "train", number, self.corpus.name)
             ) as write,
-            rejects_part(self.own_folder, f"1-pairs-{number:05d}") as reject,
+            rejects_part(output / self.corpus.name, f"1-pairs-{number:05d}") as reject,
         ):
             for shard in sorted(shards):
                 translated = zip(read_shard(shard), self.translations.read(shard), strict=True)
@@ -97,6 +99,7 @@ class PairWriter:
         if not counts["train"]:
             rejects = self.translations.workdir.rejects
             join_rejects(folders_with_rejects(self.examples), rejects)
+            mirror.push(rejects)
             raise InputError(
                 f"{self.corpus.name} gave no usable pair: {describe_dropped(counts)}. "
                 f"{rejects} lists them."

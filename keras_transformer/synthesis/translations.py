@@ -4,14 +4,10 @@ import contextlib
 import functools
 import gzip
 import json
-import logging
 import os
-import threading
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from keras_transformer.errors import InputError
 from keras_transformer.export.saved_model import read_saved_model
@@ -19,28 +15,17 @@ from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine, read_description
 from keras_transformer.inference.signature import GRAPH_VERSION
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.storage.atomic import remove_folder, remove_unfinished, write_atomically
+from keras_transformer.storage import mirror
+from keras_transformer.storage.atomic import remove_folder, remove_unfinished
 from keras_transformer.storage.checksums import fingerprint
 from keras_transformer.storage.ownership import CTRANSLATE2_FILES, remove_own
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.monolingual import content_name, read_shard
+from keras_transformer.synthesis.progress import reporting_progress
 from keras_transformer.text.row_warnings import MISSING_LETTER, UNTRANSLATED
-from keras_transformer.training.reporter import time_left
 
-logger = logging.getLogger(__name__)
-
-REPORT_SECONDS = 2
 TRANSLATION_FILES = f"{'[0-9a-f]' * 20}.json.gz", *CTRANSLATE2_FILES
 _UNUSABLE = {UNTRANSLATED, MISSING_LETTER}  # The pairs' own checks judge the rest.
-
-
-class TranslationProgress(NamedTuple):
-    step: int
-    max_steps: int
-    seconds_left: float
-
-    def __str__(self) -> str:
-        return f"shard {self.step:,}/{self.max_steps:,}  {time_left(self.seconds_left)}"
 
 
 class Translations:
@@ -58,62 +43,46 @@ class Translations:
     @contextlib.contextmanager
     def in_progress(self, shards: Sequence[Path], resume: bool) -> Iterator[None]:
         """Around all calls of `translate`: has the fastest engine's model ready, and reports."""
-        if self._folder.exists() and not resume:
+        if mirror.outline(self._folder).exists() and not resume:
             remove_own(self._folder, TRANSLATION_FILES)
         self._folder.mkdir(parents=True, exist_ok=True)
         self._folder.touch()  # Those that were not used for longest are pruned.
         remove_unfinished(self._folder)
-        done = self._count_done(shards)
-        if done:
-            message = f"{done:,} of {len(shards):,} shards were translated before"
-            logger.info(message, extra={"shown": True})
-        if done < len(shards) and not self._export.exists():
-            _convert(self._model, self._export)
-        ended = threading.Event()
-        threading.Thread(target=self._report, args=(shards, done, ended), daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
-        if self._export != self._model and self._export.exists():
+        names, is_converted = set(map(content_name, shards)), self._export != self._model
+        if is_converted and self._export.exists():  # In a bucket, a kill may have left half of it.
             remove_folder(self._export)
+        if is_converted and not names <= set(os.listdir(self._folder)):
+            _convert(self._model, self._export)
+        mirror.push(self._folder)
+        with reporting_progress(self._folder, names):
+            yield
+        if is_converted and self._export.exists():
+            remove_folder(self._export)
+        mirror.push(self._folder)
 
     def translate(self, shard: Path) -> None:
         """Its file appears whole or not at all, even if two workers are given the same shard."""
-        if self._path(shard).exists():
+        if mirror.file_exists(self._path(shard)):
             return
         sentences = [sentence for *_, sentence in read_shard(shard)]
         answers = self._engine.translate(sentences, self._beam_size)
         texts = ["" if _UNUSABLE.intersection(each.warnings) else each.text for each in answers]
-        write_atomically(self._path(shard), gzip.compress(json.dumps(texts).encode()))
+        mirror.write_file(self._path(shard), gzip.compress(json.dumps(texts).encode()))
 
     def read(self, shard: Path) -> list[str]:
         """A sentence that the model refused or failed on has an empty one."""
         path = self._path(shard)
         try:
-            return list(json.loads(gzip.decompress(path.read_bytes())))
+            return list(json.loads(gzip.decompress(mirror.read_file(path))))
         except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
             raise InputError(f"{path} is damaged. Delete it and run again.") from None
 
     @functools.cached_property
     def _engine(self) -> Engine:
-        return load_engine(self._export)
+        return load_engine(mirror.fetch_folder(self._export))
 
     def _path(self, shard: Path) -> Path:
         return self._folder / content_name(shard)
-
-    def _count_done(self, shards: Sequence[Path]) -> int:
-        names = set(os.listdir(self._folder))
-        return sum(content_name(shard) in names for shard in shards)
-
-    def _report(self, shards: Sequence[Path], before: int, ended: threading.Event) -> None:
-        """From the files, since the workers may be other processes, or on other machines."""
-        began, reported = time.monotonic(), before
-        while not ended.wait(REPORT_SECONDS):
-            if (done := self._count_done(shards)) > reported:
-                reported, pace = done, (time.monotonic() - began) / (done - before)
-                progress = TranslationProgress(done, len(shards), pace * (len(shards) - done))
-                logger.info("%s", progress, extra={"progress": progress})
 
 
 def _convert(saved_model: Path, output: Path) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from keras_transformer.errors import InputError
+from keras_transformer.storage.mirror import with_addresses
 
 
 def checked_texts(texts: Iterable[Any], method: str, allowed: Any = str) -> list[Any]:
@@ -37,5 +38,9 @@ def checked_pairs(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]
 
 
 def printable(text: str) -> str:
-    """Escapes line breaks and control characters, so that text cannot control the terminal."""
+    """Escapes line breaks and control characters, so that text cannot control the terminal.
+
+    A local copy of what lies in a bucket is shown by its address.
+    """
+    text = with_addresses(text)
     return "".join(c if c.isprintable() or c == "\xa0" else repr(c)[1:-1] for c in text)

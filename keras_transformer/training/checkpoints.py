@@ -20,6 +20,7 @@ from keras_transformer.model import Transformer
 from keras_transformer.runtime.private_apis import adam_moments
 from keras_transformer.storage.atomic import write_atomically
 from keras_transformer.storage.migrations import numbered_array_names
+from keras_transformer.storage.mirror import fetch, push
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.training.optimizers import without_loss_scaling
 
@@ -85,22 +86,26 @@ class Checkpoints:
                 kept |= self._steps_needed(_read_state(self._path(step)))
         for step in set(self.steps()) - kept:
             self._path(step).unlink()
+        push(self.folder)
 
     def save_interrupted(
         self, model: Transformer, optimizer: keras.Optimizer, state: TrainingState
     ) -> None:
         """Only to go on from. It is not among the `steps`, so it changes no average."""
         self._write(self.folder / _INTERRUPTED, model, optimizer, state)
+        push(self.folder)
 
     def describe(self, identity: Mapping[str, Any]) -> None:
         """So that a later training can say how it differs."""
         self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.folder / IDENTITY_FILE, json.dumps(identity, indent=2).encode())
+        push(self.folder)
 
     def mark_ended(self) -> None:
         """Only then may they be pruned."""
         if self.folder.exists():
             (self.folder / _ENDED).touch()
+            push(self.folder)
 
     def restore(self, model: Transformer, optimizer: keras.Optimizer) -> TrainingState:
         """Loads the latest checkpoint, if there is one."""
@@ -136,9 +141,10 @@ class Checkpoints:
         if not choices:
             return None
         files, unfinished = choices[max(choices)], scratch / "branch"
-        unfinished.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir(parents=True)
         for path in files:
-            shutil.copyfile(path, unfinished / path.name)
+            shutil.copyfile(fetch(path), unfinished / path.name)
         remove_own(self.folder, CHECKPOINT_FILES)  # Of a training that was killed at its start.
         unfinished.rename(self.folder)
         return files[0].parent.name
@@ -148,12 +154,9 @@ class Checkpoints:
     ) -> dict[int, list[Path]]:
         """For each step of that folder's at which this training could go on, the files to take."""
         other, own = Checkpoints(folder, self._settings), self._settings
-        states = other._states()
-        header = _read_header(max(states, key=lambda path: states[path].step))
-        # For format 1 this is a guess, which the folder's name confirms or refutes.
-        schedule = header.get("schedule", {"max_steps": header["step"]})
-        if folder.name not in names_of(theirs := own.model_copy(update=schedule)):
+        if folder.name not in names_of(theirs := own.model_copy(update=other._schedule())):
             return {}
+        states = other._states()
         last_shared = min(map(_steps_before_cooldown, (own, theirs)))
         shared = {}
         for path, state in states.items():
@@ -165,6 +168,16 @@ class Checkpoints:
             if fits and state.step <= last_shared and files <= states.keys():
                 shared[state.step] = sorted(files)
         return shared
+
+    def _schedule(self) -> dict[str, Any]:
+        """Of the training in this folder. Its description spares reading a checkpoint."""
+        if (self.folder / IDENTITY_FILE).exists():
+            described = json.loads((self.folder / IDENTITY_FILE).read_bytes())["train"]
+            return {key: described[key] for key in ("max_steps", "cooldown")}
+        states = self._states()
+        header = _read_header(max(states, key=lambda path: states[path].step))
+        # For format 1 this is a guess, which the folder's name confirms or refutes.
+        return dict(header.get("schedule", {"max_steps": header["step"]}))
 
     def _steps_needed(self, state: TrainingState) -> set[int]:
         """The checkpoints up to this state that the final model may be made of."""
@@ -217,7 +230,7 @@ def _steps_before_cooldown(settings: TrainSettings) -> int:
 
 
 def _read_header(path: Path) -> dict[str, Any]:
-    with np.load(path) as stored:
+    with np.load(fetch(path)) as stored:
         header: dict[str, Any] = json.loads(stored["state"].item())
     require_format(header["format_version"], FORMAT_VERSION, path)
     return header

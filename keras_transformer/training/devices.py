@@ -3,12 +3,14 @@
 import functools
 import os
 from collections import Counter
+from pathlib import Path
 
 import tensorflow as tf
 
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.config.tf_config import current_worker
+from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.runtime.hardware import has_bfloat16, usable_cores
 
 # The lowest compute capability whose tensor cores support each precision.
@@ -39,7 +41,7 @@ def describe_devices() -> str:
     return f"on {', '.join(f'{count} × {name}' for name, count in names.items()) or 'the CPU'}"
 
 
-def choose_precision(setting: str, model: Architecture | None = None) -> str:
+def choose_precision(setting: str, base_model: Path | None = None) -> str:
     """Resolves `auto` by the hardware, since emulated half precision is slower than float32."""
     if setting != "auto":
         return setting
@@ -47,8 +49,9 @@ def choose_precision(setting: str, model: Architecture | None = None) -> str:
         details = map(tf.config.experimental.get_device_details, gpus)
         oldest = min(gpu.get("compute_capability", (0, 0)) for gpu in details)
         best = next(name for name, needed in GPU_PRECISIONS.items() if oldest >= needed)
-        # T5's activations overflow float16.
-        is_t5 = model is not None and model.norm_type == "rms"
+        # With T5's pretrained weights, activations overflow float16.
+        origin = read_manifest(base_model).pretrained if base_model else None
+        is_t5 = origin is not None and origin.family == "t5"
         return "float32" if is_t5 and best == "mixed_float16" else best
     return "mixed_bfloat16" if has_bfloat16() else "float32"
 

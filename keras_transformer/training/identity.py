@@ -39,7 +39,7 @@ class TrainingIdentity:
         augment: AugmentSettings,
     ) -> None:
         train, validation = (records.parts(tokens, split) for split in ("train", "validation"))
-        self._config = config
+        self._base_model = base_model
         self._base_files = migrations.base_model_files(base_model) if base_model else None
         self._has_usual_metric = metric.identity == task.metrics(MetricChoice())[0].identity
         self._fixed = {
@@ -61,7 +61,8 @@ class TrainingIdentity:
         chosen = {
             "train": train,
             # The first adds to the optimizer's state, and the second changes the batches.
-            "loss scaling": choose_precision(settings.precision, self._config) == "mixed_float16",
+            "loss scaling": choose_precision(settings.precision, self._base_model)
+            == "mixed_float16",
             "XLA": choose_xla(settings.xla),
         }
         return dict(json.loads(json.dumps(self._fixed | chosen)))

@@ -19,6 +19,7 @@ from tensorboard.plugins.image.metadata import create_summary_metadata
 from keras_transformer.evaluation.attention import choose_row_to_plot, read_attention
 from keras_transformer.evaluation.scored_set import ScoredRow
 from keras_transformer.model import Transformer
+from keras_transformer.storage.mirror import push
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.text.user_text import printable
 from keras_transformer.training.checkpointer import Checkpointer
@@ -26,6 +27,7 @@ from keras_transformer.training.validation import ValidationScores, Validator, p
 
 logger = logging.getLogger(__name__)
 
+PUSH_SECONDS = 60  # How often a bucket gets the logs, each of which it takes anew as a whole.
 REPORT_STEPS = 20
 SAMPLES = 8
 
@@ -76,7 +78,7 @@ class Reporter(keras.callbacks.Callback):
         self.score: float | None = None
         self.window: defaultdict[str, float] = defaultdict(float)  # Sums since the last report.
         self.norms: list[float] = []
-        self.first_step_done = self.step_began = self.learning_rate = 0.0
+        self.first_step_done = self.step_began = self.learning_rate = self.pushed = 0.0
 
     def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
         if self._is_reported(self.step + 1):  # After the step, the optimizer has the next rate.
@@ -140,6 +142,9 @@ class Reporter(keras.callbacks.Callback):
             for name, value in scalars.items():
                 tf.summary.scalar(name, value)
         self.writers[run].flush()
+        if run == "validation" or time.monotonic() - self.pushed > PUSH_SECONDS:
+            push(self.folder)
+            self.pushed = time.monotonic()
 
 
 def write_samples(samples: Sequence[ScoredRow]) -> None:

@@ -22,6 +22,7 @@ from tensorboard.util.tensor_util import make_ndarray
 from keras_transformer.config.architecture import Architecture, TransformerConfig
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.errors import InputError, require_format
+from keras_transformer.storage.mirror import fetch, push
 from keras_transformer.text.user_text import printable
 
 FORMAT_VERSION = 1
@@ -140,13 +141,14 @@ def log_gate(folder: Path, step: int, figures: Mapping[str, float], verdict: str
     with contextlib.closing(EventFileWriter(str(folder / "gate"))) as writer:
         for summary in (as_text, *map(scalar_pb, figures, figures.values())):
             writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
+    push(folder)
 
 
 def read_scalars(folder: Path) -> dict[str, Curve]:
     """Curves by tag. If a resumed training repeated a step, the later value counts."""
     curves: dict[str, Curve] = {}
     for path in sorted(folder.glob("events.out.tfevents.*")):
-        for event in EventFileLoader(str(path)).Load():
+        for event in EventFileLoader(str(fetch(path))).Load():
             for value in event.summary.value:
                 if value.metadata.plugin_data.plugin_name == "scalars":
                     curves.setdefault(value.tag, {})[event.step] = float(make_ndarray(value.tensor))

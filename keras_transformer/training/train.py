@@ -4,7 +4,7 @@ import functools
 import itertools
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from keras_transformer.config.architecture import Architecture, TransformerConfi
 from keras_transformer.config.settings import AugmentSettings, DecodeSettings, TrainSettings
 from keras_transformer.config.tf_config import current_worker
 from keras_transformer.data import records
-from keras_transformer.data.batching import POOL_SIZE
+from keras_transformer.data.batching import POOL_SIZE, Batch, with_equal_shares
 from keras_transformer.data.dataset import as_dataset, training_stream
 from keras_transformer.data.mixing import CorpusShare, Mixture
 from keras_transformer.data.records import VALIDATION_TEXT
@@ -25,6 +25,7 @@ from keras_transformer.export.trained import with_sentence_limit, write_trained
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
 from keras_transformer.runtime.hardware import unused_gpu_warning
+from keras_transformer.storage.mirror import outline
 from keras_transformer.storage.ownership import remove_own
 from keras_transformer.storage.workdir import VOCABULARY_FILE, Workdir
 from keras_transformer.tasks import DEFAULT_TASK, Task
@@ -118,7 +119,7 @@ def train(
     )
     mixture = Mixture(train_parts, corpus_weights or {})
     _require_every_corpus(train_parts, mixture, settings)
-    precision = choose_precision(settings.precision, config)
+    precision = choose_precision(settings.precision, base_model)
     validation = ValidationData(
         take(MAX_VALIDATION_PAIRS, records.read_id_pairs(validation_parts)),
         take(MAX_VALIDATION_PAIRS, records.read_pairs(records.parts(tokens, VALIDATION_TEXT))),
@@ -170,6 +171,7 @@ def train(
     model = Transformer(config, dtype="float32")
     engine = KerasEngine(model, tokenizer, with_sentence_limit(greedy, longest), task)
     validator = Validator(engine, validation, settings, metrics, metric_choice.language)
+    outline(workdir.tensorboard)
     board = open_run(
         workdir.tensorboard, checkpoints.folder.name, config, settings, resumed=resumed_from > 0
     )
@@ -199,6 +201,7 @@ def _open_checkpoints(
     identity: TrainingIdentity, settings: TrainSettings, workdir: Workdir, resume: bool
 ) -> tuple[Checkpoints, str | None]:
     """Also gives the name of a training of another length, if this one goes on from it."""
+    outline(workdir.checkpoints)
     checkpoints = Checkpoints(identity.folder(workdir.checkpoints, settings), settings)
     shorter_run = None
     if not resume:
@@ -245,8 +248,13 @@ def _fit(
     )
     state.epoch_starts = stream.epoch_starts
 
+    replicas = trainer.distribute_strategy.num_replicas_in_sync if trainer.uses_xla else 1
+
+    def batches(step: int) -> Iterator[Batch]:
+        return (with_equal_shares(b, replicas, trainer.pad_id) for b in stream.from_step(step))
+
     def fit(steps: int, epochs: int) -> None:
-        dataset = as_dataset(functools.partial(stream.from_step, state.step))
+        dataset = as_dataset(functools.partial(batches, state.step))
         done = state.step // settings.checkpoint_steps
         trainer.fit(
             dataset,

@@ -17,6 +17,7 @@ from keras_transformer.storage.ownership import not_ours
 from keras_transformer.storage.workdir import Workdir
 from keras_transformer.synthesis.corpus import synthetic_corpora
 from keras_transformer.text.user_text import printable
+from pipeline.cluster.resources import Resources
 
 VERTEX_MOUNTS = ["/gcs"]
 
@@ -35,6 +36,13 @@ VERTEX_MOUNTS = ["/gcs"]
     help="On Kubeflow, mount a persistent volume claim in every container. May be repeated.",
 )
 @click.option(
+    "--resources",
+    type=(str, str),
+    metavar="STEP KEY=VALUE,...",
+    multiple=True,
+    help="As in Trainer cpu=8,memory=32,gpus=1. Memory is in GB. May be repeated.",
+)
+@click.option(
     "--output",
     metavar="FILE",
     type=OUTPUT,
@@ -48,6 +56,7 @@ def compile_command(
     image: str,
     workdir: str,
     volumes: tuple[tuple[str, str], ...],
+    resources: tuple[tuple[str, str], ...],
     output: Path,
 ) -> None:
     """Write the pipeline for Kubeflow Pipelines or Vertex AI."""
@@ -56,7 +65,10 @@ def compile_command(
     checked = checked_config(without_settings_unused_by(settings, sources, "compile"), sources)
     if not image.strip():
         raise InputError("--image is empty.")
-    _require_shared(workdir, volumes)
+    asked = {step: Resources.parse(step, text) for step, text in resources}
+    if len(asked) < len(resources):
+        raise InputError("--resources names a step twice. Join its keys with commas.")
+    _require_shared(workdir, checked, volumes)
     require_no_wildcard(Path(workdir))
     _require_portable(checked)
     with silenced():
@@ -64,26 +76,29 @@ def compile_command(
         from pipeline.cluster.spec import STEP_COMMAND, compile_spec
 
         require_known_beam_options(checked.pipeline)
-        folder = Workdir(Path(workdir))
-        spec = compile_spec(Path(config).stem, checked, folder, image, volumes)
+        folder = Workdir(Path(workdir), checked.places)
+        spec = compile_spec(Path(config).stem, checked, folder, image, volumes, asked)
     if output.is_file() and STEP_COMMAND[-1].encode() not in output.read_bytes():
         raise not_ours(output)
     output.write_text(spec)
     click.echo(printable(f"Wrote {output}."))
 
 
-def _require_shared(workdir: str, volumes: Sequence[tuple[str, str]]) -> None:
+def _require_shared(workdir: str, config: Config, volumes: Sequence[tuple[str, str]]) -> None:
     """Otherwise a release would vanish with its container."""
     paths = [path for _, path in volumes]
     for claim, path in volumes:
         if not (claim and os.path.isabs(path)) or paths.count(path) > 1:
             raise InputError(f"--volume {claim} {path}: give a claim, and a full path of its own.")
-    folder = Path(os.path.normpath(workdir))
-    if not any(folder.is_relative_to(path) for path in paths or VERTEX_MOUNTS):
-        raise InputError(
-            f"--workdir {workdir} must be on a --volume. Vertex AI needs none: "
-            "it mounts gs://BUCKET at /gcs/BUCKET."
-        )
+    places = {"pipeline.root": config.pipeline.root, "release.directory": config.release.directory}
+    for setting, place in places.items():
+        name, place = (f"{setting} =", place) if place else ("--workdir", workdir)
+        folder = Path(os.path.normpath(place))
+        if not (is_remote(place) or any(map(folder.is_relative_to, paths or VERTEX_MOUNTS))):
+            raise InputError(
+                f"{name} {place} must be on a --volume, unless pipeline.root and release.directory "
+                "are in a bucket. Vertex AI mounts gs://BUCKET at /gcs/BUCKET."
+            )
 
 
 def _require_portable(config: Config) -> None:

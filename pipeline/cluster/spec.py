@@ -1,7 +1,7 @@
 """The pipeline as the YAML that Kubeflow Pipelines 2 and Vertex AI take."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -12,8 +12,10 @@ from tfx.orchestration.kubeflow.v2.kubeflow_v2_dag_runner import (
 
 from keras_transformer.config.settings import Config
 from keras_transformer.config.user_code import FunctionName
+from keras_transformer.errors import InputError, require_choice
 from keras_transformer.storage.workdir import Workdir
 from pipeline.cache_keys import CacheKeys
+from pipeline.cluster.resources import Resources
 from pipeline.graph import create_pipeline
 
 STEP_COMMAND = ["python", "-m", "pipeline.cluster.step"]
@@ -21,7 +23,12 @@ RUN_ID = "{{$.pipeline_job_uuid}}"  # The platform fills it in.
 
 
 def compile_spec(
-    name: str, config: Config, workdir: Workdir, image: str, volumes: Sequence[tuple[str, str]]
+    name: str,
+    config: Config,
+    workdir: Workdir,
+    image: str,
+    volumes: Sequence[tuple[str, str]],
+    resources: Mapping[str, Resources],
 ) -> str:
     """A volume is a persistent volume claim, and its path in every container.
 
@@ -44,6 +51,14 @@ def compile_spec(
         allowed_name, config, workdir, RUN_ID, CacheKeys(), cached=False, resume=True
     )
     spec = runner.run(pipeline, write_out=False)["pipelineSpec"]
+    for step, asked in resources.items():
+        require_choice("The step of --resources", step, sorted(spec["components"]))
+        if asked.gpus and not step.endswith("Trainer"):
+            raise InputError(
+                f"--resources {step}: gpus has no effect, since only a Trainer uses any."
+            )
+        executor = spec["deploymentSpec"]["executors"][spec["components"][step]["executorLabel"]]
+        executor["container"]["resources"] = asked.as_spec()
     return yaml.safe_dump_all([spec, _mounts(spec, volumes)] if volumes else [spec])
 
 

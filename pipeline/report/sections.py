@@ -21,13 +21,14 @@ from keras_transformer.evaluation.scored_set import limit_for_bootstrap
 from keras_transformer.inference.loading import vocabulary_path
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.gate import CANDIDATE, SERVED
+from keras_transformer.storage.mirror import outline
 from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
 from keras_transformer.tasks import TASKS
 from keras_transformer.text.tokenizer import Tokenizer
 from keras_transformer.training.tensorboard_runs import read_scalars
 from pipeline.ending import Ending
 from pipeline.graph import SYNTHETIC_IDS
-from pipeline.history import RunHistory, relative_artifact_path
+from pipeline.history import RunHistory, artifact_folder
 from pipeline.report.comparison import Comparison
 from pipeline.report.pictures import draw_curves
 
@@ -75,8 +76,7 @@ class EndedRun:
         return dict(json.loads((blessing and blessing.get_string_custom_property(name)) or "{}"))
 
     def _folder(self, artifact: Artifact | None) -> Path | None:
-        folder = artifact and self.workdir.root / relative_artifact_path(artifact.uri)
-        return folder if folder and folder.is_dir() else None
+        return artifact and artifact_folder(self.workdir, artifact)
 
 
 def quality(run: EndedRun) -> Section:
@@ -108,7 +108,7 @@ def training(run: EndedRun) -> Section:
         return None
     result = read_result(folder)
     scalars = {
-        name: read_scalars(run.workdir.tensorboard / result.name / name)
+        name: read_scalars(outline(run.workdir.tensorboard / result.name / name))
         for name in ("train", "validation")
     }
     titles = {

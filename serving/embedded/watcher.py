@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.errors import InputError
+from keras_transformer.errors import InputError, StoreError
 from keras_transformer.export.warmup import read_warmup, warm_up
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.signature import DEFAULT_SIGNATURE, MODEL_NAME
 from keras_transformer.inference.signature_tensors import predict_request
+from keras_transformer.registry.buckets import outline_versions
 from keras_transformer.registry.integrity import is_saved_model
 from keras_transformer.registry.manifest import MANIFEST, read_manifest
 from keras_transformer.registry.versions import list_versions
+from keras_transformer.storage import mirror
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +64,7 @@ class VersionWatcher:
         while not stop.wait(POLL_SECONDS):
             try:
                 self.refresh()
-            except OSError as error:  # For example, a network drive is briefly unavailable.
+            except (OSError, InputError, StoreError) as error:  # A drive or a bucket is away.
                 self._report(error)
 
     def refresh(self) -> None:
@@ -77,21 +79,25 @@ class VersionWatcher:
             return
         # A version that is still being copied fails to load, and is retried when its files change.
         number, path = highest
-        files = _file_states(path)
-        if self.broken and files == self.broken.files:
+        if self.broken and _file_states(path) == self.broken.files:
             return
         # Graphs have reference cycles, so the version before last may still be in memory.
         gc.collect()
+        mirror.fetch(path)  # A bucket that fails here is no fault of the version.
+        files = _file_states(path)
         try:
             version = self._load(number, path)
         except Exception as error:  # Whatever the failure, the old version keeps serving.
             self.broken = BrokenVersion(number, str(error), files)
             self._report(error)
         else:
+            if self.current:
+                mirror.discard(self._path / str(self.current.number))
             self.current, self.broken = version, None
             logger.info("Now serving %s %d.", self._noun, number)
 
-    def _report(self, error: Exception) -> None:
+    def _report(self, failure: Exception) -> None:
+        error = mirror.with_addresses(str(failure))
         if self.current:
             logger.error("Still serving %s %d. %s", self._noun, self.current.number, error)
         else:
@@ -99,7 +105,7 @@ class VersionWatcher:
 
     def _load(self, number: int, path: Path) -> Version:
         """Warms up only the first signature and those in use, since each takes seconds."""
-        engine = self._load_engine(path)
+        engine = self._load_engine(mirror.fetch(path))
         in_use = self.current.signatures_used & set(engine.signatures) if self.current else set()
         first, *others = read_warmup(path) or [_DEFAULT_WARMUP_REQUEST]
         wanted = [first, *(each for each in others if each.model_spec.signature_name in in_use)]
@@ -110,6 +116,7 @@ class VersionWatcher:
     def _highest(self) -> tuple[int, Path] | None:
         if is_one_model(self._path):
             return 1, self._path
+        outline_versions(self._path)
         return max(list_versions(self._path).items(), default=None)
 
 

@@ -3,6 +3,7 @@ import pytest
 from keras_transformer.storage.workdir import Workdir
 from processes import Command
 from publishing import publish
+from services import Minio, google_storage
 
 SMALL = """
 extends = "demo"
@@ -45,3 +46,27 @@ def serving_workdir(saved_model, tmp_path):
     workdir = Workdir(tmp_path / "workdir")
     publish(saved_model, workdir.versions, 1)
     return workdir
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    server.start()
+    yield server
+    server.stop()
+
+
+class Bucket(str):
+    """An address, with the `environment` in which it can be reached."""
+
+
+@pytest.fixture
+def bucket(minio, request, monkeypatch):
+    """A new one. Its parameter is the scheme."""
+    scheme = getattr(request, "param", "s3")
+    address = Bucket(f"{scheme}://{minio.new_bucket(is_public=scheme == 'gs')}")
+    with google_storage(minio) as google:
+        address.environment = minio.environment | google | {"NO_PROXY": "127.0.0.1"}
+        for name, value in address.environment.items():
+            monkeypatch.setenv(name, value)
+        yield address

@@ -59,6 +59,10 @@ def kill():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def kill_process(pid):
+    os.kill(pid, signal.SIGKILL)
+
+
 def terminate():
     os.kill(os.getpid(), signal.SIGTERM)
 
@@ -76,6 +80,7 @@ def fill(path):
 
 def _main(entry, words, faults, environment, output):
     os.environ.update(environment)
+    tempfile.tempdir = None  # It remembers TMPDIR.
     with open(output, "ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

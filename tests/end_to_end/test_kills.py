@@ -27,7 +27,7 @@ REGISTRY = "keras_transformer.registry.registry:Registry"
 POINTS = {
     "cleaning": at("keras_transformer.data.cleaning.rules:reason_to_drop", 100),
     "storing pairs": at("keras_transformer.data.records:_text_example", 1000),
-    "writing statistics": at("apache_beam.io.filebasedsink:FileBasedSink.finalize_write"),
+    "writing statistics": at("components.statistics_gen:write_file", 2),
     "saving the vocabulary": at("keras_transformer.text.tokenizer:Tokenizer.save"),
     "tokenizing": at("keras_transformer.data.records:_id_example", 1000),
     "recording a finished stage": within("components.tokenize:set_summary")

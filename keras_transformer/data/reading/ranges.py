@@ -13,7 +13,7 @@ from keras_transformer.data.reading.corpus_files import Input
 from keras_transformer.data.reading.formats import ALIGNED
 from keras_transformer.data.reading.lines import LineSpan, read_aligned
 from keras_transformer.data.reading.rows import Row
-from keras_transformer.storage import files
+from keras_transformer.storage import files, mirror
 
 RANGE_ROWS = 20_000
 _BLOCK_BYTES = 1 << 22
@@ -21,7 +21,7 @@ _BLOCK_BYTES = 1 << 22
 
 def cut_into_ranges(text: Input, spool: Path) -> list[Input]:
     """Together they have the rows of `text`. What cannot be read in place is copied to `spool`."""
-    if _can_seek_to_a_line(text):
+    if _can_seek_to_a_line(text) and not mirror.is_copy(spool):  # Workers may lack the user's disk.
         sources, targets = map(_line_spans, text.paths)
         # Otherwise the reader must tell blank lines at the end from lines that are missing.
         if [span.lines for span in sources] == [span.lines for span in targets]:
@@ -51,7 +51,7 @@ class _SpooledRows(Input):
     spooled: Path
 
     def rows(self) -> Iterator[Row]:
-        columns = pickle.loads(self.spooled.read_bytes())
+        columns = pickle.loads(mirror.read_file(self.spooled))
         return (kind(*cells) for kind, *cells in zip(*columns, strict=True))
 
 

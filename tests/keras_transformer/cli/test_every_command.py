@@ -10,7 +10,14 @@ from click.testing import CliRunner
 
 from commands import COMMANDS
 from keras_transformer.cli.main import main
-from keras_transformer.cli.options import INPUT, INPUT_NAME, OUTPUT, WORK_FOLDER, Command, PathType
+from keras_transformer.cli.options import (
+    INPUTS,
+    OUTPUT,
+    OUTPUT_NAME,
+    WORK_FOLDER,
+    Command,
+    PathType,
+)
 from keras_transformer.errors import InputError
 from keras_transformer.storage.workdir import Workdir
 from publishing import publish
@@ -25,11 +32,15 @@ WRITERS = {
     "sweep": "--data=corpus --grid=table3",
     "export": "--model=work --format=huggingface",
     "import": "marian --source=en --target=de",
+    "bulk": "--model=export --input=corpus/val.en",
+    "follow": "--model=work/serving --once",
     "compile": "--image=a --workdir=/gcs/a",
 }
 JOBS = [name for name, each in PARAMETERS if each.type is WORK_FOLDER and name != "compile"]
 DESTINATIONS = dict.fromkeys(JOBS, "--workdir")
-DESTINATIONS |= {name: each.opts[0] for name, each in PARAMETERS if each.type is OUTPUT}
+DESTINATIONS |= {
+    name: each.opts[0] for name, each in PARAMETERS if each.type in (OUTPUT, OUTPUT_NAME)
+}
 
 
 def files():
@@ -151,7 +162,7 @@ def test_an_empty_value_is_refused(home, name, option):
 
 def test_an_input_that_another_would_override_is_refused(home):
     for name, each in PARAMETERS:
-        if each.type in (INPUT, INPUT_NAME) and not each.multiple and each.opts[0][0] == "-":
+        if each.type in INPUTS and not each.multiple and each.opts[0][0] == "-":
             assert "given 2 times" in refusal(f"{name} {each.opts[0]}=a {each.opts[0]}=b")
 
 

@@ -75,6 +75,7 @@ decode.patterns decode.glossary export.ctranslate2 export.quantize
 gate.min_bleu gate.min_chrf gate.metric
 gate.tokenizer gate.max_drop gate.require_gain gate.max_regression gate.retired_sets
 gate.min_sentences gate.max_fault_rise gate.sets release.canary pipeline.keep_runs
+release.directory pipeline.root pipeline.metadata
 pipeline.beam_options pipeline.customize decode.target_language
 """
 

@@ -13,6 +13,7 @@ from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import TrainSettings
 from keras_transformer.data.dataset import as_dataset
 from keras_transformer.model import VOCABULARY_WEIGHTS
+from keras_transformer.registry.manifest import write_manifest
 from keras_transformer.training import devices
 from keras_transformer.training import trainer as trainer_module
 from keras_transformer.training.loss import loss_sums
@@ -199,15 +200,21 @@ def test_float16_scales_the_loss_and_skips_an_update_that_overflows(
     ("capabilities", "precision"),
     [([(9, 0)], "mixed_bfloat16"), ([(8, 0), (7, 5)], "mixed_float16"), ([(6, 1)], "float32")],
 )
-def test_gpus_get_xla_and_the_precision_of_the_oldest(capabilities, precision, monkeypatch):
+def test_gpus_get_xla_and_the_precision_of_the_oldest(
+    capabilities, precision, monkeypatch, tmp_path
+):
     assert not devices.choose_xla("auto")
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: capabilities)
     monkeypatch.setattr(
         tf.config.experimental, "get_device_details", lambda gpu: {"compute_capability": gpu}
     )
     assert devices.choose_precision("auto") == precision
-    t5 = Architecture(norm_type="rms")
-    assert devices.choose_precision("auto", t5) == precision.replace("mixed_float16", "float32")
+    write_manifest(tmp_path, model={"vocabulary_size": 20, "norm_type": "rms"})
+    assert devices.choose_precision("auto", tmp_path) == precision
+    write_manifest(tmp_path, pretrained={"name": "t5-small", "family": "t5"})
+    assert devices.choose_precision("auto", tmp_path) == precision.replace(
+        "mixed_float16", "float32"
+    )
     assert [devices.choose_xla(setting) for setting in ("auto", "off")] == [True, False]
     assert devices.slices_at_once(d_model=16, xla=False) == 1
 

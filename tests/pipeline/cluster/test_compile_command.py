@@ -55,7 +55,11 @@ def test_the_spec_parses_and_holds_every_component_uncached(compile_with):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--workdir", "gs://bucket/run"], "mounts gs://BUCKET at /gcs/BUCKET"),
+        (["--workdir", "gs://bucket/run"], "set pipeline.root and release.directory"),
+        (["--workdir", "/runs", "--set", "pipeline.root=gs://b/r"], "mounts gs://BUCKET at /gcs"),
+        (["--resources", "Trainee", "cpu=1"], "and not 'Trainee'"),
+        (["--resources", "Trainer", "gpu=1"], "There is no setting gpu"),
+        (["--resources", "Pusher", "gpus=1"], "only a Trainer uses any"),
         (["--volume", "claim", "shared"], "give a claim, and a full path"),
         (["--volume", "a", "/gcs", "--volume", "b", "/gcs"], "a full path of its own"),
         (["--volume", "claim", "/other"], "must be on a --volume"),
@@ -75,3 +79,26 @@ def test_the_image_gets_every_package():
     copied = re.findall(r"^COPY (\w+) \1$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
     packages = {path.parent.name for path in ROOT.glob("*/py.typed")}
     assert set(copied) == packages | {"requirements"}
+
+
+def test_a_step_gets_its_resources_and_a_bucket_needs_no_volume(compile_with, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+    monkeypatch.setattr("keras_transformer.storage.object_store._store", None)  # None is asked.
+    places = "--set=pipeline.root=s3://b/runs", "--set=release.directory=s3://b/models"
+    resources = "--resources", "Trainer", "cpu=8,memory=32,gpus=2"
+    result = compile_with(*places, *resources, "--workdir=/runs/a")
+    assert result.exit_code == 0, result.output
+
+    text = Path("pipeline.yaml").read_text()
+    executors = yaml.safe_load(text)["deploymentSpec"]
+    deployment = ParseDict(executors, pipeline_spec_pb2.PipelineDeploymentConfig())
+    asked = {name: each.container.resources for name, each in deployment.executors.items()}
+    (trainer,) = (each for each in asked.values() if each.ByteSize())
+    assert (trainer.cpu_limit, trainer.resource_memory_request) == (8, "32G")
+    assert (trainer.accelerator.type, trainer.accelerator.count) == ("nvidia.com/gpu", 2)
+    assert trainer == asked["Trainer_executor"]
+    assert ("s3://b/runs" in text, "bucket-copies" in text, "hunter2" in text) == (
+        True,
+        False,
+        False,
+    )
