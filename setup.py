@@ -40,7 +40,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
-    package_data={"": ["py.typed", "recipes/**/*.toml", "templates/*", "deploy/*"]},
+    package_data={"": ["py.typed", "recipes/**/*.toml", "templates/*", "deploy/**/*"]},
     install_requires=[
         "babel>=2.17",
         "click>=8.2",

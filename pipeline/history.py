@@ -149,6 +149,10 @@ def prune_artifacts(workdir: Workdir, keep_runs: int) -> None:
             if folder.is_dir() and not foreign_files(folder, own):
                 remove_folder(folder)
                 listing.unlink(missing_ok=True)
+        for listing in system.glob("*-[0-9]*.json"):  # A bucket has no folder for an empty one.
+            folder = system.parent.joinpath(*listing.stem.rsplit("-", 1))
+            if not (folder.exists() or folder.resolve() in used):
+                listing.unlink()
     mirror.push(artifacts)
 
 

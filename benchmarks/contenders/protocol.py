@@ -20,10 +20,10 @@ def compete(prepare: Callable[..., Callable[[], float]]) -> None:
     for _ in sys.stdin:
         began = time.perf_counter()
         rate = one_round() / (time.perf_counter() - began)
-        print(json.dumps([rate, _peak_megabytes()]), file=answers, flush=True)
+        print(json.dumps([rate, peak_megabytes()]), file=answers, flush=True)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     # Not getrusage, whose peak starts at the parent's.
     (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kibibytes) * 1024 / 1e6

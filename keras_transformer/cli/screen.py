@@ -62,6 +62,9 @@ class Screen(logging.Handler):
         self._label = ""
         self._lines_printed = 0
 
+    def fileno(self) -> int:
+        return self._console.file.fileno()
+
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(printable(text), style), soft_wrap=True)
 

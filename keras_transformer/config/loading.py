@@ -201,7 +201,8 @@ def _change_source(change: str) -> ConfigSource:
     for part in reversed(key.split(".", 2 if has_free_keys else -1)):
         value = {part: value}
     _anchor_paths(value, Path())
-    return ConfigSource(f"--set {change}", value, is_option=True)
+    shown = key if "://" in text else change  # An address may hold a password.
+    return ConfigSource(f"--set {shown}", value, is_option=True)
 
 
 def _with_sizes(source: ConfigSource) -> dict[str, Any]:

@@ -10,9 +10,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import obstore
-from obstore import exceptions
-
 from keras_transformer.errors import InputError, StoreError
 
 SCHEMES = "s3", "gs"
@@ -45,6 +42,10 @@ def split_address(address: str) -> tuple[str, str]:
             "`..` or `//`."
         )
     return found[1], found[2] or ""
+
+
+def has_been_used() -> bool:
+    return bool(_store.cache_info().currsize)
 
 
 def list_objects(address: str) -> dict[str, Stored]:
@@ -88,6 +89,8 @@ def write(address: str, content: bytes | Path) -> str:
 
 def create(address: str, content: bytes) -> bool:
     """A conditional write: of all who try to create one object, only one does."""
+    from obstore import exceptions
+
     with _calling(address) as (store, key):
         try:
             store.put(key, content, mode="create")
@@ -145,6 +148,8 @@ class _Blocks(io.RawIOBase):
 @contextlib.contextmanager
 def _calling(address: str) -> Iterator[tuple[Any, str]]:
     """obstore's own messages run to many lines, and may quote the server on the credentials."""
+    from obstore import exceptions
+
     bucket, key = split_address(address)
     try:
         yield _store(bucket), key
@@ -152,16 +157,21 @@ def _calling(address: str) -> Iterator[tuple[Any, str]]:
         raise FileNotFoundError(2, "No such file or directory", address) from None
     except exceptions.PreconditionError:
         raise StoreError(f"{address} changed while it was read. Run the command again.") from None
+    except (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError):
+        raise _denied(bucket) from None
     except exceptions.BaseError as error:
         raise _explained(error, bucket) from None
 
 
+def _denied(bucket: str) -> InputError:
+    return InputError(f"{bucket} refuses the credentials in the environment.")
+
+
 def _explained(error: Exception, bucket: str) -> Exception:
-    is_denied = isinstance(
-        error, exceptions.PermissionDeniedError | exceptions.UnauthenticatedError
-    )
-    if is_denied or _DENIED.search(str(error)):
-        return InputError(f"{bucket} refuses the credentials in the environment, or lacks any.")
+    if _DENIED.search(str(error)):
+        return _denied(bucket)
+    if re.search("169.254.169.254|metadata.google.internal|token request", str(error)):
+        return InputError(f"The environment has no usable credentials for {bucket}.")
     if "NoSuchBucket" in str(error):
         return InputError(f"{bucket} does not exist.")
     if "BadScheme" in str(error):
@@ -175,8 +185,10 @@ def _explained(error: Exception, bucket: str) -> Exception:
 
 @functools.cache
 def _store(bucket: str) -> Any:
+    from obstore import exceptions, store
+
     try:
-        return obstore.store.from_url(bucket, retry_config=_RETRIES)
+        return store.from_url(bucket, retry_config=_RETRIES)
     except exceptions.BaseError:
         raise InputError(f"The environment's settings for {bucket} cannot be read.") from None
 

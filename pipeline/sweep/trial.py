@@ -10,16 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from components.trainer import read_result
-from keras_transformer.cli.screen import Screen, as_one_line
+from keras_transformer.cli.screen import Screen, as_one_line, open_screen
 from keras_transformer.stages.gate import CANDIDATE
 from keras_transformer.stages.job import Job
+from keras_transformer.storage import object_store
 from keras_transformer.training.train import TrainingResult
 from pipeline.runner import StagedRunner, local_pipeline
 
 logger = logging.getLogger(__name__)
-
-# A fork keeps the imports, the log and the work folder's lock. The parent has run no op.
-_FORK = multiprocessing.get_context("fork")
 
 
 class Trial(NamedTuple):
@@ -29,8 +27,15 @@ class Trial(NamedTuple):
 
 def run_trial(job: Job, screen: Screen) -> Trial | str:
     """A string says why it failed."""
-    receiver, sender = _FORK.Pipe(duplex=False)
-    process = _FORK.Process(target=_report, args=(job, screen, sender))
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process: multiprocessing.process.BaseProcess
+    if object_store.has_been_used():  # Its threads do not survive a fork.
+        terminal = Connection(os.dup(screen.fileno()))
+        spawning = multiprocessing.get_context("spawn")
+        process = spawning.Process(target=_report_afresh, args=(job, terminal, sender))
+    else:  # A fork keeps the imports and the log. The parent has run no op.
+        forking = multiprocessing.get_context("fork")
+        process = forking.Process(target=_report, args=(job, screen, sender))
     process.start()
     sender.close()
     try:
@@ -50,6 +55,12 @@ def run_trial(job: Job, screen: Screen) -> Trial | str:
     except EOFError:
         return f"Its process exited with {process.exitcode}. See {job.workdir.log}."
     return outcome
+
+
+def _report_afresh(job: Job, terminal: Connection, sender: Connection) -> None:
+    os.dup2(terminal.fileno(), 1)
+    with open_screen(job.workdir.log) as screen:
+        _report(job, screen, sender)
 
 
 def _report(job: Job, screen: Screen, sender: Connection) -> None:

@@ -1,5 +1,7 @@
 # The real TF Serving, on the versions of a work folder, and on its canary if it has one:
 #   WORKDIR="$PWD/runs/demo" docker compose -f serving/deploy/compose.yaml up
+# For versions in a bucket, first start this beside it:
+#   keras-transformer follow --model ADDRESS --output $WORKDIR/serving
 services:
   translator:
     image: tensorflow/serving:2.16.1

@@ -1,4 +1,5 @@
 # The claim translator-workdir is yours to make: the volume that holds the pipeline's work folder.
+# Replicas and the pipeline share it, so it must be ReadWriteMany. bucket/ needs no such volume.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

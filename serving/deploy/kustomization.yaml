@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - kubernetes.yaml
+# components: [bucket]    # For versions in a bucket.
 configMapGenerator:
   - name: translator-config
     files:

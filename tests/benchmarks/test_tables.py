@@ -13,7 +13,9 @@ REFERENCE = Path(__file__).parents[2] / "docs/reference"
     [
         ("accelerator", "BLEU_COLUMNS"),
         ("accelerator", "SPEED_COLUMNS"),
+        ("bulk", "COLUMNS"),
         ("decoding", "COLUMNS"),
+        ("start_up", "COLUMNS"),
         ("gate", "COLUMNS"),
         ("heavy_requests", "COLUMNS"),
         ("load", "COLUMNS"),

@@ -167,3 +167,12 @@ def test_workers_need_no_shared_disk(bucket, dask_options, private, small, corpu
     Command("bulk", *words, *beam, environment=environment).succeed()
     assert object_store.read(f"{bucket}/out/part-0000000.txt").count(b"\n") == 200
     assert not object_store.list_objects(f"{bucket}/out/.pending")
+
+
+def test_a_sweep_reads_its_corpus_from_a_bucket(bucket, small, corpus, tmp_path):
+    for path in Path(corpus.files.location).iterdir():
+        object_store.write(f"{bucket}/corpus/{path.name}", path)
+    (tmp_path / "grid.toml").write_text("[variations.narrow.set.model]\nd_ff = 16\n")
+    words = "--data", f"{bucket}/corpus", "--grid", tmp_path / "grid.toml", "--only=baseline"
+    words += "--workdir", tmp_path / "w", "--set=train.max_steps=20"
+    assert "✓ score" in Command("sweep", *small, *words, environment=bucket.environment).succeed()

@@ -10,6 +10,7 @@ from tensorflow.core.protobuf.config_pb2 import ConfigProto
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfigList, ModelServerConfig
 
 import serving
+from commands import COMMANDS
 from keras_transformer.inference.saved_model_engine import SESSION_CONFIG
 from keras_transformer.inference.signature import (
     MAX_QUEUED_ROWS,
@@ -22,7 +23,7 @@ from serving.embedded.rest_api import METRICS_PATH
 
 DEPLOY = Path(serving.__file__).with_name("deploy")
 VERSIONS = Workdir(Path()).versions
-FILES = {path.name for path in DEPLOY.iterdir() if path.suffix != ".yaml"}
+FILES = {path.name for path in DEPLOY.iterdir() if path.suffix not in (".yaml", "")}
 INT64 = {"type_name": ".google.protobuf.Int64Value"}
 # tensorflow-serving-api ships neither session_bundle_config.proto nor monitoring_config.proto, so
 # these are the names and types that they give the fields in use here.
@@ -120,3 +121,13 @@ def test_kubernetes_runs_the_same_server_and_probes_its_ports(compose, model_con
     for probe in (container[kind]["httpGet"] for kind in ("startupProbe", "readinessProbe")):
         assert f"--rest_api_port={ports[probe['port']]}" in container["args"]
         assert probe["path"] == f"/v1/models/{MODEL_NAME}/metadata"
+
+
+def test_for_a_bucket_the_server_reads_what_follow_writes():
+    deployment, *_ = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    patch = yaml.safe_load((DEPLOY / "bucket/follow.yaml").read_text())["spec"]["template"]["spec"]
+    read = deployment["spec"]["template"]["spec"]["containers"][0]["volumeMounts"][0]
+    for container in (*patch["initContainers"], *patch["containers"]):
+        (mount,), (_, name, *words) = container["volumeMounts"], container["command"]
+        output = COMMANDS[name].make_context(name, words).params["output"]
+        assert (mount["name"], output) == (read["name"], Path(mount["mountPath"], read["subPath"]))
