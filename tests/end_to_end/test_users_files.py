@@ -28,6 +28,7 @@ def life(home, small):
     """Gives each note that was left, and what each command printed."""
     workdir, notes, printed = Workdir(home / "work"), [], []
     (home / "more.tsv").write_text(f"en\tde\nThe {SENTENCE} sleeps.\tDer {SENTENCE} schläft.\n")
+    (home / "text.txt").write_text("A dog.\n")
     (home / "grid.toml").write_text("[variations]\ngreedy = { set.decode.beam_size = 1 }")
     job = *small, "--workdir", workdir.root, f"--set=decode.glossary.cow={TERM}"
     job += (f"--set=data.corpora.more.path={home}/more.tsv",)
@@ -50,6 +51,9 @@ def life(home, small):
         ("prune", *model, "--keep=1"),
         ("report", *model, "--rebuild", "--no-open"),
         ("check", *job),
+        ("bulk", *model, "--input", home / "text.txt", "--output", workdir.root / "parts"),
+        ("bulk", *model, "--input", home / "text.txt", "--output", workdir.root / "parts"),
+        ("follow", "--model", workdir.versions, "--output", home / "copies", "--once"),
         ("release", *small, *model, "--workdir", workdir.root),
         ("compile", "--image=a", "--workdir=/gcs/a", "--output", home / "spec.yaml"),
         ("compile", "--image=b", "--workdir=/gcs/a", "--output", home / "spec.yaml"),

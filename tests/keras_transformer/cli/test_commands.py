@@ -46,6 +46,8 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         "rollback",
         "run",
         "serve",
+        "bulk",
+        "follow",
         "sweep",
         "train",
         "translate",
