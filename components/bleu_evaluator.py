@@ -31,6 +31,7 @@ from keras_transformer.errors import InputError
 from keras_transformer.registry.manifest import read_manifest
 from keras_transformer.stages.gate import GateInputs, GateStage, Models, Pairs, reason_to_skip
 from keras_transformer.storage.checksums import file_checksum
+from keras_transformer.storage.mirror import location_of
 from keras_transformer.tasks import TASKS
 
 
@@ -58,7 +59,7 @@ def BleuEvaluator(
     gate = GateSettings.model_validate_json(settings)
     data, registry = _data_settings(data_settings, candidate, corpus), registry_of(served)
     inputs = GateInputs(gate, data, read_checksums(examples) or _checksums_of(corpus))
-    blessing.set_string_custom_property("current_model", saved_model.uri)
+    blessing.set_string_custom_property("current_model", location_of(saved_model.uri))
     blessing.set_int_custom_property("current_model_id", saved_model.id)
     if skip := reason_to_skip(candidate, registry, inputs, canary):
         blessing.set_int_custom_property(

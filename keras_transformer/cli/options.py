@@ -24,6 +24,7 @@ from keras_transformer.stages.job import open_job, read_config
 from keras_transformer.stages.unused_settings import without_settings_unused_by
 from keras_transformer.storage.files import is_remote
 from keras_transformer.storage.mirror import local_path
+from keras_transformer.storage.object_store import is_address
 from keras_transformer.storage.ownership import require_free_place, require_inputs_outside
 from keras_transformer.text.user_text import printable
 
@@ -60,9 +61,15 @@ def _model(value: str) -> Path:
         raise BadInput(str(error)) from None
 
 
+def _output_name(value: str) -> Path:
+    if is_remote(str(value)) and not is_address(value):
+        raise BadInput("An address starts with s3:// or gs://.")
+    return _model(value)
+
+
 MODEL = PathType(_model)
 INPUT, OUTPUT = (PathType(lambda value: Path(_local_only(value))) for _ in range(2))
-OUTPUT_NAME = PathType(_model)  # It may lie in a bucket.
+OUTPUT_NAME = PathType(_output_name)  # It may lie in a bucket.
 INPUT_NAME = PathType(str)  # It may also be a recipe, a URL or a server, which `Path` would garble.
 WORK_FOLDER = PathType(_local_only)  # A job knows what it would replace there.
 INPUTS = MODEL, INPUT, INPUT_NAME

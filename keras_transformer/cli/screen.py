@@ -164,7 +164,8 @@ def _clear_frames(error: BaseException | None) -> None:
 def as_one_line(error: BaseException, log: Path) -> Exception:
     if isinstance(error, InputError | ServingError | StoreError):
         return error
-    if isinstance(error, KeyboardInterrupt):
+    # Beam wraps one that reaches a transform.
+    if isinstance(error, KeyboardInterrupt) or str(error).startswith("KeyboardInterrupt"):
         return click.ClickException(
             "Interrupted. The same command, less any --no-cache, goes on from where it stopped."
         )

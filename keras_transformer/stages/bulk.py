@@ -164,6 +164,8 @@ class PartWriter:
 
 def _describe(pattern: str, field: str) -> Iterator[InputFile]:
     if not (paths := files.matches(pattern)):
+        for folder in files.matching_folders(pattern):
+            raise InputError(f"{folder} is a folder. Name its files, as in '{folder}/*.txt'.")
         raise InputError(f"No file fits {pattern}. Only * is a wildcard, as in 'text/*.txt'.")
     parts = 0
     for path in paths:
@@ -190,4 +192,5 @@ def _content(record: Record) -> object:
 
 def describe_record(record: Record) -> str:
     lines = sum(each.lines for each in record.inputs)
-    return f"{lines:,} lines: {record.errors:,} with an error, {record.warnings:,} with a warning"
+    counted = f"{lines:,} line{'s' * (lines != 1)}"
+    return f"{counted}: {record.errors:,} with an error, {record.warnings:,} with a warning"

@@ -144,12 +144,16 @@ def _require_usable_places(workdir: Workdir) -> None:
             raise InputError(f"{split_address(address)[0]} does not exist.") from None
         object_store.delete(probe)
     before = Workdir.at(workdir.root)
-    if before.places.serving != workdir.places.serving and not Registry(workdir.versions).history():
+    if before.places.serving != workdir.places.serving:
+        newest = max((each.number for each in Registry(workdir.versions).history()), default=0)
         for served in Registry(before.versions).history()[-1:]:
+            if served.number <= newest:
+                continue
             raise InputError(
                 f"{workdir.root} has released version {served.number} to {before.versions.parent}, "
-                f"and {workdir.versions.parent} has no version for the gate to compare with. "
-                "Copy all of the first to the second, or pass another --workdir."
+                f"and {workdir.versions.parent} lacks it for the gate to compare with. "
+                "Set release.directory, copy all of the first to the second, "
+                "or pass another --workdir."
             )
 
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, NamedTuple
 
 from keras_transformer.errors import InputError, StoreError
@@ -52,8 +52,10 @@ def list_objects(address: str) -> dict[str, Stored]:
     """All that lie below it, by their addresses."""
     with _calling(address) as (store, key):
         found = store.list(key or None).collect()
-    bucket = split_address(address)[0]
-    return {f"{bucket}/{each['path']}": _described(each) for each in found}
+    # "Create folder" in a store's console makes an empty object, which is no file.
+    folders = {key, *(str(up) for each in found for up in PurePosixPath(each["path"]).parents)}
+    files = (each for each in found if each["size"] or each["path"] not in folders)
+    return {f"{split_address(address)[0]}/{each['path']}": _described(each) for each in files}
 
 
 def list_folders(address: str) -> list[str]:
@@ -78,7 +80,10 @@ def read(address: str) -> bytes:
 
 
 def open_object(address: str) -> BinaryIO:
-    return io.BufferedReader(_Blocks(address), _BLOCK_BYTES)
+    with _calling(address) as (store, key):
+        if (head := store.head(key))["size"] <= _BLOCK_BYTES:  # Whichever version it is by now.
+            return io.BytesIO(store.get(key).bytes())
+    return io.BufferedReader(_Blocks(address, head), _BLOCK_BYTES)
 
 
 def write(address: str, content: bytes | Path) -> str:
@@ -113,10 +118,8 @@ def delete(address: str) -> None:
 class _Blocks(io.RawIOBase):
     """Reads an object by ranges, each from the same version of it."""
 
-    def __init__(self, address: str) -> None:
-        self._address, self._position = address, 0
-        with _calling(address) as (store, key):
-            self._head = store.head(key)
+    def __init__(self, address: str, head: Any) -> None:
+        self._address, self._head, self._position = address, head, 0
 
     def readable(self) -> bool:
         return True
@@ -136,9 +139,7 @@ class _Blocks(io.RawIOBase):
         end = min(start + min(len(buffer), _BLOCK_BYTES), int(self._head["size"]))
         if end <= start:
             return 0
-        # The first block of a small object is all of it, whichever version that is by now.
-        is_whole = end - start == self._head["size"]
-        options = {"range": (start, end)} | ({} if is_whole else {"if_match": self._head["e_tag"]})
+        options = {"range": (start, end), "if_match": self._head["e_tag"]}
         with _calling(self._address) as (store, key):
             buffer[: end - start] = memoryview(store.get(key, options=options).bytes())
         self._position = end

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from keras_transformer.errors import InputError
+from keras_transformer.storage import mirror, object_store
 from keras_transformer.storage.atomic import remove_folder, require_unused, write_atomically
 from keras_transformer.storage.workdir import RECORDS_SUFFIX, VERSIONS_NAME, Places, Workdir
 
@@ -57,7 +58,7 @@ def require_free_place(output: Path) -> None:
         for folder in path.parents:
             workdir = Workdir(folder)
             reserved = workdir.reserved_paths() if workdir.exists() else []
-            if os.path.isdir(folder / f"{VERSIONS_NAME}{RECORDS_SUFFIX}"):  # A `release.directory`.
+            if _is_release_directory(folder):
                 reserved += Workdir(folder, Places(serving=str(folder))).registry_paths()
             if any(path.is_relative_to(each) or each.is_relative_to(path) for each in reserved):
                 raise InputError(
@@ -132,6 +133,13 @@ def replace_own(folder: Path, own: Sequence[str], by: Path) -> None:
         destination = folder / path.relative_to(by)
         destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, destination)
+
+
+def _is_release_directory(folder: Path) -> bool:
+    records = f"{VERSIONS_NAME}{RECORDS_SUFFIX}"
+    if mirror.is_copy(folder):
+        return records in object_store.list_folders(mirror.location_of(folder))
+    return os.path.isdir(folder / records)
 
 
 def _is_model(folder: Path) -> bool:

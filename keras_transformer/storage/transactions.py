@@ -6,12 +6,13 @@ places. Whoever comes next finishes that, if the writer has died.
 """
 
 import contextlib
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from keras_transformer.errors import InputError
 from keras_transformer.storage import mirror, object_store
@@ -67,9 +68,12 @@ class _Journal:
 
     def finish_last(self) -> int:
         """Gives the number of the last change."""
-        entries = object_store.list_objects(f"{self._log}/committed")
-        if entries:
-            self._apply(_Change.model_validate_json(object_store.read(max(entries))))
+        listed = object_store.list_objects(f"{self._log}/committed")
+        if entries := [each for each in listed if re.search(r"/committed/\d{9}\.json$", each)]:
+            try:
+                self._apply(_Change.model_validate_json(object_store.read(max(entries))))
+            except ValidationError:
+                raise InputError(f"{max(entries)} is damaged. Delete it.") from None
         for address, stored in object_store.list_objects(f"{self._log}/uploads").items():
             if time.time() - stored.modified > ABANDONED_SECONDS:
                 object_store.delete(address)

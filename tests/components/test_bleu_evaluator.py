@@ -42,7 +42,7 @@ class ForgetfulModel:
 
 @pytest.fixture
 def evaluate(new, candidate, look_up, local_beam, monkeypatch):
-    monkeypatch.setattr(score_model, "load_engine", ForgetfulModel)
+    monkeypatch.setattr("keras_transformer.stages.gate.load_engine", ForgetfulModel)
 
     def evaluate(examples, versions, canary=False, **gate):
         gate = {"max_fault_rise": 1.0} | gate

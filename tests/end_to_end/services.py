@@ -83,6 +83,9 @@ class Minio:
         assert not is_public or self._request("PUT", f"{name}?policy=", "--data-binary", policy)
         return name
 
+    def put_empty(self, bucket, key):
+        assert self._request("PUT", f"{bucket.partition('://')[2]}/{key}", "--data-binary", "")
+
     def _request(self, method, path, *options):
         signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{KEY}:{SECRET}"]
         signed += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--noproxy", "*"]

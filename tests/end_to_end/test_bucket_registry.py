@@ -155,3 +155,44 @@ def test_a_corpus_is_read_from_a_bucket(bucket, corpus, monkeypatch):
         object_store.write(f"{bucket}/my corpus ü/{path.name}", path)
     monkeypatch.setattr(object_store, "_BLOCK_BYTES", 50_000)
     assert list(kt.load_corpus("demo", f"{bucket}/my corpus ü").train) == list(corpus.train)
+
+
+def test_follow_keeps_to_the_versions_that_it_began_with(bucket, release, tmp_path):
+    release("a", 0)
+    Registry(f"{bucket}/other/translator").release(tmp_path / "model", 0, model_id="b")
+    words = "follow", "--output", tmp_path / "copies", "--once", "--model"
+    assert invoke(*words, f"{bucket}/models").exit_code == 0
+    assert "follows other versions" in invoke(*words, f"{bucket}/other").stderr
+
+    for address in object_store.list_objects(f"{bucket}/models"):
+        object_store.delete(address)
+    release("another first", 0)
+    assert "no longer what was copied" in invoke(*words, f"{bucket}/models").stderr
+
+
+def test_the_empty_objects_that_stand_for_folders_are_no_files(bucket, release, minio):
+    release("a", 0)
+    for key in ("models/translator/", "models/translator/1/variables/", "empty/"):
+        minio.put_empty(bucket, key)
+    assert [find_damage(each.path) for each in afresh(bucket).history()] == [None]
+    assert not object_store.list_objects(f"{bucket}/empty")
+
+
+@pytest.mark.parametrize("place", ["models/translator/4", "models/translator-records/changes/x"])
+def test_no_output_goes_among_a_buckets_versions(bucket, release, place):
+    release("a", 0)
+    words = "bulk", "--model", f"{bucket}/models/translator/1", "--input", __file__, "--output"
+    assert "keep for themselves" in invoke(*words, f"{bucket}/{place}").stderr
+    assert "starts with s3:// or gs://" in invoke(*words, "s3a://bucket/parts").stderr
+
+
+def test_an_object_that_is_replaced_is_never_read_in_part(bucket):
+    for size in (10, 2**24):
+        object_store.write(f"{bucket}/x", b"a" * size)
+        with object_store.open_object(f"{bucket}/x") as stream:
+            object_store.write(f"{bucket}/x", b"b")
+            if size == 10:
+                assert stream.read() == b"a" * size
+            else:
+                with pytest.raises(StoreError, match="changed while it was read"):
+                    stream.read()

@@ -33,11 +33,13 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
     listing = run_light(tmp_path, "--help").stdout.partition("Commands:\n")[2]
     names = [line.split()[0] for line in listing.splitlines()]
     assert names == [
+        "bulk",
         "check",
         "compare",
         "compile",
         "evaluate",
         "export",
+        "follow",
         "import",
         "promote",
         "prune",
@@ -46,8 +48,6 @@ def test_help_lists_the_commands_without_tensorflow(tmp_path):
         "rollback",
         "run",
         "serve",
-        "bulk",
-        "follow",
         "sweep",
         "train",
         "translate",

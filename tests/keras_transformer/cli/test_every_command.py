@@ -142,7 +142,7 @@ def test_python_exports_among_versions_only_where_no_run_has_been(home, translat
         translator.export("work/serving/translator/2")
     written = []
     monkeypatch.setattr(
-        "keras_transformer.translator.write_saved_model", lambda _, path: written.append(path)
+        "keras_transformer.translator.write_saved_model", lambda _, path, __: written.append(path)
     )
     translator.export("notebook/serving/translator/1")
     assert written == [Path("notebook/serving/translator/1")]

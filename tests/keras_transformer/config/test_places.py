@@ -46,7 +46,7 @@ def test_versions_may_lie_elsewhere_but_are_never_left_behind(corpus, saved_mode
     workdir.mark()
     publish(saved_model, workdir.versions, 1)
     moved = [*words, f"--set=release.directory={elsewhere}"]
-    assert "no version for the gate to compare with" in CliRunner().invoke(main, moved).stderr
+    assert "lacks it for the gate to compare with" in CliRunner().invoke(main, moved).stderr
 
     workdir.versions.parent.rename(elsewhere)
     assert CliRunner().invoke(main, moved).exit_code == 0

@@ -1,12 +1,9 @@
 import bz2
 import gzip
-import io
 import lzma
 import re
 
 import pytest
-from apache_beam.io.filesystem import FileMetadata
-from apache_beam.io.localfilesystem import LocalFileSystem
 
 import keras_transformer as kt
 from keras_transformer.data.cleaning.inputs import check_input
@@ -188,29 +185,6 @@ def test_files_of_any_format_combine_in_order(write_corpus):
     assert pairs == [("3", "4"), ("one.", "eins."), ("two", "zwei")]
 
 
-def test_a_path_with_a_scheme_goes_through_beam(monkeypatch):
-    stored = {
-        "bucket://c/train.tsv.gz": gzip.compress(b"a b c d\td\n"),
-        "bucket://c/val.csv": b"e f g h,h\n",
-    }
-
-    class Bucket(LocalFileSystem):
-        @classmethod
-        def scheme(cls):
-            return "not yet"
-
-        def _list(self, prefix):
-            return [FileMetadata(path, 1) for path in stored if path.startswith(prefix)]
-
-        def open(self, path, mime_type, compression_type):
-            return io.BytesIO(stored[path])
-
-        def has_dirs(self):
-            return False
-
-    with pytest.raises(kt.InputError, match="Beam has no file system for bucket://c/"):
+def test_a_store_that_is_not_known_is_refused():
+    with pytest.raises(kt.InputError, match="must be s3://BUCKET/PATH or gs://"):
         kt.load_corpus("demo", "bucket://c")
-    monkeypatch.setattr(Bucket, "scheme", classmethod(lambda _: "bucket"))
-    corpus = kt.load_corpus("demo", "bucket://c")
-    assert (list(corpus.train), list(corpus.validation)) == ([("a b c d", "d")], [("e f g h", "h")])
-    assert list(corpus.files.checksums()) == ["train.tsv.gz", "val.csv"]

@@ -72,8 +72,8 @@ def test_past_the_bound_the_set_that_others_repeat_is_forgotten(monkeypatch):
 def test_a_retired_set_may_be_trained_on_and_an_unknown_one_is_refused(play, registry, corpus):
     play("a b")
     first, data = registry.passed_sets()[0].name, corpus.files.inputs[0].settings
-    held_out = HeldOut(versions=registry.versions, retired_sets=[first])
+    held_out = HeldOut(versions=str(registry.versions), retired_sets=[first])
     held_out.require_known_sets()
     assert list(held_out.pairs(data)) == [("source b", "reference")]
     with pytest.raises(InputError, match=f"names '{first}x'.*{first}"):
-        HeldOut(versions=registry.versions, retired_sets=[f"{first}x"]).require_known_sets()
+        HeldOut(versions=str(registry.versions), retired_sets=[f"{first}x"]).require_known_sets()

@@ -33,7 +33,7 @@ def test_a_published_version_has_the_files_and_both_manifests(exported, registry
     manifest = json.loads((version / MANIFEST).read_text())
     assert datetime.fromisoformat(manifest.pop("released_at")) <= datetime.now(timezone.utc)
     assert manifest == {
-        "format_version": 3,
+        "format_version": 4,
         "model_id": "a",
         "ticket": "added by a user",
         "languages": "en-de",

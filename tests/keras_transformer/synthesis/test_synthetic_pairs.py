@@ -9,7 +9,7 @@ from keras_transformer.data.cleaning.rejects import join_rejects
 from keras_transformer.errors import InputError
 from keras_transformer.inference.signature import Translation
 from keras_transformer.storage.workdir import Workdir
-from keras_transformer.synthesis import monolingual, pairs, translations
+from keras_transformer.synthesis import monolingual, pairs, progress, translations
 from keras_transformer.synthesis.translations import Translations
 
 
@@ -127,9 +127,9 @@ def test_progress_is_reported_from_the_finished_shards(write, monkeypatch, caplo
                 time.sleep(0 if caplog.records else 0.01)
             return super().translate(texts, beam_size)
 
-    monkeypatch.setattr(translations, "REPORT_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "REPORT_SECONDS", 0.01)
     known = {f"Satz {n}": f"Sentence {n}" for n in range(4)}
-    with caplog.at_level(logging.INFO, translations.__name__):
+    with caplog.at_level(logging.INFO, progress.__name__):
         write(known, WaitsForTheReport(known))
     assert str(caplog.records[0].progress).startswith("shard 1/2")
 
