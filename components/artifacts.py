@@ -60,6 +60,12 @@ def read_checksums(artifact: Artifact) -> dict[str, str]:
     return dict(json.loads(artifact.get_string_custom_property("checksums") or "{}"))
 
 
+def read_spans(examples: Artifact) -> dict[int, str]:
+    """A fingerprint of each span that it holds."""
+    stored = json.loads(examples.get_string_custom_property("spans") or "{}")
+    return {int(span): each for span, each in stored.items()}
+
+
 def synthetic_origins(examples: Artifact) -> dict[str, Any]:
     """For each synthetic corpus in it: how many pairs, and which model made them."""
     return dict(json.loads(examples.get_string_custom_property("synthetic") or "{}"))

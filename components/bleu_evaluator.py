@@ -29,7 +29,14 @@ from keras_transformer.data import records
 from keras_transformer.data.reading.rows import Row
 from keras_transformer.errors import InputError
 from keras_transformer.registry.manifest import read_manifest
-from keras_transformer.stages.gate import GateInputs, GateStage, Models, Pairs, reason_to_skip
+from keras_transformer.stages.gate import (
+    Corrections,
+    GateInputs,
+    GateStage,
+    Models,
+    Pairs,
+    reason_to_skip,
+)
 from keras_transformer.storage.checksums import file_checksum
 from keras_transformer.storage.mirror import location_of
 from keras_transformer.tasks import TASKS
@@ -78,7 +85,7 @@ def BleuEvaluator(
     models = Models(
         candidate, served_model(served), base_model and model_folder(base_model), init_from
     )
-    stage = GateStage(models, sets, registry, TASKS[task], gate, data)
+    stage = GateStage(models, sets, registry, TASKS[task], gate, data, _corrections(examples, data))
     for name in stage.sets.keys() - stored:
         with records.row_writer(records.part_path(output, name, 0)) as write:
             for line, pair in enumerate(stage.sets[name], start=1):
@@ -94,6 +101,13 @@ def BleuEvaluator(
     judgement = stage.judge(lambda name, split: read_translations(output / name, split), origins)
     set_judgement(blessing, judgement)
     blessing.set_string_custom_property("checksums", json.dumps(inputs.checksums))
+
+
+def _corrections(examples: Examples, data: DataSettings) -> Corrections | None:
+    spans = json.loads(examples.get_string_custom_property("new_spans") or "[]")
+    parts = records.parts(Path(examples.uri), "train")
+    own = [part for part in parts if records.corpus_of(part) == data.span_corpus]
+    return Corrections(spans, records.read_pairs(own)) if spans else None
 
 
 def _data_settings(given: str | None, candidate: Path, corpus: Path) -> DataSettings:

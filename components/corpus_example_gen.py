@@ -32,6 +32,7 @@ from keras_transformer.data.cleaning.scan import Cleaner, in_corpus_order, witho
 from keras_transformer.data.cleaning.splits import HASH_BUCKETS, Scan
 from keras_transformer.data.reading.corpus_files import CorpusFiles, Input, find_corpus
 from keras_transformer.data.reading.ranges import cut_into_ranges
+from keras_transformer.data.reading.spans import describe_spans
 from keras_transformer.data.shards import StoringTask, plan_storing, sample_training
 from keras_transformer.registry.held_out import HeldOut
 from keras_transformer.stages.ingest import unfiltered_noise
@@ -47,10 +48,15 @@ def CorpusExampleGen(
     cache_key: Parameter[str],
     beam_pipeline: BeamComponentParameter[beam.Pipeline] = None,
     held_out: Parameter[str] = "{}",
+    learned_spans: Parameter[str] = None,
 ) -> None:
-    """The settings are `[data]` and `[clean]` as JSON, and `held_out` a `HeldOut`."""
+    """The settings are `[data]` and `[clean]` as JSON, and `held_out` a `HeldOut`.
+
+    In an incremental run, `learned_spans` has the `spans` of the served version's manifest.
+    """
     output, data = Path(examples.uri), DataSettings.model_validate_json(settings)
-    files = find_corpus(data, datasets=output)
+    learned = {int(span): each for span, each in json.loads(learned_spans or "{}").items()}
+    files = find_corpus(data, datasets=output).with_learned(learned)
     checksums = files.checksums()
     clean, judged = (
         CleanSettings.model_validate_json(clean_settings),
@@ -70,7 +76,15 @@ def CorpusExampleGen(
     examples.split_names = artifact_utils.encode_split_names(list(filter(counts.get, SPLITS)))
     examples.set_string_custom_property("checksums", json.dumps(checksums))
     examples.set_string_custom_property("warning", " ".join(warnings))
-    set_summary(examples, describe_counts(counts))
+    summary = describe_counts(counts)
+    if spans := files.spans():
+        examples.span = max(spans)
+        examples.set_string_custom_property("spans", json.dumps(spans))
+    if learned_spans:
+        new = sorted(span for span, _ in spans.items() - learned.items())
+        examples.set_string_custom_property("new_spans", json.dumps(new))
+        summary += f"; new: {describe_spans(new)}"
+    set_summary(examples, summary)
 
 
 def _ingest(

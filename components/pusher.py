@@ -15,6 +15,7 @@ from components.artifacts import (
     is_refusal,
     model_folder,
     read_checksums,
+    read_spans,
     read_summary,
     registry_of,
     set_summary,
@@ -72,6 +73,11 @@ def Pusher(
             records = [*filter(None, [corpus_record(model_path(origin), SEEN_FILE)])]
         else:
             lineage |= _training_lineage(examples, base_model)
+            if examples and lineage.get("config", {}).get("train", {}).get("max_steps") != 0:
+                inherited = read_manifest(model_folder(base_model)).spans if base_model else {}
+                if spans := inherited | read_spans(examples):
+                    lineage["spans"] = spans
+                    pushed_model.set_string_custom_property("spans", json.dumps(spans))
             records = _training_records(examples, corpus_approval, base_model, Path(scratch))
         destination, warning = release_model(
             model, judgement, registry, replacing, records, canary, lineage

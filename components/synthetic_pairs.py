@@ -79,6 +79,8 @@ def SyntheticPairs(
     counts = writer.finish(Counter(read_total(writer.own_folder, "pairs")))
 
     extended.split_names = examples.split_names
+    for name in filter(examples.has_custom_property, ("spans", "new_spans")):
+        extended.set_string_custom_property(name, examples.get_string_custom_property(name))
     real, own = (json.loads(a.get_string_custom_property("checksums")) for a in (examples, text))
     origins = synthetic_origins(examples) | {corpus.name: pairs.origin(saved_model, counts)}
     extended.set_string_custom_property("checksums", json.dumps(real | own))

@@ -1,6 +1,7 @@
 """The components, and what each takes from the others. Every runner gets this graph."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,14 +94,16 @@ def create_pipeline(
     release: bool = True,
     candidate: Path | None = None,
     artifacts: Path | None = None,
+    learned_spans: Mapping[int, str] | None = None,
 ) -> Pipeline:
     """Reads none of the user's files, and takes every path as absolute.
 
     `resume` is for training and translating. Without `release`, the model is only scored. With
-    a `candidate`, that SavedModel takes the place of a trained one.
+    a `candidate`, that SavedModel takes the place of a trained one. `learned_spans` are those
+    that an incremental run starts with.
     """
     graph = _Graph(config, workdir, keys)
-    corpus = graph.add_synthetic(graph.ingest(release, candidate), resume)
+    corpus = graph.add_synthetic(graph.ingest(release, candidate, learned_spans), resume)
     model = graph.import_candidate(candidate, corpus) if candidate else graph.train(corpus, resume)
     if release:
         graph.release(corpus, model, name, run_id)
@@ -124,7 +127,9 @@ class _Graph:
         self._held_out = HeldOut.of(config, workdir.versions).model_dump_json()
         self.nodes: list[BaseNode] = []
 
-    def ingest(self, is_gated: bool, candidate: Path | None) -> _Corpus:
+    def ingest(
+        self, is_gated: bool, candidate: Path | None, learned_spans: Mapping[int, str] | None
+    ) -> _Corpus:
         config, keys = self._config, self._keys
         folder, directory = str(self._workdir.root), self._workdir.places.serving
         served = self._add(
@@ -135,6 +140,7 @@ class _Graph:
             settings=config.data.model_dump_json(exclude={"corpora": {"__all__": {"weight"}}}),
             clean_settings=clean,
             held_out=self._held_out,
+            learned_spans=None if learned_spans is None else json.dumps(learned_spans),
             # StatisticsGen takes no key of its own, and runs again when these examples are new.
             cache_key=keys.code(CorpusExampleGen, keys.corpus, keys.code(StatisticsGen)),
         )

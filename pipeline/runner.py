@@ -157,6 +157,7 @@ def local_pipeline(job: Job, release: bool = True) -> Pipeline:
         release=release,
         candidate=job.candidate,
         artifacts=artifacts_folder(workdir),
+        learned_spans=job.increment.learned if job.increment else None,
     )
 
 
@@ -184,6 +185,8 @@ def run_locally(job: Job, screen: Screen) -> str | None:
         return None  # `tfx pipeline create` intercepts the run: it only wants the pipeline's name.
 
     ending = finished_ending(runner.history.executions(), job.workdir)
+    if job.increment:
+        job.increment.remember(ending.outcome)
     prune_artifacts(job.workdir, job.config.pipeline.keep_runs)
     prune_workdir(job.workdir, job.config.pipeline.keep_runs)
     _report(job, runner.history, ending, screen)

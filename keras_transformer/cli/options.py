@@ -20,6 +20,7 @@ from keras_transformer.inference.answers import describe, is_fault
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import find_model, load_engine
 from keras_transformer.inference.signature import Translation
+from keras_transformer.stages.incremental import NothingNewError
 from keras_transformer.stages.job import open_job, read_config
 from keras_transformer.stages.unused_settings import without_settings_unused_by
 from keras_transformer.storage.files import is_remote
@@ -208,8 +209,12 @@ def pass_job(command: Callable[..., None]) -> Callable[..., None]:
         running = click.get_current_context().command.name or ""
         settings = without_settings_unused_by(settings, sources, running)
         folder = Path(os.path.expanduser(workdir or f"runs/{name}"))
-        with open_job(name, settings, folder, not no_cache, sources, candidate) as job:
-            command(job, **own)
+        trains = running in ("run", "train")
+        try:
+            with open_job(name, settings, folder, not no_cache, sources, candidate, trains) as job:
+                command(job, **own)
+        except NothingNewError as why:
+            click.echo(printable(str(why)))
 
     return with_job
 

@@ -9,6 +9,7 @@ import click
 from keras_transformer.cli.options import Command, versions_option
 from keras_transformer.config.architecture import Architecture
 from keras_transformer.config.settings import Config
+from keras_transformer.data.reading.spans import describe_spans
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.inference.loading import WITHOUT_CTRANSLATE2, find_versions
@@ -116,6 +117,7 @@ def _facts(release: Release, lineage: str, earlier: Release | None) -> dict[str,
         **({"caveat": caveats} if caveats else {}),
         "data": f"{manifest.languages}{judged} in {', '.join(filter(None, places))}, "
         f"fingerprint {fingerprint(checksums)[:12]}",
+        **({"learned": describe_spans(manifest.spans)} if manifest.spans else {}),
         "config": config,
     }
 

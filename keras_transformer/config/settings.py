@@ -35,6 +35,7 @@ MAX_INPUT_BYTES = 1_000_000
 MAX_GLOSSARY_CHARACTERS = 50_000
 MAX_PATTERNS = 20
 MIN_VOCABULARY_SIZE = 300
+SPAN = re.compile(r"\{SPAN(?::([1-9]|1[0-8]))?\}")  # As in TFX, it may give the number of digits.
 
 
 def _names_a_function(name: str) -> str:
@@ -113,6 +114,15 @@ class ReaderSettings(Section):
 class CorpusSettings(ReaderSettings):
     path: str = Field(min_length=1)
     weight: float | None = Field(default=None, ge=0.001, le=1000)
+    skip_spans: list[NonNegativeInt] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _has_the_span_it_needs(self) -> "CorpusSettings":
+        if self.path.count("{SPAN") != len(SPAN.findall(self.path)[:1]):
+            raise ValueError("path may have one {SPAN}, or one with a width, as in {SPAN:3}")
+        if self.skip_spans and not SPAN.search(self.path):
+            raise ValueError("skip_spans needs a path with {SPAN}")
+        return self
 
 
 def _require_free_names(names: Iterable[str], kind: str) -> None:
@@ -147,12 +157,15 @@ class DataSettings(ReaderSettings):
     """The share of sources that is cut for validation, and again for test."""
     corpora: dict[str, CorpusSettings] = Field(default={})
     """Further training corpora to [mix in](../guides/corpora.md#mix-corpora), by name. Each has a
-    `path`, and may have a `weight` and its own keys from `encoding` to `skip_malformed`."""
+    `path`, and may have a `weight` and its own keys from `encoding` to `skip_malformed`. One may
+    arrive in [spans](../guides/corrections.md#for-good), and leave some out by `skip_spans`."""
 
     @field_validator("corpora")
     @classmethod
     def _names_are_free(cls, corpora: dict[str, CorpusSettings]) -> dict[str, CorpusSettings]:
         _require_free_names(corpora, "corpus")
+        if sum(bool(SPAN.search(each.path)) for each in corpora.values()) > 1:
+            raise ValueError("only one corpus may have {SPAN}. Its path may also have a *")
         return corpora
 
     @model_validator(mode="after")
@@ -163,6 +176,9 @@ class DataSettings(ReaderSettings):
             for split in ("train", "validation", "test"):
                 if getattr(self, split) not in ("", DataSettings.model_fields[split].default):
                     raise ValueError(f"{split} names files in data.dir, which is not set")
+        for key in ("dir", "train", "validation", "test"):
+            if "{SPAN" in str(getattr(self, key)):
+                raise ValueError(f"{key} has {{SPAN}}, which only a path in data.corpora may")
         if self.source == self.target:
             raise ValueError(f"source and target are both {self.source!r}")
         if self.train == self.validation:
@@ -177,6 +193,18 @@ class DataSettings(ReaderSettings):
     def weights(self) -> dict[str, float]:
         """Of the corpora that have one."""
         return {name: each.weight for name, each in self.corpora.items() if each.weight}
+
+    @property
+    def span_corpus(self) -> str | None:
+        """The name of the corpus that arrives in spans."""
+        return next((name for name, each in self.corpora.items() if SPAN.search(each.path)), None)
+
+    def skipping(self, spans: Iterable[int]) -> "DataSettings":
+        if not (name := self.span_corpus):
+            return self
+        skipped = sorted({*self.corpora[name].skip_spans, *spans})
+        corpus = self.corpora[name].model_copy(update={"skip_spans": skipped})
+        return self.model_copy(update={"corpora": self.corpora | {name: corpus}})
 
     def for_corpus(self, name: str) -> "DataSettings":
         """With that corpus's own reader settings."""
@@ -220,11 +248,16 @@ class VocabularySettings(Section):
 
 
 class TrainSettings(Section):
-    later_keys: ClassVar[tuple[str, ...]] = ("base_share", "freeze_embeddings", "callbacks")
+    later_keys: ClassVar[tuple[str, ...]] = (
+        *("base_share", "freeze_embeddings", "callbacks", "incremental"),
+    )
 
     init_from: str | None = Field(default=None, min_length=1)
     """The model to [fine-tune](../guides/pretrained.md): `hf://OWNER/NAME`, a folder of a Marian or
     T5 model, a SavedModel, or a work folder. It brings `[model]` and the vocabulary."""
+    incremental: bool = False
+    """Whether a run starts from the served version, if there is one, and learns the
+    [spans](../guides/corrections.md#for-good) that are new to it."""
     base_share: float = Field(default=0.0, ge=0, lt=1)
     """The final weights move this share of the way back to those of `init_from`, so that the model
     [forgets less](../guides/pretrained.md#guard-against-forgetting)."""
@@ -602,7 +635,9 @@ class Config(Section):
     def corpus_weights(self) -> dict[str, float]:
         """Of the corpora that have one, real or synthetic."""
         tables = self.synthetic.items()
-        return self.data.weights | {name: each.weight for name, each in tables if each.weight}
+        weights = self.data.weights | {name: each.weight for name, each in tables if each.weight}
+        new_spans = self.train.incremental and self.data.span_corpus
+        return {new_spans: 1.0} | weights if new_spans else weights
 
     def setting(self, name: str) -> Any:
         """By "table.key", with the depth or head width that applies if the config names none."""

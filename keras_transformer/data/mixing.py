@@ -43,11 +43,14 @@ class _Stream(NamedTuple):
 class Mixture:
     """Interleaves corpora by weight. An epoch depends only on its number, so training can resume.
 
-    Corpora without a weight share a total weight of 1, in proportion to their sizes.
+    Corpora without a weight share a total weight of 1, in proportion to their sizes. Each is read
+    from its pair number `offset`, so that short trainings can see different samples.
     """
 
-    def __init__(self, parts: Sequence[Path], weights: Mapping[str, float]) -> None:
-        self.parts = parts
+    def __init__(
+        self, parts: Sequence[Path], weights: Mapping[str, float], offset: int = 0
+    ) -> None:
+        self.parts, self._offset = parts, offset
         self._streams = streams = _streams(parts)
         group_of = {
             stream.corpus: stream.corpus if stream.corpus in weights else "" for stream in streams
@@ -78,7 +81,7 @@ class Mixture:
             # Skipping to `start` in every epoch would make a pass over a large stream quadratic.
             position, reader = self._open_readers.pop(stream.parts[0], (0, None))
             if reader is None or position != start:
-                reader = stream.read_from(start)
+                reader = stream.read_from(self._offset + start)
             for index, pair in enumerate(itertools.islice(reader, end - start)):
                 yield (index + 0.5) / (end - start), pair
             if end % stream.pairs:

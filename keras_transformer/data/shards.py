@@ -95,7 +95,7 @@ def _part_size(rows: int) -> int:
 
 
 def _part_path(output: Path, split: str, number: int, part: int, text: Input) -> Path:
-    return records.part_path(output, split, number * MAX_PARTS + part, text.corpus)
+    return records.part_path(output, split, number * MAX_PARTS + part, text.mixed_as)
 
 
 def sample_training(examples: Path, count: int) -> TrainingSample:

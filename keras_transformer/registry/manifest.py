@@ -83,6 +83,14 @@ class ValidationScores(_Record):
         return self.model_dump().get(metric)
 
 
+class Editing(_Record):
+    """What the model that a run started from needed, on the spans that were new to it."""
+
+    spans: list[int]
+    sentences: int
+    ter: float
+
+
 class Scores(_Record):
     """What the gate measured. The first five have a figure for each set."""
 
@@ -97,6 +105,7 @@ class Scores(_Record):
     served: ValidationScores | None = None
     ctranslate2: ValidationScores | None = None
     float32: ValidationScores | None = None  # Of the weights that were quantized.
+    editing: Editing | None = None
 
     def of(self, metric: str) -> dict[str, float]:
         return dict(self.model_dump().get(metric, {}))
@@ -122,6 +131,7 @@ class Manifest(_Record):
     config: dict[str, Any] = {}
     base_model_id: str | None = None
     data_checksums: dict[str, str] = {}
+    spans: dict[int, str] = {}  # A fingerprint of each that it, or an ancestor, has learned.
     gate_checksums: dict[str, str] = {}
     synthetic_data: dict[str, Any] = {}
     scores: Scores | None = None

@@ -1,12 +1,14 @@
 """The gate's stage: what must be translated, and from the translations, a verdict."""
 
-from collections.abc import Callable, Mapping, Sequence
+import heapq
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from keras_transformer.config.settings import DataSettings, GateSettings
-from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen
+from keras_transformer.data.cleaning.overlap import SEEN_FILE, are_seen, sentence_hash
 from keras_transformer.data.reading.corpus_files import find_validation_sets
+from keras_transformer.evaluation.editing import edit_rate
 from keras_transformer.evaluation.faults import FAULTS, is_copy
 from keras_transformer.evaluation.gate import Comparison, Evidence, Gate
 from keras_transformer.evaluation.metric import MetricChoice
@@ -21,19 +23,20 @@ from keras_transformer.registry.corpus_records import corpus_record
 from keras_transformer.registry.held_out import set_origins
 from keras_transformer.registry.manifest import (
     CTRANSLATE2_FOLDER,
+    Editing,
     Manifest,
     Scores,
     extra_asset,
     read_manifest,
 )
-from keras_transformer.registry.passed_sets import PassedSet
+from keras_transformer.registry.passed_sets import SAMPLE_PAIRS, PassedSet
 from keras_transformer.registry.registry import Registry
 from keras_transformer.registry.withdrawals import Identity
 from keras_transformer.storage.mirror import fetch_folder
 from keras_transformer.tasks import Task, task_named
 
 CANDIDATE, CONVERTED, UNQUANTIZED, SERVED = "candidate", "ctranslate2", "float32", "served"
-EARLIER = "earlier.sets"  # A split that no set of the user's can be named.
+EARLIER, NEW_SPANS = "earlier.sets", "new.spans"  # Splits that no set of the user's can be named.
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -43,6 +46,13 @@ class Models(NamedTuple):
     served: Path | None = None
     base: Path | None = None  # If the candidate was trained from one.
     init_from: str | None = None  # Where that was taken from. A version brings its passed sets.
+
+
+class Corrections(NamedTuple):
+    """The training pairs of the spans that are new to the model which a run started from."""
+
+    spans: list[int]
+    pairs: Iterable[tuple[str, str]]
 
 
 class Judgement(NamedTuple):
@@ -121,6 +131,7 @@ class GateStage:
         task: Task,
         settings: GateSettings,
         data: DataSettings,
+        corrections: Corrections | None = None,
     ) -> None:
         self._models, self._registry, self._settings = models, registry, settings
         self._manifest = read_manifest(models.candidate)
@@ -136,6 +147,13 @@ class GateStage:
         todays = {source for source, _ in judged}
         unseen = {source: reference for source, reference in earlier if source not in todays}
         self.sets = {**sets, EARLIER: list(unseen.items())}
+        self._language, self._new_spans = data.target, corrections.spans if corrections else []
+        if corrections and self._baseline:
+            pairs = corrections.pairs
+            self.sets[NEW_SPANS] = heapq.nsmallest(
+                SAMPLE_PAIRS, pairs, lambda p: sentence_hash(p[0])
+            )
+        self._for_candidate = [*sets, EARLIER]
         references = (reference for _, reference in sets["validation"])
         self._metrics = task.metrics(MetricChoice.of(settings, data), references)
         self._find_faults = task.fault_finder([*judged, *earlier], data.target)
@@ -143,20 +161,21 @@ class GateStage:
     def work(self) -> list[tuple[str, Path, list[str]]]:
         """Each model's name and folder, and which of `sets` it must translate."""
         candidate = self._models.candidate
-        work = [(CANDIDATE, candidate, list(self.sets))]
+        work = [(CANDIDATE, candidate, self._for_candidate)]
         if self._manifest.ctranslate2:
             work.append((CONVERTED, extra_asset(candidate, CTRANSLATE2_FOLDER), ["validation"]))
         if self._manifest.quantization:
             work.append((UNQUANTIZED, candidate, ["validation"]))
         if self._baseline:  # Its old scores may be from other sentences.
-            work.append((SERVED, self._baseline, self._judged))
+            measured = [NEW_SPANS] if self.sets.get(NEW_SPANS) else []
+            work.append((SERVED, self._baseline, [*self._judged, *measured]))
         return work
 
     def judge(
         self, read: Callable[[str, str], list[ScoredRow]], origins: Mapping[str, str]
     ) -> Judgement:
         """`read` gives a model's rows for a set, and `origins` has `PassedSet.origin` for each."""
-        ours = {name: self._scored(read(CANDIDATE, name)) for name in self.sets}
+        ours = {name: self._scored(read(CANDIDATE, name)) for name in self._for_candidate}
         theirs = {
             name: self._of_baseline(read(SERVED, name), ours[name])
             for name in self._judged
@@ -189,6 +208,11 @@ class GateStage:
         gate = Gate(evidence, settings, self._metrics)
         del ours[EARLIER]
         scores = self._scores(ours, evidence, gate)
+        if self.sets.get(NEW_SPANS):
+            rows = read(SERVED, NEW_SPANS)
+            outputs, corrected = [row.translation for row in rows], [row.reference for row in rows]
+            ter = edit_rate(outputs, corrected, self._language)
+            scores.editing = Editing(spans=self._new_spans, sentences=len(rows), ter=ter)
         return Judgement(gate.judge(), scores, self._to_remember(evidence, origins))
 
     def _scored(self, rows: Sequence[ScoredRow]) -> ScoredSet:

@@ -33,6 +33,7 @@ from keras_transformer.pretrained.named_models import (
 )
 from keras_transformer.registry.held_out import HeldOut, earlier_models
 from keras_transformer.registry.registry import Registry
+from keras_transformer.stages.incremental import Increment, plan_increment
 from keras_transformer.stages.unused_settings import (
     require_base_vocabulary,
     unused_in_config,
@@ -58,6 +59,7 @@ class Job:
     sources: Sequence[ConfigSource] = ()  # Those of the config.
     warnings: Sequence[str] = ()  # Of files that read without an error, and may still be a mistake.
     candidate: Path | None = None  # A SavedModel to release, in place of training one.
+    increment: Increment | None = None
 
     @property
     def task(self) -> Task:
@@ -96,10 +98,21 @@ def open_job(
     cached: bool = True,
     sources: Sequence[ConfigSource] = (),
     candidate: Path | None = None,
+    needs_new_spans: bool = False,
 ) -> Iterator[Job]:
-    """Checks every line of every input, and holds the work folder's lock while the job is open."""
+    """Checks every line of every input, and holds the work folder's lock while the job is open.
+
+    With `needs_new_spans`, an incremental job that has none raises `NothingNewError`.
+    """
     workdir = Workdir(folder, config.places).of_worker(current_worker().rank)
     _require_usable_places(workdir)
+    increment = None
+    if config.train.incremental and config.train.max_steps and config.data.span_corpus:
+        if config.data.dataset:
+            require_claimable(workdir)
+        config, sources, increment = plan_increment(config, sources, workdir)
+        if needs_new_spans:
+            increment.require_work(cached)
     named, config = config, checked_config(config, sources, download=True)
     if config.export.ctranslate2 or config.synthetic:
         require_extra("ctranslate2", "ctranslate2")
@@ -116,7 +129,8 @@ def open_job(
         require_claimable(workdir)
     files, others = find_corpus(config.data, workdir.datasets), _other_inputs(config)
     config = without_unused(config, sources, unused_in_files(config, files, others))
-    job = Job(name, config, files, workdir, cached, sources, candidate=candidate)
+    files = files.with_learned(increment.learned) if increment else files
+    job = Job(name, config, files, workdir, cached, sources, (), candidate, increment)
     require_inputs_outside(job.inputs, workdir.overwritten_paths())
     with contextlib.ExitStack() as held:
         # Where another run may be at work, that is found out before a large corpus is read.
@@ -130,6 +144,7 @@ def open_job(
         patterns += [each.locate(text) for each in synthetic_corpora(config) for text in each.text]
         found += files.with_patterns(patterns).without([*files.inputs, *others]).warnings()
         found += [warning for each in others for warning in each.warnings()]
+        found += increment.warnings if increment else []
         config = with_same_start(config, named, workdir, files)
         yield dataclasses.replace(job, config=config, warnings=found)
 

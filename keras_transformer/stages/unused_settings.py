@@ -70,7 +70,9 @@ def unused_in_config(config: Config) -> Iterator[Unused]:
     floors = _floors(config, sorted(other_metrics - set(task.metric_keys)))
     yield Unused([*task.unused_settings, *floors], f"for task = {task.name!r}", "task")
 
-    if not train.init_from:
+    if not data.span_corpus:
+        yield Unused(["train.incremental"], "unless a path in data.corpora has {SPAN}")
+    if not (train.init_from or (train.incremental and data.span_corpus)):
         yield Unused(["train.base_share", "train.freeze_embeddings"], "without train.init_from")
     weights = [f"data.corpora.{name}.weight" for name in data.corpora]
     if not train.max_steps:
@@ -79,7 +81,9 @@ def unused_in_config(config: Config) -> Iterator[Unused]:
         for table, (section, *_) in _SYNTHETIC_TABLES.items():
             names += _keys(table, section)
         yield Unused(names, "while train.max_steps is 0", "train.max_steps")
-    if len(weights) == 1 and not (data.dir or data.dataset or config.synthetic):
+    if len(weights) == 1 and not (
+        data.dir or data.dataset or config.synthetic or train.incremental
+    ):
         yield Unused(weights, "on the only corpus")
     for table, (section, switch, component) in _SYNTHETIC_TABLES.items():
         if table not in config.synthetic:

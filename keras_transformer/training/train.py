@@ -24,6 +24,7 @@ from keras_transformer.evaluation.metric import MetricChoice
 from keras_transformer.export.trained import with_sentence_limit, write_trained
 from keras_transformer.inference.keras_engine import KerasEngine
 from keras_transformer.model import Transformer
+from keras_transformer.registry.integrity import weights_id_of
 from keras_transformer.runtime.hardware import unused_gpu_warning
 from keras_transformer.storage.mirror import outline
 from keras_transformer.storage.ownership import remove_own
@@ -117,7 +118,9 @@ def train(
     train_parts, validation_parts = (
         _parts_with_pairs(tokens, split, settings) for split in ("train", "validation")
     )
-    mixture = Mixture(train_parts, corpus_weights or {})
+    # Each increment replays another sample of what was learned before.
+    start = weights_id_of(base_model) if base_model and settings.incremental else None
+    mixture = Mixture(train_parts, corpus_weights or {}, int(start[:8], 16) if start else 0)
     _require_every_corpus(train_parts, mixture, settings)
     precision = choose_precision(settings.precision, base_model)
     validation = ValidationData(

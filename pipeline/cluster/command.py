@@ -63,6 +63,11 @@ def compile_command(
     require_extra("pipeline", "tfx")
     settings, sources = read_config(config, data, changes)
     checked = checked_config(without_settings_unused_by(settings, sources, "compile"), sources)
+    if checked.train.incremental:
+        raise InputError(
+            "train.incremental chooses its base model as a run begins, and a compiled pipeline "
+            "cannot. Schedule `keras-transformer run`."
+        )
     if not image.strip():
         raise InputError("--image is empty.")
     asked = {step: Resources.parse(step, text) for step, text in resources}

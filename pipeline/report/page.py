@@ -26,6 +26,7 @@ def write_report(workdir: Workdir, history: RunHistory) -> None:
             gate=run.gate_record("scores"),
             warnings=sections.warnings(run),
             quality=sections.quality(run),
+            learning=sections.learning(run),
             training=sections.training(run),
             attention=sections.attention(run),
             data=sections.data(run),

@@ -15,11 +15,13 @@ from components.totals import read_total
 from components.trainer import read_result
 from keras_transformer.config.settings import Config
 from keras_transformer.data.cleaning.rejects import dropped, first_rejects
+from keras_transformer.data.reading.spans import describe_spans
 from keras_transformer.evaluation.attention import choose_row_to_plot, read_attention
 from keras_transformer.evaluation.metric import Metric, MetricChoice
 from keras_transformer.evaluation.scored_set import limit_for_bootstrap
 from keras_transformer.inference.loading import vocabulary_path
-from keras_transformer.registry.manifest import read_manifest
+from keras_transformer.registry.manifest import Scores, read_manifest
+from keras_transformer.registry.registry import Registry
 from keras_transformer.stages.gate import CANDIDATE, SERVED
 from keras_transformer.storage.mirror import outline
 from keras_transformer.storage.workdir import MODEL_FILE, VOCABULARY_FILE, Workdir
@@ -101,6 +103,34 @@ def quality(run: EndedRun) -> Section:
         "lost": lost,
         "weakest": [] if served else comparison.weakest(),
     }
+
+
+def learning(run: EndedRun) -> Section:
+    """A row for each version that learned new spans, and for this run if it made no version."""
+    judged = [
+        (
+            f"version {each.number}{', withdrawn' * (each.state == 'withdrawn')}",
+            each.manifest.scores,
+        )
+        for each in Registry(run.workdir.versions).history()
+        if not each.manifest.restored_from
+    ]
+    if run.verdict.outcome in ("refused", "canary"):
+        scores = Scores.model_validate(run.gate_record("scores"))
+        judged.append((f"this run: {run.verdict.outcome}", scores))
+    key = run.metric.key
+    steps = [
+        {
+            "start": each.served.version,
+            "spans": describe_spans(each.editing.spans),
+            "editing": each.editing,
+            "result": result,
+            "gain": each.of(key)["validation"] - (each.served.of(key) or 0),
+        }
+        for result, each in judged
+        if each and each.editing and each.served and each.of(key)
+    ]
+    return {"steps": steps} if steps else None
 
 
 def training(run: EndedRun) -> Section:

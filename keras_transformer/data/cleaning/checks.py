@@ -13,6 +13,7 @@ from keras_transformer.data.cleaning.overlap import near_copy_hash
 from keras_transformer.data.cleaning.profile import SAMPLE_PAIRS
 from keras_transformer.data.cleaning.rejects import describe_counts, describe_dropped, dropped
 from keras_transformer.data.reading.rows import DraftRow
+from keras_transformer.data.reading.spans import LEARNED_SUFFIX
 from keras_transformer.errors import InputError
 
 MIN_TRAINING_PAIRS = 10
@@ -92,7 +93,8 @@ def require_few_dropped(
     counts: Mapping[str, int], max_share: float, rejects: object, where: str = ""
 ) -> None:
     # A draft was never a pair, and a job that is half done is no sign of a wrong setting.
-    counts = {reason: count for reason, count in counts.items() if reason != DraftRow.reason}
+    # Nor is a pair that was corrected since.
+    counts = {key: n for key, n in counts.items() if key not in (DraftRow.reason, "replaced")}
     if sum(dropped(counts).values()) > max_share * sum(counts.values()):
         raise InputError(
             f"{where}{describe_dropped(counts)}, which is more than clean.max_dropped_share = "
@@ -105,8 +107,10 @@ def require_pairs_of_each_corpus(
 ) -> None:
     """The total would hide the loss of a small corpus, which may have a large weight."""
     for name, counts in counts_by_corpus.items() if len(counts_by_corpus) > 1 else ():
+        if name.endswith(LEARNED_SUFFIX):  # They were checked while they were new.
+            continue
         where = f"data.corpora.{name}" if name else "data.dir"
-        if not counts.get("train"):
+        if not (counts.get("train") or counts.get("replaced")):
             raise InputError(
                 f"{where} gives no pair to train on: {describe_counts(counts)}. See {rejects}."
             )

@@ -20,7 +20,7 @@ SPLITS = ("train", "validation", "test")
 REASONS = (
     *("malformed", "draft", "not_prose", "empty", "too_long", "length_ratio", "copy"),
     *FILTER_REASONS,
-    *("duplicate", "overlap", "near_duplicate"),
+    *("duplicate", "overlap", "near_duplicate", "replaced"),
 )
 DESTINATIONS = SPLITS + REASONS
 # Added to both lengths, so that "Yes." may be "Selbstverständlich."
@@ -41,6 +41,8 @@ def destination_by_rules(row: Row, text: Input, cut: Sequence[str], settings: Cl
     # Aligned text is mostly crawled, where a copy is a line that nobody translated.
     if reason and not (reason == "copy" and text.format is not ALIGNED and _is_term(source)):
         return reason
+    if text.span is not None:  # The gate must see some corrections, and a test would waste as many.
+        cut = ("validation",)
     if cut and text.gives_splits:
         # By the source alone, so that its other translations go with it.
         band = int(text.settings.held_out_share * 2**64)
@@ -67,7 +69,7 @@ def count_by_corpus(inputs: Iterable[tuple[Input, Assignments]]) -> dict[str, Co
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text, assignments in inputs:
         if text.split == "train":
-            counts[text.corpus] += count_assignments([assignments])
+            counts[text.mixed_as] += count_assignments([assignments])
     return dict(counts)
 
 

@@ -41,7 +41,8 @@ _BATCH_ROWS = 5000  # The filters are quickest on thousands at once.
 _RUN_ROWS = 8  # Consecutive rows are sampled, so that the filters can learn line offsets.
 _INDEX = {destination: index for index, destination in enumerate(DESTINATIONS)}
 _NEVER_A_DUPLICATE = 0  # In place of a hash.
-# The columns of a `Scan`. It also has hashes: `source_group`, `pair` and, if needed, `near_pair`.
+# The columns of a `Scan`. It also has hashes: `source_group`, `pair` and, if needed, `near_pair`
+# and `source`. With the last comes `span`, in which a row that is in none counts as the oldest.
 _RESULT_COLUMNS = [
     ("range", np.uint32),  # The number of the row's range or input.
     ("row", np.uint32),  # The row's number within that.
@@ -64,6 +65,7 @@ class Cleaner:
     filters: Filters
     judged: NDArray[np.uint64]  # The `near_copy_hash` of each source in the gate's test sets.
     min_sentences: int
+    has_spans: bool
 
     @classmethod
     def of(
@@ -83,7 +85,8 @@ class Cleaner:
             data, sample = files.inputs[0].settings, _sample(files, settings)
             filters = Filters.learn(sample, data.source, data.target, settings.drop)
         hashes = np.fromiter((near_copy_hash(source) for source, _ in judged), np.uint64)
-        return cls(settings, files.cut, filters, hashes, min_sentences)
+        has_spans = any(text.span is not None for text in files.inputs)
+        return cls(settings, files.cut, filters, hashes, min_sentences, has_spans)
 
     def scan(self, number: int, text: Input) -> Scan:
         """Judges each row alone. `number` is the place of `text` among all that are scanned."""
@@ -99,6 +102,8 @@ class Cleaner:
         return [("source_group", self._compare_near_copies), ("fill_bucket", self._finish_splits)]
 
     def _compare_near_copies(self, scan: Scan) -> None:
+        if self.has_spans:
+            scan["destination"][_is_corrected_later(scan)] = _INDEX["replaced"]
         for reason, column in (("duplicate", "pair"), ("near_duplicate", "near_pair")):
             if reason in self.settings.drop:
                 scan["destination"][_is_repeat(scan[column], is_kept(scan))] = _INDEX[reason]
@@ -112,7 +117,7 @@ class Cleaner:
             drop_overlap(scan, held_out_groups(scan))
 
     def _empty_scan(self, rows: int) -> Scan:
-        hashes = ["source_group", "pair"]
+        hashes = ["source_group", "pair", *(["source", "span"] if self.has_spans else [])]
         if "near_duplicate" in self.settings.drop:
             hashes.append("near_pair")
         return np.zeros(
@@ -128,6 +133,9 @@ class Cleaner:
         if text.split != "train":
             return scan
         scan["gives_splits"] = text.gives_splits
+        if self.has_spans:
+            scan["source"] = [_hash("", row.source) for row in rows]
+            scan["span"] = 0 if text.span is None else text.span + 1
         if "near_duplicate" in self.settings.drop:
             keys = (near_duplicate_key(row.source, row.target) for row in rows)
             scan["near_pair"] = [_hash(text.corpus, key) for key in keys]
@@ -157,6 +165,14 @@ def _is_repeat(hashes: NDArray[np.uint64], among: NDArray[np.bool_]) -> NDArray[
     _, firsts = np.unique(hashes[rows], return_index=True)
     is_repeat[rows[firsts]] = False
     return np.asarray(is_repeat)
+
+
+def _is_corrected_later(scan: Scan) -> NDArray[np.bool_]:
+    """The rows whose source a later span has too. Those of validation files have no hash."""
+    _, source = np.unique(scan["source"], return_inverse=True)
+    latest = np.zeros(len(scan), np.uint64)
+    np.maximum.at(latest, source, scan["span"] * is_kept(scan))
+    return np.asarray(is_kept(scan) & (scan["span"] < latest[source]))
 
 
 def _hash(corpus: str, key: str) -> int:

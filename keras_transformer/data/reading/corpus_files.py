@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,9 +30,10 @@ from keras_transformer.data.reading.preprocessed import (
     require_own_encoding,
 )
 from keras_transformer.data.reading.rows import DraftRow, MalformedRow, Row
+from keras_transformer.data.reading.spans import LEARNED_SUFFIX, as_wildcard, span_of
 from keras_transformer.errors import InputError
 from keras_transformer.storage import files
-from keras_transformer.storage.checksums import stream_checksum
+from keras_transformer.storage.checksums import fingerprint, stream_checksum
 
 _NOT_CORPUS = re.compile(r"(?i)(readme|licen[sc]e).*|.*\.(toml|md)")
 
@@ -47,6 +48,13 @@ class Input:
     corpus: str = field(default="", kw_only=True)  # Its name in `data.corpora`, if it is there.
     gives_splits: bool = field(default=True, kw_only=True)  # Whether they may be cut from it.
     needs_pair: bool = field(default=True, kw_only=True)  # One file of many may be all drafts.
+    span: int | None = field(default=None, kw_only=True)
+    is_learned: bool = field(default=False, kw_only=True)  # Its span, by the base model.
+
+    @property
+    def mixed_as(self) -> str:
+        """The corpus whose weight it shares."""
+        return self.corpus + LEARNED_SUFFIX * self.is_learned
 
     @property
     def format(self) -> Format:
@@ -151,6 +159,19 @@ class CorpusFiles:
         others = (path for path in self.passed_over if files.absolute(path) not in read)
         return dataclasses.replace(self, passed_over=tuple(others))
 
+    def spans(self) -> dict[int, str]:
+        """A fingerprint of each one's files. So a span that was edited is new again."""
+        checksums = defaultdict(list)
+        for text in self.inputs:
+            if text.span is not None:
+                checksums[text.span].append(list(text.checksums().values()))
+        return {span: fingerprint(sorted(each))[:12] for span, each in checksums.items()}
+
+    def with_learned(self, spans: Mapping[int, str]) -> "CorpusFiles":
+        same = {span for span, _ in self.spans().items() & spans.items()}
+        inputs = (dataclasses.replace(text, is_learned=text.span in same) for text in self.inputs)
+        return dataclasses.replace(self, inputs=tuple(inputs))
+
     def checksums(self) -> dict[str, str]:
         folder = os.path.dirname(self.location) if format_of(self.location) else self.location
         return {
@@ -168,18 +189,38 @@ def find_corpus(settings: DataSettings, datasets: Path) -> CorpusFiles:
     cut = ("validation", "test") if settings.test else ("validation",)
     found = _find_at(location, cut, settings) if location else CorpusFiles("", (), cut)
     # The gate should judge the user's own text, and not a general corpus that is far larger.
-    are_alone = not any(each.split == "train" for each in found.inputs)
+    are_alone = not (settings.span_corpus or any(each.split == "train" for each in found.inputs))
     mixed_in = [
-        dataclasses.replace(text, corpus=name, gives_splits=are_alone)
-        for name, each in settings.corpora.items()
-        for text in _find(
-            "train", each.path, f"data.corpora.{name}.path", settings.for_corpus(name)
-        )
+        dataclasses.replace(text, corpus=name, gives_splits=are_alone or text.span is not None)
+        for name in settings.corpora
+        for text in _find_named_corpus(name, settings)
     ]
-    found = dataclasses.replace(found, inputs=(*found.inputs, *mixed_in))
-    return found.with_patterns(each.path for each in settings.corpora.values()).without(
-        found.inputs
-    )
+    skipped = settings.corpora[settings.span_corpus].skip_spans if settings.span_corpus else ()
+    read = (*found.inputs, *(text for text in mixed_in if text.span not in skipped))
+    if not any(text.split == "train" for text in read):
+        raise InputError(f"data.corpora.{settings.span_corpus}.skip_spans leaves nothing to read.")
+    patterns = (as_wildcard(each.path) for each in settings.corpora.values())
+    found = dataclasses.replace(found, inputs=read).with_patterns(patterns)
+    return found.without([*read, *mixed_in])
+
+
+def _find_named_corpus(name: str, settings: DataSettings) -> list[Input]:
+    corpus, table = settings.corpora[name], f"data.corpora.{name}"
+    found = _find("train", as_wildcard(corpus.path), f"{table}.path", settings.for_corpus(name))
+    if name != settings.span_corpus:
+        return found
+    numbered = [
+        dataclasses.replace(text, span=span, needs_pair=False)
+        for text in found
+        if (span := span_of(text.paths[0], corpus.path)) is not None
+    ]
+    if not numbered:
+        raise InputError(
+            f"{found[0].paths[0]} has no whole number where {table}.path has {{SPAN}}."
+        )
+    for span in sorted(set(corpus.skip_spans) - {text.span for text in numbered}):
+        raise InputError(f"{table}.skip_spans names {span}, and no file has that span.")
+    return sorted(numbered, key=lambda text: text.span or 0)
 
 
 def _find_at(location: str, cut: tuple[str, ...], settings: DataSettings) -> CorpusFiles:
