@@ -61,6 +61,7 @@ setup(
         "pycld2>=0.42",
         "pydantic>=2",
         "pyyaml",
+        "rapidfuzz>=3",
         "regex",
         "rich",
         "sacrebleu[ja,ko]>=2",  # The extras split Japanese and Korean into words.

@@ -18,12 +18,13 @@ import click
 import sacrebleu
 from matplotlib.figure import Figure
 
-import keras_transformer as kt
 from benchmarks.catalogues import one_line_messages
+from benchmarks.memory import open_memory, use_temporary_cache, write_pairs
 from benchmarks.race import print_table
 from keras_transformer.evaluation.editing import edit_rate
 from keras_transformer.inference.engine import Engine
 from keras_transformer.inference.loading import load_engine
+from keras_transformer.memory.lookup import Memory
 from keras_transformer.registry.versions import list_versions
 
 Pairs = Sequence[tuple[str, str]]
@@ -47,16 +48,17 @@ def main(news: Path, workdir: Path, chart: Path | None) -> None:
     messages = sorted(dict(one_line_messages(Path("/usr/share/locale/de/LC_MESSAGES"))).items())
     drawn = random.Random(1).sample(messages, WEEKS * MESSAGES)
     weeks = [drawn[start::WEEKS] for start in range(WEEKS)]
-    _write(workdir / "news/train.jsonl", _news(news, range(2008, 2013), 5000))
-    _write(workdir / "news/val.jsonl", _news(news, [2013], 150))
+    write_pairs(workdir / "news/train.jsonl", _news(news, range(2008, 2013), 5000))
+    write_pairs(workdir / "news/val.jsonl", _news(news, [2013], 150))
     (workdir / "weekly.toml").write_text(CONFIG)
     runs = _run_weeks(weeks, workdir)
 
+    use_temporary_cache()
     versions = list_versions(workdir / "work/serving/translator")
     frozen, rates = load_engine(versions[1]), []
     for week, pairs in enumerate(weeks, start=1):
         known = [each for n in range(1, week) if n != MISALIGNED_WEEK for each in weeks[n - 1]]
-        memory = _memory(workdir / f"memory-{week}.jsonl", known) if known else None
+        memory = open_memory(workdir / "memory.jsonl", known, "de") if known else None
         served = load_engine(versions[runs[week - 1]["served"]])
         rates.append([*_edit_rates(frozen, memory, pairs), *_edit_rates(served, memory, pairs)])
         served.close()
@@ -85,7 +87,7 @@ def _run_weeks(weeks: Sequence[Pairs], workdir: Path) -> list[dict[str, Any]]:
         if week == MISALIGNED_WEEK:
             sources, targets = zip(*pairs, strict=True)
             pairs = list(zip(sources, targets[:50] + targets[51:], strict=False))
-        _write(workdir / f"corrections/{max(week, 1)}/messages.jsonl", pairs)
+        write_pairs(workdir / f"corrections/{max(week, 1)}/messages.jsonl", pairs)
         program = Path(sys.executable).with_name("keras-transformer")
         command = [str(program), "run", "--config=weekly.toml", "--workdir=work"]
         began = time.monotonic()
@@ -98,7 +100,7 @@ def _run_weeks(weeks: Sequence[Pairs], workdir: Path) -> list[dict[str, Any]]:
     return list(runs)
 
 
-def _edit_rates(engine: Engine, memory: Any, pairs: Pairs) -> list[float]:
+def _edit_rates(engine: Engine, memory: Memory | None, pairs: Pairs) -> list[float]:
     """Without the memory, and with it. Only a message that has a match can differ."""
     sources, corrections = zip(*pairs, strict=True)
     alone = {text: row.text for text, row in zip(sources, engine.translate(sources), strict=True)}
@@ -106,11 +108,6 @@ def _edit_rates(engine: Engine, memory: Any, pairs: Pairs) -> list[float]:
     rows = engine.translate(matched, memory=memory)
     helped = alone | {text: row.text for text, row in zip(matched, rows, strict=True)}
     return [edit_rate(list(each.values()), corrections, "de") for each in (alone, helped)]
-
-
-def _memory(path: Path, pairs: Pairs) -> Any:
-    _write(path, pairs)
-    return kt.Memory(path, source="en", target="de")
 
 
 def _news(folder: Path, years: Sequence[int], count: int) -> Pairs:
@@ -123,11 +120,6 @@ def _news(folder: Path, years: Sequence[int], count: int) -> Pairs:
         ]
 
     return random.Random(0).sample(list(zip(lines("en"), lines("de"), strict=True)), count)
-
-
-def _write(path: Path, pairs: Pairs) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{json.dumps({'en': en, 'de': de})}\n" for en, de in pairs))
 
 
 def _draw(rates: Sequence[Sequence[float]], path: Path) -> None:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from keras_transformer.data.corpus import make_corpus
     from keras_transformer.data.dataset import make_dataset
     from keras_transformer.errors import InputError
+    from keras_transformer.memory.lookup import Memory
     from keras_transformer.model import Transformer
     from keras_transformer.stages.job import load_config, load_corpus
     from keras_transformer.text.tokenizer import Tokenizer
@@ -23,6 +24,7 @@ __all__ = [
     "BleuCallback",
     "InputError",
     "LabelSmoothedCrossentropy",
+    "Memory",
     "Tokenizer",
     "Transformer",
     "TransformerConfig",
@@ -40,6 +42,7 @@ _MODULES = {
     "BleuCallback": "training.validation",
     "InputError": "errors",
     "LabelSmoothedCrossentropy": "training.loss",
+    "Memory": "memory.lookup",
     "Tokenizer": "text.tokenizer",
     "Transformer": "model",
     "TransformerConfig": "config.architecture",

@@ -19,6 +19,7 @@ from keras_transformer.inference.loading import (
     inherited_fields,
     load_engine,
 )
+from keras_transformer.memory.lookup import Memory
 from keras_transformer.model import Transformer
 from keras_transformer.pretrained.importing import Pretrained
 from keras_transformer.pretrained.repository import is_pretrained
@@ -127,7 +128,11 @@ class Translator:
         return self._keras_engine().tokenizer
 
     def translate(
-        self, texts: Sequence[str], *, glossary: Mapping[str, str] | None = None
+        self,
+        texts: Sequence[str],
+        *,
+        glossary: Mapping[str, str] | None = None,
+        memory: Memory | None = None,
     ) -> list[str]:
         """The translation of each text. One that cannot be translated raises `InputError`.
 
@@ -136,9 +141,10 @@ class Translator:
         Args:
             texts: Sentences or paragraphs.
             glossary: Source terms for these texts, each with the target term that it must become.
+            memory: An exact match in it is returned as approved, and a near one guides the search.
         """
         rows = self.engine.translate(
-            checked_texts(texts, "translate", str | bytes), glossary=glossary
+            checked_texts(texts, "translate", str | bytes), glossary=glossary, memory=memory
         )
         for index, row in enumerate(rows):
             if row.error:

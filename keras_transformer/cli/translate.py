@@ -1,6 +1,7 @@
 """`keras-transformer translate`"""
 
 import io
+import itertools
 import json
 import math
 import sys
@@ -36,7 +37,7 @@ from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.documents import DOCUMENTS, read_document
-from keras_transformer.documents.document import Document, UnwritableTranslationError
+from keras_transformer.documents.document import Document, Unit, UnwritableTranslationError
 from keras_transformer.errors import InputError
 from keras_transformer.inference.answers import LOST_SYNTAX, describe
 from keras_transformer.inference.loading import find_model
@@ -48,6 +49,7 @@ from keras_transformer.inference.signature import (
     Translation,
 )
 from keras_transformer.inference.term_index import TermIndex
+from keras_transformer.memory.lookup import Memory
 from keras_transformer.registry.manifest import read_manifest
 
 _BEAM = click.IntRange(1, MAX_BEAM_SIZE)
@@ -57,7 +59,7 @@ _NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fr
 )
 _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
 _EXCLUDES += [("details", "n_best")]
-_EXCLUDES += [("glossary", other) for other in ("beam_size", "n_best", "sample")]
+_EXCLUDES += itertools.product(("glossary", "memory"), ("beam_size", "n_best", "sample"))
 
 _DOCUMENT_BATCH = 256
 
@@ -78,9 +80,15 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
     "--glossary", metavar="FILE", type=INPUT_NAME, help="Terms to use, as TSV, CSV or TBX."
 )
 @click.option(
+    "--memory",
+    metavar="FILE",
+    type=INPUT_NAME,
+    help="Approved translations, in any corpus format. It may have a *, in quotes.",
+)
+@click.option(
     "--languages",
     metavar="SOURCE-TARGET",
-    help="As in en-de, for a glossary or XLIFF file.  [default: the model's]",
+    help="As in en-de, for a glossary, memory or XLIFF file.  [default: the model's]",
 )
 @click.option(
     "--beam-size",
@@ -95,7 +103,7 @@ _Answer = Callable[[list[bytes], range], list[list[Translation]]]
     help="Print N translations of each line, as line number, score and text between tabs.",
 )
 @click.option(
-    "--details", is_flag=True, help="Print JSON for each line, with its score, error and warnings."
+    "--details", is_flag=True, help="Print JSON for each line, with its score, warnings and match."
 )
 @click.option("--sample", is_flag=True, help="Draw each translation at random.")
 @click.option(
@@ -124,6 +132,7 @@ def translate(
     server: str | None,
     file_format: str,
     glossary: str | None,
+    memory: str | None,
     languages: str | None,
     beam_size: int | None,
     n_best: int | None,
@@ -141,12 +150,15 @@ def translate(
     """
     _check_options(click.get_current_context())
     stdin = standard_input()
-    pair = _languages(languages, model) if glossary or file_format != "text" else None
+    pair = _languages(languages, model) if glossary or memory or file_format != "text" else None
     terms = _read_terms(glossary, pair) if glossary else None
+    approved = _open_memory(memory, pair) if memory else None
     document = (
         read_document(file_format, sys.stdin.buffer, STDIN, pair) if file_format != "text" else None
     )
     translator = load_quietly(model) if model else connect(server or "", **connection)
+
+    contexts = [unit.context for unit in document.units] if document and approved else None
 
     def answer(lines: list[bytes], numbers: range) -> list[list[Translation]]:
         if n_best:
@@ -154,12 +166,14 @@ def translate(
         if sample:  # Each line has its own seed, so a line that is repeated gets new samples.
             seeds = [seed * 2**32 + number for number in numbers]
             return [[row] for row in translator.sample(lines, seeds, temperature)]
-        return [[row] for row in translator.translate(lines, beam_size, glossary=terms)]
+        own = contexts and contexts[numbers.start : numbers.stop]
+        rows = translator.translate(lines, beam_size, glossary=terms, memory=approved, contexts=own)
+        return [[row] for row in rows]
 
     if progress is None:
         progress = sys.stderr.isatty() and not (stdin.isatty() or sys.stdout.isatty())
     if document:
-        complete = _translate_document(document, answer, progress)
+        complete = _translate_document(document, answer, approved, progress)
     else:
         show = _as_json if details else _as_columns if n_best else _as_text
         complete = _stream(stdin, answer, show, progress)
@@ -181,10 +195,13 @@ def _check_options(context: click.Context) -> None:
     for one, other in _EXCLUDES:
         if {one, other} <= given:
             raise InputError(f"Pass {flag(one)} or {flag(other)}, not both.")
-    for name in given & {"n_best", "details"} if context.params["file_format"] != "text" else ():
+    is_text = context.params["file_format"] == "text"
+    for name in () if is_text else given & {"n_best", "details"}:
         raise InputError(f"{flag(name)} is only for --format text.")
-    if "languages" in given and "glossary" not in given and context.params["file_format"] == "text":
-        raise InputError("--languages is only for --glossary, and for a --format other than text.")
+    if given & {"languages", "glossary", "memory"} == {"languages"} and is_text:
+        raise InputError(
+            "--languages is only for --glossary, --memory, or a --format other than text."
+        )
 
 
 def _languages(given: str | None, model: Path | None) -> Languages | None:
@@ -195,6 +212,12 @@ def _languages(given: str | None, model: Path | None) -> Languages | None:
         return Languages.parse(given)
     except InputError as error:
         raise InputError(f"--languages {given}: {error}") from None
+
+
+def _open_memory(path: str, languages: Languages | None) -> Memory:
+    if languages is None:
+        raise InputError(f"Pass --languages, as in en-de, to say which of {path}'s to use.")
+    return Memory(path, source=languages.source, target=languages.target)
 
 
 def _read_terms(path: str, languages: Languages | None) -> dict[str, str]:
@@ -250,12 +273,23 @@ def _as_columns(number: int, row: Translation) -> str:
 def _as_json(number: int, row: Translation) -> str:
     score = row.score if math.isfinite(row.score) else None
     fields = {"translation": row.text, "score": score, "error": row.error}
-    return json.dumps({**fields, "warnings": row.warnings}, ensure_ascii=False)
+    match = row.match and {k: v for k, v in row.match._asdict().items() if k != "approved"}
+    return json.dumps({**fields, "warnings": row.warnings, "match": match}, ensure_ascii=False)
 
 
-def _translate_document(document: Document, answer: _Answer, progress: bool) -> bool:
+def _translate_document(
+    document: Document, answer: _Answer, memory: Memory | None, progress: bool
+) -> bool:
     """Returns whether every unit was translated."""
-    texts = [unit.text.encode() for unit in document.units]
+
+    def approved_original(unit: Unit) -> str | None:
+        match = memory and unit.original and memory.find(unit.original, unit.context)
+        return unit.original if match and match.approved else None
+
+    originals = list(map(approved_original, document.units))
+    texts = [
+        (own or unit.text).encode() for own, unit in zip(originals, document.units, strict=True)
+    ]
     rows: list[Translation] = []
     with bytes_bar(sum(len(text) + 1 for text in texts), progress) as advance:
         for batch in chunked(texts, _DOCUMENT_BATCH):
@@ -266,7 +300,12 @@ def _translate_document(document: Document, answer: _Answer, progress: bool) -> 
         try:
             if row.error or LOST_SYNTAX in row.warnings:
                 raise UnwritableTranslationError(row.error or describe(LOST_SYNTAX))
-            translations.append(document.prepare_translation(index, row.text))
+            prepare = (
+                document.prepare_original if originals[index] else document.prepare_translation
+            )
+            translations.append(prepare(index, row.text))
+            if row.match:
+                document.matches[index] = row.match
             notes = [describe(name) for name in row.warnings]
             further = document.review(index, row.text, notes)
             report_warnings(STDIN, unit.line, row._replace(warnings=(*row.warnings, *further)))

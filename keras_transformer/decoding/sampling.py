@@ -14,7 +14,7 @@ class Sampling(BeamSearch):
     """
 
     def _next_tokens(self, logits: Tensor, state: SearchState) -> tuple[Tensor, Tensor]:
-        temperatures, draws = state.extras
+        temperatures, draws = state.extras[:2]
         below_best = logits - ops.max(logits, axis=1, keepdims=True)
         cumulative = ops.cumsum(ops.exp(below_best / temperatures[:, None]), axis=1)
         drawn = ops.take(draws, state.position, axis=1)[:, None] * cumulative[:, -1:]

@@ -1,6 +1,7 @@
 """The `Document` interface that every format implements, and edits to a file's text."""
 
 import abc
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +16,25 @@ class Unit(NamedTuple):
 
     text: str  # The model's input.
     line: int
+    context: str | None = None
+    # The message as the file has it, if an approved translation of that can go in as it is.
+    original: str | None = None
+
+
+class Match(NamedTuple):
+    """A pair in a translation memory."""
+
+    source: str
+    target: str
+    similarity: int  # Per cent, by the words to change. Only an exact match has 100.
+    file: str
+    line: int
+    approved: str = ""  # Of an exact match: `target` with the new placeholders, tags and numbers.
+
+    @property
+    def origin(self) -> str:
+        """For a document, which should not carry the user's folders."""
+        return os.path.basename(self.file)
 
 
 class Edit(NamedTuple):
@@ -35,6 +55,7 @@ class Document(abc.ABC):
 
     def __init__(self, content: bytes, name: str) -> None:
         self.name = name  # The file's name, for error messages.
+        self.matches: dict[int, Match] = {}  # By unit, for a format that can record them.
         self._read(content)
 
     @abc.abstractmethod
@@ -54,6 +75,10 @@ class Document(abc.ABC):
     def prepare_translation(self, index: int, translation: str) -> str:
         """Converts a unit's translation for `write`, or raises `UnwritableTranslationError`."""
         return translation
+
+    def prepare_original(self, index: int, translation: str) -> str:
+        """The same for a translation of the unit's `original`."""
+        raise NotImplementedError
 
     def review(self, index: int, translation: str, notes: Sequence[str]) -> list[str]:
         """Takes a unit's warnings, as sentences, for a format that can show them to a reviewer.

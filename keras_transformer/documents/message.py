@@ -50,6 +50,7 @@ _SYNTAX = {
 }
 _LEXER = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _SYNTAX.items()))
 _MAY_HAVE_SYNTAX = re.compile(r"[%{\[`\\|&_]|''")
+_MAY_HAVE_VARIABLE = re.compile(r"[%{<]")
 _IS_SEQUENTIAL = re.compile(rf"%{_FLAGS}{_CONVERSION}|\{{(?:[:!][^{{}}]*)?\}}")
 # In "{0} files", only the noun says that it is a number.
 _NUMBERED, _PLURAL = re.compile(r"\{\d\}|%\d"), re.compile(r" [a-z]{3,}s\b")
@@ -70,6 +71,30 @@ def parse_message(text: str) -> "Message | None":
         return None
     message = Message(text)
     return None if message.row == text else message
+
+
+def split_at_syntax(text: str) -> list[str]:
+    """Its text at the even places, and its placeholders and tags at the odd ones."""
+    parts = [""]
+    for kind, written, _ in (
+        _lex(text) if _MAY_HAVE_VARIABLE.search(text) else [_Piece("text", text)]
+    ):
+        is_tag = kind == "kept" and written.startswith("<")
+        if (is_tag or kind in ("token", "placeholder")) and written != "%%":
+            parts += [written, ""]
+        else:
+            parts[-1] += written
+    return parts
+
+
+def keeps_placeholders(source: str, translation: str) -> bool:
+    return _signature(translation) == _signature(source)
+
+
+def without_accelerators(source: str, translation: str) -> tuple[str, str]:
+    if not (found := Accelerator.find(source, _syntax_spans(source))):
+        return source, translation
+    return found.removed_from(source), translation.replace(found.mark, "", 1)
 
 
 class Message:
@@ -104,7 +129,7 @@ class Message:
         return self.checked(translation)
 
     def checked(self, translation: str) -> str:
-        if _signature(translation) != _signature(self._source):
+        if not keeps_placeholders(self._source, translation):
             raise UnwritableTranslationError("its placeholders cannot be kept")
         return translation
 

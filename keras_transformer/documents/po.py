@@ -1,11 +1,13 @@
 """gettext's PO catalogues."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from keras_transformer.documents.document import (
     Document,
     Edit,
+    Match,
     Unit,
     UnwritableTranslationError,
     apply_edits,
@@ -28,8 +30,9 @@ class _Message:
     """A msgid or a msgid_plural."""
 
     def __init__(self, entry: Entry, source: str) -> None:
-        self.entry, self._source = entry, source
+        self.entry, self.source = entry, source
         self.notes: list[str] = []
+        self.translation = ""
         self._format = FormatString.of_flags(entry.flags)
         self._wrapped = WrappedText(source)
         joined = self._wrapped.joined
@@ -43,8 +46,10 @@ class _Message:
         if not (translation := translation.replace(_COLUMN_BREAK, "").strip()):
             raise UnwritableTranslationError("its translation is empty")
         text = self._neutral.restore(self._format.escaped(translation))
-        text = self._wrapped.wrap(self._before + text + self._after)
-        if self._format.signature(text) != self._format.signature(self._source):
+        return self.checked(self._wrapped.wrap(self._before + text + self._after))
+
+    def checked(self, text: str) -> str:
+        if self._format.signature(text) != self._format.signature(self.source):
             raise UnwritableTranslationError("its placeholders cannot be kept")
         return text
 
@@ -60,10 +65,17 @@ class Catalogue(Document):
             if _needs_translating(entry)
             for source in entry.sources
         ]
-        self.units = [Unit(each.row, each.entry.line) for each in self._messages]
+        self.units = [
+            Unit(each.row, each.entry.line, each.entry.context, each.source)
+            for each in self._messages
+        ]
 
     def prepare_translation(self, index: int, translation: str) -> str:
-        text, encoding = self._messages[index].restore(translation), self._file.encoding
+        return self.prepare_original(index, self._messages[index].restore(translation))
+
+    def prepare_original(self, index: int, translation: str) -> str:
+        message, encoding = self._messages[index], self._file.encoding
+        message.translation = text = message.checked(translation)
         try:
             written = written_targets([text], False, "\n").encode(encoding).decode(encoding)
             is_kept = PoFile(f'msgid "a" {written}'.encode(), "").entries[0].targets == [text]
@@ -79,7 +91,7 @@ class Catalogue(Document):
         message = self._messages[index]
         own = []
         if limit := _MAX_LENGTH.search(" ".join(message.entry.flags)):
-            length = len(message.restore(translation))
+            length = len(message.translation)
             if length > int(limit[1]):
                 own.append(f"its translation has {length:,} characters, and {limit[1]} fit")
         message.notes = [*notes, *own]
@@ -91,14 +103,17 @@ class Catalogue(Document):
         declared = PluralForms.parse(self._file.field("Plural-Forms"))
         plurals = declared or PluralForms.of_language(language)
         edits: list[Edit] = []
-        remaining = zip(self._messages, translations, strict=True)
+        remaining = zip(self._messages, translations, itertools.count())
         for first in remaining:
-            entry = first[0].entry
-            messages, texts = zip(first, *(next(remaining) for _ in entry.sources[1:]), strict=True)
+            entry, others = (
+                first[0].entry,
+                itertools.islice(remaining, len(first[0].entry.sources) - 1),
+            )
+            messages, texts, _ = zip(first, *others, strict=True)
             if None not in texts:
                 edits.append(self._targets(entry, list(texts), plurals, has_rule=bool(header)))
                 notes = dict.fromkeys(note for each in messages for note in each.notes)
-                edits += self._comments(entry, list(notes))
+                edits += self._comments(entry, list(notes), self.matches.get(first[2]))
         if edits and header:
             edits += self._header(header, language, None if declared else plurals)
         return apply_edits(self._file.text, edits).encode(self._file.encoding, "replace")
@@ -114,9 +129,16 @@ class Catalogue(Document):
         written = written_targets(texts, is_plural, self._newline)
         return Edit(entry.targets_start, entry.end, written)
 
-    def _comments(self, entry: Entry, notes: list[str]) -> Iterator[Edit]:
-        """Adds the notes, and `fuzzy`, which tells gettext that a person must review the entry."""
+    def _comments(self, entry: Entry, notes: list[str], match: Match | None) -> Iterator[Edit]:
+        """Adds the notes, and `fuzzy`, which tells gettext that a person must review the entry.
+
+        As with msgmerge, an exact match is not fuzzy, and a near one has its msgid as the previous.
+        """
         text, comments = self._file.text, entry.comments
+        # A memory does not say which plural form a translation is.
+        is_approved = match and match.approved and not (notes or entry.sources[1:])
+        if match:
+            notes = [f"{match.similarity}% match in {match.origin}, line {match.line}", *notes]
         for each in comments:
             if each.text.startswith(_NOTE):  # It was about a translation that has been deleted.
                 yield Edit(each.start, text.index("\n", each.start) + 1, "")
@@ -126,11 +148,15 @@ class Catalogue(Document):
 
         # gettext's order: a translator's comments, the program's, the flags, the previous msgid.
         added = {first_of("#.", "#:", "#,", "#|"): [_NOTE + " ".join(n.split()) for n in notes]}
-        if "fuzzy" not in entry.flags:
+        if not (is_approved or "fuzzy" in entry.flags):
             if flags := [each for each in comments if each.text.startswith("#,")]:
                 yield Edit(flags[-1].start + 2, flags[-1].start + 2, " fuzzy,")
             else:
                 added.setdefault(first_of("#|"), []).append("#, fuzzy")
+        if match and not match.approved and first_of("#|") == entry.start:
+            previous = written_targets([match.source], False, "\n").replace("msgstr", "msgid", 1)
+            previous = previous.encode(self._file.encoding, "replace").decode(self._file.encoding)
+            added.setdefault(entry.start, []).extend(f"#| {each}" for each in previous.split("\n"))
         for place, lines in added.items():
             yield Edit(place, place, "".join(line + self._newline for line in lines))
 

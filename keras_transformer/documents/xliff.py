@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from keras_transformer.documents.document import Document, Edit, Unit, apply_edits
+from keras_transformer.documents.document import Document, Edit, Match, Unit, apply_edits
 from keras_transformer.documents.neutral import escape_xml
 from keras_transformer.documents.prose import is_prose
 from keras_transformer.documents.xliff_codes import InlineText, follow_protection
+from keras_transformer.documents.xliff_matches import alternative, candidates
 from keras_transformer.documents.xliff_segments import (
     Segment,
     marked_segments,
@@ -34,6 +35,16 @@ class _OpenSegment:
     text: InlineText
     sizes: dict[SizeLimit, int]  # Of its unit's target so far. The unit's segments share it.
     notes: list[str] = field(default_factory=list)
+    match: Match | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.match and self.match.approved and not self.notes)
+
+    @property
+    def name(self) -> str:
+        """In XLIFF 2, the id that a match refers to."""
+        return self.segment.holder.attributes.get("id") or f"kt{self.segment.holder.start}"
 
 
 class Xliff(Document):
@@ -61,11 +72,13 @@ class Xliff(Document):
     def write(self, translations: Sequence[str | None]) -> bytes:
         both = zip(self._open, translations, strict=True)
         done = [(each, text) for each, text in both if text is not None]
-        drafts = {
-            element.start: (element, attributes)
-            for each, _ in done
-            for element, attributes in draft_attributes(each.segment)
-        }
+        for index, match in self.matches.items():
+            self._open[index].match = match
+        drafts = {}
+        for each, _ in done:
+            for element, attributes in draft_attributes(each.segment, each.is_exact):
+                named = {"id": each.name} if each.match and each.segment.is_version_2 else {}
+                drafts[element.start] = element, attributes | named
         edits = list(itertools.starmap(self._set_attributes, drafts.values()))
         for _, group in itertools.groupby(done, lambda pair: pair[0].segment.unit.start):
             unit = list(group)
@@ -74,8 +87,13 @@ class Xliff(Document):
             if first.is_version_2:
                 edits += [self._target([(each.segment, text)], []) for each, text in unit]
                 edits += [self._unit_notes(first.unit, notes)] if notes else []
+                matches = [(each.name, each.match) for each, _ in unit if each.match]
+                edits += [candidates(first.unit, matches)] if matches else []
             else:
-                edits.append(self._target([(each.segment, text) for each, text in unit], notes))
+                after = [_note(first.source.prefix, f'from="{_AUTHOR}"', each) for each in notes]
+                after += [alternative(each.segment, each.match) for each, _ in unit if each.match]
+                targets = [(each.segment, text) for each, text in unit]
+                edits.append(self._target(targets, after, all(each.is_exact for each, _ in unit)))
         root = self._tree.root  # XLIFF 2 allows no target without a target language.
         lacks_language = "srcLang" in root.attributes and not root.attributes.get("trgLang")
         if edits and lacks_language and self.target_language:
@@ -97,20 +115,22 @@ class Xliff(Document):
                 for limit in sizes:
                     sizes[limit] += limit.size(visible_text(each.target))
 
-    def _target(self, translated: list[tuple[Segment, str]], notes: list[str]) -> Edit:
-        """The one `target` of these segments, and XLIFF 1.2's notes, which follow it."""
+    def _target(
+        self, translated: list[tuple[Segment, str]], after: list[str], is_exact: bool = False
+    ) -> Edit:
+        """The one `target` of these segments, and the elements of XLIFF 1.2 that follow it."""
         written, (first, content) = self._tree.text, translated[0]
         source, target = first.whole_source, first.whole_target
         if first.source is not source:
             content = self._marked_content(translated)
         name = f"{(target or source).prefix}target"
         tag = written[target.start : target.content_start] if target else f"<{name}>"
-        attributes = target_attributes(first)
+        attributes = target_attributes(first, is_exact)
         if not target and "xml:space" in source.attributes:
             attributes = {"xml:space": "preserve" if first.keeps_space else "default", **attributes}
         indent = self._space_before(source)
         whole = f"{with_attributes(tag, attributes)}{content}</{name}>" + "".join(
-            indent + _note(source.prefix, f'from="{_AUTHOR}"', each) for each in notes
+            indent + each for each in after
         )
         if target:
             return Edit(target.start, target.end, whole)

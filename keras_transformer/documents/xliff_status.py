@@ -15,6 +15,9 @@ _LOCKED_STATE = re.compile(r"(?i)(?<![a-z])locked")
 _MEMOQ_CONFIRMED = re.compile(r"(?i).*(?:(?<!un)confirmed|proofread).*")
 _MT_STATE_V1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _MT_STATE_V2 = {"state": "translated", "subState": "keras-transformer:mt"}
+_EXACT_STATE_V1 = {"state": "translated", "state-qualifier": "exact-match"}
+_EXACT_STATE_V2 = {"state": "translated", "subState": "keras-transformer:tm"}
+_EXACT_ORIGIN = {"origin": "tm", "percent": "100"}  # Trados's.
 # What each attribute of a unit becomes, if it is there: XLIFF's own, memoQ's and Phrase's.
 _UNCONFIRMED = {"approved": "no", "mq:status": "PreTranslated", "m:confirmed": "0"}
 
@@ -74,18 +77,21 @@ def is_draft(segment: Segment) -> bool:
     )
 
 
-def draft_attributes(segment: Segment) -> Iterator[tuple[Element, dict[str, str]]]:
-    """What marks a segment as a machine's draft, on the elements around its target."""
+def draft_attributes(segment: Segment, is_exact: bool) -> Iterator[tuple[Element, dict[str, str]]]:
+    """What marks a segment as a machine's draft or an exact match, around its target."""
     if segment.is_version_2:
-        yield segment.holder, _MT_STATE_V2
+        yield segment.holder, _EXACT_STATE_V2 if is_exact else _MT_STATE_V2
     elif found := {k: v for k, v in _UNCONFIRMED.items() if k in segment.holder.attributes}:
         yield segment.holder, found
     if segment.definition:
-        yield segment.definition, {"conf": "Draft", "origin": "mt"}
+        yield (
+            segment.definition,
+            {"conf": "Draft"} | (_EXACT_ORIGIN if is_exact else {"origin": "mt"}),
+        )
 
 
-def target_attributes(segment: Segment) -> dict[str, str]:
-    return {} if segment.is_version_2 else _MT_STATE_V1
+def target_attributes(segment: Segment, is_exact: bool) -> dict[str, str]:
+    return {} if segment.is_version_2 else _EXACT_STATE_V1 if is_exact else _MT_STATE_V1
 
 
 def _state(segment: Segment) -> dict[str, str]:

@@ -30,6 +30,7 @@ _TRIAL_INPUTS: Columns = {
 def trial_requests(signatures: Iterable[str], text: bytes = b"A") -> list[PredictRequest]:
     """One for each of these that is ours. They are short enough for any model, in any language."""
     inputs = {**_TRIAL_INPUTS, "text": [text, b""], "translation": [text, b""]}
+    inputs |= dict.fromkeys(("match_source", "match_translation"), inputs["text"])
     return [
         predict_request(MODEL_NAME, name, {key: inputs[key] for key in SIGNATURES[name][0]})
         for name in signatures

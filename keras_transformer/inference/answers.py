@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from keras_transformer.config.settings import DecodeSettings
-from keras_transformer.documents.document import UnwritableTranslationError
+from keras_transformer.documents.document import Match, UnwritableTranslationError
 from keras_transformer.documents.message import Message, parse_message
 from keras_transformer.evaluation.faults import FAULTS, FaultFinder
 from keras_transformer.text.row_warnings import UNTRANSLATED, describe_warning
@@ -19,6 +19,7 @@ class Translation(NamedTuple):
     score: float  # Log-probability over the length penalty, summed over the row's sentences.
     error: str  # Why this row was not translated. Empty if it was.
     warnings: tuple[str, ...] = ()  # Names that `describe` explains.
+    match: Match | None = None  # The memory's pair that it came from, or that guided it.
 
     @property
     def scored_text(self) -> str:

@@ -101,7 +101,8 @@ class CTranslate2Engine(Engine):
 
     def missing_signature_message(self, signature: str) -> str:
         lacking = ", ".join(name for name in SIGNATURES if name not in self.signatures)
-        return f"A CTranslate2 model cannot {signature}. Use the SavedModel for these: {lacking}."
+        action = "use a memory" if signature == "memory" else signature
+        return f"A CTranslate2 model cannot {action}. Use the SavedModel for these: {lacking}."
 
     def _is_late(self, deadline: float) -> bool:
         return self._is_closed or time.monotonic() > deadline

@@ -43,9 +43,15 @@ class Engine(Signatures, abc.ABC):
 
     def missing_signature_message(self, signature: str) -> str:
         """The error message for a standard signature that this model lacks."""
-        return f"This model has no signature {signature!r}."
+        advice = " `keras-transformer export --format savedmodel` adds it." * (
+            signature == "memory"
+        )
+        return f"This model has no signature {signature!r}.{advice}"
 
-    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+    def _require_signature(self, signature: str) -> None:
         if signature not in self.signatures:
             raise InputError(self.missing_signature_message(signature))
+
+    def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
+        self._require_signature(signature)
         return [self.run(signature, part) for part in split_by_work(inputs, MAX_BATCH_WORK)]

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
+from keras_transformer.decoding.guidance import Guide
 from keras_transformer.inference.pair_scorer import PairScorer
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.inference.signature import (
     DEFAULT_SIGNATURE,
+    MAX_MATCH_CHARACTERS,
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
 )
@@ -57,6 +59,7 @@ class TranslationGraph(tf.Module):
             n=tf.int32,
             seed=tf.int64,
             temperature=tf.float32,
+            guide=Guide(tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None])),
         )
         self.translate = _row_function(self._translate, text=tf.string)
 
@@ -70,6 +73,13 @@ class TranslationGraph(tf.Module):
                 self._sample, text=tf.string, seed=tf.int64, temperature=tf.float32
             ),
             "glossary": _row_function(self._glossary, text=tf.string, terms=tf.string),
+            "memory": _row_function(
+                self._memory,
+                text=tf.string,
+                terms=tf.string,
+                match_source=tf.string,
+                match_translation=tf.string,
+            ),
             "score": _row_function(self._score, text=tf.string, translation=tf.string),
             "align": _row_function(self._align, text=tf.string),
         }
@@ -82,6 +92,26 @@ class TranslationGraph(tf.Module):
 
     def _glossary(self, text: tf.Tensor, terms: tf.Tensor) -> Outputs:
         return _best_only(self._translate_with(text, terms=terms))
+
+    def _memory(
+        self,
+        text: tf.Tensor,
+        terms: tf.Tensor,
+        match_source: tf.Tensor,
+        match_translation: tf.Tensor,
+    ) -> Outputs:
+        errors = first_errors(
+            text_errors(match_source, self._settings, "match's source"),
+            text_errors(match_translation, self._settings, "match's translation"),
+        )
+        sides = (
+            tf.strings.substr(
+                blank_failed_rows(each, errors), 0, MAX_MATCH_CHARACTERS, unit="UTF8_CHAR"
+            )
+            for each in (match_source, match_translation)
+        )
+        guide = self._scorer.guide(*self._segmenter.as_model_pair(*sides))
+        return _best_only(self._translate_with(text, guide, terms=terms, option_errors=errors))
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
         range_errors = _range_errors(beam_size, "beam_size", 1, MAX_BEAM_SIZE)
@@ -122,7 +152,9 @@ class TranslationGraph(tf.Module):
         }
         return {**aligned, **kept, "error": errors}
 
-    def _translate_with(self, text: tf.Tensor, **given: tf.Tensor | int) -> Outputs:
+    def _translate_with(
+        self, text: tf.Tensor, guide: Guide | None = None, **given: tf.Tensor | int
+    ) -> Outputs:
         """Calls `_translate_rows`, with a default for each input that the signature lacks."""
         defaults = {
             "terms": "",
@@ -133,7 +165,9 @@ class TranslationGraph(tf.Module):
             "temperature": 0.0,
         }
         inputs = {k: tf.broadcast_to(v, tf.shape(text)) for k, v in (defaults | given).items()}
-        return dict(self._translate_rows(text, **inputs))
+        none = [tf.size(text), 0]
+        guide = guide or Guide(tf.zeros(none, tf.int32), tf.zeros(none))
+        return dict(self._translate_rows(text, **inputs, guide=guide))
 
     def _translate_batch(
         self,
@@ -144,6 +178,7 @@ class TranslationGraph(tf.Module):
         n: tf.Tensor,
         seed: tf.Tensor,
         temperature: tf.Tensor,
+        guide: Guide,
     ) -> Outputs:
         settings = self._settings
         # Checks that need no tokenizing come first, so that an oversized request fails fast.
@@ -161,8 +196,11 @@ class TranslationGraph(tf.Module):
         n = tf.where(errors == "", n, 0)
 
         def decode(sentences: tf.Tensor, rows: tf.Tensor) -> Decoded:
-            options = (tf.gather(each, rows) for each in (beam_size, n, seed, temperature))
-            return self._decoder.decode(sentences, *options)
+            sizes, counts, seeds, temperatures = (
+                tf.gather(each, rows) for each in (beam_size, n, seed, temperature)
+            )
+            own = Guide(*(tf.gather(each, rows) for each in guide))
+            return self._decoder.decode(sentences, sizes, counts, seeds, temperatures, own)
 
         text, terms = blank_failed_rows(text, errors), blank_failed_rows(terms, errors)
         return {**self._segmenter.translate(text, terms, n, decode)._asdict(), "error": errors}
@@ -178,7 +216,10 @@ def _range_errors(option: tf.Tensor, name: str, least: float, most: float) -> tf
 
 
 def _row_function(
-    function: Callable[..., object], **inputs: tf.DType
+    function: Callable[..., object], **inputs: tf.DType | Guide
 ) -> tf.types.experimental.PolymorphicFunction:
-    specs = [tf.TensorSpec([None], dtype, name) for name, dtype in inputs.items()]
+    specs = [
+        kind if isinstance(kind, Guide) else tf.TensorSpec([None], kind, name)
+        for name, kind in inputs.items()
+    ]
     return tf.function(function, input_signature=specs, autograph=False)

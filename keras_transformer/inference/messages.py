@@ -21,6 +21,8 @@ DATA_TYPES = {
     "text": STRING,
     "translation": STRING,
     "terms": STRING,
+    "match_source": STRING,
+    "match_translation": STRING,
     "beam_size": INT32,
     "n": INT32,
     "seed": INT64,

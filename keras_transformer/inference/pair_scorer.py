@@ -4,15 +4,17 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import DecodeSettings
 from keras_transformer.decoding.beam_search import length_penalty
+from keras_transformer.decoding.guidance import Guide
 from keras_transformer.inference.sentence_decoder import map_in_chunks, padded
 from keras_transformer.model import Transformer
 from keras_transformer.text.segments import add_error, blank_failed_rows
-from keras_transformer.text.string_ops import strip
+from keras_transformer.text.string_ops import strip, trace_once
 from keras_transformer.text.tokenizer import SideTokenizer, Tokenizer
 
 # Attention takes memory in proportion to the product of a pair's two lengths.
 MAX_PAIR_TOKENS = 256
 CHUNK_TOKENS = 2048
+GUIDE_TOKENS = 512  # Smaller chunks have less padding.
 
 
 class PairScorer:
@@ -24,11 +26,13 @@ class PairScorer:
         self._ids = tokenizer.special_ids
         self._alpha = settings.length_penalty
         self._max_tokens = min(model.config.position_limit or MAX_PAIR_TOKENS, MAX_PAIR_TOKENS)
+        ids = tf.TensorSpec([None, None], tf.int32)
+        self._surprisals = trace_once(self._token_losses, (ids, ids), ids)
         # If inlined into the loop over tagged sentences, this makes TensorFlow's constant folding
         # take 150 passes instead of 8, and each signature's first call four times as long.
         self._alignment = tf.function(
             model.alignment,
-            input_signature=[(tf.TensorSpec([None, None], tf.int32),) * 2],
+            input_signature=[(ids, ids)],
             autograph=False,
             experimental_attributes={"_noinline": True},
         )
@@ -45,15 +49,34 @@ class PairScorer:
         source, target = self._encode_pair(text, translation, errors)
 
         def score_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            inputs, labels = _batch(source, target, rows, self._model)
-            logits = self._model(inputs)
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-            return (-tf.reduce_sum(tf.where(labels == self._ids.pad, 0.0, losses), axis=1),)
+            return (
+                -tf.reduce_sum(self._surprisals(*_batch(source, target, rows, self._model)), 1),
+            )
 
         costs = _costs(source, target, errors == "")
         (totals,) = map_in_chunks(score_chunk, (tf.zeros(tf.shape(text)),), costs, CHUNK_TOKENS)
         penalties = length_penalty(tf.cast(target.row_lengths(), tf.float32), self._alpha)
         return {"score": totals / penalties, "log_probability": totals}
+
+    def guide(self, text: tf.Tensor, translation: tf.Tensor) -> Guide:
+        """A row with an empty side has only padding. A long one is read in part."""
+        errors = tf.where((text == "") | (translation == ""), "no match", "")
+        source, target = (
+            side[:, : self._max_tokens] for side in self._encode_pair(text, translation, errors)
+        )
+        ids = tf.where(errors[:, None] == "", target.to_tensor(self._ids.pad), self._ids.pad)
+
+        def read_chunk(rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            surprisals = self._surprisals(*_batch(source, target, rows, self._model))
+            return (surprisals[:, : tf.shape(ids)[1]],)
+
+        costs = _costs(source, target, errors == "")
+        (surprisals,) = map_in_chunks(read_chunk, (tf.zeros(tf.shape(ids)),), costs, GUIDE_TOKENS)
+        return Guide(ids, surprisals)
+
+    def _token_losses(self, inputs: tuple[tf.Tensor, tf.Tensor], labels: tf.Tensor) -> tf.Tensor:
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, self._model(inputs))
+        return tf.where(labels == self._ids.pad, 0.0, losses)
 
     def align(
         self, text: tf.Tensor, translation: tf.Tensor, errors: tf.Tensor

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
 from keras_transformer.decoding.beam_search import BeamSearch, SearchState
+from keras_transformer.decoding.guidance import Guide, guided_logits
 from keras_transformer.decoding.sampling import Sampling
 from keras_transformer.inference.dynamic_search import dynamic_beam_search
 from keras_transformer.layers.embedding import QuantizedTable
@@ -21,13 +22,22 @@ _DRAW_BUCKETS = 2**23  # With more, float32 would round the highest draw up to 1
 
 
 class _SearchOrSampling(Sampling):
-    """Beam search at temperature 0, and sampling above, so that both share one model graph."""
+    """Beam search at temperature 0, and sampling above, so that both share one model graph.
+
+    The last two `extras` are a `Guide`, which has no columns unless a row has a match.
+    """
 
     def _next_tokens(self, logits: tf.Tensor, state: SearchState) -> tuple[tf.Tensor, tf.Tensor]:
+        guide = Guide(*state.extras[2:])
+        guided = tf.cond(
+            tf.size(guide.ids) > 0,
+            lambda: guided_logits(logits, state, guide, self.special_ids),
+            lambda: logits,
+        )
         values, tokens = tf.cond(
             state.extras[0][0] > 0,
-            lambda: Sampling._next_tokens(self, logits, state),
-            lambda: BeamSearch._next_tokens(self, logits, state),
+            lambda: Sampling._next_tokens(self, guided, state),
+            lambda: BeamSearch._next_tokens(self, guided, state),
         )
         return values, tokens
 
@@ -52,6 +62,7 @@ class SentenceDecoder:
         n_best: tf.Tensor,
         seeds: tf.Tensor,
         temperatures: tf.Tensor,
+        guide: Guide,
     ) -> Decoded:
         """Every argument has a value for each sentence.
 
@@ -67,13 +78,15 @@ class SentenceDecoder:
             temperature = tf.gather(temperatures, rows)
             count = tf.where(temperature[0] > 0, self._max_tokens, 0)
             draws = _uniform_draws(tf.gather(seeds, rows), tf.gather(sentences, rows), count)
+            own = Guide(*(tf.gather(each, rows) for each in guide))
+            width = tf.reduce_max(tf.math.count_nonzero(own.ids != special.pad, 1, dtype=tf.int32))
             best = dynamic_beam_search(
                 self._search,
                 padded(tf.gather(source, rows), self._search.model),
                 tf.gather(limits, rows),
                 beam_sizes[rows[0]],
                 n_best[rows[0]],
-                (temperature, draws),
+                (temperature, draws, *(each[:, :width] for each in own)),
             )
             ids = tf.reshape(best.ids, [tf.size(best.scores), -1])
             words = tf.ragged.boolean_mask(ids, (ids != special.pad) & (ids != special.end))

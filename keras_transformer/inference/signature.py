@@ -3,23 +3,30 @@
 import contextlib
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from keras_transformer.documents.document import Match
+from keras_transformer.documents.message import without_accelerators
 from keras_transformer.errors import InputError
 from keras_transformer.evaluation.faults import FaultFinder, TranslationFaults
 from keras_transformer.inference.answers import Ask, with_faults, with_syntax_kept
 from keras_transformer.inference.answers import Translation as Translation
+from keras_transformer.inference.matches import find_matches, was_misled
 from keras_transformer.inference.term_index import TermIndex
 from keras_transformer.text.user_text import checked_texts
 
+if TYPE_CHECKING:
+    from keras_transformer.memory.lookup import Memory
+
 # Increase this when the same weights and settings start to translate differently. A run then
 # exports the served model again, and regenerates its synthetic pairs.
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 MODEL_NAME = "translator"
 DEFAULT_SIGNATURE = "serving_default"
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100
 # No export accepts a longer row, so further bytes need not be read or sent.
 MAX_ROW_BYTES = 1_000_000
+MAX_MATCH_CHARACTERS = 1000  # The graph reads no more of either side.
 # Rows per call in bulk translation. The graph sorts them, so more rows mean less padding.
 BATCH_ROWS = 1024
 # The embedded server's limit on one request. deploy/batching.config has the same.
@@ -56,6 +63,8 @@ class Signatures:
         beam_size: int | None = None,
         *,
         glossary: Mapping[str, str] | None = None,
+        memory: "Memory | None" = None,
+        contexts: Sequence[str | None] | None = None,
     ) -> list[Translation]:
         """The best translation of each text.
 
@@ -64,10 +73,13 @@ class Signatures:
             beam_size: In place of the model's own. 1 is greedy.
             glossary: Source terms, each with the target term that it must become. They win over the
                 model's own, and go with its own beam size.
+            memory: An exact match in it is returned as approved, and a near one guides the search.
+                It goes with the model's own beam size too.
+            contexts: For the memory, what sets each text apart, such as its `msgctxt`.
         """
         rows = _encode(texts, "translate")
-        if glossary and beam_size is not None:
-            raise InputError("Pass beam_size or glossary, not both.")
+        if (glossary or memory) and beam_size is not None:
+            raise InputError(f"Pass beam_size or {'memory' if memory else 'glossary'}, not both.")
         index = TermIndex(glossary) if glossary else None
         size = None if beam_size is None else _checked_integer(beam_size, "beam_size")
 
@@ -80,7 +92,40 @@ class Signatures:
                 return _singly(self._rows(DEFAULT_SIGNATURE, text=text))
             return _singly(self._rows("beam", text=text, beam_size=[size] * len(text)))
 
-        return [best for (best,) in self._answers(rows, ask)]
+        if memory is None:
+            if contexts is not None:
+                raise InputError("contexts is only for a memory.")
+            return [best for (best,) in self._answers(rows, ask)]
+        self._require_signature("memory")
+        return self._follow(rows, find_matches(rows, memory, contexts, index), index, ask)
+
+    def _follow(
+        self, rows: list[bytes], matches: list[Match | None], index: TermIndex | None, alone: Ask
+    ) -> list[Translation]:
+        near = {n: match for n, match in enumerate(matches) if match and not match.approved}
+        pairs = [without_accelerators(match.source, match.target) for match in near.values()]
+
+        def guided(places: Sequence[int], text: list[bytes]) -> list[list[Translation]]:
+            terms = [index.lines(row) if index else b"" for row in text]
+            sides = {
+                name: [pairs[n][side][:MAX_MATCH_CHARACTERS].encode() for n in places]
+                for side, name in enumerate(("match_source", "match_translation"))
+            }
+            return _singly(self._rows("memory", text=text, terms=terms, **sides))
+
+        def best(places: Sequence[int], ask: Ask) -> dict[int, Translation]:
+            answers = self._answers([rows[n] for n in places], ask)
+            return {n: each[0] for n, each in zip(places, answers, strict=True)}
+
+        found = {
+            n: Translation(m.approved, 0.0, "") for n, m in enumerate(matches) if m and m.approved
+        }
+        found |= {
+            n: t for n, t in best([*near], guided).items() if not was_misled(rows[n], near[n], t)
+        }
+        found = {n: row._replace(match=matches[n]) for n, row in found.items()}
+        found |= best([n for n in range(len(rows)) if n not in found], alone)
+        return [found[n] for n in range(len(rows))]
 
     def n_best(self, texts: Texts, n: int) -> list[list[Translation]]:
         """Several translations of each text, best first. A row with an error has one entry.
@@ -157,6 +202,9 @@ class Signatures:
             [with_faults(row, each, self.find_faults) for each in answers]
             for row, answers in zip(rows, found, strict=True)
         ]
+
+    def _require_signature(self, signature: str) -> None:
+        """Before any work, where that is known. A server says so once it is asked."""
 
     def _predict(self, signature: str, inputs: Columns) -> list[Columns]:
         """Runs a signature. The outputs may come in several consecutive parts."""

@@ -21,6 +21,7 @@ SIGNATURES = {
     "n_best": (("text", "n"), _TRANSLATION_OUTPUTS),
     "sample": (("text", "seed", "temperature"), _TRANSLATION_OUTPUTS),
     "glossary": (("text", "terms"), _TRANSLATION_OUTPUTS),
+    "memory": (("text", "terms", "match_source", "match_translation"), _TRANSLATION_OUTPUTS),
     "score": (("text", "translation"), ("score", "log_probability", "error")),
     "align": (
         ("text",),

@@ -42,6 +42,7 @@ from keras_transformer.stages.unused_settings import (
     without_unused,
 )
 from keras_transformer.storage import object_store
+from keras_transformer.storage.files import cache_folder
 from keras_transformer.storage.object_store import is_address, split_address
 from keras_transformer.storage.ownership import claim, require_claimable, require_inputs_outside
 from keras_transformer.storage.workdir import Workdir
@@ -230,9 +231,8 @@ def load_corpus(
         config: A recipe's name, or a TOML file.
         data: A folder or file to read, in place of the config's `data.dir`.
     """
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     settings, sources = read_config(config, data)
-    files = find_corpus(settings.data, cache / "keras-transformer")
+    files = find_corpus(settings.data, cache_folder())
     unused = unused_in_files(settings, files, _other_inputs(settings))
     settings = without_unused(settings, sources, unused)
     for warning in (*_check_inputs(files.inputs, settings), *files.warnings()):

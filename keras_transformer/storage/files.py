@@ -10,6 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from keras_transformer.errors import InputError
@@ -59,6 +60,19 @@ def require_regular(path: str) -> None:
         if not os.path.exists(path):
             cause = f"is a link to {os.readlink(path)}, which does not exist"
         raise InputError(f"{path} {cause}.")
+
+
+def state_of(path: str) -> str:
+    """Changes with the file's content, and is quick to get."""
+    if is_remote(path):
+        return object_store.tag_of(path)
+    with _naming(path):
+        status = os.stat(path)
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "keras-transformer")
 
 
 def _matching_objects(pattern: str) -> list[str]:

@@ -74,6 +74,11 @@ def exists(address: str) -> bool:
     return True
 
 
+def tag_of(address: str) -> str:
+    with _calling(address) as (store, key):
+        return _tag(store.head(key))
+
+
 def read(address: str) -> bytes:
     with open_object(address) as stream:
         return stream.read()

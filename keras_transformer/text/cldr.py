@@ -28,6 +28,12 @@ def notation(language: str | None) -> Notation | None:
     return Notation(symbols["group"], symbols["decimal"], locale.decimal_formats[None].grouping[1])
 
 
+def plural_category(digits: str, language: str) -> str:
+    """Such as "one" or "few". For a language that CLDR lacks, no two numbers share one."""
+    locale = _locale(language)
+    return locale.plural_form(int(digits[-18:])) if locale else digits
+
+
 def currency_words(source: str | None, target: str | None) -> dict[str, list[str]]:
     """For each currency sign of `source`, its code and the stems of its names in `target`."""
     reader = _locale(source) or babel.Locale("en")

@@ -39,6 +39,7 @@ from keras_transformer.text.string_ops import (
     collapse_plain_spaces,
     contains,
     keyed,
+    occurrence_numbers,
     repeat_indices,
     segment_any,
     split_marked,
@@ -46,7 +47,7 @@ from keras_transformer.text.string_ops import (
 )
 from keras_transformer.text.tags import TagPlacer, without_tags
 from keras_transformer.text.terms import term_pattern, term_sides
-from keras_transformer.text.tokenizer import Tokenizer
+from keras_transformer.text.tokenizer import PLACEHOLDERS, Tokenizer
 
 # How a span appears in the model's input: as in the source, as its target term, or as a
 # placeholder.
@@ -96,6 +97,15 @@ class MaskedTranslator:
         marks, _ = sentences.marks()
         modes = self._initial_modes(sentences, marks)
         return without_tags(self._model_input(sentences, marks, modes))
+
+    def initial_words(self, sentences: MaskedText) -> tf.Tensor:
+        """What stands for each span in `initial_model_input`."""
+        marks, owners = sentences.marks()
+        is_hidden = self._initial_modes(sentences, marks) == AS_PLACEHOLDER
+        stand_ins = [*(self._stand_ins or PLACEHOLDERS)]
+        number = occurrence_numbers(keyed(owners, tf.where(is_hidden, "hidden", "")))
+        hidden = tf.gather(stand_ins, tf.minimum(number, len(stand_ins) - 1))
+        return tf.where(is_hidden, hidden, term_sides(sentences.spans)[0])
 
     def __call__(
         self,

@@ -14,10 +14,12 @@ from keras_transformer.text.invisible_characters import (
 from keras_transformer.text.joining import Segments, join_translations
 from keras_transformer.text.masked_translation import MaskedTranslator
 from keras_transformer.text.masking import (
+    BREAK,
     CASELESS_TERM,
     NUMBER,
     TAG_MARKS,
     TERM,
+    VERBATIM,
     WORD_MARKS,
     MaskedText,
     is_one_of,
@@ -40,7 +42,7 @@ from keras_transformer.text.sentences import (
     split_long_sentences,
 )
 from keras_transformer.text.spelling import GAP
-from keras_transformer.text.tags import MAX_TAGS
+from keras_transformer.text.tags import MAX_TAGS, without_tags
 from keras_transformer.text.terms import (
     TERMS_ERROR,
     TermMatcher,
@@ -92,9 +94,9 @@ class ParagraphSegmenter(Segmenter):
         )
         decomposed = (not unicodedata.is_normalized("NFC", piece) for piece in tokenizer.pieces())
         self._applies_nfc = sum(decomposed) <= _MAX_DECOMPOSED_PIECES
-        self._prepare = string_ops.trace_once(
-            self._mask_and_split, string_ops.STRINGS_SPEC, string_ops.STRINGS_SPEC
-        )
+        specs = string_ops.STRINGS_SPEC, string_ops.STRINGS_SPEC
+        self._masked = string_ops.trace_once(self._mask, *specs)
+        self._prepare = string_ops.trace_once(self._mask_and_split, *specs)
 
     def check(self, text: tf.Tensor, terms: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
         errors = add_error(errors, are_malformed(blank_failed_rows(terms, errors)), TERMS_ERROR)
@@ -144,9 +146,34 @@ class ParagraphSegmenter(Segmenter):
         scores = tf.math.unsorted_segment_sum(found.scores, sentence_rows, tf.size(text))
         return RowOutputs(outputs, scores, list_warnings(warnings))
 
+    def as_model_pair(
+        self, source: tf.Tensor, translation: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """A span of the translation gets the word that the model reads for it in the source."""
+        no_terms, size = tf.fill(tf.shape(source), ""), tf.size(source)
+        segments, _, originals, rows, _ = self._prepare(source, no_terms)
+        sentence_rows = tf.gather(rows, segments.text_index)
+        read = self._translator.initial_model_input(segments.masked) + " "
+        words = self._translator.initial_words(segments.masked)
+
+        def numbered(rows: tf.Tensor, spans: tf.Tensor) -> tf.Tensor:
+            keys = string_ops.keyed(rows, term_sides(spans)[0])
+            return string_ops.keyed(string_ops.occurrence_numbers(keys), keys)
+
+        masked, target_rows, _ = self._masked(translation, no_terms)
+        (marks, owners), written = masked.marks(), term_sides(masked.spans)[0]
+        place = string_ops.index_among(
+            numbered(tf.gather(target_rows, owners), masked.spans),
+            numbered(tf.gather(sentence_rows, segments.masked.marks()[1]), originals),
+        )
+        found = tf.gather(tf.concat([[""], words], 0), place + 1)
+        found = tf.where(marks == VERBATIM, found, tf.where(marks == BREAK, " ", written))
+        target = without_tags(masked.fill(tf.where(is_one_of(marks, TAG_MARKS), marks, found)))
+        joined = tf.strings.unsorted_segment_join(read, sentence_rows, size)
+        return string_ops.collapse_whitespace(joined), target[:size]
+
     def _mask_and_split(self, text: tf.Tensor, terms: tf.Tensor) -> _PreparedRequest:
-        text = remove_control_characters(text)
-        masked, rows, reserved = self._mask(tf.where(string_ops.strip(text) == "", "", text), terms)
+        masked, rows, reserved = self._masked(text, terms)
         segments, sentences = self._split(masked)
         # From here on, spans that must not change are references, which later steps cannot alter.
         originals, (marks, _) = segments.masked.spans, segments.masked.marks()
@@ -163,6 +190,8 @@ class ParagraphSegmenter(Segmenter):
 
     def _mask(self, text: tf.Tensor, terms: tf.Tensor) -> tuple[MaskedText, tf.Tensor, tf.Tensor]:
         """The masked texts, the row of each, and the escaping rules that apply to each row."""
+        text = remove_control_characters(text)
+        text = tf.where(string_ops.strip(text) == "", "", text)
         masked, rows = MaskedText.plain(text), tf.range(tf.size(text))
         if protects := self._settings.protect_spans:
             masked, rows = plurals.extract(text)

@@ -49,6 +49,12 @@ class Segmenter(abc.ABC):
     ) -> RowOutputs:
         """`counts` is how many outputs each row asks for. n is their maximum, and at least 1."""
 
+    def as_model_pair(
+        self, source: tf.Tensor, translation: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """A given pair for each row, as the model would have read and written it."""
+        return source, translation
+
 
 class TokenLimits:
     """The most tokens of a sentence and of its translation, the end token included."""

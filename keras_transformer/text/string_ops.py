@@ -84,6 +84,13 @@ def index_among(texts: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
     return tf.where(found < count, found, -1)
 
 
+def occurrence_numbers(texts: tf.Tensor) -> tf.Tensor:
+    """For each text, how many earlier ones equal it."""
+    _, kinds, counts = tf.unique_with_counts(texts)
+    order = tf.argsort(kinds, stable=True)
+    return tf.gather(repeat_indices(counts)[1], tf.math.invert_permutation(order))
+
+
 def repeat_indices(counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """From counts [2, 1], gives the indices [0, 0, 1] and the repeat numbers [0, 1, 0]."""
     ends = tf.cumsum(counts)

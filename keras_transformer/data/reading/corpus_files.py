@@ -282,6 +282,15 @@ def find_validation_sets(gate: GateSettings, data: DataSettings) -> list[Input]:
     ]
 
 
+def find_pairs(name: str, settings: DataSettings) -> list[Input]:
+    """All that a name stands for, in whichever split: a file, a stem, a wildcard or a folder."""
+    if os.path.isdir(name):
+        found = _find_at(name, (), settings).inputs
+    else:
+        found = tuple(_find("train", as_wildcard(name), "data.dir", settings))
+    return [dataclasses.replace(text, needs_pair=False) for text in found]
+
+
 def one_file(path: str, settings: DataSettings) -> Input:
     if not format_of(path):
         refuse_unreadable([path])

@@ -13,6 +13,7 @@ _BREAK_MARKUP = re.compile(
 )
 _VARIABLE = re.compile(r"[%$#@{\[][^<>\\]*")
 _MARKUP = re.compile(r"[<>\\]")
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _SOFT_HYPHEN = re.compile(r"\xad|&shy;|^\\-$|softHyphen")
 _SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
 _TWO_WORDS = re.compile(rf"(?:{_SPACED_LETTER}|[.,;:!?)]){_SPACED_LETTER}")
@@ -36,10 +37,16 @@ class Code(NamedTuple):
 Content = Sequence[str | Code]
 
 
-def plain_texts(source: Content, target: Content) -> tuple[str, str]:
+def plain_texts(source: Content, target: Content, keeps_tags: bool = False) -> tuple[str, str]:
     """Both sides without their codes. A code that stands for text stays as a placeholder."""
     placeholders = {*_placeholders(source), *_placeholders(target)}
+    if keeps_tags:
+        source, target = ([_as_tag(part) for part in side] for side in (source, target))
     return _plain_text(source, placeholders), _plain_text(target, placeholders)
+
+
+def _as_tag(part: str | Code) -> str | Code:
+    return part.native if isinstance(part, Code) and _TAG.fullmatch(part.native) else part
 
 
 def _placeholders(content: Content) -> Iterator[Code]:

@@ -14,6 +14,7 @@ from keras_transformer.data.reading.rows import (
     COLUMNS_ADVICE,
     MalformedRow,
     Row,
+    annotated,
     find_columns,
     one_line,
 )
@@ -72,7 +73,9 @@ def _rows(
                 raise InputError(f"{where} {number:,}: {error} {SKIP_ADVICE}") from None
             yield MalformedRow(f"{record!r:.1000}", "", number)
         else:
-            yield Row(source, target, number)
+            context = record.get("context") if isinstance(record, dict) else None
+            is_text = isinstance(context, str) and not NOT_TEXT.search(context)
+            yield annotated(Row(source, target, number), context if is_text else None)
 
 
 def _sides(record: object, settings: DataSettings) -> tuple[object, object]:

@@ -1,6 +1,7 @@
 """XLIFF files and gettext catalogues as corpora: the units that a person has finished."""
 
 import itertools
+import re
 from collections.abc import Iterator, Mapping
 
 from keras_transformer.config.languages import same_language
@@ -11,6 +12,7 @@ from keras_transformer.data.reading.rows import (
     NotProseRow,
     OtherLanguagesError,
     Row,
+    annotated,
     one_line,
 )
 from keras_transformer.documents.document import read_whole
@@ -36,10 +38,12 @@ def read_xliff(path: str, settings: DataSettings) -> Iterator[Row]:
             }
             for each in segments:
                 if each.target and not is_untranslated(each):
-                    sides = ([*_content(side, native_codes)] for side in (each.source, each.target))
-                    texts = plain_texts(*sides)
+                    sides = each.source, each.target
+                    texts = written = _texts(sides, native_codes, keeps_tags=False)
+                    if each.source.children():
+                        written = _texts(sides, native_codes, keeps_tags=True)
                     left_out = _left_out(is_draft(each), is_prose(texts[0]))
-                    yield _row(texts, each.source.line, is_reversed, left_out)
+                    yield _row(texts, written, each.source.line, is_reversed, left_out)
 
 
 def read_po(path: str, settings: DataSettings) -> Iterator[Row]:
@@ -50,7 +54,8 @@ def read_po(path: str, settings: DataSettings) -> Iterator[Row]:
     for entry in file.entries:
         for source, target in filter(all, _pairs(entry, plurals)):
             left_out = _left_out("fuzzy" in entry.flags, is_prose(source, entry.context))
-            yield _row((one_line(source), one_line(target)), entry.line, is_reversed, left_out)
+            texts = one_line(source), one_line(target)
+            yield _row(texts, (source, target), entry.line, is_reversed, left_out, entry.context)
 
 
 def read_catalogue(path: str) -> PoFile:
@@ -72,9 +77,19 @@ def _left_out(draft: bool, prose: bool) -> type[Row] | None:
     return DraftRow if draft else None if prose else NotProseRow
 
 
-def _row(texts: tuple[str, str], line: int, is_reversed: bool, left_out: type[Row] | None) -> Row:
-    source, target = texts[::-1] if is_reversed else texts
-    return left_out(source, "", line) if left_out else Row(source, target, line)
+def _row(
+    texts: tuple[str, str],
+    written: tuple[str, str],
+    line: int,
+    is_reversed: bool,
+    left_out: type[Row] | None,
+    context: str | None = None,
+) -> Row:
+    if is_reversed:
+        texts, written = texts[::-1], written[::-1]
+    if left_out:
+        return left_out(texts[0], "", line)
+    return annotated(Row(*texts, line), context, written=written)
 
 
 def _read(path: str) -> bytes:
@@ -98,12 +113,24 @@ def _is_reversed(source: str, target: str, settings: DataSettings, where: str) -
     )
 
 
-def _content(element: Element, native_codes: Mapping[str, str]) -> Iterator[str | Code]:
+def _texts(
+    sides: tuple[Element, Element], native_codes: Mapping[str, str], keeps_tags: bool
+) -> tuple[str, str]:
+    source, target = ([*_content(side, native_codes, keeps_tags)] for side in sides)
+    return plain_texts(source, target, keeps_tags)
+
+
+def _content(
+    element: Element, native_codes: Mapping[str, str], keeps_tags: bool
+) -> Iterator[str | Code]:
     for part in element.content:
         if isinstance(part, str):
             yield part
+        elif keeps_tags and part.name in ("g", "pc"):
+            name = "g" + re.sub(r"\W", "", part.attributes.get("id", ""))
+            yield from (f"<{name}>", *_content(part, native_codes, keeps_tags), f"</{name}>")
         elif holds_text(part):
-            yield from _content(part, native_codes)
+            yield from _content(part, native_codes, keeps_tags)
         elif not is_deleted(part):
             get = part.attributes.get
             native = (

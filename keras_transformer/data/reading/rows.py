@@ -21,6 +21,24 @@ class Row(NamedTuple):
     line: int  # Where it starts. In Parquet, the row's number.
 
 
+class AnnotatedRow(Row):
+    """With what a translation memory needs, and training does not."""
+
+    context = ""  # Such as gettext's msgctxt.
+    changed = ""  # As TMX writes a time.
+    written: tuple[str, str] | None = None  # Both sides with their tags and line breaks.
+
+
+def annotated(
+    row: Row, context: str | None = None, changed: str = "", written: tuple[str, str] | None = None
+) -> Row:
+    if isinstance(row, LeftOutRow) or not (context or changed or written not in (None, row[:2])):
+        return row
+    row = AnnotatedRow(*row)
+    row.context, row.changed, row.written = context or "", changed, written
+    return row
+
+
 class LeftOutRow(Row):
     """A row that is only counted. Its `target` is empty, so that nothing takes it for a pair."""
 

@@ -11,7 +11,7 @@ from keras_transformer.config.languages import same_language
 from keras_transformer.config.settings import DataSettings
 from keras_transformer.data.reading.inline_codes import Code, plain_texts
 from keras_transformer.data.reading.lines import MAX_LINE_CHARACTERS, SKIP_ADVICE, UNREADABLE
-from keras_transformer.data.reading.rows import OtherLanguagesError, Row
+from keras_transformer.data.reading.rows import OtherLanguagesError, Row, annotated
 from keras_transformer.documents.xml_tree import limit_declared_attributes
 from keras_transformer.errors import InputError
 from keras_transformer.storage.files import open_content
@@ -99,7 +99,7 @@ class _UnitParser:
         self.any_pair = False
         self._open: list[str] = []
         self._variants: dict[str, list[str | Code]] = {}
-        self._language, self._line, self._size = "", 0, 0
+        self._language, self._line, self._size, self._changed = "", 0, 0, ""
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
@@ -113,8 +113,11 @@ class _UnitParser:
         if len(self._open) > MAX_DEPTH:
             raise InputError(f"elements are nested more than {MAX_DEPTH} deep")
         if name == "tu":
-            self._variants, self._line = {}, self.parser.CurrentLineNumber
-        elif name == "tuv":
+            self._variants, self._line, self._changed = {}, self.parser.CurrentLineNumber, ""
+        if name in ("tu", "tuv"):
+            times = (attributes.get(each, "") for each in ("creationdate", "changedate"))
+            self._changed = max(self._changed, *times)
+        if name == "tuv":
             language = _normalize_tag(attributes.get("xml:lang") or attributes.get("lang", ""))
             # Of two variants in one language, the first counts.
             self._language = "" if language in self._variants else language
@@ -143,10 +146,14 @@ class _UnitParser:
     def _end(self, name: str) -> None:
         self._open.pop()
         if name == "tu":
-            source, target = plain_texts(*map(self._variant, self._wanted))
+            one, other = map(self._variant, self._wanted)
+            source, target = plain_texts(one, other)
             self.any_pair |= bool(source and target)
             if source or target:
-                self.finished.append(Row(source, target, self._line))
+                has_codes = any(isinstance(part, Code) for part in one)
+                written = plain_texts(one, other, keeps_tags=True) if has_codes else None
+                row = annotated(Row(source, target, self._line), None, self._changed, written)
+                self.finished.append(row)
 
     def _variant(self, language: str) -> list[str | Code]:
         regional = (each for tag, each in self._variants.items() if same_language(tag, language))

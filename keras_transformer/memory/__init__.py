@@ -1,0 +1,1 @@
+"""The translation memory: its index, and finding a text in it."""
