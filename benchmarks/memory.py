@@ -128,7 +128,7 @@ def contrasts(pairs: Sequence[Pair]) -> Iterator[Contrast]:
             by_rest[(*words[:place], "\0", *words[place:])].append(("", pair))
             for word in words[place : place + 1]:
                 by_rest[(*words[:place], "\0", *words[place + 1 :])].append((word, pair))
-    found = defaultdict(dict)
+    found: defaultdict[str, dict[Pair, Contrast]] = defaultdict(dict)
     for alike in by_rest.values():
         for (word, wanted), (other, match) in itertools.permutations(alike[:30], 2):
             differences = _words(wanted[1]) ^ _words(match[1])

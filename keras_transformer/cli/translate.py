@@ -63,7 +63,7 @@ _EXCLUDES += itertools.product(("glossary", "memory"), ("beam_size", "n_best", "
 
 _DOCUMENT_BATCH = 256
 
-_Answer = Callable[[list[bytes], range], list[list[Translation]]]
+_Answer = Callable[[list[bytes], range, Memory | None], list[list[Translation]]]
 
 
 @click.command(cls=Command)
@@ -160,14 +160,14 @@ def translate(
 
     contexts = [unit.context for unit in document.units] if document and approved else None
 
-    def answer(lines: list[bytes], numbers: range) -> list[list[Translation]]:
+    def answer(lines: list[bytes], numbers: range, used: Memory | None) -> list[list[Translation]]:
         if n_best:
             return [rows[:n_best] for rows in translator.n_best(lines, max(n_best, beam_size or 1))]
         if sample:  # Each line has its own seed, so a line that is repeated gets new samples.
             seeds = [seed * 2**32 + number for number in numbers]
             return [[row] for row in translator.sample(lines, seeds, temperature)]
-        own = contexts and contexts[numbers.start : numbers.stop]
-        rows = translator.translate(lines, beam_size, glossary=terms, memory=approved, contexts=own)
+        own = contexts[numbers.start : numbers.stop] if contexts and used else None
+        rows = translator.translate(lines, beam_size, glossary=terms, memory=used, contexts=own)
         return [[row] for row in rows]
 
     if progress is None:
@@ -176,7 +176,7 @@ def translate(
         complete = _translate_document(document, answer, approved, progress)
     else:
         show = _as_json if details else _as_columns if n_best else _as_text
-        complete = _stream(stdin, answer, show, progress)
+        complete = _stream(stdin, answer, approved, show, progress)
     if not complete:
         raise click.exceptions.Exit(BAD_INPUT)
 
@@ -235,6 +235,7 @@ def _read_terms(path: str, languages: Languages | None) -> dict[str, str]:
 def _stream(
     stdin: io.BufferedIOBase,
     answer: _Answer,
+    memory: Memory | None,
     show: Callable[[int, Translation], str],
     progress: bool,
 ) -> bool:
@@ -245,7 +246,7 @@ def _stream(
     with progress_bar(stdin, progress) as advance:
         for lines in line_batches(stdin, begun):
             numbers = range(numbers.stop, numbers.stop + len(lines))
-            answers = answer(list(map(_stripped, lines)), numbers)
+            answers = answer(list(map(_stripped, lines)), numbers, memory)
             for number, rows in zip(numbers, answers, strict=True):
                 if rows[0].error:
                     report_line(STDIN, number, rows[0].error)
@@ -286,31 +287,38 @@ def _translate_document(
         match = memory and unit.original and memory.find(unit.original, unit.context)
         return unit.original if match and match.approved else None
 
-    originals = list(map(approved_original, document.units))
-    texts = [
-        (own or unit.text).encode() for own, unit in zip(originals, document.units, strict=True)
-    ]
-    rows: list[Translation] = []
-    with bytes_bar(sum(len(text) + 1 for text in texts), progress) as advance:
-        for batch in chunked(texts, _DOCUMENT_BATCH):
-            rows += (found[0] for found in answer(batch, range(len(rows), len(rows) + len(batch))))
-            advance(batch)
-    translations: list[str | None] = []
-    for index, (unit, row) in enumerate(zip(document.units, rows, strict=True)):
+    def prepared(index: int, row: Translation, is_original: bool) -> str:
         try:
             if row.error or LOST_SYNTAX in row.warnings:
                 raise UnwritableTranslationError(row.error or describe(LOST_SYNTAX))
-            prepare = (
-                document.prepare_original if originals[index] else document.prepare_translation
-            )
-            translations.append(prepare(index, row.text))
-            if row.match:
-                document.matches[index] = row.match
-            notes = [describe(name) for name in row.warnings]
-            further = document.review(index, row.text, notes)
-            report_warnings(STDIN, unit.line, row._replace(warnings=(*row.warnings, *further)))
+            prepare = document.prepare_original if is_original else document.prepare_translation
+            translation = prepare(index, row.text)
+        except UnwritableTranslationError:
+            if not (row.match or is_original):
+                raise
+            ((alone,),) = answer([units[index].text.encode()], range(0), None)
+            return prepared(index, alone, is_original=False)
+        if row.match:
+            document.matches[index] = row.match
+        further = document.review(index, row.text, [describe(name) for name in row.warnings])
+        report_warnings(STDIN, units[index].line, row._replace(warnings=(*row.warnings, *further)))
+        return translation
+
+    units = document.units
+    originals = list(map(approved_original, units))
+    texts = [(own or unit.text).encode() for own, unit in zip(originals, units, strict=True)]
+    rows: list[Translation] = []
+    with bytes_bar(sum(len(text) + 1 for text in texts), progress) as advance:
+        for batch in chunked(texts, _DOCUMENT_BATCH):
+            numbers = range(len(rows), len(rows) + len(batch))
+            rows += (found[0] for found in answer(batch, numbers, memory))
+            advance(batch)
+    translations: list[str | None] = []
+    for index, row in enumerate(rows):
+        try:
+            translations.append(prepared(index, row, bool(originals[index])))
         except UnwritableTranslationError as error:
-            report_line(STDIN, unit.line, str(error))
+            report_line(STDIN, units[index].line, str(error))
             translations.append(None)
     click.echo(document.write(translations), nl=False)
     return None not in translations

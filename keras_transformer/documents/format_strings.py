@@ -96,7 +96,13 @@ class FormatString:
             parts[::2] = [each.replace(character, character * 2) for each in parts[::2]]
         return "".join(parts)
 
-    def signature(self, text: str) -> tuple[Counter[str], list[str]]:
+    def takes_same_arguments(self, source: str, translation: str) -> bool:
+        """A translator may number printf's directives, to put them in another order."""
+        (directives, in_turn), theirs = self._signature(source), self._signature(translation)
+        numbered = Counter(f"%{n}${each[1:]}" for n, each in enumerate(in_turn, start=1))
+        return theirs in ((directives, in_turn), (directives - Counter(in_turn) + numbered, []))
+
+    def _signature(self, text: str) -> tuple[Counter[str], list[str]]:
         """Its directives, and the order of those that take their arguments in turn."""
         found = [each for each in self._lexer.finditer(text) if not each["doubled"]]
         in_turn = [each[0] for each in found if not each["control"] and keeps_order(each[0])]

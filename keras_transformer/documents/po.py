@@ -49,7 +49,7 @@ class _Message:
         return self.checked(self._wrapped.wrap(self._before + text + self._after))
 
     def checked(self, text: str) -> str:
-        if self._format.signature(text) != self._format.signature(self.source):
+        if not self._format.takes_same_arguments(self.source, text):
             raise UnwritableTranslationError("its placeholders cannot be kept")
         return text
 
@@ -71,11 +71,13 @@ class Catalogue(Document):
         ]
 
     def prepare_translation(self, index: int, translation: str) -> str:
-        return self.prepare_original(index, self._messages[index].restore(translation))
+        return self._encodable(index, self._messages[index].restore(translation))
 
     def prepare_original(self, index: int, translation: str) -> str:
-        message, encoding = self._messages[index], self._file.encoding
-        message.translation = text = message.checked(translation)
+        return self._encodable(index, self._messages[index].checked(translation))
+
+    def _encodable(self, index: int, text: str) -> str:
+        self._messages[index].translation, encoding = text, self._file.encoding
         try:
             written = written_targets([text], False, "\n").encode(encoding).decode(encoding)
             is_kept = PoFile(f'msgid "a" {written}'.encode(), "").entries[0].targets == [text]

@@ -167,7 +167,7 @@ def unused_in_files(
             for pattern in (each for each in encodings if each not in fitting):
                 why = "on any file: none is read by that name, in an encoding that can be set"
                 yield Unused([f"{table}.encoding"], why, item=pattern)
-    if not files.cut:
+    if not (files.cut or data.span_corpus):
         yield Unused(["data.held_out_share"], "where validation has files of its own")
     if "language" in drop and not any(map(known_language, data.languages)):
         why = f"on {data.source} and {data.target}, which name no language that can be identified"

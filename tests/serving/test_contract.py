@@ -30,6 +30,7 @@ SERVERS = (
     ["named"] if "TRANSLATOR_GRPC" in os.environ else ["savedmodel", "ctranslate2", TF_SERVING]
 )
 SIGNATURES = {"serving_default", "greedy", "beam", "n_best", "sample", "glossary", "score", "align"}
+SIGNATURES |= {"memory"}
 
 
 @pytest.fixture(scope="module", params=SERVERS)
@@ -114,6 +115,20 @@ def test_markup_and_each_rows_own_terms_come_through(channel):
     assert [ours.count(part) for part in parts] == [1] * len(parts)
 
 
+def test_a_match_guides_its_own_row(channel):
+    match = {"match_source": ["A dog.", ""], "match_translation": ["Ein Hund bellt", ""]}
+    inputs = {"text": ["A dog."] * 2, "terms": [""] * 2, **match}
+    try:
+        outputs = predict(channel, inputs, signature_name="memory").outputs
+    except grpc.RpcError as error:
+        if "CTranslate2" in error.details():
+            pytest.skip("That engine lacks the signature.")
+        raise
+    guided, alone = outputs["translation"].string_val
+    assert guided.startswith(b"Ein Hund")
+    assert alone == predict(channel).outputs["translation"].string_val[0]
+
+
 def test_a_bad_row_spares_the_others(channel):
     outputs = predict(channel, {"text": [b"\xff", b"A dog.", b"x" * 1_000_001, b""]}).outputs
     assert list(map(bool, outputs["error"].string_val)) == [True, False, True, False]
@@ -169,9 +184,11 @@ def test_metadata_lists_the_signatures(channel, version):
     signatures = get_model_metadata_pb2.SignatureDefMap()
     assert response.metadata["signature_def"].Unpack(signatures)
     listed = set(signatures.signature_def)
-    assert listed >= SIGNATURES or listed == SIGNATURES - {"sample", "score", "align"}
+    assert listed >= SIGNATURES or listed == SIGNATURES - {"sample", "score", "align", "memory"}
     for lacking in SIGNATURES - listed:
-        with pytest.raises(grpc.RpcError, match=rf"(?s)FAILED_PRE.*CTranslate2.* cannot {lacking}"):
+        with pytest.raises(
+            grpc.RpcError, match=rf"(?s)FAILED_PRE.*CTranslate2.* cannot .*{lacking}"
+        ):
             predict(channel, signature_name=lacking)
     n_best = signatures.signature_def["n_best"].outputs
     assert [len(n_best[name].tensor_shape.dim) for name in ("score", "error")] == [2, 1]

@@ -146,3 +146,9 @@ def test_a_bad_table_is_refused(lines, message, tmp_path):
     (tmp_path / "my.toml").write_text(lines)
     with pytest.raises(kt.InputError, match=message):
         kt.load_corpus(tmp_path / "my.toml")
+
+
+def test_an_offset_draws_another_sample_of_a_large_corpus(write_parts):
+    parts = write_parts(("", 9000, 3), ("new", 1000, 3))
+    one, other = (set(sources(Mixture(parts, {"new": 1.0}, n), 0)) for n in (0, 4000))
+    assert (len(one), len(one & other)) == (2000, 1000)

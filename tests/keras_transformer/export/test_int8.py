@@ -112,7 +112,7 @@ def test_each_kind_of_model_is_close_and_is_left_as_it_was(make_model, source, t
 def test_every_signature_answers_with_what_tf_serving_links(quantized):
     engine = load_engine(quantized)
     requests = trial_requests(engine.signatures)
-    assert len(requests) == 8
+    assert len(requests) == 9
     warm_up(engine, requests)
     (short, _), (alone,) = engine.align(["A dog.", "A cat sees a dog."]), engine.align(["A dog."])
     assert short == alone

@@ -33,6 +33,7 @@ UNUSED = {
     "train.base_share=0.1": "",
     "train.freeze_embeddings=true": "",
     "train.consistency=1.0": "",
+    "train.incremental=true": "",
     **dict.fromkeys(
         f"train.{each}"
         for each in (
