@@ -111,7 +111,9 @@ def test_a_unit_that_fails_stays_as_it_was_and_the_others_are_translated(transla
 
 def test_details_are_json_for_each_line(translate):
     rows = list(map(json.loads, translate(b"A dog.\n\xff\n", "--details").stdout.splitlines()))
-    assert [list(row) for row in rows] == [["translation", "score", "error", "warnings"]] * 2
+    assert [list(row) for row in rows] == [
+        ["translation", "score", "error", "warnings", "match"]
+    ] * 2
     assert f"{rows[0]['translation']}\n" == translate("A dog.\n").stdout
     assert (rows[1]["error"], rows[1]["warnings"]) == ("the text is not valid UTF-8", [])
 
