@@ -15,6 +15,7 @@ from keras_transformer.runtime.tensors import Tensor
 
 # In nats: by how much a token may become less likely, at no cost. Tuned on validation messages.
 TOLERANCE = 0.5
+GUIDED_BEAM = 2  # It scored as 4 did there, and saves the time that reading the match takes.
 
 
 class Guide(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DecodeSettings
-from keras_transformer.decoding.guidance import Guide
+from keras_transformer.decoding.guidance import GUIDED_BEAM, Guide
 from keras_transformer.inference.pair_scorer import PairScorer
 from keras_transformer.inference.sentence_decoder import SentenceDecoder
 from keras_transformer.inference.signature import (
@@ -111,7 +111,15 @@ class TranslationGraph(tf.Module):
             for each in (match_source, match_translation)
         )
         guide = self._scorer.guide(*self._segmenter.as_model_pair(*sides))
-        return _best_only(self._translate_with(text, guide, terms=terms, option_errors=errors))
+        own = self._settings.beam_size
+        beam_size = tf.where(
+            (match_source == "") | (match_translation == ""), own, min(own, GUIDED_BEAM)
+        )
+        return _best_only(
+            self._translate_with(
+                text, guide, terms=terms, option_errors=errors, beam_size=beam_size
+            )
+        )
 
     def _beam(self, text: tf.Tensor, beam_size: tf.Tensor) -> Outputs:
         range_errors = _range_errors(beam_size, "beam_size", 1, MAX_BEAM_SIZE)

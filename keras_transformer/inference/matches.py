@@ -42,17 +42,20 @@ def find_matches(
 
 
 def was_misled(row: bytes, match: Match, answer: Translation) -> bool:
-    """Whether the sources differ by a word, and the translations by none in the same direction.
+    """Whether today's source adds or drops words, and its translation does not.
 
     So a match that lacks a "not", or has one too many, cannot come back as it is.
     """
     if answer.error or {OMISSION, CUT_SHORT, LOST_SYNTAX} & {*answer.warnings}:
         return True
-    (text, output), (source, target) = (
-        map(_words, without_accelerators(*pair))
-        for pair in ((row.decode(), answer.text), (match.source, match.target))
-    )
-    return bool((text - source and output <= target) or (source - text and target <= output))
+    text, output = map(_words, without_accelerators(row.decode(), answer.text))
+    source, target = map(_words, without_accelerators(match.source, match.target))
+    return _adds_alone(text, source, output, target) or _adds_alone(source, text, target, output)
+
+
+def _adds_alone(one: set[str], other: set[str], ours: set[str], theirs: set[str]) -> bool:
+    """Whether `one` has words beyond `other`'s, and its translation has none beyond the other's."""
+    return len(ours) <= len(theirs) if one > other else bool(one - other) and ours <= theirs
 
 
 def _words(text: str) -> set[str]:

@@ -74,7 +74,7 @@ class Signatures:
             glossary: Source terms, each with the target term that it must become. They win over the
                 model's own, and go with its own beam size.
             memory: An exact match in it is returned as approved, and a near one guides the search.
-                It goes with the model's own beam size too.
+                It does not go with `beam_size`.
             contexts: For the memory, what sets each text apart, such as its `msgctxt`.
         """
         rows = _encode(texts, "translate")

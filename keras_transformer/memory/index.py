@@ -16,7 +16,7 @@ from keras_transformer.memory.segment import Segment
 
 FORMAT_VERSION = 1  # It is in the file's name, so another is simply built anew.
 # These bound a lookup, whatever the memory's size. A commoner term gives only its newest pairs.
-MAX_TERMS, MAX_PAIRS_OF_TERM, CANDIDATES = 40, 300, 30
+MAX_TERMS, MAX_PAIRS_OF_TERM, CANDIDATES = 40, 1000, 300
 _WAIT_SECONDS = 3600  # For another process that is building the same index.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, state TEXT);
