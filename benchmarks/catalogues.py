@@ -16,11 +16,13 @@ DOMAINS = "apt", "bash", "coreutils", "dpkg", "git", "glib20", "gtk20", "tar", "
 @click.command()
 @click.option("--target", required=True, help="The catalogues' language, as in de.")
 @click.option("--messages", default=4000, show_default=True)
+@click.option("--after", default=0, help="Leave out what that many --messages would print.")
 @click.option("--locales", default="/usr/share/locale", type=Path, show_default=True)
-def main(target: str, messages: int, locales: Path) -> None:
+def main(target: str, messages: int, after: int, locales: Path) -> None:
     """Print a seeded sample of the one-line messages, as TMX."""
     folder = locales / target / "LC_MESSAGES"
     pairs = sorted(dict(one_line_messages(folder)).items())
+    pairs = sorted(set(pairs) - set(random.Random(0).sample(pairs, min(after, len(pairs)))))
     if len(pairs) < messages:
         raise click.UsageError(
             f"The catalogues in {folder} have only {len(pairs):,} such messages."
