@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from more_itertools import chunked
 
 from keras_transformer.cli.connection import connect, timeout_option
+from keras_transformer.cli.document_units import Answer, translate_document
 from keras_transformer.cli.options import (
     BAD_INPUT,
     INPUT,
@@ -26,7 +26,6 @@ from keras_transformer.cli.options import (
 )
 from keras_transformer.cli.standard_input import (
     STDIN,
-    bytes_bar,
     first_block,
     line_batches,
     progress_bar,
@@ -37,9 +36,7 @@ from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
 from keras_transformer.documents import DOCUMENTS, read_document
-from keras_transformer.documents.document import Document, Unit, UnwritableTranslationError
 from keras_transformer.errors import InputError
-from keras_transformer.inference.answers import LOST_SYNTAX, describe
 from keras_transformer.inference.loading import find_model
 from keras_transformer.inference.signature import (
     MAX_ROW_BYTES,
@@ -60,10 +57,6 @@ _NEEDS = {"seed": "sample", "temperature": "sample", "ca_file": "tls"} | dict.fr
 _EXCLUDES = [("model", "server"), ("sample", "beam_size"), ("sample", "n_best")]
 _EXCLUDES += [("details", "n_best")]
 _EXCLUDES += itertools.product(("glossary", "memory"), ("beam_size", "n_best", "sample"))
-
-_DOCUMENT_BATCH = 256
-
-_Answer = Callable[[list[bytes], range, Memory | None], list[list[Translation]]]
 
 
 @click.command(cls=Command)
@@ -173,7 +166,7 @@ def translate(
     if progress is None:
         progress = sys.stderr.isatty() and not (stdin.isatty() or sys.stdout.isatty())
     if document:
-        complete = _translate_document(document, answer, approved, progress)
+        complete = translate_document(document, answer, approved, progress)
     else:
         show = _as_json if details else _as_columns if n_best else _as_text
         complete = _stream(stdin, answer, approved, show, progress)
@@ -234,7 +227,7 @@ def _read_terms(path: str, languages: Languages | None) -> dict[str, str]:
 
 def _stream(
     stdin: io.BufferedIOBase,
-    answer: _Answer,
+    answer: Answer,
     memory: Memory | None,
     show: Callable[[int, Translation], str],
     progress: bool,
@@ -276,49 +269,3 @@ def _as_json(number: int, row: Translation) -> str:
     fields = {"translation": row.text, "score": score, "error": row.error}
     match = row.match and {k: v for k, v in row.match._asdict().items() if k != "approved"}
     return json.dumps({**fields, "warnings": row.warnings, "match": match}, ensure_ascii=False)
-
-
-def _translate_document(
-    document: Document, answer: _Answer, memory: Memory | None, progress: bool
-) -> bool:
-    """Returns whether every unit was translated."""
-
-    def approved_original(unit: Unit) -> str | None:
-        match = memory and unit.original and memory.find(unit.original, unit.context)
-        return unit.original if match and match.approved else None
-
-    def prepared(index: int, row: Translation, is_original: bool) -> str:
-        try:
-            if row.error or LOST_SYNTAX in row.warnings:
-                raise UnwritableTranslationError(row.error or describe(LOST_SYNTAX))
-            prepare = document.prepare_original if is_original else document.prepare_translation
-            translation = prepare(index, row.text)
-        except UnwritableTranslationError:
-            if not (row.match or is_original):
-                raise
-            ((alone,),) = answer([units[index].text.encode()], range(0), None)
-            return prepared(index, alone, is_original=False)
-        if row.match:
-            document.matches[index] = row.match
-        further = document.review(index, row.text, [describe(name) for name in row.warnings])
-        report_warnings(STDIN, units[index].line, row._replace(warnings=(*row.warnings, *further)))
-        return translation
-
-    units = document.units
-    originals = list(map(approved_original, units))
-    texts = [(own or unit.text).encode() for own, unit in zip(originals, units, strict=True)]
-    rows: list[Translation] = []
-    with bytes_bar(sum(len(text) + 1 for text in texts), progress) as advance:
-        for batch in chunked(texts, _DOCUMENT_BATCH):
-            numbers = range(len(rows), len(rows) + len(batch))
-            rows += (found[0] for found in answer(batch, numbers, memory))
-            advance(batch)
-    translations: list[str | None] = []
-    for index, row in enumerate(rows):
-        try:
-            translations.append(prepared(index, row, bool(originals[index])))
-        except UnwritableTranslationError as error:
-            report_line(STDIN, units[index].line, str(error))
-            translations.append(None)
-    click.echo(document.write(translations), nl=False)
-    return None not in translations

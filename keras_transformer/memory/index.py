@@ -56,6 +56,9 @@ class Index:
         """Of each file, when it was last read."""
         return dict(self._database.execute("SELECT path, state FROM files"))
 
+    def is_empty(self) -> bool:
+        return not self._database.execute("SELECT 1 FROM pairs LIMIT 1").fetchone()
+
     def update(self, path: str, state: str, entries: Iterable[Entry]) -> None:
         """Indexes only the pairs that are new to the file, and drops those that it has lost."""
         with self._transaction() as run:

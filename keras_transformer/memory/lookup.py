@@ -69,6 +69,8 @@ class Memory:
                 state = json.dumps(list(map(files.state_of, text.paths)))
                 if state != stored.get(text.paths[0]):
                     self._index.update(text.paths[0], state, _entries(text))
+            if self._index.is_empty():
+                raise InputError(f"{self._path} has no approved translation.")
 
     def find(self, text: str, context: str | None = None) -> Match | None:
         """The exact match, or else the nearest, unless even that is too far.

@@ -129,6 +129,8 @@ def test_a_wrong_memory_is_refused(remember, corpus, tmp_path, cache):
     with pytest.raises(kt.InputError, match=r"none\.tmx does not exist\.$"):
         opened(tmp_path / "none.tmx")
     assert not cache.exists()
+    with pytest.raises(kt.InputError, match="has no approved translation"):
+        remember(("Save", ""))
     with pytest.raises(kt.InputError, match="must be in en"):
         remember(*(pair[::-1] for pair in corpus.validation))
     assert (cache / "keras-transformer/memories").stat().st_mode & 0o077 == 0
