@@ -74,12 +74,16 @@ def parse_message(text: str) -> "Message | None":
 
 
 def split_at_syntax(text: str) -> list[str]:
-    """Its text at the even places, and its placeholders and tags at the odd ones."""
-    parts = [""]
+    """Its text at the even places, and its placeholders and tags at the odd ones.
+
+    A tag that is neither empty nor in a pair is text, as in "cannot read <standard input>".
+    """
+    parts, closed = [""], set(re.findall(r"</([^\s<>]+)", text))
     for kind, written, _ in (
         _lex(text) if _MAY_HAVE_VARIABLE.search(text) else [_Piece("text", text)]
     ):
-        is_tag = kind == "kept" and written.startswith("<")
+        name = re.match(r"</?([^\s<>/]+)", written) if kind == "kept" else None
+        is_tag = name and (name[1] in closed or written.endswith("/>"))
         if (is_tag or kind in ("token", "placeholder")) and written != "%%":
             parts += [written, ""]
         else:

@@ -5,13 +5,16 @@ import os
 import re
 import sqlite3
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 
+from more_itertools import unique_everseen
 from rapidfuzz.distance import Levenshtein
 
 from keras_transformer.config.settings import CleanSettings, DataSettings
 from keras_transformer.data.cleaning.inputs import check_input
 from keras_transformer.data.reading.corpus_files import Input, find_pairs
+from keras_transformer.data.reading.lines import NOT_TEXT
 from keras_transformer.data.reading.rows import AnnotatedRow
 from keras_transformer.documents.document import Match
 from keras_transformer.errors import InputError
@@ -23,7 +26,6 @@ from keras_transformer.storage.checksums import fingerprint
 MIN_SIMILARITY = 50  # Per cent. Below it, a match gained nothing on validation messages.
 MAX_NEAR_WORDS = 150  # The model reads no more of a match.
 MAX_TEXT_CHARACTERS = 20_000
-# The readers' advice names keys of a run's config, and a memory has none.
 _ADVICE = re.compile(r"(?<=\.) [A-Z](?:(?!\. ).)*\b(?:data|clean)\.\w.*")
 
 
@@ -34,7 +36,7 @@ class Memory:
     what has changed in the files.
 
     Args:
-        path: A file in any corpus format, a folder of translators' files, or a name with a `*`.
+        path: A file in any corpus format, a folder of such files, or a name with a `*`.
         source: The source language's code.
         target: The same for the target.
 
@@ -62,11 +64,12 @@ class Memory:
         """Takes in what has changed in the files."""
         with self._lock:
             inputs, stored = self._inputs(), self._index.states()
-            self._order = {text.paths[0]: place for place, text in enumerate(inputs)}
+            described = {text.paths[0]: list(map(files.describe, text.paths)) for text in inputs}
+            self._order = _file_ages({path: each[-1].modified for path, each in described.items()})
             for path in stored.keys() - self._order.keys():
                 self._index.forget(path)
             for text in inputs:
-                state = json.dumps(list(map(files.state_of, text.paths)))
+                state = json.dumps(described[text.paths[0]])
                 if state != stored.get(text.paths[0]):
                     self._index.update(text.paths[0], state, _entries(text))
             if self._index.is_empty():
@@ -79,7 +82,11 @@ class Memory:
             text: A sentence or a message.
             context: What sets it apart from others of the same text, such as its `msgctxt`.
         """
-        if len(text) > MAX_TEXT_CHARACTERS or not any(map(str.isalpha, text)):
+        if (
+            len(text) > MAX_TEXT_CHARACTERS
+            or NOT_TEXT.search(text)
+            or not any(map(str.isalpha, text))
+        ):
             return None
         segment = Segment(text)
         with self._lock:
@@ -92,7 +99,9 @@ class Memory:
         def rank(entry: Entry) -> tuple[object, ...]:
             return entry.context == (context or ""), entry.source == segment.text, self._age(entry)
 
-        for entry in sorted(alike, key=rank, reverse=True):
+        ranked = sorted(alike, key=rank, reverse=True)
+        # A pair that was corrected since must not come back for another number.
+        for entry in unique_everseen(ranked, lambda each: (each.source, each.context)):
             if context and entry.context not in ("", context):
                 continue
             sides = Segment(entry.source), Segment(entry.target)
@@ -105,27 +114,48 @@ class Memory:
             return None
         scored = [
             (Levenshtein.normalized_similarity(words, entry.words.split()), self._age(entry), entry)
-            for entry in alike or self._index.sharing_terms(words)
+            for entry in {*alike, *self._index.sharing_terms(words)}
         ]
         if scored and (similarity := int(100 * max(scored)[0])) >= MIN_SIMILARITY:
             return _match(max(scored)[2], min(similarity, 99))
         return None
 
-    def _age(self, entry: Entry) -> tuple[int, str, int]:
-        """Higher for a later file, then for a later change, then for a later line."""
-        return self._order.get(entry.file, -1), entry.changed, entry.line
+    def _age(self, entry: Entry) -> tuple[str, int, int]:
+        """Higher for a newer one."""
+        saved, place = self._order.get(entry.file, ("", -1))
+        return entry.changed or saved, place, entry.line
 
     def _inputs(self) -> list[Input]:
-        def by_numbers(text: Input) -> list[str]:
-            return [
-                part.rjust(20, "0") if part.isdigit() else part
-                for part in re.split(r"(\d+)", text.paths[0])
-            ]
-
         try:
-            return sorted(find_pairs(self._path, self._settings), key=by_numbers)
+            return find_pairs(self._path, self._settings)
         except InputError as error:
-            raise InputError(_ADVICE.sub("", str(error))) from None
+            raise _with_own_advice(error, self._settings) from None
+
+
+def _file_ages(modified: Mapping[str, float]) -> dict[str, tuple[str, int]]:
+    """Each file's time as TMX writes it, and its place by name.
+
+    Files that differ only in their numbers share a time, since copying them changes it at random.
+    """
+    series = {
+        path: re.sub(r"\d+", "0", path) for path in sorted(modified, key=modified.__getitem__)
+    }
+    latest = {name: modified[path] for path, name in series.items()}
+    by_name = sorted(series, key=lambda path: re.sub(r"\d+", lambda n: n[0].rjust(20, "0"), path))
+    return {
+        path: (time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(latest[series[path]])), place)
+        for place, path in enumerate(by_name)
+    }
+
+
+def _with_own_advice(error: InputError, settings: DataSettings) -> InputError:
+    """The readers' advice names keys of a run's config, and a memory has none."""
+    message = _ADVICE.sub("", str(error))
+    if "data.encoding" in str(error) and "Save it" not in message:
+        message += " Save it as UTF-8."
+    elif re.search("data.header|source_column", str(error)):
+        message += f" Name its two sides {settings.source} and {settings.target}."
+    return InputError(message)
 
 
 def _match(entry: Entry, similarity: int, approved: str = "") -> Match:
@@ -141,4 +171,4 @@ def _entries(text: Input) -> Iterator[Entry]:
             if row.source and row.target:
                 yield Entry(*(notes.written or row[:2]), notes.context, notes.changed, row.line)
     except InputError as error:
-        raise InputError(_ADVICE.sub("", str(error))) from None
+        raise _with_own_advice(error, text.settings) from None

@@ -35,6 +35,7 @@ class CorpusRules(BaseModel):
     has_base_model: bool = False
     earlier_models: dict[str, str] = {}
     candidate: str | None = None  # The model of `release`.
+    checked_spans: str | None = None  # Their corpus, in an incremental run.
 
     @classmethod
     def of(cls, config: Config, is_gated: bool, candidate: Path | None = None) -> "CorpusRules":
@@ -46,6 +47,7 @@ class CorpusRules(BaseModel):
             has_base_model=config.trains_from_base,
             earlier_models=earlier_models(config),
             candidate=location_of(candidate) if candidate else None,
+            checked_spans=config.data.span_corpus if config.train.incremental else None,
         )
 
 
@@ -74,7 +76,9 @@ def approve_corpus(corpus: CleanedCorpus, rules: CorpusRules, served: Path | Non
             "Give each language pair its own --workdir."
         )
     require_few_dropped(corpus.counts, rules.max_dropped_share, corpus.rejects)
-    require_pairs_of_each_corpus(corpus.counts_by_corpus, rules.max_dropped_share, corpus.rejects)
+    require_pairs_of_each_corpus(
+        corpus.counts_by_corpus, rules.max_dropped_share, corpus.rejects, rules.checked_spans
+    )
     require_enough_pairs(corpus.counts)
 
     profile, drift = Profile.of(corpus.sample.drawn, len(corpus.sample.drawn)), []

@@ -62,13 +62,13 @@ def require_regular(path: str) -> None:
         raise InputError(f"{path} {cause}.")
 
 
-def state_of(path: str) -> str:
-    """Changes with the file's content, and is quick to get."""
+def describe(path: str) -> object_store.Stored:
+    """Quickly, without reading it."""
     if is_remote(path):
-        return object_store.tag_of(path)
+        return object_store.describe(path)
     with _naming(path):
         status = os.stat(path)
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return object_store.Stored(status.st_size, str(status.st_ctime_ns), status.st_mtime)
 
 
 def cache_folder() -> Path:

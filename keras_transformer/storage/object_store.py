@@ -74,9 +74,9 @@ def exists(address: str) -> bool:
     return True
 
 
-def tag_of(address: str) -> str:
+def describe(address: str) -> Stored:
     with _calling(address) as (store, key):
-        return _tag(store.head(key))
+        return _described(store.head(key))
 
 
 def read(address: str) -> bytes:

@@ -98,16 +98,22 @@ def require_few_dropped(
     if sum(dropped(counts).values()) > max_share * sum(counts.values()):
         raise InputError(
             f"{where}{describe_dropped(counts)}, which is more than clean.max_dropped_share = "
-            f"{max_share:g}. {rejects} lists them."
+            f"{max_share:g}.{f' {rejects} lists them.' if rejects else ''}"
         )
 
 
 def require_pairs_of_each_corpus(
-    counts_by_corpus: Mapping[str, Mapping[str, int]], max_share: float, rejects: object
+    counts_by_corpus: Mapping[str, Mapping[str, int]],
+    max_share: float,
+    rejects: object,
+    spans: str | None,
 ) -> None:
-    """The total would hide the loss of a small corpus, which may have a large weight."""
+    """The total would hide the loss of a small corpus, which may have a large weight.
+
+    `spans` names the corpus of an incremental run, which has checked each span by itself.
+    """
     for name, counts in counts_by_corpus.items() if len(counts_by_corpus) > 1 else ():
-        if name.endswith(LEARNED_SUFFIX):  # They were checked while they were new.
+        if name.removesuffix(LEARNED_SUFFIX) == spans:
             continue
         where = f"data.corpora.{name}" if name else "data.dir"
         if not (counts.get("train") or counts.get("replaced")):

@@ -168,11 +168,12 @@ def _is_repeat(hashes: NDArray[np.uint64], among: NDArray[np.bool_]) -> NDArray[
 
 
 def _is_corrected_later(scan: Scan) -> NDArray[np.bool_]:
-    """The rows whose source a later span has too. Those of validation files have no hash."""
+    """The rows whose source comes again later, in a span. Validation files' rows have no hash."""
     _, source = np.unique(scan["source"], return_inverse=True)
-    latest = np.zeros(len(scan), np.uint64)
-    np.maximum.at(latest, source, scan["span"] * is_kept(scan))
-    return np.asarray(is_kept(scan) & (scan["span"] < latest[source]))
+    order = np.argsort(scan["span"], kind="stable").argsort() + 1
+    latest = np.zeros(len(scan), order.dtype)
+    np.maximum.at(latest, source, order * (is_kept(scan) & (scan["span"] > 0)))
+    return np.asarray(is_kept(scan) & (order < latest[source]))
 
 
 def _hash(corpus: str, key: str) -> int:

@@ -206,8 +206,9 @@ def find_corpus(settings: DataSettings, datasets: Path) -> CorpusFiles:
 
 def _find_named_corpus(name: str, settings: DataSettings) -> list[Input]:
     corpus, table = settings.corpora[name], f"data.corpora.{name}"
-    found = _find("train", as_wildcard(corpus.path), f"{table}.path", settings.for_corpus(name))
-    if name != settings.span_corpus:
+    has_spans, own = name == settings.span_corpus, settings.for_corpus(name)
+    found = _find("train", as_wildcard(corpus.path), f"{table}.path", own, optional=has_spans)
+    if not has_spans:
         return found
     numbered = [
         dataclasses.replace(text, span=span, needs_pair=False)
@@ -215,9 +216,7 @@ def _find_named_corpus(name: str, settings: DataSettings) -> list[Input]:
         if (span := span_of(text.paths[0], corpus.path)) is not None
     ]
     if not numbered:
-        raise InputError(
-            f"{found[0].paths[0]} has no whole number where {table}.path has {{SPAN}}."
-        )
+        raise InputError(f"No file fits {table}.path = {corpus.path}, where a span is a number.")
     for span in sorted(set(corpus.skip_spans) - {text.span for text in numbered}):
         raise InputError(f"{table}.skip_spans names {span}, and no file has that span.")
     return sorted(numbered, key=lambda text: text.span or 0)
@@ -285,9 +284,13 @@ def find_validation_sets(gate: GateSettings, data: DataSettings) -> list[Input]:
 def find_pairs(name: str, settings: DataSettings) -> list[Input]:
     """All that a name stands for, in whichever split: a file, a stem, a wildcard or a folder."""
     if os.path.isdir(name):
-        found = _find_at(name, (), settings).inputs
+        found = [Input("train", (path,), settings) for path in find_memories(name, settings, ())[0]]
+        beside = _find("train", os.path.join(name, "*"), "data.dir", settings, optional=True)
+        found += [text for text in beside if not text.format.is_memory]
     else:
-        found = tuple(_find("train", as_wildcard(name), "data.dir", settings))
+        found = _find("train", as_wildcard(name), "data.dir", settings, optional="*" in name)
+    if not found:
+        raise InputError(f"{name} has no file of pairs, in {', '.join(FORMATS)}.")
     return [dataclasses.replace(text, needs_pair=False) for text in found]
 
 

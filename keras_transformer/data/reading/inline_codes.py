@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from keras_transformer.data.reading.rows import one_line
+from keras_transformer.storage.checksums import fingerprint
 
 # A code that stands for a line, column or page break separates two words.
 _BREAK_TYPES = {"lb", "cb", "pb", "xlf:lb", "xlf:pb"}
@@ -13,6 +14,7 @@ _BREAK_MARKUP = re.compile(
 )
 _VARIABLE = re.compile(r"[%$#@{\[][^<>\\]*")
 _MARKUP = re.compile(r"[<>\\]")
+UNNAMED_CODE = re.compile(r"<code-[0-9a-f]{6}/>")  # For one whose original is no tag.
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _SOFT_HYPHEN = re.compile(r"\xad|&shy;|^\\-$|softHyphen")
 _SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
@@ -41,12 +43,20 @@ def plain_texts(source: Content, target: Content, keeps_tags: bool = False) -> t
     """Both sides without their codes. A code that stands for text stays as a placeholder."""
     placeholders = {*_placeholders(source), *_placeholders(target)}
     if keeps_tags:
-        source, target = ([_as_tag(part) for part in side] for side in (source, target))
+        source, target = (
+            [
+                part if isinstance(part, str) or part in placeholders else _as_tag(part)
+                for part in side
+            ]
+            for side in (source, target)
+        )
     return _plain_text(source, placeholders), _plain_text(target, placeholders)
 
 
-def _as_tag(part: str | Code) -> str | Code:
-    return part.native if isinstance(part, Code) and _TAG.fullmatch(part.native) else part
+def _as_tag(code: Code) -> str:
+    if _TAG.fullmatch(code.native):
+        return code.native
+    return f"<code-{fingerprint(code.native, code.number, code.type)[:6]}/>"
 
 
 def _placeholders(content: Content) -> Iterator[Code]:

@@ -67,7 +67,7 @@ def _rows(
 ) -> Iterator[Row]:
     for number, record in records:
         try:
-            source, target = map(_text, _sides(record, settings))
+            source, target = map(_text, sides := _sides(record, settings))
         except InputError as error:
             if not settings.skip_malformed:
                 raise InputError(f"{where} {number:,}: {error} {SKIP_ADVICE}") from None
@@ -75,7 +75,8 @@ def _rows(
         else:
             context = record.get("context") if isinstance(record, dict) else None
             is_text = isinstance(context, str) and not NOT_TEXT.search(context)
-            yield annotated(Row(source, target, number), context if is_text else None)
+            written = (str(sides[0]), str(sides[1])) if "\n" in str(sides[0]) else None
+            yield annotated(Row(source, target, number), context if is_text else None, "", written)
 
 
 def _sides(record: object, settings: DataSettings) -> tuple[object, object]:

@@ -125,7 +125,10 @@ class _UnitParser:
             self.languages.add(language)
             self._size = 0
         elif name in _CODES and _CODES.isdisjoint(self._open[:-1]):
-            number, kind = attributes.get("x", ""), attributes.get("type", "")
+            number, kind = (
+                attributes.get("x") or attributes.get("i", ""),
+                attributes.get("type", ""),
+            )
             self._add(Code("", number, kind, name in _STANDALONE_CODES))
 
     def _text(self, text: str) -> None:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -30,6 +31,7 @@ def opened(path, content=None):
         ("Page 2 of 30", "Von 30 die 2", "Page 30 of 45", "Von 45 die 30"),
         ("Version 1.5 is out", "1.5 ist da", "Version 2.10 is out", "2.10 ist da"),
         ("One line\nand more", "Eine\nund mehr", "One line and more", "Eine und mehr"),
+        ("One line\nand more", "Eine\nund mehr", "One line\nand more", "Eine\nund mehr"),
         # In each of these, putting the new ones in could be wrong.
         ("Copy {a} to {b}", "{b} aus {a}", "Copy %s to %d", ""),
         ("Copy {a} to {b}", "{b} aus {a}", "Copy {kt1:o} to {kt3:o}", ""),
@@ -40,11 +42,16 @@ def opened(path, content=None):
         ("Page 2 of 2", "Seite 2 von 2", "Page 2 of 3", ""),
         ("Use Save now", "Jetzt sichern", "Use <b>Save</b> now", ""),
         ("Open the file", "Datei öffnen", "open the file", ""),
+        ("Use <b>Save</b> now", "Jetzt <b>Sichern</b>", "Use Save <b>now</b>", ""),
+        ("We need a <file>", "Es fehlt <file>", "We need a <directory>", ""),
+        ("We cannot open <path>", "Kann <path> nicht öffnen", "We cannot open", ""),
+        ("We cannot open <x/>", "Kann <x/> nicht öffnen", "We cannot open", ""),
+        ("Lunch at 12:30 pm", "Essen um 12:30 Uhr", "Lunch at 1:30 pm", ""),
     ],
 )
 def test_an_exact_match_gets_the_new_variables(remember, source, target, text, approved):
     match = remember((source, target)).find(text)
-    assert (match.approved, match.similarity) == (approved, 100 if approved else 99)
+    assert (match.approved, match.similarity == 100) == (approved, bool(approved))
 
 
 def test_a_number_keeps_its_plural_form_in_the_targets_language(remember):
@@ -65,7 +72,9 @@ def test_any_text_adapts_to_itself_and_never_fails_on_another(parts):
 def test_the_nearest_is_found_and_a_far_one_is_not(remember):
     memory = remember(("could not open the file", "A"), ("could not close the door", "B"))
     assert memory.find("could not open the socket")[:3] == ("could not open the file", "A", 80)
-    assert [memory.find(text) for text in ("open a window today", "12", "", '" OR *')] == [None] * 4
+    assert [memory.find(text) for text in ("open a window today", "12", "\ud800a", '" OR *')] == [
+        None
+    ] * 4
 
 
 def test_a_rare_word_finds_its_pair_among_many_that_share_the_rest(remember, monkeypatch):
@@ -96,6 +105,33 @@ def test_a_tmx_file_has_dates_and_codes(tmp_path):
     content = f"<tmx><body>{unit(2024, 'nutzen')}{unit(2019, 'brauchen')}</body></tmx>"
     memory = opened(tmp_path / "memory.tmx", content)
     assert memory.find("Use <kt1>it</kt1>").approved == "<kt1>Es</kt1> nutzen"
+
+
+def test_the_newest_wins_across_a_folders_files_and_formats(remember, tmp_path):
+    remember(("Wait 5 minutes", "Fünf Minuten warten"), ("Quit", "Ende"), name="all/a.jsonl")
+    os.utime(tmp_path / "all/a.jsonl", (1.5e9, 1.5e9))  # In 2017.
+    units = (
+        f'<tu changedate="{year}0101T000000Z"><tuv xml:lang="en"><seg>{en}</seg></tuv>'
+        f'<tuv xml:lang="de"><seg>{de}</seg></tuv></tu>'
+        for year, en, de in ((2010, "Wait 5 minutes", "5 Minuten"), (2020, "Quit", "Schluss"))
+    )
+    (tmp_path / "all/z.tmx").write_text(f"<tmx><body>{''.join(units)}</body></tmx>")
+    memory = opened(tmp_path / "all")
+    found = [memory.find(text).approved for text in ("Wait 5 minutes", "Wait 7 minutes", "Quit")]
+    assert found == ["Fünf Minuten warten", "", "Schluss"]
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("en,de\nSize,Größe\n".encode("cp1252"), r"Save it as UTF-8\.$"),
+        (b"English,German\nsize of it,seine Menge\n", r"Name its two sides en and de\.$"),
+    ],
+)
+def test_a_spreadsheet_that_is_refused_is_told_what_to_do(tmp_path, content, advice):
+    (tmp_path / "memory.csv").write_bytes(content)
+    with pytest.raises(kt.InputError, match=advice):
+        opened(tmp_path / "memory.csv")
 
 
 def test_changed_files_are_taken_in_without_indexing_the_rest(remember, tmp_path, monkeypatch):

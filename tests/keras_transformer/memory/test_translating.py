@@ -203,3 +203,12 @@ def test_xliff_records_matches_as_its_version_has_them(translate, tmp_path, vers
         assert [each.get("similarity") for each in matches] == ["100", "75"]
         assert [m.get("ref") for m in matches] == [f"#{s.get('id')}" for s in root.iter("segment")]
     assert (matches[1].get("origin"), matches[1][1].text) == ("old.xlf", "Tom & die Katze")
+
+
+def test_standalone_codes_of_xliff_match_exactly(translate, tmp_path):
+    file, unit, _ = (each.format for each in XLIFF["1.2"])
+    source = '(13)<x id="1"/>It is <bx id="2" rid="a"/>safe<ex id="3" rid="a"/> for <x id="4"/> now'
+    target = '(13)<x id="1"/>Für <x id="4"/> ist es <bx id="2" rid="a"/>gut<ex id="3" rid="a"/>'
+    (tmp_path / "old.xlf").write_text(file(unit(1, source, f"<target>{target}</target>")))
+    written = translate(file(unit(1, source, "")), "old.xlf", "--format=xliff")
+    assert f'"exact-match">{target}</target>' in written

@@ -82,6 +82,21 @@ def test_a_later_correction_replaces_an_earlier_one_in_whichever_split(arrive, p
     assert set(corpus.validation) & set(corrected)
 
 
+def test_within_a_span_the_last_correction_counts(arrive, plan):
+    pairs = arrive(1)
+    arrive(1, [(source, f"{target} Alt.") for source, target in pairs] + pairs)
+    corpus = plan().read_corpus()
+    assert sorted([*corpus.train, *corpus.validation]) == sorted(pairs)
+
+
+def test_a_file_that_is_in_no_span_is_named(arrive, plan, release):
+    arrive(1)
+    release(1)
+    arrive("week2", [("a", "b")])
+    with pytest.raises(NothingNewError, match=r"not read: .*week2"):
+        plan()
+
+
 def test_a_run_starts_from_the_served_version_and_weighs_new_spans_apart(arrive, plan, release):
     arrive(1), arrive(2)
     versions = release(1)
@@ -118,10 +133,11 @@ def test_a_rollback_stands_and_its_span_can_be_left_out(arrive, plan, release):
     assert (job.increment.new, list(job.files.spans()), job.warnings) == ([3], [1, 3], [])
 
 
-def test_an_unfit_span_stops_only_its_own_run(arrive, plan):
+@pytest.mark.parametrize("spoil", [lambda pair: pair[::-1], lambda pair: (pair[0], "")])
+def test_an_unfit_span_stops_only_its_own_run(arrive, plan, spoil):
     arrive(1)
-    arrive(2, [pair[::-1] for pair in arrive(2)])
-    with pytest.raises(InputError, match=r"fixes/2/a.jsonl must be in en.*Span 2 is not learned"):
+    arrive(2, list(map(spoil, arrive(2))))
+    with pytest.raises(InputError, match=r"fixes/2/a.jsonl.*Span 2 is not learned"):
         plan()
     arrive(3)
     job = plan()
