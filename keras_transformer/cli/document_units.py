@@ -7,6 +7,7 @@ from more_itertools import chunked
 
 from keras_transformer.cli.options import report_line, report_warnings
 from keras_transformer.cli.standard_input import STDIN, bytes_bar
+from keras_transformer.data.reading.rows import one_line
 from keras_transformer.documents.document import Document, Unit, UnwritableTranslationError
 from keras_transformer.inference.answers import LOST_SYNTAX, Translation, describe
 from keras_transformer.memory.lookup import Memory
@@ -26,6 +27,8 @@ def translate_document(
         return unit.original if match and match.approved else None
 
     def prepared(index: int, row: Translation, is_original: bool) -> str:
+        if row.match and "\n" in row.text and not (is_original or "\n" in units[index].text):
+            row = row._replace(text=one_line(row.text))  # A break could end a cue or a table.
         try:
             if row.error or LOST_SYNTAX in row.warnings:
                 raise UnwritableTranslationError(row.error or describe(LOST_SYNTAX))

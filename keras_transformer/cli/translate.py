@@ -35,6 +35,7 @@ from keras_transformer.config.languages import Languages
 from keras_transformer.config.settings import MAX_BEAM_SIZE, DataSettings
 from keras_transformer.data.reading.formats import suffix_of
 from keras_transformer.data.reading.glossary import read_glossary
+from keras_transformer.data.reading.rows import one_line
 from keras_transformer.documents import DOCUMENTS, read_document
 from keras_transformer.errors import InputError
 from keras_transformer.inference.loading import find_model
@@ -257,7 +258,7 @@ def _stripped(line: bytes) -> bytes:
 
 
 def _as_text(number: int, row: Translation) -> str:
-    return row.text
+    return one_line(row.text) if row.match else row.text  # An approved one may be wrapped.
 
 
 def _as_columns(number: int, row: Translation) -> str:

@@ -106,7 +106,7 @@ class Memory:
                 continue
             sides = Segment(entry.source), Segment(entry.target)
             if approved := segment.adapt(*sides, self._settings.target):
-                return _match(entry, 100, in_layout_of(text, approved))
+                return _match(entry, 100, in_layout_of(text, entry.source, approved))
         return None
 
     def _near(self, segment: Segment, alike: list[Entry]) -> Match | None:

@@ -82,10 +82,11 @@ class Segment:
         return Segment("".join(kept))
 
 
-def in_layout_of(text: str, translation: str) -> str:
-    """With the space around `text`, and without a line break unless that has one."""
+def in_layout_of(text: str, source: str, translation: str) -> str:
+    """With the space around `text`, and on one line if that has joined the lines of `source`."""
     before, _, after = text.partition(text.strip())
-    return before + (translation if "\n" in text else one_line(translation)) + after
+    is_joined = "\n" in source and "\n" not in text
+    return before + (one_line(translation) if is_joined else translation) + after
 
 
 def _split(text: str) -> Iterator[str]:

@@ -142,7 +142,7 @@ def test_details_name_the_match(remember, translate, tmp_path):
 def test_a_catalogue_gets_approved_messages_byte_for_byte(translate, tmp_path):
     entries = {
         'msgctxt "month"\nmsgid "May"': '"Mai"',
-        'msgctxt "verb"\nmsgid "May"': '"Darf"',
+        'msgctxt "verb"\nmsgid "May"': r'"Darf\nich"',
         '#, c-format\nmsgid " -a  copy %s\\n  to %s, 5%%\\n"': r'" -a %2$s\n aus %1$s, 5 %%\n"',
         'msgid "could not\\nopen \\"the\\" file"': '"Datei geht nicht auf"',
     }
@@ -155,6 +155,7 @@ def test_a_catalogue_gets_approved_messages_byte_for_byte(translate, tmp_path):
     assert ["fuzzy" in each.flags for each in ours] == [False, False, False, True]
     assert "# keras-transformer: 100% match in de.po, line 2\n" in written
     assert '#, fuzzy\n#| msgid ""\n#| "could not\\n"\n#| "open \\"the\\" file"\nmsgid' in written
+    assert translate("May\n", "de.po") == "Darf ich\n"
     if shutil.which("msgcat"):
         subprocess.run(["msgcat", "-"], input=written.encode(), check=True, capture_output=True)
 
