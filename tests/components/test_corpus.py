@@ -29,6 +29,7 @@ from keras_transformer.data.reading import ranges
 from keras_transformer.data.reading.corpus_files import find_corpus
 from keras_transformer.registry.corpus_records import STATISTICS_FILE, corpus_record
 from keras_transformer.stages.ingest import CorpusRules
+from pipeline.beam_options import BEAM_OPTIONS
 from publishing import publish
 
 
@@ -125,7 +126,7 @@ def test_another_language_pair_stops_the_run(approve, write_corpus, saved_model,
 def execute(component, inputs, outputs):
     """One of TFX's own."""
     executor = component.executor_spec.executor_class
-    options = {"beam_pipeline_args": ["--runner=FnApiRunner"]} if "examples" in inputs else {}
+    options = {"beam_pipeline_args": list(BEAM_OPTIONS)} if "examples" in inputs else {}
     context = executor.Context(**options)
     listed = ({name: [each] for name, each in side.items()} for side in (inputs, outputs))
     executor(context).Do(*listed, component.exec_properties)

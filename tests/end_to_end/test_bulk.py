@@ -49,13 +49,14 @@ def test_a_killed_job_goes_on_and_keeps_order_and_form(saved_model, loaded, tmp_
 def own_pipeline(arguments):
     from components.bulk_translator import BulkTranslator
     from components.candidate_importer import CandidateImporter
+    from pipeline.beam_options import BEAM_OPTIONS
 
     model, folder = arguments
     importer = CandidateImporter(path=model, source="en", target="de")
     bulk = BulkTranslator(saved_model=importer.outputs["saved_model"], pattern=f"{folder}/*.en")
     store = tfx.orchestration.metadata.sqlite_metadata_connection_config(f"{folder}/mlmd")
     pipeline = tfx.dsl.Pipeline(
-        "own", folder, store, [importer, bulk], beam_pipeline_args=["--runner=FnApiRunner"]
+        "own", folder, store, [importer, bulk], beam_pipeline_args=list(BEAM_OPTIONS)
     )
     tfx.orchestration.LocalDagRunner().run(pipeline)
 

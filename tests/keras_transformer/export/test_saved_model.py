@@ -134,7 +134,7 @@ def test_each_row_has_its_own_beam_size(loaded):
 
 
 def test_blank_rows_stay_blank_and_no_rows_give_none(loaded):
-    assert loaded.translate(["", " \t", "\xa0\u3000"]) == [("", 0, "", ())] * 3
+    assert loaded.translate(["", " \t", "\xa0\u3000"]) == [("", 0, "", (), None)] * 3
     assert loaded.translate([]) == []
 
 

@@ -259,8 +259,8 @@ def test_it_serves_any_engine(saved_model):
         Client(server.address) as client,
     ):
         assert client.translate(["A dog.", "½"]) == [
-            ("A DOG.", 0, "", ("A DOG.", "copied")),
-            ("½", 0, "", ("½",)),
+            ("A DOG.", 0, "", ("A DOG.", "copied"), None),
+            ("½", 0, "", ("½",), None),
         ]
 
 
