@@ -79,7 +79,7 @@ def test_it_says_what_it_lacks_and_serves_and_nothing_else(with_ctranslate2, sav
     with subprocess.Popen([program, "serve", *options], **pipes) as server:
         try:
             address = server.stdout.readline().split()[-1]
-            assert server.stdout.readline().endswith(": sample, score, align\n")
+            assert server.stdout.readline().endswith(": sample, memory, score, align\n")
             assert server.stderr.readline() == "Now serving canary version 1.\n"
             with Client(address, model_name="translator-canary") as client:
                 assert "12345" in client.translate(["A dog sees 12345."])[0].text
