@@ -185,8 +185,10 @@ def test_an_interrupted_training_goes_on_to_the_weights_of_an_unbroken_one(relea
     assert re.search(r"chrF \d", printed)
     (unbroken,) = home.glob("runs/demo/artifacts/Trainer/model/*/*/model.keras")
     ours, theirs = map(keras.saving.load_model, ("runs/quick/trained/model.keras", unbroken))
-    for resumed, whole in zip(ours.get_weights(), theirs.get_weights(), strict=True):
-        assert_allclose(resumed, whole, atol=1e-4)
+    for resumed, whole in zip(ours.weights, theirs.weights, strict=True):
+        # Softmax cancels the keys' bias, so its gradient is rounding noise, which Adam scales up.
+        if not resumed.path.endswith("keys/bias"):
+            assert_allclose(resumed.numpy(), whole.numpy(), atol=1e-4)
 
 
 def test_the_manuals_examples_translate_export_and_roll_back(format_version, released, home):
@@ -199,7 +201,7 @@ def test_the_manuals_examples_translate_export_and_roll_back(format_version, rel
     assert f"Version {new} is now served. It is a copy of version {old}." in printed
 
     stored, restored = (json.loads((version(n) / MANIFEST).read_text()) for n in (old, new))
-    assert (stored["format_version"], restored["format_version"]) == (format_version, 3)
+    assert (stored["format_version"], restored["format_version"]) == (format_version, 4)
     assert restored["scores"]["signatures"]["bleu"] == stored["scores"]["signature"]
     assert restored["scores"].items() >= stored["scores"].items()
 
