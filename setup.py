@@ -42,6 +42,7 @@ setup(
     packages=find_packages(include=["keras_transformer*", "components*", "pipeline*", "serving*"]),
     package_data={"": ["py.typed", "recipes/**/*.toml", "templates/*", "deploy/**/*"]},
     install_requires=[
+        "apsw>=3.54",
         "babel>=2.17",
         "click>=8.2",
         "ftfy>=6",

@@ -1,16 +1,17 @@
 """A memory's pairs in SQLite, with a full-text index of their sources' words and pairs of words."""
 
-import contextlib
 import hashlib
 import heapq
 import itertools
 import json
 import math
-import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+# Not `sqlite3`: imported after TensorFlow 2.20, that gets its SQLite, which has no full-text index.
+import apsw
 
 from keras_transformer.memory.segment import Segment
 
@@ -47,21 +48,22 @@ class Entry(NamedTuple):
 
 class Index:
     def __init__(self, path: Path) -> None:
-        self._database = sqlite3.connect(
-            path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        self._database.executescript(_SCHEMA)
+        self._database = apsw.Connection(str(path))
+        self._database.set_busy_timeout(1000 * _WAIT_SECONDS)
+        self._database.transaction_mode = "IMMEDIATE"
+        self._database.execute(_SCHEMA)
 
     def states(self) -> dict[str, str]:
         """Of each file, when it was last read."""
         return dict(self._database.execute("SELECT path, state FROM files"))
 
     def is_empty(self) -> bool:
-        return not self._database.execute("SELECT 1 FROM pairs LIMIT 1").fetchone()
+        return not self._database.execute("SELECT 1 FROM pairs LIMIT 1").fetchall()
 
     def update(self, path: str, state: str, entries: Iterable[Entry]) -> None:
         """Indexes only the pairs that are new to the file, and drops those that it has lost."""
-        with self._transaction() as run:
+        run = self._database.execute
+        with self._database:
             run("INSERT OR IGNORE INTO files (path) VALUES (?)", [path])
             ((file,),) = run("SELECT id FROM files WHERE path = ?", [path])
             run("UPDATE files SET state = ? WHERE id = ?", [state, file])
@@ -109,9 +111,10 @@ class Index:
         run, segment = self._database.execute, Segment(entry.source)
         words = segment.words
         values = segment.text, *entry[1:5], file, digest, _digest(segment.skeleton), " ".join(words)
-        number = run("INSERT INTO pairs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid
+        run("INSERT INTO pairs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        number = self._database.last_insert_rowid()
         run("INSERT INTO terms (rowid, listed) VALUES (?, ?)", [number, " ".join(_terms(words))])
-        return number or 0
+        return number
 
     def _delete(self, number: int) -> None:
         run = self._database.execute
@@ -119,12 +122,6 @@ class Index:
         terms = " ".join(_terms(words.split()))
         run("INSERT INTO terms (terms, rowid, listed) VALUES ('delete', ?, ?)", [number, terms])
         run("DELETE FROM pairs WHERE id = ?", [number])
-
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[Any]:
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield self._database.execute
 
 
 def _terms(words: Sequence[str]) -> list[str]:

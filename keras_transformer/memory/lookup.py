@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping
 
+import apsw
 from more_itertools import unique_everseen
 from rapidfuzz.distance import Levenshtein
 
@@ -57,7 +57,7 @@ class Memory:
         try:
             self._index = Index(index)
             self.refresh()
-        except sqlite3.DatabaseError as error:
+        except apsw.Error as error:
             raise InputError(f"{index}: {error}. It is only an index: delete it.") from None
 
     def refresh(self) -> None:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import keras_transformer as kt
+from processes import Command
 
 LOAD_STORED = """
 import keras, numpy, keras_transformer as kt
@@ -39,6 +40,15 @@ def test_train_needs_no_extra(library):
     assert "on validation, decoding greedily" in library("keras-transformer", "train", *quick)
 
 
+def test_a_memory_works_in_a_program_that_imported_tensorflow_first(library):
+    (library.folder / "memory.tsv").write_text("Open 2 files\t2 Dateien öffnen\n", "utf-8")
+    program = (
+        "import tensorflow, keras_transformer as kt;"
+        "print(kt.Memory('memory.tsv', source='en', target='de').find('Open 2 logs').similarity)"
+    )
+    assert "66" in library("python", "-c", program).splitlines()
+
+
 def test_what_the_locked_stack_stored_gives_the_same_answers(
     library, make_model, tokenizer, translator, saved_model
 ):
@@ -51,3 +61,14 @@ def test_what_the_locked_stack_stored_gives_the_same_answers(
     assert_allclose(np.load(library.folder / "logits.npy"), model((ids, ids)), atol=1e-4)
     output = library("keras-transformer", "translate", "--model", saved_model, stdin="A dog.\n")
     assert output.splitlines()[0] == translator.translate(["A dog."])[0]  # Warnings follow.
+
+
+def test_int8_answers_as_on_the_locked_stack(library, saved_model, tmp_path):
+    """It depends on an op that is internal to TensorFlow."""
+    export = "export", f"--model={saved_model}", "--format=savedmodel", "--quantize=int8"
+    Command(*export, "--output", tmp_path / "locked").succeed()
+    library("keras-transformer", *export, "--output", tmp_path / "newest")
+    (expected,) = kt.Translator.from_export(tmp_path / "locked").translate(["A dog."])
+    for model in (tmp_path / "locked", tmp_path / "newest"):
+        output = library("keras-transformer", "translate", "--model", model, stdin="A dog.\n")
+        assert output.splitlines()[0] == expected
