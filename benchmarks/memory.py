@@ -83,7 +83,7 @@ def main(model: str, target: str, split: str) -> None:
         for name, texts in outputs.items()
     ]
     print_table(f"{len(sources):,} messages, {len(known):,} known", ("", "BLEU", "chrF"), rows)
-    unmatched = [own == row for own, row in both if not row.match]
+    unmatched = [own.text == row.text for own, row in both if not row.match]
     click.echo(f"Near matches: {len(near)}. With none, {sum(unmatched)} of {len(unmatched)} equal.")
     for size, ratio in slowdowns.items():
         click.echo(f"In calls of {size}, a near match takes {ratio:.2f} times as long.")
