@@ -138,7 +138,7 @@ def test_it_gives_n_best_lists_and_refuses_what_it_cannot_do(engine):
     assert rows[0] == engine.translate(["A dog."])[0]
     assert rows[0].score > rows[1].score > rows[2].score
     assert engine.translate([""]) == [("", 0, "", (), None)]
-    with pytest.raises(kt.InputError, match=r"cannot sample.* sample, score, align"):
+    with pytest.raises(kt.InputError, match=r"cannot sample.* sample, memory, score, align"):
         engine.sample(["A dog."], [1])
 
 
